@@ -1,0 +1,74 @@
+//! How the CPU device calls a kernel.
+
+use serde::{Deserialize, Serialize};
+
+/// The largest work-group that generated code supports.
+pub const MAX_GROUP_SIZE: u32 = 8192;
+
+/// The most private memory that one work-group may need. A kernel over it with a group of one is refused.
+pub const MAX_GROUP_PRIVATE_BYTES: u64 = 64 << 20;
+
+/// The alignment of the `local` and `private` areas given to an [`Entry`].
+pub const AREA_ALIGNMENT: usize = 4096;
+
+/// Runs the work-groups `first..end`, numbered with x varying fastest, on the calling thread.
+///
+/// `local` holds the group's local memory and `private` [`Needs::private_bytes`]. Both belong to the calling thread and
+/// need no initial content. The caller sets the floating-point mode: round to nearest, all exceptions masked.
+pub type Entry = unsafe extern "C" fn(
+    arguments: *const u8,
+    launch: *const Launch,
+    local: *mut u8,
+    private: *mut u8,
+    first: u64,
+    end: u64,
+);
+
+/// The symbol of a kernel's [`Entry`]. The prefix keeps kernel names apart from the C library's.
+pub fn entry_symbol(kernel: &str) -> String {
+    format!("cl.{kernel}")
+}
+
+/// What every work-group of a launch shares. Unused dimensions have size 1 and offset 0.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Launch {
+    pub global_offset: [u64; 3],
+    pub global_size: [u64; 3],
+    /// The last group along a dimension is smaller when this does not divide the global size.
+    pub group_size: [u64; 3],
+    /// Partial groups count.
+    pub group_count: [u64; 3],
+    pub dimensions: u64,
+    /// The size of the `local` area.
+    pub local_bytes: u64,
+    /// The address of the program's variables.
+    pub variables: u64,
+    /// The address of the buffer that `printf` appends to.
+    pub printf_buffer: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Needs {
+    /// Work-items in a vector.
+    pub width: u32,
+    /// Private arrays and values saved across barriers, for one vector of work-items.
+    pub vector_bytes: u64,
+    /// With barriers, all the vectors of a group are alive at once.
+    pub has_barriers: bool,
+    /// The size of the entry's stack frame.
+    pub stack_bytes: u64,
+    /// The kernel cannot tell how its work-items are grouped, so the device may group them as it likes, within
+    /// [`MAX_GROUP_SIZE`] and with partial groups.
+    pub regroupable: bool,
+    /// A rough count of cycles for one work-item, or `None` if loops make it unknowable.
+    pub item_cost: Option<u32>,
+}
+
+impl Needs {
+    /// The size of the `private` area for groups of at most this size.
+    pub fn private_bytes(&self, [x, y, z]: [u64; 3]) -> u64 {
+        let live_vectors = if self.has_barriers { x.div_ceil(self.width.into()) * y * z } else { 1 };
+        live_vectors * self.vector_bytes
+    }
+}

@@ -1,0 +1,69 @@
+//! What the compiler tells the driver about one kernel.
+
+use serde::{Deserialize, Serialize};
+
+/// Every `local` pointer argument starts at a multiple of this: the size of `long16`.
+pub const LOCAL_ALIGNMENT: u64 = 128;
+
+/// What is known about a kernel once its program is built, before it has native code.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Signature {
+    pub name: String,
+    pub arguments: Vec<Argument>,
+    /// The size of the flat block that holds all the arguments.
+    pub block_bytes: u32,
+    pub required_group_size: Option<[u32; 3]>,
+    /// The answer to `CL_KERNEL_ATTRIBUTES`.
+    pub attributes: String,
+    /// Whether the group size has to divide the global size.
+    pub uniform_groups: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Argument {
+    pub kind: ArgumentKind,
+    /// The argument's place in the block. Kernels assume no alignment of the block beyond 16 bytes.
+    pub offset: u32,
+    pub size: u32,
+    pub name: String,
+    pub type_name: String,
+    pub qualifiers: Qualifiers,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ArgumentKind {
+    /// The caller's bytes.
+    Value,
+    /// A device address.
+    Global,
+    /// A device address.
+    Constant,
+    /// An offset into the group's local memory, at or after [`KernelCode::local_bytes`].
+    Local,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Qualifiers {
+    pub is_const: bool,
+    pub is_restrict: bool,
+    pub is_volatile: bool,
+}
+
+/// One kernel's native code, and what it needs to run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KernelCode {
+    pub name: String,
+    /// An ELF shared object.
+    #[serde(with = "serde_bytes")]
+    pub image: Vec<u8>,
+    /// Local memory taken by the kernel's own variables, from offset 0.
+    pub local_bytes: u64,
+    /// Private memory for each work-item.
+    pub private_bytes: u64,
+    /// The largest group that this code can run. The device may allow less.
+    pub max_group_size: u32,
+    /// Work-items that run in lock step: SIMD lanes, or a wavefront.
+    pub width: u32,
+    /// Present in code for the CPU. A GPU code object describes itself.
+    pub cpu: Option<crate::cpu::Needs>,
+}

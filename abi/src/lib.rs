@@ -1,0 +1,8 @@
+//! What the driver and the compiler share.
+
+pub mod cpu;
+pub mod kernel;
+pub mod options;
+pub mod program;
+pub mod protocol;
+pub mod target;

@@ -1,0 +1,85 @@
+//! Requests to the compiler process and its replies.
+//!
+//! `amdocl-compiler --serve` reads requests from standard input, a stream socket, and answers each on the same socket.
+
+use std::io::{self, Read, Write};
+use std::path::PathBuf;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use crate::kernel::KernelCode;
+use crate::options::Options;
+use crate::program::{Ir, Program};
+use crate::target::Target;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Request {
+    pub target: Target,
+    /// The host's current folder, against which relative include paths resolve.
+    pub folder: ByteBuf,
+    pub job: Job,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Job {
+    /// Source to an object.
+    Compile(Source),
+    /// Source to an executable.
+    Build(Source),
+    /// Objects and libraries to a library or an executable. An executable alone is described anew.
+    Link { inputs: Vec<Ir>, options: Options },
+    /// Native code for one kernel of an executable.
+    Generate { program: Ir, kernel: String },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Source {
+    pub text: ByteBuf,
+    /// Headers given to `clCompileProgram`, by include name.
+    pub headers: Vec<(String, ByteBuf)>,
+    pub options: Options,
+    pub dialect: Dialect,
+}
+
+/// What the device advertises, and therefore what source may use.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Dialect {
+    /// The value of `__OPENCL_VERSION__`.
+    pub version: u32,
+    /// Extensions and `__opencl_c_` features.
+    pub features: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reply {
+    /// `None` if the job failed, and then the log says why.
+    pub product: Option<Product>,
+    pub log: String,
+    /// The files that the product depends on, or `None` if it must not be cached (it used `__TIME__`, say).
+    pub inputs: Option<Vec<InputFile>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Product {
+    Program(Program),
+    Kernel(KernelCode),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InputFile {
+    /// As the compiler opened it: absolute, or relative to the request's folder.
+    pub path: PathBuf,
+    /// The BLAKE3 hash of the content, or `None` for a file that was looked for and absent.
+    pub hash: Option<[u8; 32]>,
+}
+
+pub fn send(mut stream: impl Write, message: &impl Serialize) -> io::Result<()> {
+    stream.write_all(&rmp_serde::to_vec(message).map_err(io::Error::other)?)
+}
+
+/// Reads one message. `stream` should be buffered.
+pub fn receive<T: DeserializeOwned>(stream: impl Read) -> io::Result<T> {
+    rmp_serde::from_read(stream).map_err(io::Error::other)
+}

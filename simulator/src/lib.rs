@@ -1,0 +1,1 @@
+//! A KFD and an AMD GPU in software.

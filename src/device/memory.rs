@@ -1,0 +1,30 @@
+//! Memory that a device's commands can address.
+
+use std::ptr::NonNull;
+
+#[derive(Clone, Copy, Debug)]
+pub struct MemoryRequest {
+    pub bytes: usize,
+    /// A power of two.
+    pub alignment: usize,
+    pub placement: Placement,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Placement {
+    /// Wherever kernels run fastest.
+    Device,
+    /// Host memory at the same address on host and device, consistent at the boundaries of commands.
+    Shared,
+    /// As `Shared`, and consistent while kernels run.
+    Coherent,
+}
+
+/// Freed when dropped, which must not happen while a submitted command names it.
+pub trait Allocation: Send + Sync {
+    /// The address that kernels and commands use.
+    fn address(&self) -> u64;
+
+    /// Where the host can read and write it, if it can.
+    fn host_pointer(&self) -> Option<NonNull<u8>>;
+}

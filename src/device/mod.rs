@@ -1,0 +1,75 @@
+//! The seam between the object model and the hardware.
+//!
+//! A backend sees addresses, bytes and points on timelines. It validates nothing: `platform` has done that.
+
+mod command;
+mod info;
+mod memory;
+mod stream;
+
+use std::any::Any;
+use std::sync::Arc;
+
+use amdocl_abi::kernel::KernelCode;
+
+pub use command::{Command, Grid, Launch, Place};
+pub use info::{AffinityDomains, DeviceInfo, Kind};
+pub use memory::{Allocation, MemoryRequest, Placement};
+pub use stream::{Fault, Observe, Point, Stream, Timeline, Times, Watcher};
+
+/// Why a backend could not do what was asked. Each text is a sentence for the user.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Error {
+    OutOfHostMemory,
+    OutOfDeviceMemory,
+    OutOfResources(String),
+    /// The device cannot be used, or no longer.
+    Unavailable(String),
+    /// The device does not offer this way of partitioning.
+    UnsupportedPartition,
+    /// A count is out of range, or the counts exceed the device.
+    InvalidPartitionCount,
+    /// The scheme is offered, but cannot split this device.
+    PartitionFailed,
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+pub trait Device: Send + Sync {
+    fn info(&self) -> &DeviceInfo;
+
+    /// The domains that split this device in more than one part. May be slow, so it is not part of `info`.
+    fn affinity_domains(&self) -> AffinityDomains;
+
+    fn partition(&self, scheme: &Scheme) -> Result<Partition>;
+
+    fn allocate(&self, request: &MemoryRequest) -> Result<Box<dyn Allocation>>;
+
+    /// The result runs on this device and on any device with the same root.
+    fn load(&self, code: &KernelCode) -> Result<Arc<dyn Executable>>;
+
+    fn open_stream(&self) -> Result<Box<dyn Stream>>;
+}
+
+/// A loaded kernel. A backend is only ever given its own.
+pub trait Executable: Any + Send + Sync {
+    /// The largest group that runs on the device. Zero if the kernel needs more than the device has.
+    fn max_group_size(&self) -> usize;
+
+    /// A good group size for a launch that names none. With `must_divide`, it divides `global_size`.
+    fn suggest_group_size(&self, global_size: [usize; 3], must_divide: bool) -> [usize; 3];
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Scheme {
+    Equally(usize),
+    ByCounts(Vec<usize>),
+    /// Exactly one domain.
+    ByAffinity(AffinityDomains),
+}
+
+pub struct Partition {
+    pub children: Vec<Arc<dyn Device>>,
+    /// The scheme as applied: "next partitionable" is replaced by the domain that was chosen.
+    pub applied: Scheme,
+}

@@ -1,0 +1,3 @@
+//! An OpenCL installable client driver. Imports point one way: `api` → `platform` → `device`.
+
+pub mod device;
