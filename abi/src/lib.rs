@@ -1,5 +1,6 @@
 //! What the driver and the compiler share.
 
+pub mod binary;
 pub mod cpu;
 pub mod kernel;
 pub mod options;
