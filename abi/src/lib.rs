@@ -2,6 +2,7 @@
 
 pub mod binary;
 pub mod cpu;
+pub mod gpu;
 pub mod kernel;
 pub mod options;
 pub mod program;
