@@ -1,0 +1,61 @@
+//! A small safe layer over the system's ICD loader, pointed at the tree that `make` leaves in `target/dist`.
+//!
+//! Tests run on the CPU device, or on the first GPU when `TEST_DEVICE=gpu`. A call panics on an error code, unless its
+//! name starts with `try_`. Every object gives its handle with `raw()`, for calls that have no wrapper.
+//!
+//! ```ignore
+//! let session = Session::new();
+//! let data = session.buffer(&[1u32, 2, 3]);
+//! let kernel = session.build("kernel void k(global uint *a, uint n) { a[get_global_id(0)] *= n; }", "").kernel("k");
+//! session.run(&kernel, &[&data, &5u32], &[3], None);
+//! assert_eq!(session.read(&data), [5, 10, 15]);
+//! ```
+
+#![allow(dead_code, unused_imports, reason = "each test binary uses its own part of this module")]
+
+mod objects;
+mod process;
+mod session;
+
+pub use cl_sys as cl;
+pub use objects::{Argument, Buffer, Context, Device, Event, Kernel, Local, Plain, Program, Queue, platform};
+pub use process::{isolated, simulated, tree};
+pub use session::Session;
+
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
+use cl::{CL_SUCCESS, cl_int};
+
+/// The error is an OpenCL code.
+pub type Result<T> = std::result::Result<T, cl_int>;
+
+pub fn check(code: cl_int) -> Result<()> {
+    if code == CL_SUCCESS { Ok(()) } else { Err(code) }
+}
+
+/// Makes a call that returns an object and reports through `errcode_ret`.
+pub fn create(call: impl FnOnce(&mut cl_int) -> *mut c_void) -> Result<*mut c_void> {
+    let mut code = cl_int::MAX;
+    let handle = call(&mut code);
+    check(code).map(|()| handle)
+}
+
+/// Makes an info query twice, for its size and for its value. `call` gets the query's last three arguments.
+pub fn query<T: Plain>(call: impl Fn(usize, *mut c_void, *mut usize) -> cl_int) -> Result<Vec<T>> {
+    let mut bytes = 0;
+    check(call(0, null_mut(), &mut bytes))?;
+    assert_eq!(bytes % size_of::<T>(), 0, "the answer is no whole number of values");
+    let mut values = vec![T::zeroed(); bytes / size_of::<T>()];
+    check(call(bytes, values.as_mut_ptr().cast(), null_mut()))?;
+    Ok(values)
+}
+
+fn only<T: Copy>(values: Vec<T>) -> T {
+    assert_eq!(values.len(), 1, "the answer has another type");
+    values[0]
+}
+
+fn text(bytes: Vec<u8>) -> String {
+    String::from_utf8_lossy(bytes.strip_suffix(&[0]).expect("a string ends with a null")).into_owned()
+}

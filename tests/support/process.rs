@@ -1,0 +1,61 @@
+//! The environment that the driver is loaded in.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::sync::Once;
+
+/// Marks a process that `isolated` started.
+const IS_CHILD: &str = "TEST_IS_CHILD";
+
+/// The built tree, with `bin`, `lib`, `libexec` and `etc`.
+pub fn tree() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("dist")
+}
+
+fn cache() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache")
+}
+
+/// Must precede the first call to the loader, which reads its environment once.
+pub(super) fn select_driver() {
+    static SELECTED: Once = Once::new();
+    SELECTED.call_once(|| {
+        let vendors = tree().join("etc/OpenCL/vendors");
+        assert!(vendors.exists(), "{} is missing: run `make` first", vendors.display());
+        // SAFETY: only the loader and the driver read the environment from C, and they are reached through here.
+        unsafe {
+            env::set_var("OCL_ICD_VENDORS", vendors);
+            if env::var_os(IS_CHILD).is_none() {
+                env::set_var("XDG_CACHE_HOME", cache());
+            }
+        }
+    });
+}
+
+/// Runs the calling test again in a process of its own with `variables` set, where it runs `body`. Panics if that
+/// fails. Returns the child's output in the parent, and `None` in the child. Call it once in a test.
+pub fn isolated(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<Output> {
+    if env::var_os(IS_CHILD).is_some() {
+        body();
+        return None;
+    }
+    let test = std::thread::current().name().expect("the harness names a thread after its test").to_owned();
+    let output = Command::new(env::current_exe().unwrap())
+        .args(["--exact", &test, "--include-ignored", "--nocapture"])
+        .env(IS_CHILD, "1")
+        .env("XDG_CACHE_HOME", cache())
+        .envs(variables.iter().copied())
+        .output()
+        .unwrap();
+    let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    assert!(output.status.success() && stdout.contains("running 1 test"), "{}\n{stdout}\n{stderr}", output.status);
+    Some(output)
+}
+
+/// As [`isolated`], on the simulated machine that `spec` describes, whose first GPU is the device under test.
+pub fn simulated(spec: &str, variables: &[(&str, &str)], body: impl FnOnce()) -> Option<Output> {
+    let simulator = tree().join("lib/libamdocl_sim.so");
+    let machine = [("LD_PRELOAD", simulator.to_str().unwrap()), ("AMDOCL_SIM", spec), ("TEST_DEVICE", "gpu")];
+    isolated(&[&machine, variables].concat(), body)
+}
