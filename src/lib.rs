@@ -1,3 +1,6 @@
 //! An OpenCL installable client driver. Imports point one way: `api` → `platform` → `device`.
 
 pub mod device;
+pub mod process;
+pub mod settings;
+pub mod toolchain;

@@ -1,0 +1,155 @@
+//! Living in someone else's process: its forks, its signals and its clock.
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::ptr;
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// A number that is different in a forked child, where the threads and connections of the parent do not exist.
+#[inline]
+pub fn generation() -> u32 {
+    static GENERATION: AtomicU32 = AtomicU32::new(0);
+    static WATCHING: AtomicBool = AtomicBool::new(false);
+
+    extern "C" fn in_child() {
+        GENERATION.fetch_add(1, Ordering::Relaxed);
+    }
+
+    // Registering twice is harmless, whereas a `Once` caught by a fork would hang the child.
+    if !WATCHING.load(Ordering::Acquire) {
+        // SAFETY: the handler is async-signal-safe, and the library is never unloaded.
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+        WATCHING.store(true, Ordering::Release);
+    }
+    GENERATION.load(Ordering::Relaxed)
+}
+
+/// A value made on first use, and again in a forked child.
+///
+/// The child leaks the parent's value, whose locks may be held for ever. Threads that race to make the value each make
+/// one and all but one are dropped, so making it should be cheap and start nothing.
+pub struct PerProcess<T> {
+    current: AtomicPtr<(u32, T)>,
+    make: fn() -> T,
+}
+
+impl<T: Send + Sync> PerProcess<T> {
+    pub const fn new(make: fn() -> T) -> PerProcess<T> {
+        PerProcess { current: AtomicPtr::new(ptr::null_mut()), make }
+    }
+
+    pub fn get(&self) -> &T {
+        let generation = generation();
+        loop {
+            let seen = self.current.load(Ordering::Acquire);
+            // SAFETY: a published value is freed only when `self` is dropped.
+            if let Some((_, value)) = unsafe { seen.as_ref() }.filter(|(made_in, _)| *made_in == generation) {
+                return value;
+            }
+            let fresh = Box::into_raw(Box::new((generation, (self.make)())));
+            if self.current.compare_exchange(seen, fresh, Ordering::AcqRel, Ordering::Acquire).is_err() {
+                // SAFETY: `fresh` was never published.
+                drop(unsafe { Box::from_raw(fresh) });
+            }
+        }
+    }
+}
+
+impl<T> Drop for PerProcess<T> {
+    fn drop(&mut self) {
+        let current = *self.current.get_mut();
+        // SAFETY: the pointer is null or came from `Box::into_raw`, and nothing borrows `self` any more.
+        unsafe {
+            if current.as_ref().is_some_and(|(made_in, _)| *made_in == generation()) {
+                drop(Box::from_raw(current));
+            }
+        }
+    }
+}
+
+/// Locks a mutex whether or not a panic passed through it.
+///
+/// Threads that sleep for long do so on the standard library's locks. `parking_lot` links its sleepers into one global
+/// table, which in a forked child would point into stacks that new threads reuse.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Starts a detached thread that never takes a signal meant for the host.
+pub fn spawn_thread(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    with_signals_blocked(|| std::thread::Builder::new().name(name.into()).spawn(body)).map(drop)
+}
+
+/// Threads and processes started in `body` inherit the mask. Faults stay open, for debuggers and the host's handlers.
+pub fn with_signals_blocked<T>(body: impl FnOnce() -> T) -> T {
+    let (mut blocked, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: `sigfillset` initializes the first set before it is used, and `pthread_sigmask` the second.
+    unsafe {
+        libc::sigfillset(blocked.as_mut_ptr());
+        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP, libc::SIGSYS] {
+            libc::sigdelset(blocked.as_mut_ptr(), fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, blocked.as_ptr(), before.as_mut_ptr());
+    }
+    let result = body();
+    // SAFETY: `before` was filled in above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
+    result
+}
+
+/// Nanoseconds of `CLOCK_MONOTONIC_RAW`, the clock of profiling.
+pub fn now_ns() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is valid for writing.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_RAW, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// Whether `check` holds in a forked child.
+#[cfg(test)]
+pub fn holds_in_child(check: impl FnOnce() -> bool) -> bool {
+    // SAFETY: the child runs only `check`, under an alarm, and leaves without unwinding into the test harness.
+    unsafe {
+        let child = libc::fork();
+        if child == 0 {
+            libc::alarm(30);
+            let held = std::panic::catch_unwind(std::panic::AssertUnwindSafe(check));
+            libc::_exit(i32::from(!matches!(held, Ok(true))));
+        }
+        let mut status = -1;
+        libc::waitpid(child, &mut status, 0);
+        status == 0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_child_gets_its_own_value_though_the_parent_holds_the_lock() {
+        static VALUE: PerProcess<Mutex<u32>> = PerProcess::new(Mutex::default);
+        let mut held = lock(VALUE.get());
+        *held = 7;
+        assert!(holds_in_child(|| *lock(VALUE.get()) == 0));
+        drop(held);
+        assert_eq!(*lock(VALUE.get()), 7);
+    }
+
+    #[test]
+    fn our_threads_block_signals_and_the_caller_does_not() {
+        fn blocks_interrupt() -> bool {
+            let mut mask = MaybeUninit::uninit();
+            // SAFETY: `pthread_sigmask` fills in the set that `sigismember` reads.
+            unsafe {
+                libc::pthread_sigmask(libc::SIG_BLOCK, ptr::null(), mask.as_mut_ptr());
+                libc::sigismember(mask.as_ptr(), libc::SIGINT) == 1
+            }
+        }
+        let (sender, receiver) = std::sync::mpsc::channel();
+        spawn_thread("test", move || sender.send(blocks_interrupt()).unwrap()).unwrap();
+        assert!(receiver.recv().unwrap());
+        assert!(!blocks_interrupt());
+    }
+}

@@ -1,0 +1,215 @@
+//! Every `AMDOCL_` variable that the driver reads, and the log. `docs/settings.md` describes them.
+//!
+//! The `amdocl` command compiles this file too, so it uses nothing else of the driver.
+
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::io::Write;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use amdocl_abi::cpu::MAX_GROUP_SIZE;
+use amdocl_abi::target::{Isa, WIDTHS};
+
+/// Marks the files that are the driver's to delete, since the cache's folder may be any of the user's.
+pub const CACHE_ENTRY_EXTENSION: &str = "amdocl-entry";
+
+#[derive(Debug)]
+pub struct Settings {
+    pub log: bool,
+    /// Replaces the compiler that was installed with the library.
+    pub compiler: Option<PathBuf>,
+    /// `None` for a user with no home.
+    pub cache_folder: Option<PathBuf>,
+    pub cache_bytes: u64,
+    pub cpu_isa: Isa,
+    pub cpu_width: Option<u32>,
+    pub cpu_compute_units: Option<usize>,
+    pub cpu_max_group_size: usize,
+    pub cpu_max_allocation_bytes: Option<u64>,
+    pub cpu_stack_bytes: u64,
+}
+
+impl Settings {
+    fn read(from: &mut Reader<'_>) -> Settings {
+        Settings {
+            log: from.text("AMDOCL_LOG", switch).unwrap_or(false),
+            compiler: from.path("AMDOCL_COMPILER"),
+            cache_folder: from.path("AMDOCL_CACHE_DIR").or_else(|| from.user_cache().map(|all| all.join("amdocl"))),
+            cache_bytes: from.text("AMDOCL_CACHE_SIZE", bytes(0..=u64::MAX)).unwrap_or(1 << 30),
+            cpu_isa: from.text("AMDOCL_CPU_ISA", runnable_isa).unwrap_or_else(Isa::host),
+            cpu_width: from.text("AMDOCL_CPU_WIDTH", one_of(&WIDTHS)),
+            cpu_compute_units: from.text("AMDOCL_CPU_COMPUTE_UNITS", count(1..=1024)),
+            cpu_max_group_size: from.text("AMDOCL_CPU_MAX_GROUP_SIZE", count(1..=MAX_GROUP_SIZE as _)).unwrap_or(1024),
+            cpu_max_allocation_bytes: from.text("AMDOCL_CPU_MAX_ALLOCATION", bytes(1 << 20..=u64::MAX)),
+            cpu_stack_bytes: from.text("AMDOCL_CPU_STACK_SIZE", bytes(256 << 10..=64 << 30)).unwrap_or(8 << 20),
+        }
+    }
+}
+
+/// The settings as they were at the first call, which warns of any bad value.
+pub fn get() -> &'static Settings {
+    static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
+        // A set-uid program must not let its caller choose what it runs or where it writes.
+        // SAFETY: `getauxval` only reads the process's auxiliary vector.
+        let privileged = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
+        let lookup = |name: &str| std::env::var_os(name).filter(|_| !privileged);
+        let mut reader = Reader { lookup: &lookup, warnings: Vec::new() };
+        let settings = Settings::read(&mut reader);
+        reader.warnings.iter().for_each(|warning| print_line(format_args!("{warning}")));
+        settings
+    });
+    &SETTINGS
+}
+
+/// Prints a line on standard error if `AMDOCL_LOG` asks for it. Otherwise the arguments are not evaluated.
+#[macro_export]
+macro_rules! log {
+    ($($argument:tt)*) => {
+        if $crate::settings::get().log {
+            $crate::settings::print_line(format_args!($($argument)*));
+        }
+    };
+}
+
+/// One write, so that threads do not mix their lines. A closed standard error is no reason to fail.
+pub fn print_line(text: fmt::Arguments<'_>) {
+    let _ = std::io::stderr().write_all(format!("amdocl: {text}\n").as_bytes());
+}
+
+/// On failure, what was expected.
+type Parsed<T> = Result<T, String>;
+
+struct Reader<'a> {
+    lookup: &'a dyn Fn(&str) -> Option<OsString>,
+    warnings: Vec<String>,
+}
+
+impl Reader<'_> {
+    /// An empty variable counts as unset, and so does a bad one after its warning.
+    fn value<T>(&mut self, name: &str, parse: impl Fn(&OsStr) -> Parsed<T>) -> Option<T> {
+        let value = (self.lookup)(name).filter(|value| !value.is_empty())?;
+        parse(&value).map_err(|why| self.warnings.push(format!("ignoring {name}={}: {why}", value.display()))).ok()
+    }
+
+    fn text<T>(&mut self, name: &str, parse: impl Fn(&str) -> Parsed<T>) -> Option<T> {
+        self.value(name, |value| parse(value.to_string_lossy().trim()))
+    }
+
+    /// Made absolute now, because the host may change its folder later.
+    fn path(&mut self, name: &str) -> Option<PathBuf> {
+        self.value(name, |value| std::path::absolute(value).map_err(|error| error.to_string()))
+    }
+
+    fn user_cache(&self) -> Option<PathBuf> {
+        let folder = |name| (self.lookup)(name).map(PathBuf::from).filter(|path| Path::is_absolute(path));
+        folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")))
+    }
+}
+
+fn switch(text: &str) -> Parsed<bool> {
+    match text.to_ascii_lowercase().as_str() {
+        "1" | "on" | "yes" | "true" => Ok(true),
+        "0" | "off" | "no" | "false" => Ok(false),
+        _ => Err("expected 1 or 0".into()),
+    }
+}
+
+fn count(range: RangeInclusive<usize>) -> impl Fn(&str) -> Parsed<usize> {
+    move |text| {
+        let number = text.parse().ok().filter(|number| range.contains(number));
+        number.ok_or_else(|| format!("expected a number from {} to {}", range.start(), range.end()))
+    }
+}
+
+fn one_of(choices: &[u32]) -> impl Fn(&str) -> Parsed<u32> {
+    move |text| {
+        let number = text.parse().ok().filter(|number| choices.contains(number));
+        number.ok_or_else(|| format!("expected one of {choices:?}"))
+    }
+}
+
+fn bytes(range: RangeInclusive<u64>) -> impl Fn(&str) -> Parsed<u64> {
+    move |text| match parse_size::Config::new().with_binary().parse_size(text) {
+        Ok(size) if size < *range.start() => Err(format!("expected at least {} bytes", range.start())),
+        Ok(size) if size > *range.end() => Err(format!("expected at most {} bytes", range.end())),
+        Ok(size) => Ok(size),
+        Err(_) => Err("expected a size such as 65536, 512K, 64M or 2G".into()),
+    }
+}
+
+fn runnable_isa(text: &str) -> Parsed<Isa> {
+    let (isa, host) = (text.parse()?, Isa::host());
+    if isa <= host { Ok(isa) } else { Err(format!("this processor runs nothing above {}", host.name())) }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+
+    use super::*;
+
+    fn read(variables: &[(&str, &str)]) -> (Settings, Vec<String>) {
+        let lookup = |name: &str| variables.iter().find(|pair| pair.0 == name).map(|pair| pair.1.into());
+        let mut reader = Reader { lookup: &lookup, warnings: Vec::new() };
+        (Settings::read(&mut reader), reader.warnings)
+    }
+
+    #[test]
+    fn good_values_are_taken_silently() {
+        let (settings, warnings) = read(&[
+            ("AMDOCL_LOG", "On"),
+            ("AMDOCL_CACHE_SIZE", "2G"),
+            ("AMDOCL_CPU_ISA", "SSE2"),
+            ("AMDOCL_CPU_WIDTH", " 8 "),
+            ("AMDOCL_CPU_STACK_SIZE", "512KiB"),
+            ("AMDOCL_CPU_COMPUTE_UNITS", ""),
+        ]);
+        assert_eq!(warnings, [""; 0]);
+        assert!(settings.log);
+        assert_eq!((settings.cache_bytes, settings.cpu_stack_bytes), (2 << 30, 512 << 10));
+        assert_eq!((settings.cpu_isa, settings.cpu_width, settings.cpu_compute_units), (Isa::Sse2, Some(8), None));
+    }
+
+    #[test]
+    fn a_bad_value_gets_one_warning_and_the_default() {
+        let defaults = format!("{:?}", read(&[]).0);
+        for (name, value) in [
+            ("AMDOCL_LOG", "loud"),
+            ("AMDOCL_CACHE_SIZE", "-1"),
+            ("AMDOCL_CACHE_SIZE", "99999999999999999999G"),
+            ("AMDOCL_CPU_ISA", "neon"),
+            ("AMDOCL_CPU_WIDTH", "3"),
+            ("AMDOCL_CPU_COMPUTE_UNITS", "0"),
+            ("AMDOCL_CPU_MAX_GROUP_SIZE", "8193"),
+            ("AMDOCL_CPU_STACK_SIZE", "1K"),
+        ] {
+            let (settings, warnings) = read(&[(name, value)]);
+            assert_eq!(format!("{settings:?}"), defaults);
+            assert!(matches!(&warnings[..], [only] if only.starts_with(&format!("ignoring {name}={value}: expected"))));
+        }
+    }
+
+    #[test]
+    fn the_cache_follows_the_xdg_rules() {
+        let folder = |variables| read(variables).0.cache_folder;
+        assert_eq!(folder(&[]), None);
+        assert_eq!(folder(&[("HOME", "/h"), ("XDG_CACHE_HOME", "relative")]), Some("/h/.cache/amdocl".into()));
+        assert_eq!(folder(&[("HOME", "/h"), ("XDG_CACHE_HOME", "/x")]), Some("/x/amdocl".into()));
+        assert_eq!(folder(&[("AMDOCL_CACHE_DIR", "/mine"), ("XDG_CACHE_HOME", "/x")]), Some("/mine".into()));
+    }
+
+    #[test]
+    fn every_setting_is_documented() {
+        let names = RefCell::new(Vec::new());
+        let lookup = |name: &str| {
+            names.borrow_mut().push(name.to_owned());
+            None
+        };
+        Settings::read(&mut Reader { lookup: &lookup, warnings: Vec::new() });
+        for name in names.take().iter().filter(|name| name.starts_with("AMDOCL_")) {
+            assert!(include_str!("../docs/settings.md").contains(&format!("| `{name}` |")), "{name} has no row");
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! A small pool of compiler processes, each doing one job at a time.
+
+use std::io::{BufRead, BufReader, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::sync::{Condvar, Mutex, PoisonError};
+
+use amdocl_abi::protocol::{self, Reply, Request};
+
+use super::helper::Helper;
+use crate::log;
+use crate::process::lock;
+
+/// Each holds LLVM and may grow to hundreds of megabytes.
+const MOST_PROCESSES: usize = 8;
+
+#[derive(Clone, PartialEq)]
+pub struct Compiler {
+    path: PathBuf,
+    /// Tells builds apart without reading the file, and survives installing or moving it.
+    pub build: String,
+}
+
+impl Compiler {
+    pub fn at(path: PathBuf) -> Result<Compiler, String> {
+        let file = path.metadata().map_err(|error| format!("cannot find the compiler {}: {error}", path.display()))?;
+        let build = format!("{} {} {}.{:09}", env!("CARGO_PKG_VERSION"), file.size(), file.mtime(), file.mtime_nsec());
+        Ok(Compiler { path, build })
+    }
+}
+
+#[derive(Default)]
+pub struct Pool {
+    state: Mutex<State>,
+    vacancy: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    idle: Vec<(Compiler, Helper)>,
+    busy: usize,
+}
+
+enum Failure {
+    /// The process was gone before it read the request, as when it ends after idling.
+    Unheard,
+    Died,
+}
+
+impl Pool {
+    pub fn exchange(&self, compiler: &Compiler, request: &Request) -> Result<Reply, String> {
+        let _turn = self.wait_for_turn();
+        let path = compiler.path.display();
+        loop {
+            let idle = self.take_idle(compiler);
+            let was_idle = idle.is_some();
+            let process = idle.map(Ok).unwrap_or_else(|| {
+                log!("starting {path}");
+                Helper::start(&compiler.path, &["--serve"]).map_err(|error| format!("cannot start {path}: {error}"))
+            })?;
+            match ask(&process, request) {
+                Ok(reply) => {
+                    lock(&self.state).idle.push((compiler.clone(), process));
+                    return Ok(reply);
+                }
+                Err(Failure::Unheard) if was_idle => {}
+                Err(_) => {
+                    let report = format!("the compiler {path} ended before it answered\n{}", process.last_words());
+                    return Err(report.trim_end().into());
+                }
+            }
+        }
+    }
+
+    fn wait_for_turn(&self) -> Turn<'_> {
+        let limit = || std::thread::available_parallelism().map_or(1, usize::from).min(MOST_PROCESSES);
+        let is_full = |state: &mut State| state.busy > 0 && state.busy >= limit();
+        self.vacancy.wait_while(lock(&self.state), is_full).unwrap_or_else(PoisonError::into_inner).busy += 1;
+        Turn(self)
+    }
+
+    /// The most recently used, so that the others idle and end. Processes of a build since replaced are let go.
+    fn take_idle(&self, compiler: &Compiler) -> Option<Helper> {
+        let mut state = lock(&self.state);
+        state.idle.retain(|(started_from, _)| started_from == compiler);
+        state.idle.pop().map(|(_, process)| process)
+    }
+}
+
+struct Turn<'a>(&'a Pool);
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.state).busy -= 1;
+        self.0.vacancy.notify_all();
+    }
+}
+
+fn ask(process: &Helper, request: &Request) -> Result<Reply, Failure> {
+    protocol::send(&process.socket, request).map_err(|_| Failure::Unheard)?;
+    let mut answer = BufReader::with_capacity(64 << 10, &process.socket);
+    loop {
+        match answer.fill_buf().map_err(|error| error.kind()) {
+            Err(ErrorKind::Interrupted) => {}
+            // What a socket reports when its peer closed with data unread.
+            Err(ErrorKind::ConnectionReset) => return Err(Failure::Unheard),
+            _ => return protocol::receive(answer).map_err(|_| Failure::Died),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::process::Command;
+
+    use amdocl_abi::protocol::Job;
+    use amdocl_abi::target::{CpuTarget, Isa, Target};
+    use tempfile::TempDir;
+
+    use super::*;
+
+    /// A shell script in the compiler's place, with the commands `listen` and `answer`.
+    struct StandIn {
+        folder: TempDir,
+        request: Request,
+        pool: Pool,
+    }
+
+    impl StandIn {
+        fn new(script: &str) -> StandIn {
+            let job = Job::Link { inputs: Vec::new(), options: Default::default() };
+            let target = Target::Cpu(CpuTarget { isa: Isa::Sse2, width: None });
+            let request = Request { target, folder: Default::default(), job };
+            let stand_in = StandIn { folder: TempDir::new().unwrap(), request, pool: Pool::default() };
+            let reply = Reply { product: None, log: "answered".into(), inputs: None };
+            protocol::send(fs::File::create(stand_in.file("reply")).unwrap(), &reply).unwrap();
+            stand_in.install(script);
+            stand_in
+        }
+
+        fn file(&self, name: &str) -> PathBuf {
+            self.folder.path().join(name)
+        }
+
+        fn install(&self, script: &str) {
+            let bytes = rmp_serde::to_vec(&self.request).unwrap().len();
+            let text = format!(
+                "#!/bin/sh\ncd \"${{0%/*}}\"; echo >> starts\n\
+                 listen() {{ [ $(head -c {bytes} | wc -c) = {bytes} ]; }}\nanswer() {{ cat reply >&0; }}\n{script}\n"
+            );
+            fs::write(self.file("text"), text).unwrap();
+            // A file that this process wrote could still be open in another test's child, and so be too busy to run.
+            assert!(Command::new("install").arg(self.file("text")).arg(self.file("run")).status().unwrap().success());
+        }
+
+        fn exchange(&self) -> Result<String, String> {
+            self.pool.exchange(&Compiler::at(self.file("run"))?, &self.request).map(|reply| reply.log)
+        }
+
+        fn starts(&self) -> usize {
+            fs::read(self.file("starts")).unwrap().len()
+        }
+    }
+
+    const SERVE: &str = "while listen; do answer; done";
+
+    #[test]
+    fn a_process_is_reused_until_the_compiler_is_replaced() {
+        let compiler = StandIn::new(SERVE);
+        (0..3).for_each(|_| assert_eq!(compiler.exchange().unwrap(), "answered"));
+        assert_eq!(compiler.starts(), 1);
+        compiler.install(&format!("{SERVE} # newer"));
+        assert_eq!(compiler.exchange().unwrap(), "answered");
+        assert_eq!(compiler.starts(), 2);
+    }
+
+    #[test]
+    fn a_process_that_ended_between_jobs_is_replaced_unnoticed() {
+        for script in ["listen; answer", "listen; answer; sleep 0.05"] {
+            let compiler = StandIn::new(script);
+            (0..3).for_each(|_| assert_eq!(compiler.exchange().unwrap(), "answered"));
+            assert_eq!(compiler.starts(), 3);
+        }
+    }
+
+    #[test]
+    fn death_in_a_job_fails_that_job_alone() {
+        let compiler = StandIn::new("listen; answer; listen; echo out of luck >&2; kill -9 $$");
+        assert!(compiler.exchange().is_ok());
+        assert!(compiler.exchange().unwrap_err().ends_with("ended before it answered\nout of luck"));
+        assert!(compiler.exchange().is_ok());
+    }
+
+    #[test]
+    fn a_compiler_that_cannot_load_is_tried_once() {
+        let compiler = StandIn::new("echo no such library >&2");
+        assert!(compiler.exchange().unwrap_err().ends_with("no such library"));
+        assert_eq!(compiler.starts(), 1);
+    }
+
+    #[test]
+    fn many_threads_share_few_processes() {
+        let compiler = StandIn::new(SERVE);
+        std::thread::scope(|scope| {
+            for _ in 0..3 * MOST_PROCESSES {
+                scope.spawn(|| compiler.exchange().unwrap());
+            }
+        });
+        assert!(compiler.starts() <= MOST_PROCESSES);
+    }
+}

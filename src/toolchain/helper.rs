@@ -1,0 +1,216 @@
+//! Finds and starts the programs in `libexec`, out of the host's sight.
+
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
+use std::fs::File;
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::ptr;
+use std::sync::LazyLock;
+
+use crate::process;
+
+/// Preloads and library paths are meant for the host, and the likes of `CPATH` would change a build behind the cache.
+const INHERITED: [&str; 4] = ["PATH=", "TMPDIR=", "RUST_BACKTRACE=", "HWLOC_"];
+
+/// Where the helper `name` is installed.
+pub fn path(name: &str) -> PathBuf {
+    static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
+        let mut found = MaybeUninit::<libc::Dl_info>::uninit();
+        // SAFETY: the address lies in a loaded object, so `dladdr` succeeds and gives that object's name.
+        let loaded_as = unsafe {
+            libc::dladdr(path as *const c_void, found.as_mut_ptr());
+            Path::new(OsStr::from_bytes(CStr::from_ptr(found.assume_init().dli_fname).to_bytes()))
+        };
+        loaded_as.canonicalize().unwrap_or_else(|_| loaded_as.into())
+    });
+    LIBRARY.ancestors().nth(2).unwrap_or(Path::new("/")).join("libexec").join(name)
+}
+
+/// A running helper. It ends when it sees its socket close.
+pub struct Helper {
+    /// The other end of its standard input. The standard library writes to it without raising `SIGPIPE`.
+    pub socket: UnixStream,
+    /// Its standard output and error.
+    output: File,
+}
+
+impl Helper {
+    pub fn start(program: &Path, arguments: &[&str]) -> io::Result<Helper> {
+        // Cloning moves a descriptor above 2, where it would otherwise land in a host that closed its standard streams.
+        let (socket, far_end) = UnixStream::pair().and_then(|(a, b)| Ok((a.try_clone()?, b.try_clone()?)))?;
+        let output = memory_file(c"amdocl-output")?.try_clone()?;
+
+        let words = [program.as_os_str().as_bytes()].into_iter().chain(arguments.iter().map(|word| word.as_bytes()));
+        let variables = std::env::vars_os()
+            .map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat())
+            .filter(|variable| INHERITED.iter().any(|start| variable.starts_with(start.as_bytes())));
+        spawn_orphan(&Plan {
+            arguments: CStrings::new(words)?,
+            environment: CStrings::new(variables)?,
+            setup: Setup::new([far_end.as_raw_fd(), output.as_raw_fd(), output.as_raw_fd()])?,
+        })?;
+        Ok(Helper { socket, output })
+    }
+
+    /// The end of what it has printed, to explain its death.
+    pub fn last_words(&self) -> String {
+        let mut tail = vec![0; 4096];
+        let printed = self.output.metadata().map_or(0, |file| file.len());
+        let start = printed.saturating_sub(tail.len() as u64);
+        let read = self.output.read_at(&mut tail, start).unwrap_or(0);
+        String::from_utf8_lossy(&tail[..read]).trim().into()
+    }
+}
+
+/// A file that exists only in memory, and is closed by `exec`.
+pub fn memory_file(name: &CStr) -> io::Result<File> {
+    // SAFETY: the name is a C string, and a new descriptor has no other owner.
+    unsafe {
+        match libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC) {
+            -1 => Err(io::Error::last_os_error()),
+            descriptor => Ok(File::from_raw_fd(descriptor)),
+        }
+    }
+}
+
+struct Plan {
+    arguments: CStrings,
+    environment: CStrings,
+    setup: Setup,
+}
+
+/// Starts the program through a go-between that exits at once, so that the program is nobody's child here.
+///
+/// The go-between is cloned with no exit signal, which hides it from the host's `SIGCHLD` handler and from its `wait`.
+/// It shares our memory, so the cost does not grow with the host and no `pthread_atfork` handler runs.
+fn spawn_orphan(plan: &Plan) -> io::Result<()> {
+    extern "C" fn go_between(plan: *mut c_void) -> c_int {
+        // SAFETY: the thread that owns the plan is suspended until this process exits.
+        unsafe {
+            let Plan { arguments, environment, setup } = &*plan.cast::<Plan>();
+            let (arguments, environment) = (arguments.pointers.as_ptr(), environment.pointers.as_ptr());
+            libc::posix_spawn(&mut 0, *arguments, &setup.actions, &setup.attributes, arguments, environment)
+        }
+    }
+
+    let mut stack = Box::<[u128]>::new_uninit_slice(4096);
+    let mut status = 0;
+    process::with_signals_blocked(|| {
+        let (top, plan) = (stack.as_mut_ptr_range().end.cast(), ptr::from_ref(plan).cast_mut().cast());
+        // SAFETY: `CLONE_VFORK` suspends this thread while the go-between uses the stack and the plan.
+        let failed = unsafe {
+            let pid = libc::clone(go_between, top, libc::CLONE_VM | libc::CLONE_VFORK, plan);
+            pid == -1 || libc::waitpid(pid, &mut status, libc::__WALL) == -1
+        };
+        if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
+    })?;
+    match libc::WEXITSTATUS(status) {
+        0 => Ok(()),
+        code => Err(io::Error::from_raw_os_error(code)),
+    }
+}
+
+/// A null-terminated array of C strings.
+struct CStrings {
+    pointers: Vec<*mut c_char>,
+    _strings: Vec<CString>,
+}
+
+impl CStrings {
+    fn new(texts: impl Iterator<Item = impl Into<Vec<u8>>>) -> io::Result<CStrings> {
+        let strings = texts.map(CString::new).collect::<Result<Vec<_>, _>>()?;
+        let pointers = strings.iter().map(|text| text.as_ptr().cast_mut()).chain([ptr::null_mut()]).collect();
+        Ok(CStrings { pointers, _strings: strings })
+    }
+}
+
+/// A clean slate: three descriptors, default signals, no hold on the host's folder, and out of reach of its Ctrl-C.
+struct Setup {
+    actions: libc::posix_spawn_file_actions_t,
+    attributes: libc::posix_spawnattr_t,
+}
+
+impl Setup {
+    fn new(standard_streams: [c_int; 3]) -> io::Result<Setup> {
+        const FLAGS: c_int = libc::POSIX_SPAWN_SETSIGMASK | libc::POSIX_SPAWN_SETSIGDEF | libc::POSIX_SPAWN_SETPGROUP;
+        // SAFETY: these are plain C structures, each initialized by its own function before use.
+        unsafe {
+            let (mut setup, mut signals): (Setup, libc::sigset_t) = std::mem::zeroed();
+            let results = [
+                libc::posix_spawn_file_actions_init(&mut setup.actions),
+                libc::posix_spawn_file_actions_adddup2(&mut setup.actions, standard_streams[0], 0),
+                libc::posix_spawn_file_actions_adddup2(&mut setup.actions, standard_streams[1], 1),
+                libc::posix_spawn_file_actions_adddup2(&mut setup.actions, standard_streams[2], 2),
+                libc::posix_spawn_file_actions_addclosefrom_np(&mut setup.actions, 3),
+                libc::posix_spawn_file_actions_addchdir_np(&mut setup.actions, c"/".as_ptr()),
+                libc::posix_spawnattr_init(&mut setup.attributes),
+                libc::posix_spawnattr_setflags(&mut setup.attributes, FLAGS as _),
+                libc::sigemptyset(&mut signals),
+                libc::posix_spawnattr_setsigmask(&mut setup.attributes, &signals),
+                libc::sigfillset(&mut signals),
+                libc::posix_spawnattr_setsigdefault(&mut setup.attributes, &signals),
+            ];
+            results
+                .into_iter()
+                .find(|&code| code != 0)
+                .map_or(Ok(setup), |code| Err(io::Error::from_raw_os_error(code)))
+        }
+    }
+}
+
+impl Drop for Setup {
+    fn drop(&mut self) {
+        // SAFETY: `new` initialized both.
+        unsafe {
+            libc::posix_spawn_file_actions_destroy(&mut self.actions);
+            libc::posix_spawnattr_destroy(&mut self.attributes);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{Read, Write};
+
+    use super::*;
+
+    fn finished(script: &str) -> Helper {
+        let mut helper = Helper::start(Path::new("/bin/sh"), &["-c", script]).unwrap();
+        helper.socket.read_to_end(&mut Vec::new()).unwrap();
+        helper
+    }
+
+    #[test]
+    fn a_helper_inherits_no_descriptor_or_stray_variable() {
+        // SAFETY: `dup` makes a descriptor without close-on-exec, which the file then owns.
+        let _inheritable = unsafe { File::from_raw_fd(libc::dup(2)) };
+        assert_eq!(finished("ls /proc/$$/fd; :").last_words(), "0\n1\n2");
+        assert!(std::env::var_os("CARGO_MANIFEST_DIR").is_some());
+        assert_eq!(finished("echo [$CARGO_MANIFEST_DIR$LD_LIBRARY_PATH]").last_words(), "[]");
+    }
+
+    #[test]
+    fn the_host_sees_no_child_and_no_signal() {
+        assert!(process::holds_in_child(|| process::with_signals_blocked(|| {
+            let written = finished("exit").socket.write_all(b"too late");
+            let mut pending = MaybeUninit::uninit();
+            // SAFETY: `sigpending` fills in the set that `sigismember` reads.
+            unsafe {
+                libc::sigpending(pending.as_mut_ptr());
+                let quiet = [libc::SIGCHLD, libc::SIGPIPE].iter().all(|&s| libc::sigismember(pending.as_ptr(), s) == 0);
+                written.is_err() && quiet && libc::waitpid(-1, &mut 0, libc::WNOHANG | libc::__WALL) == -1
+            }
+        })));
+    }
+
+    #[test]
+    fn a_missing_program_is_an_error() {
+        let error = Helper::start(Path::new("/no/such/program"), &[]).err().unwrap();
+        assert_eq!(error.kind(), io::ErrorKind::NotFound);
+    }
+}
