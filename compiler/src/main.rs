@@ -1,1 +1,4 @@
+mod llvm;
+mod trace;
+
 fn main() {}
