@@ -144,7 +144,7 @@ def special_fits(p: Precision) -> Iterator[Fit]:
     yield Fit("ERF", "erf(x) = 1 - (1 + x P(x))^-8", p.choose(8, 22), (0, p.choose(4, 6)),
               lambda x: (erf_root(x) - 1) / x, erf_weight)  # fmt: skip
     last = p.choose(10.5, 27.5)
-    yield Fit("ERFC", "erfc(x) = exp(-x^2) P(t) / (x + 3), t = (x - 3) / (x + 3)", p.choose(10, 22),
+    yield Fit("ERFC", "erfc(x) = exp(-x^2) P(t) / (x + 3), t = (x - 3) / (x + 3)", p.choose(9, 22),
               (-1, (last - 3) / (last + 3)), scaled_erfc, lambda t: 1 / scaled_erfc(t))  # fmt: skip
     yield Fit("RECIPROCAL_GAMMA", "1 / gamma(1 + f) = 1 + f P(f)", p.choose(8, 15), (-0.5, 0.5),
               lambda f: (mp.rgamma(1 + f) - 1) / f, lambda f: f / (mp.rgamma(1 + f) - 1))  # fmt: skip
@@ -190,7 +190,8 @@ def header(p: Precision) -> Iterator[str]:
     )
 
     count = p.choose(8, 38)
-    fraction = int(mp.ldexp(1 / (2 * mp.pi), 32 * count))
+    with mp.workprec(32 * (count + 1)):
+        fraction = int(mp.ldexp(1 / (2 * mp.pi), 32 * count))
     words = [f"{fraction >> 32 * i & 0xFFFFFFFF:#010x}" for i in reversed(range(count + 2))]
     yield "// The bits of 1 / (2 pi), with two words before the point.\n" + array("uint TURNS_PER_RADIAN", words)
 

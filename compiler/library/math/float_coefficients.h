@@ -96,10 +96,10 @@ static constant float ERF[] = {
     0x1.1d4716p-15f,
 };
 
-// erfc(x) = exp(-x^2) P(t) / (x + 3), t = (x - 3) / (x + 3), to a relative error of 2^-27.0.
+// erfc(x) = exp(-x^2) P(t) / (x + 3), t = (x - 3) / (x + 3), to a relative error of 2^-22.9.
 static constant float ERFC[] = {
-    0x1.12f21ep+0f, -0x1.c44c48p-1f, 0x1.2e325ep-1f, -0x1.3deaccp-2f, 0x1.e99a0cp-4f, -0x1.b7be82p-6f, -0x1.43f84cp-10f,
-    0x1.93609cp-9f, -0x1.eddc82p-12f, -0x1.4cd2bp-12f,
+    0x1.12f22p+0f, -0x1.c44c5cp-1f, 0x1.2e3166p-1f, -0x1.3de6dep-2f, 0x1.e9f686p-4f, -0x1.b8e7e2p-6f, -0x1.a7030ap-10f,
+    0x1.924974p-9f, 0x1.481856p-14f,
 };
 
 // 1 / gamma(1 + f) = 1 + f P(f), to a relative error of 2^-26.0.
