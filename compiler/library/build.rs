@@ -1,4 +1,4 @@
-//! Compiles the built-in library for both targets, as part of the compiler's build script.
+//! Compiles the built-in library for both targets. This is the compiler's build script.
 //!
 //! Every `.cl` file under `library/` becomes one piece: its bitcode, and the list of the names that it defines. Files
 //! in `cpu/` and `gpu/` are for that target alone. Pieces are stored under a hash of all that went into them, so only
@@ -39,11 +39,11 @@ struct Piece<'a> {
     stem: PathBuf,
 }
 
-pub fn build() {
+fn main() {
     println!("cargo::rerun-if-changed=library");
-    let llvm = PathBuf::from(env::var_os("LLVM_SYS_221_PREFIX").expect("LLVM_SYS_221_PREFIX names LLVM 22's folder"));
-    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    let store = store(&out);
+    let llvm = &PathBuf::from(env::var_os("LLVM_SYS_221_PREFIX").expect("LLVM_SYS_221_PREFIX names LLVM's folder"));
+    let out = &PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+    let store = store(out);
     fs::create_dir_all(&store).expect("the store of library pieces can be created");
     let version = run(Command::new(llvm.join("bin/llvm-config")).arg("--version"));
 
@@ -54,7 +54,7 @@ pub fn build() {
     let mut pieces = Vec::new();
     let mut table = String::new();
     for target in &TARGETS {
-        writeln!(table, "const {}: &[Piece] = &[", target.folder.to_uppercase()).unwrap();
+        writeln!(table, "pub const {}: &[Piece] = &[", target.folder.to_uppercase()).unwrap();
         for source in sources.iter().filter(|source| is_for(source, target)) {
             let mut hasher = DefaultHasher::new();
             (&version, FLAGS, target.flags).hash(&mut hasher);
@@ -75,7 +75,7 @@ pub fn build() {
     let next = || pieces.lock().unwrap().pop();
     thread::scope(|scope| {
         for _ in 0..jobs {
-            scope.spawn(|| std::iter::from_fn(next).for_each(|piece| compile(&piece, &llvm)));
+            scope.spawn(|| std::iter::from_fn(next).for_each(|piece| compile(&piece, llvm)));
         }
     });
     fs::write(out.join("pieces.rs"), table).expect("OUT_DIR is writable");

@@ -4,7 +4,7 @@
 
 #define PURE __attribute__((const))
 
-#define DECLARE_DIMENSIONS(QUERY)                \
+#define DECLARE_DIMENSIONS(QUERY)          \
     PURE ulong __amdocl_##QUERY##_0(void); \
     PURE ulong __amdocl_##QUERY##_1(void); \
     PURE ulong __amdocl_##QUERY##_2(void);

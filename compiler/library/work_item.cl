@@ -3,14 +3,14 @@
 #include "library.h"
 
 // The dimension is nearly always a constant, and then one query is all that remains.
-#define BY_DIMENSION(QUERY, BEYOND)                 \
-    BUILTIN size_t get_##QUERY(uint dimension) {    \
-        size_t x = __amdocl_##QUERY##_0();          \
-        size_t y = __amdocl_##QUERY##_1();          \
-        size_t z = __amdocl_##QUERY##_2();          \
+#define BY_DIMENSION(QUERY, BEYOND)                  \
+    BUILTIN size_t get_##QUERY(uint dimension) {     \
+        size_t x = __amdocl_##QUERY##_0();           \
+        size_t y = __amdocl_##QUERY##_1();           \
+        size_t z = __amdocl_##QUERY##_2();           \
         size_t answer = dimension == 2 ? z : BEYOND; \
-        answer = dimension == 1 ? y : answer;       \
-        return dimension == 0 ? x : answer;         \
+        answer = dimension == 1 ? y : answer;        \
+        return dimension == 0 ? x : answer;          \
     }
 
 BY_DIMENSION(local_id, 0)

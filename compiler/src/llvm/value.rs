@@ -160,6 +160,13 @@ impl Value {
         ffi!(LLVMSetLinkage(self.0, LLVMLinkage::LLVMInternalLinkage));
     }
 
+    /// Lets the linker skip an external definition that nothing refers to.
+    pub fn link_only_if_used(self) {
+        if ffi!(LLVMGetLinkage(self.of(LLVMIsAGlobalValue))) == LLVMLinkage::LLVMExternalLinkage {
+            ffi!(LLVMSetLinkage(self.0, LLVMLinkage::LLVMLinkOnceODRLinkage));
+        }
+    }
+
     /// Deletes an instruction, function or global variable that nothing uses any more.
     pub fn erase(self) {
         if !self.ty().is_void() {

@@ -1,0 +1,7 @@
+// What functions that a whole work-group calls together share.
+
+#pragma once
+
+#include "types.h"
+
+HELPER uint group_size(void) { return get_local_size(0) * get_local_size(1) * get_local_size(2); }
