@@ -1,0 +1,150 @@
+// The C++ side of lib.rs, which documents these functions and mirrors these types.
+
+#include <clang/CodeGen/CodeGenAction.h>
+#include <clang/Frontend/CompilerInstance.h>
+#include <clang/Frontend/TextDiagnosticPrinter.h>
+#include <clang/Lex/Preprocessor.h>
+#include <lld/Common/Driver.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Support/VirtualFileSystem.h>
+
+LLD_HAS_DRIVER(elf)
+
+using namespace llvm;
+
+struct Bytes {
+  const char *data;
+  size_t size;
+  Bytes(StringRef text) : data(text.data()), size(text.size()) {}
+  operator StringRef() const { return {data, size}; }
+};
+
+struct File {
+  Bytes name, content;
+};
+
+struct Report;
+extern "C" void amdocl_report_log(Report *, Bytes text);
+extern "C" void amdocl_report_file(Report *, Bytes path, const Bytes *content);
+extern "C" void amdocl_report_clock(Report *);
+
+namespace {
+
+// Reports the files that a compilation reads or misses. Devices and pipes are refused, as reading one may never end.
+struct WatchedFiles : vfs::ProxyFileSystem {
+  Report *report;
+  uint64_t largest;
+
+  WatchedFiles(Report *report, uint64_t largest)
+      : ProxyFileSystem(vfs::getRealFileSystem()), report(report), largest(largest) {}
+
+  ErrorOr<vfs::Status> status(const Twine &path) override {
+    auto found = ProxyFileSystem::status(path);
+    if (!found)
+      amdocl_report_file(report, StringRef(path.str()), nullptr);
+    return found;
+  }
+
+  // Hands clang the very bytes that were reported, however the file changes meanwhile.
+  struct Snapshot : vfs::File {
+    vfs::Status found;
+    std::unique_ptr<MemoryBuffer> content;
+    Snapshot(vfs::Status found, std::unique_ptr<MemoryBuffer> read)
+        : found(vfs::Status::copyWithNewSize(found, read->getBufferSize())), content(std::move(read)) {}
+    ErrorOr<vfs::Status> status() override { return found; }
+    std::error_code close() override { return {}; }
+    ErrorOr<std::unique_ptr<MemoryBuffer>> getBuffer(const Twine &name, int64_t, bool, bool) override {
+      return MemoryBuffer::getMemBufferCopy(content->getBuffer(), name);
+    }
+  };
+
+  ErrorOr<std::unique_ptr<vfs::File>> openFileForRead(const Twine &path) override {
+    auto found = status(path);
+    if (!found)
+      return found.getError();
+    if (!found->isRegularFile())
+      return std::make_error_code(found->isDirectory() ? std::errc::is_a_directory : std::errc::not_supported);
+    if (found->getSize() > largest)
+      return std::make_error_code(std::errc::file_too_large);
+    auto read = getUnderlyingFS().getBufferForFile(path, -1, true, /*IsVolatile=*/true);
+    if (!read)
+      return read.getError();
+    Bytes content = (*read)->getBuffer();
+    amdocl_report_file(report, StringRef(path.str()), &content);
+    return std::make_unique<Snapshot>(*found, std::move(*read));
+  }
+};
+
+// Counts the preprocessor's work, since a few lines of macros can ask for any amount of it.
+struct Compilation : clang::EmitLLVMOnlyAction {
+  Report *report;
+  uint64_t tokensLeft;
+
+  Compilation(LLVMContext *context, Report *report, uint64_t tokens)
+      : EmitLLVMOnlyAction(context), report(report), tokensLeft(tokens) {}
+
+  void spend() {
+    if (tokensLeft-- == 0)
+      report_fatal_error("the source expands to too many tokens", /*gen_crash_diag=*/false);
+  }
+
+  struct Macros : clang::PPCallbacks {
+    Compilation &compilation;
+    Macros(Compilation &compilation) : compilation(compilation) {}
+    void MacroExpands(const clang::Token &token, const clang::MacroDefinition &, clang::SourceRange,
+                      const clang::MacroArgs *) override {
+      compilation.spend();
+      StringRef name = token.getIdentifierInfo()->getName();
+      if (name == "__DATE__" || name == "__TIME__" || name == "__TIMESTAMP__")
+        amdocl_report_clock(compilation.report);
+    }
+  };
+
+  bool BeginSourceFileAction(clang::CompilerInstance &clang) override {
+    clang::Preprocessor &preprocessor = clang.getPreprocessor();
+    preprocessor.addPPCallbacks(std::make_unique<Macros>(*this));
+    preprocessor.setPreprocessToken(true);
+    preprocessor.setTokenWatcher([this](const clang::Token &) { spend(); });
+    return EmitLLVMOnlyAction::BeginSourceFileAction(clang);
+  }
+};
+
+} // namespace
+
+extern "C" Module *amdocl_clang(LLVMContext *context, const char *const *arguments, size_t argumentCount,
+                                const File *files, size_t fileCount, uint64_t largestFile, uint64_t mostTokens,
+                                Report *report) {
+  auto system = makeIntrusiveRefCnt<vfs::OverlayFileSystem>(makeIntrusiveRefCnt<WatchedFiles>(report, largestFile));
+  auto memory = makeIntrusiveRefCnt<vfs::InMemoryFileSystem>();
+  system->pushOverlay(memory);
+  for (const File &file : ArrayRef(files, fileCount))
+    memory->addFile(StringRef(file.name), 0, MemoryBuffer::getMemBufferCopy(file.content, StringRef(file.name)));
+
+  std::string log;
+  raw_string_ostream stream(log);
+  clang::CompilerInstance clang;
+  clang.setVirtualFileSystem(system);
+  clang.setVerboseOutputStream(nulls());
+  clang.createDiagnostics(new clang::TextDiagnosticPrinter(stream, clang.getDiagnosticOpts()));
+  std::unique_ptr<Module> module;
+  if (clang::CompilerInvocation::CreateFromArgs(clang.getInvocation(), {arguments, argumentCount},
+                                                clang.getDiagnostics())) {
+    // Made anew, so that the options about warnings take effect.
+    clang.createDiagnostics(new clang::TextDiagnosticPrinter(stream, clang.getDiagnosticOpts()));
+    Compilation compilation(context, report, mostTokens);
+    if (clang.ExecuteAction(compilation))
+      module = compilation.takeModule();
+  }
+  amdocl_report_log(report, StringRef(log));
+  return module.release();
+}
+
+extern "C" bool amdocl_lld(const char *const *arguments, size_t argumentCount, Report *report) {
+  std::string log;
+  raw_string_ostream stream(log);
+  lld::Result result = lld::lldMain({arguments, argumentCount}, stream, stream, {{lld::Gnu, &lld::elf::link}});
+  if (!result.canRunAgain)
+    report_fatal_error(Twine(log), /*gen_crash_diag=*/false);
+  amdocl_report_log(report, StringRef(log));
+  return result.retCode == 0;
+}
