@@ -4,6 +4,7 @@ pub mod binary;
 pub mod cpu;
 pub mod gpu;
 pub mod kernel;
+pub mod language;
 pub mod options;
 pub mod program;
 pub mod protocol;

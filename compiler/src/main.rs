@@ -1,5 +1,49 @@
+//! The kernel compiler: a server for the driver, and a tool for looking at what becomes of a kernel.
+
+mod by_hand;
+mod fatal;
+mod gpu;
+mod job;
+mod kernel;
 mod library;
+mod linker;
 mod llvm;
+mod program;
+mod rebase;
+mod serve;
+mod source;
 mod trace;
 
-fn main() {}
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Compiles OpenCL kernels as the amdocl driver does, and shows the result of any stage.
+#[derive(Parser)]
+#[command(version)]
+struct Invocation {
+    /// Answer the driver's requests on standard input, which must be a socket
+    #[arg(long, exclusive = true)]
+    serve: bool,
+    #[command(flatten)]
+    by_hand: by_hand::Arguments,
+}
+
+fn main() -> ExitCode {
+    let arguments = Invocation::parse();
+    if arguments.serve { serve::run() } else { by_hand::run(arguments.by_hand) }
+}
+
+// Until the back end lands: replace this with its `mod` line.
+mod cpu {
+    use amdocl_abi::kernel::{KernelCode, Signature};
+    pub const STAGES: &[&str] = &["width"];
+    pub fn generate(
+        _: crate::llvm::Module,
+        _: &Signature,
+        _: &amdocl_abi::target::CpuTarget,
+        _: &mut dyn crate::trace::Trace,
+    ) -> Result<KernelCode, String> {
+        Err("the CPU back end is not written yet".into())
+    }
+}

@@ -7,7 +7,9 @@
 //! and to forget a handle once its value is erased or its module is optimized. A slip there can end this process, which
 //! is why the compiler is a process of its own.
 
+mod annotations;
 mod builder;
+mod clang;
 mod context;
 mod function;
 mod instruction;
@@ -16,7 +18,9 @@ mod module;
 mod types;
 mod value;
 
+pub use annotations::Note;
 pub use builder::Builder;
+pub use clang::route_fatal_errors;
 pub use context::scope;
 pub use function::{Block, Place};
 pub use instruction::{AtomicOp, IntPredicate, Opcode};

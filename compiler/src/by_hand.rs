@@ -1,0 +1,135 @@
+//! The compiler as a command: builds a file as the driver would, and prints what was asked for.
+
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use amdocl_abi::language;
+use amdocl_abi::options::{Options, Step};
+use amdocl_abi::program::Program;
+use amdocl_abi::protocol::Source;
+use amdocl_abi::target::{CpuTarget, GpuTarget, Isa, Target, WIDTHS};
+use amdocl_shim::Report;
+
+use crate::llvm::{self, Module};
+use crate::trace::Trace;
+use crate::{cpu, fatal, gpu, job, kernel};
+
+#[derive(clap::Args)]
+#[command(after_help = stage_help())]
+pub struct Arguments {
+    /// OpenCL source
+    #[arg(required_unless_present = "serve")]
+    file: Option<PathBuf>,
+    /// Options as for clBuildProgram, such as "-cl-std=CL3.0 -D N=4"
+    #[arg(long, default_value = "", hide_default_value = true, allow_hyphen_values = true)]
+    options: String,
+    /// Compile only this kernel
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// sse2, sse4, avx2 or avx512 [default: the best that this machine runs]
+    #[arg(long, conflicts_with = "gpu")]
+    isa: Option<Isa>,
+    /// Compile for this GPU, such as gfx1100, instead of the CPU
+    #[arg(long, value_name = "CHIP")]
+    gpu: Option<String>,
+    /// Work-items in a vector (1, 4, 8, 16 or 32) or a wavefront (32 or 64) [default: the compiler's choice]
+    #[arg(long)]
+    width: Option<u32>,
+    /// The stages whose results to print, separated by commas
+    #[arg(long, value_name = "STAGE", value_delimiter = ',', default_value = "width")]
+    print: Vec<String>,
+}
+
+fn stages(back_end: &[&'static str]) -> Vec<&'static str> {
+    [&["program"], kernel::STAGES, back_end].concat()
+}
+
+fn stage_help() -> String {
+    let [cpu, gpu] = [&cpu::STAGES[..], gpu::STAGES].map(|back_end| stages(back_end).join(", "));
+    format!("Stages on the CPU: {cpu}\nStages on the GPU: {gpu}")
+}
+
+pub fn run(arguments: Arguments) -> ExitCode {
+    let outlet = fatal::Outlet { descriptor: io::stderr().as_raw_fd(), encode: String::into_bytes };
+    match fatal::spawn_guarded(outlet, move || llvm::scope(|| arguments.compile())).join() {
+        Ok(Ok(())) => return ExitCode::SUCCESS,
+        Ok(Err(log)) => eprint!("{log}"),
+        // The panic has been printed.
+        Err(_) => {}
+    }
+    ExitCode::FAILURE
+}
+
+impl Arguments {
+    /// The error is a log.
+    fn compile(&self) -> Result<(), String> {
+        let target = self.target().map_err(|reason| format!("error: {reason}\n"))?;
+        let program = self.build(&target)?;
+        let mut printer = Printer { stages: &self.print, subject: "all kernels".into() };
+        if printer.wants("program") {
+            kernel::show(&mut printer, "program", &Module::from_bitcode(&program.ir.bitcode)?);
+        }
+        let all = || program.kernels.iter().map(|signature| signature.name.clone()).collect();
+        for name in self.kernel.clone().map_or_else(all, |name| vec![name]) {
+            printer.subject.clone_from(&name);
+            kernel::generate(&program.ir, &name, &target, &mut printer)?;
+        }
+        Ok(())
+    }
+
+    fn target(&self) -> Result<Target, String> {
+        let (target, widths, stages) = match &self.gpu {
+            Some(chip) => {
+                let widths: &[u32] = if chip.starts_with("gfx9") { &[64] } else { &[32, 64] };
+                let target = GpuTarget { chip: chip.clone(), wave_size: self.width.unwrap_or(widths[0]) };
+                (Target::Gpu(target), widths, stages(gpu::STAGES))
+            }
+            None => {
+                let target = CpuTarget { isa: self.isa.unwrap_or_else(Isa::host), width: self.width };
+                (Target::Cpu(target), &WIDTHS[..], stages(&cpu::STAGES[..]))
+            }
+        };
+        if self.width.is_some_and(|width| !widths.contains(&width)) {
+            return Err(format!("the width must be one of {widths:?}"));
+        }
+        match self.print.iter().find(|stage| !stages.contains(&stage.as_str())) {
+            Some(unknown) => Err(format!("there is no stage '{unknown}'; the stages are {}", stages.join(", "))),
+            None => Ok(target),
+        }
+    }
+
+    fn build(&self, target: &Target) -> Result<Program, String> {
+        let path = self.file.as_ref().expect("required unless serving");
+        let name = path.to_string_lossy();
+        let source = Source {
+            text: std::fs::read(path).map_err(|error| format!("error: cannot read {name}: {error}\n"))?.into(),
+            headers: Vec::new(),
+            options: Options::parse(&self.options, Step::Build).map_err(|reason| format!("error: {reason}\n"))?,
+            dialect: language::dialect(),
+        };
+        let mut report = Report::default();
+        let program = job::build(&name, &source, target, &mut report);
+        eprint!("{}", report.log);
+        program
+    }
+}
+
+struct Printer<'a> {
+    stages: &'a [String],
+    subject: String,
+}
+
+impl Trace for Printer<'_> {
+    fn wants(&self, stage: &str) -> bool {
+        self.stages.iter().any(|wanted| wanted == stage)
+    }
+
+    fn show(&mut self, stage: &str, text: &str) {
+        // A reader that has seen enough, such as `head`, is no error.
+        if self.wants(stage) {
+            _ = writeln!(io::stdout(), "; {}: {stage}\n{}", self.subject, text.trim_end());
+        }
+    }
+}

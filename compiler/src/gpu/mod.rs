@@ -1,0 +1,122 @@
+//! The back end for AMD GPUs: one kernel to one code object.
+//!
+//! Needs: an amdgcn module with one kernel and the built-ins that it calls.
+//! Gives: a code object with no calls, so that the descriptor's scratch size is exact.
+
+use amdocl_abi::gpu::MAX_GROUP_SIZE;
+use amdocl_abi::kernel::{KernelCode, Signature};
+use amdocl_abi::target::GpuTarget;
+use object::{Object, ObjectSection, ObjectSymbol};
+
+use crate::llvm::{Machine, Module, Output, Place};
+use crate::trace::Trace;
+use crate::{kernel, linker, program};
+
+pub const TRIPLE: &str = "amdgcn-amd-amdhsa";
+
+pub const STAGES: &[&str] = &["optimized", "width", "asm"];
+
+const GROUP_SIZES: &str = "amdgpu-flat-work-group-size";
+
+/// The largest group that leaves every work-item all the registers that it can name, and clang's default.
+const ROOMY_GROUP_SIZE: u32 = 256;
+
+pub fn wave_feature(target: &GpuTarget) -> String {
+    format!("+wavefrontsize{}", target.wave_size)
+}
+
+pub fn generate(
+    module: Module,
+    signature: &Signature,
+    target: &GpuTarget,
+    trace: &mut dyn Trace,
+) -> Result<KernelCode, String> {
+    let machine = Machine::new(TRIPLE, &target.chip, &wave_feature(target))?;
+    machine.adopt(&module);
+    prepare(&module, target);
+    module.run_passes("always-inline,globaldce", Some(&machine))?;
+    let keep_ir = trace.wants("optimized") || trace.wants("asm");
+    let compile = |module, limit| Variant::compile(module, &machine, &signature.name, limit, keep_ir);
+
+    let kernel = module.function(&signature.name).expect("the kernel is external");
+    let stated = kernel.text_attribute(GROUP_SIZES).and_then(|sizes| sizes.split_once(',')?.1.parse().ok());
+    let required = signature.required_group_size.map(|size| size.into_iter().fold(1, u32::saturating_mul));
+    let (variant, reason) = match required.or(stated.filter(|&limit| limit != ROOMY_GROUP_SIZE)) {
+        Some(limit) => (compile(module, limit.min(MAX_GROUP_SIZE))?, "as its attributes say"),
+        None => {
+            let largest = compile(module.clone(), MAX_GROUP_SIZE)?;
+            let roomy = (largest.private_bytes > 0).then(|| compile(module, ROOMY_GROUP_SIZE)).transpose()?;
+            match roomy.filter(|roomy| roomy.private_bytes < largest.private_bytes) {
+                Some(roomy) => (roomy, "because larger ones leave too few registers"),
+                None => (largest, "the most that the device runs"),
+            }
+        }
+    };
+
+    if let Some(optimized) = variant.optimized {
+        kernel::show(trace, "optimized", &optimized);
+        if trace.wants("asm") {
+            trace.show("asm", &String::from_utf8_lossy(&machine.emit(optimized, Output::Assembly)?));
+        }
+    }
+    if trace.wants("width") {
+        let (width, limit) = (target.wave_size, variant.group_limit);
+        trace.show("width", &format!("{width}: one wavefront, in groups of up to {limit}, {reason}"));
+    }
+    Ok(KernelCode {
+        name: signature.name.clone(),
+        image: variant.image,
+        local_bytes: variant.local_bytes.into(),
+        private_bytes: variant.private_bytes.into(),
+        max_group_size: variant.group_limit,
+        width: target.wave_size,
+        cpu: None,
+    })
+}
+
+/// Aims every function at the chip, which need not be the one that the IR was made for, and marks it for inlining.
+fn prepare(module: &Module, target: &GpuTarget) {
+    for function in module.functions().filter(|function| !function.is_declaration()) {
+        function.set_text_attribute("target-cpu", &target.chip);
+        function.set_text_attribute("target-features", &wave_feature(target));
+        function.remove_attribute(Place::Function, "optnone");
+        function.remove_attribute(Place::Function, "noinline");
+        if !program::is_kernel(function) {
+            function.add_attribute(Place::Function, "alwaysinline", 0);
+        }
+        for call in function.instructions().filter(|instruction| instruction.callee().is_some()) {
+            call.remove_attribute(Place::Function, "noinline");
+        }
+    }
+}
+
+/// The kernel compiled for one limit on its group size.
+struct Variant {
+    group_limit: u32,
+    optimized: Option<Module>,
+    image: Vec<u8>,
+    local_bytes: u32,
+    private_bytes: u32,
+}
+
+impl Variant {
+    fn compile(module: Module, machine: &Machine, name: &str, limit: u32, keep_ir: bool) -> Result<Variant, String> {
+        let kernel = module.function(name).expect("the kernel is external");
+        let least = if kernel.notes("reqd_work_group_size").is_empty() { 1 } else { limit };
+        kernel.set_text_attribute(GROUP_SIZES, &format!("{least},{limit}"));
+        module.run_passes("default<O3>", Some(machine))?;
+        let optimized = keep_ir.then(|| module.clone());
+        let image = linker::shared_object(&machine.emit(module, Output::Object)?, &[])?;
+        let [local_bytes, private_bytes] = segment_sizes(&image, name).ok_or("the code object has no descriptor")?;
+        Ok(Variant { group_limit: limit, optimized, image, local_bytes, private_bytes })
+    }
+}
+
+/// The first two words of the kernel descriptor.
+fn segment_sizes(image: &[u8], name: &str) -> Option<[u32; 2]> {
+    let file = object::File::parse(image).ok()?;
+    let symbol = file.symbol_by_name(&format!("{name}.kd"))?;
+    let section = file.section_by_index(symbol.section_index()?).ok()?;
+    let (words, _) = section.data_range(symbol.address(), 8).ok()??.as_chunks();
+    Some([words[0], words[1]].map(u32::from_le_bytes))
+}

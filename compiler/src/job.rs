@@ -1,0 +1,67 @@
+//! From a request to its reply.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use amdocl_abi::program::{Linkage, Program};
+use amdocl_abi::protocol::{InputFile, Job, Product, Reply, Request, Source};
+use amdocl_abi::target::Target;
+use amdocl_shim::Report;
+
+use crate::source::{self, Lines};
+use crate::trace::Trace;
+use crate::{kernel, llvm, program};
+
+/// What logs call source that has no file.
+const SOURCE_NAME: &str = "<source>";
+
+pub fn run(request: &Request) -> Reply {
+    let mut report = Report::default();
+    let work = || llvm::scope(|| produce(&request.job, &request.target, &mut report));
+    let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
+        Err(format!("error: the compiler failed on this program: {}\n", text.unwrap_or_default()))
+    });
+    // The protocol carries paths as text.
+    let cacheable = !report.read_clock && report.files.keys().all(|path| path.to_str().is_some());
+    let inputs = cacheable.then(|| report.files.into_iter().map(|(path, hash)| InputFile { path, hash }).collect());
+    match outcome {
+        Ok(product) => Reply { product: Some(product), log: report.log, inputs },
+        Err(errors) => Reply { product: None, log: report.log + &errors, inputs },
+    }
+}
+
+fn produce(job: &Job, target: &Target, report: &mut Report) -> Result<Product, String> {
+    Ok(match job {
+        Job::Compile(source) => {
+            // The link that finds a function undefined has no source to go back to.
+            let module = source::compile(SOURCE_NAME, source, target, Lines::Kept, report)?;
+            Product::Program(program::finish(module, Linkage::Object, target)?)
+        }
+        Job::Build(source) => Product::Program(build(SOURCE_NAME, source, target, report)?),
+        Job::Link { inputs, options } => {
+            let linkage = if options.create_library { Linkage::Library } else { Linkage::Executable };
+            Product::Program(program::finish(program::link(inputs)?, linkage, target)?)
+        }
+        Job::Generate { program, kernel } => Product::Kernel(kernel::generate(program, kernel, target, &mut Silent)?),
+    })
+}
+
+/// Source to an executable. clang's messages go to `report`, and those of later steps are the error.
+pub fn build(name: &str, source: &Source, target: &Target, report: &mut Report) -> Result<Program, String> {
+    let module = source::compile(name, source, target, Lines::AsAsked, report)?;
+    program::finish(module, Linkage::Executable, target).or_else(|_| {
+        // Line tables slow every build, so they are made only once there is an error to place.
+        let module = source::compile(name, source, target, Lines::Kept, report)?;
+        program::finish(module, Linkage::Executable, target)
+    })
+}
+
+struct Silent;
+
+impl Trace for Silent {
+    fn wants(&self, _: &str) -> bool {
+        false
+    }
+
+    fn show(&mut self, _: &str, _: &str) {}
+}

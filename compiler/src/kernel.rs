@@ -1,0 +1,47 @@
+//! From an executable to the native code of one of its kernels.
+
+use amdocl_abi::kernel::KernelCode;
+use amdocl_abi::program::Ir;
+use amdocl_abi::target::Target;
+
+use crate::llvm::Module;
+use crate::program::{self, Block};
+use crate::trace::Trace;
+use crate::{cpu, gpu, library};
+
+/// The stages that come before a back end's own.
+pub const STAGES: &[&str] = &["kernel", "library"];
+
+pub fn generate(program: &Ir, name: &str, target: &Target, trace: &mut dyn Trace) -> Result<KernelCode, String> {
+    let mut run = || {
+        let module = extract(program, name)?;
+        let signature = program::signature(&module, module.function(name).expect("the kernel was kept"))?;
+        show(trace, "kernel", &module);
+        library::link(&module, target)?;
+        show(trace, "library", &module);
+        match target {
+            Target::Cpu(target) => cpu::generate(module, &signature, target, trace),
+            Target::Gpu(target) => gpu::generate(module, &signature, target, trace),
+        }
+    };
+    run().map_err(|reason: String| format!("error: in kernel '{name}': {}\n", reason.trim_end()))
+}
+
+pub fn show(trace: &mut dyn Trace, stage: &str, module: &Module) {
+    if trace.wants(stage) {
+        trace.show(stage, &module.to_string());
+    }
+}
+
+/// The kernel and what it reaches. The bodies of other functions are never even read.
+fn extract(program: &Ir, name: &str) -> Result<Module, String> {
+    let whole = Module::from_bitcode_lazily(&program.bitcode)?;
+    let kernel = program::kernels(&whole).find(|kernel| kernel.name() == name).ok_or("there is no such kernel")?;
+    let offsets = Block::of(&whole).offsets_by_name();
+    // Linking copies an internal function only when something needs it.
+    program::kernels(&whole).filter(|&other| other != kernel).for_each(|other| other.make_internal());
+    let module = Module::new(name);
+    module.link(whole)?;
+    program::address_through_block(&module, &offsets);
+    Ok(module)
+}

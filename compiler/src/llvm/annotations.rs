@@ -1,0 +1,103 @@
+//! What front ends note on IR: metadata, text attributes, linkage and source locations.
+
+use llvm_sys::core::*;
+use llvm_sys::prelude::*;
+use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage};
+
+use super::context::current;
+use super::{Module, Type, TypeKind, Value, borrowed_text, c_string, ffi};
+
+/// A member of a metadata node.
+#[derive(Clone, Debug)]
+pub enum Note {
+    Text(String),
+    Constant(Value),
+}
+
+fn metadata_kind(name: &str) -> u32 {
+    ffi!(LLVMGetMDKindIDInContext(current(), name.as_ptr().cast(), name.len() as _))
+}
+
+fn node(notes: &[Note]) -> LLVMMetadataRef {
+    let member = |note: &Note| match note {
+        Note::Text(text) => ffi!(LLVMMDStringInContext2(current(), text.as_ptr().cast(), text.len())),
+        Note::Constant(constant) => ffi!(LLVMValueAsMetadata(constant.of(LLVMIsAConstant))),
+    };
+    let mut members: Vec<_> = notes.iter().map(member).collect();
+    ffi!(LLVMMDNodeInContext2(current(), members.as_mut_ptr(), members.len()))
+}
+
+fn notes_in(node: LLVMValueRef) -> Vec<Note> {
+    let mut members = vec![std::ptr::null_mut(); ffi!(LLVMGetMDNodeNumOperands(node)) as usize];
+    ffi!(LLVMGetMDNodeOperands(node, members.as_mut_ptr()));
+    let note = |member: Value| {
+        if member.is_constant() {
+            return Note::Constant(member);
+        }
+        let mut length = 0;
+        Note::Text(borrowed_text(ffi!(LLVMGetMDString(member.0, &mut length)), length as usize))
+    };
+    members.into_iter().filter_map(Value::maybe).map(note).collect()
+}
+
+impl Value {
+    /// The members of a function's metadata node; none if it has no such node.
+    pub fn notes(self, name: &str) -> Vec<Note> {
+        let (kind, mut count) = (metadata_kind(name), 0);
+        let entries = ffi!(LLVMGlobalCopyAllMetadata(self.of(LLVMIsAFunction), &mut count));
+        let index = (0..count as u32).find(|&index| ffi!(LLVMValueMetadataEntriesGetKind(entries, index)) == kind);
+        let node = index.map(|index| ffi!(LLVMValueMetadataEntriesGetMetadata(entries, index)));
+        ffi!(LLVMDisposeValueMetadataEntries(entries));
+        node.map_or_else(Vec::new, |node| notes_in(ffi!(LLVMMetadataAsValue(current(), node))))
+    }
+
+    pub fn text_attribute(self, key: &str) -> Option<String> {
+        let (function, index) = (self.of(LLVMIsAFunction), LLVMAttributeFunctionIndex);
+        let found = ffi!(LLVMGetStringAttributeAtIndex(function, index, key.as_ptr().cast(), key.len() as _));
+        let mut length = 0;
+        (!found.is_null()).then(|| borrowed_text(ffi!(LLVMGetStringAttributeValue(found, &mut length)), length as _))
+    }
+
+    /// The `align` attribute of a function's parameter.
+    pub fn parameter_alignment(self, parameter: u32) -> Option<u32> {
+        let kind = ffi!(LLVMGetEnumAttributeKindForName(c"align".as_ptr(), 5));
+        let found = ffi!(LLVMGetEnumAttributeAtIndex(self.of(LLVMIsAFunction), parameter + 1, kind));
+        (!found.is_null()).then(|| ffi!(LLVMGetEnumAttributeValue(found)) as u32)
+    }
+
+    /// A definition that is only a copy of one that some other module should hold, as C's `inline` makes.
+    pub fn is_inline_copy(self) -> bool {
+        ffi!(LLVMGetLinkage(self.of(LLVMIsAGlobalValue))) == LLVMLinkage::LLVMAvailableExternallyLinkage
+    }
+
+    /// A global variable that is never written.
+    pub fn is_read_only(self) -> bool {
+        ffi!(LLVMIsGlobalConstant(self.of(LLVMIsAGlobalVariable))) != 0
+    }
+
+    /// The bits of a scalar integer or floating-point constant, sign-extended.
+    pub fn bits(self) -> Option<i64> {
+        let TypeKind::Float { bits } = self.ty().kind() else { return self.as_int() };
+        Value(ffi!(LLVMConstBitCast(self.of(LLVMIsAConstant), Type::int(bits).0))).as_int()
+    }
+
+    /// `file:line:column` of an instruction, if its module has line tables.
+    pub fn source_location(self) -> Option<String> {
+        let (instruction, mut length) = (self.of(LLVMIsAInstruction), 0);
+        let line = Some(ffi!(LLVMGetDebugLocLine(instruction))).filter(|&line| line != 0)?;
+        let file = borrowed_text(ffi!(LLVMGetDebugLocFilename(instruction, &mut length)), length as usize);
+        Some(format!("{file}:{line}:{}", ffi!(LLVMGetDebugLocColumn(instruction))))
+    }
+}
+
+impl Module {
+    /// Leaves a mark that survives linking, as named metadata.
+    pub fn mark(&self, name: &str) {
+        let empty = ffi!(LLVMMetadataAsValue(current(), node(&[])));
+        ffi!(LLVMAddNamedMetadataOperand(self.0, c_string(name).as_ptr(), empty));
+    }
+
+    pub fn has_mark(&self, name: &str) -> bool {
+        ffi!(LLVMGetNamedMetadataNumOperands(self.0, c_string(name).as_ptr())) > 0
+    }
+}

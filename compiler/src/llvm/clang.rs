@@ -1,0 +1,24 @@
+//! Modules from clang, and the end of the process when LLVM cannot go on.
+
+use std::ffi::{CStr, CString, c_char};
+
+use amdocl_shim::{Limits, Report};
+
+use super::context::current;
+use super::{Module, ffi};
+
+impl Module {
+    /// See [`amdocl_shim::clang`].
+    pub fn from_clang(arguments: &[CString], files: &[(&[u8], &[u8])], limits: &Limits) -> (Option<Module>, Report) {
+        let (module, report) = ffi!(amdocl_shim::clang(current(), arguments, files, limits));
+        ((!module.is_null()).then(|| Module(module)), report)
+    }
+}
+
+/// Sends LLVM's fatal errors to [`crate::fatal::stop`].
+pub fn route_fatal_errors() {
+    extern "C" fn handle(reason: *const c_char) {
+        crate::fatal::stop(&ffi!(CStr::from_ptr(reason)).to_string_lossy());
+    }
+    ffi!(llvm_sys::error_handling::LLVMInstallFatalErrorHandler(Some(handle)));
+}

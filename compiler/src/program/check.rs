@@ -1,0 +1,77 @@
+//! What would stop a kernel from getting native code, found while the build can still report it.
+
+use std::collections::HashMap;
+
+use amdocl_abi::target::Target;
+
+use crate::library;
+use crate::llvm::{Module, Value};
+
+/// The most IR instructions in a kernel once every call is inlined, a number that can double with each function.
+const MAX_INLINED_INSTRUCTIONS: u64 = 50_000_000;
+
+/// The error is a log.
+pub fn executable(module: &Module, target: &Target) -> Result<(), String> {
+    let mut log = String::new();
+    for symbol in module.functions().chain(module.globals()).filter(|symbol| symbol.is_declaration()) {
+        let name = symbol.name();
+        let provided = symbol.is_function() && (name.starts_with("llvm.") || library::defines(&name, target));
+        // Uses are listed newest first.
+        if !provided && let Some(&user) = symbol.users().last() {
+            let kind = if symbol.is_function() { "function" } else { "variable" };
+            log += &error_at(user, &format!("undefined {kind} '{}'", readable(&name)));
+        }
+    }
+    let mut sizes = InlinedSizes::default();
+    for kernel in super::kernels(module) {
+        if sizes.of(kernel).map_err(|error| log.clone() + &error)? > MAX_INLINED_INSTRUCTIONS {
+            let (name, limit) = (kernel.name(), MAX_INLINED_INSTRUCTIONS);
+            log += &format!("error: kernel '{name}' has more than {limit} instructions once its calls are inlined\n");
+        }
+    }
+    if log.is_empty() { Ok(()) } else { Err(log) }
+}
+
+/// `None` for a function that is being measured.
+#[derive(Default)]
+struct InlinedSizes(HashMap<Value, Option<u64>>);
+
+impl InlinedSizes {
+    /// Fails on recursion.
+    fn of(&mut self, function: Value) -> Result<u64, String> {
+        self.0.insert(function, None);
+        let mut size = 0u64;
+        for instruction in function.instructions() {
+            size = size.saturating_add(match instruction.callee().map(|callee| (callee, self.0.get(&callee))) {
+                None => 1,
+                Some((_, Some(&Some(known)))) => known,
+                Some((callee, None)) => self.of(callee)?,
+                Some((callee, Some(None))) => {
+                    let message = format!("recursive call to '{}'; OpenCL has no recursion", readable(&callee.name()));
+                    return Err(error_at(instruction, &message));
+                }
+            });
+        }
+        self.0.insert(function, Some(size));
+        Ok(size)
+    }
+}
+
+fn error_at(user: Value, message: &str) -> String {
+    match user.is_instruction().then(|| user.source_location()).flatten() {
+        Some(location) => format!("{location}: error: {message}\n"),
+        None => format!("error: {message}\n"),
+    }
+}
+
+/// A symbol as the source spells it. Where that leaves out its parameters' types, the symbol follows.
+fn readable(symbol: &str) -> String {
+    let plain = symbol.strip_prefix("_Z").and_then(|rest| {
+        let (length, rest) = rest.split_at(rest.find(|letter: char| !letter.is_ascii_digit())?);
+        rest.get(..length.parse().ok()?)
+    });
+    match plain {
+        Some(name) => format!("{name}' as '{symbol}"),
+        None => symbol.trim_start_matches("__clang_ocl_kern_imp_").into(),
+    }
+}

@@ -1,0 +1,87 @@
+//! Whole programs: linking them, checking them and describing them to the driver.
+//!
+//! A program's IR is what the front end made, unoptimized. In an executable only kernels and writable variables are
+//! external, nothing is unreachable, and the only declarations are intrinsics and built-ins.
+
+mod check;
+mod signature;
+mod variables;
+
+use amdocl_abi::program::{Ir, Linkage, Program, Variables};
+use amdocl_abi::target::Target;
+
+pub use signature::signature;
+pub use variables::{Block, address_through_block};
+
+use crate::llvm::{Module, Value};
+
+/// On a module whose line tables the user asked for. Others have them only to place link errors.
+pub const DEBUG_MARK: &str = "amdocl.debug";
+
+/// LLVM's numbers for calling conventions.
+pub const SPIR_FUNCTION: u32 = 75;
+pub const SPIR_KERNEL: u32 = 76;
+pub const AMDGPU_KERNEL: u32 = 91;
+
+pub fn is_kernel(function: Value) -> bool {
+    matches!(function.calling_convention(), SPIR_KERNEL | AMDGPU_KERNEL) && !function.is_declaration()
+}
+
+pub fn kernels(module: &Module) -> impl Iterator<Item = Value> {
+    module.functions().filter(|&function| is_kernel(function))
+}
+
+pub fn link(inputs: &[Ir]) -> Result<Module, String> {
+    let read = |input: &Ir| {
+        let module = Module::from_bitcode(&input.bitcode)?;
+        module.verify().map(|()| module)
+    };
+    let join = || {
+        let (first, others) = inputs.split_first().ok_or("there is nothing to link")?;
+        let module = read(first)?;
+        others.iter().try_for_each(|other| module.link(read(other)?)).map(|()| module)
+    };
+    join().map_err(|reason: String| format!("error: {}\n", reason.trim_end()))
+}
+
+/// The error is a log.
+pub fn finish(module: Module, linkage: Linkage, target: &Target) -> Result<Program, String> {
+    let (mut signatures, mut variables) = (Vec::new(), Variables::default());
+    if linkage == Linkage::Executable {
+        seal(&module)?;
+        check::executable(&module, target)?;
+        if !module.has_mark(DEBUG_MARK) {
+            module.strip_debug_info();
+        }
+        let described: Result<_, _> = kernels(&module).map(|kernel| signature(&module, kernel)).collect();
+        signatures = described.map_err(|reason| format!("error: {reason}\n"))?;
+        variables = Block::of(&module).describe().map_err(|reason| format!("error: {reason}\n"))?;
+    }
+    Ok(Program { ir: Ir { linkage, bitcode: module.to_bitcode() }, kernels: signatures, variables })
+}
+
+/// Drops what no kernel can reach.
+fn seal(module: &Module) -> Result<(), String> {
+    let has_constructors = || module.globals().any(|global| global.name() == "llvm.global_ctors" && is_filled(global));
+    if has_constructors() {
+        // This runs C++ constructors at compile time, where that can be done.
+        module.run_passes("function(sroa),globalopt", None)?;
+        if has_constructors() {
+            return Err("error: the constructor of a program-scope variable cannot be run at build time\n".into());
+        }
+    }
+    for global in module.globals().filter(|global| !global.is_declaration()) {
+        if global.name().starts_with("llvm.") {
+            global.erase();
+        } else if !variables::is_writable(global) {
+            global.make_internal();
+        }
+    }
+    let helpers = module.functions().filter(|&function| !function.is_declaration() && !is_kernel(function));
+    helpers.for_each(Value::make_internal);
+    module.run_passes("globaldce,name-anon-globals", None)
+}
+
+fn is_filled(array: Value) -> bool {
+    array.initializer().is_some_and(|content| content.operand_count() > 0)
+}

@@ -1,0 +1,107 @@
+//! A kernel's arguments and attributes, read from the metadata that clang defines for them.
+
+use amdocl_abi::kernel::{Argument, ArgumentKind, Qualifiers, Signature};
+
+use crate::llvm::{Module, Note, Place, Type, TypeKind, Value};
+
+/// Far above what any device takes; it keeps offsets within 32 bits.
+const MAX_BLOCK_BYTES: u64 = 1 << 30;
+
+/// Arguments lie in order, each at its natural alignment, which is also how amdgcn lays out its kernarg segment.
+pub fn signature(module: &Module, kernel: Value) -> Result<Signature, String> {
+    let layout = module.layout();
+    let spaces = numbers(kernel, "kernel_arg_addr_space");
+    let [names, type_names, base_types, qualifiers] =
+        ["name", "type", "base_type", "type_qual"].map(|what| kernel.notes(&format!("kernel_arg_{what}")));
+    let mut arguments = Vec::new();
+    let mut end = 0u64;
+    for (index, parameter) in kernel.parameters().into_iter().enumerate() {
+        let text =
+            |notes: &[Note]| if let Some(Note::Text(text)) = notes.get(index) { text.clone() } else { "".into() };
+        let qualified = |word: &str| text(&qualifiers).split(' ').any(|given| given == word);
+        let (name, type_name) = (text(&names), text(&type_names));
+        let place = Place::Parameter(index as u32);
+        let in_memory = kernel.type_attribute(place, "byval").or_else(|| kernel.type_attribute(place, "byref"));
+        let ty = in_memory.unwrap_or(parameter.ty());
+        let is_handle = ty.kind() == TypeKind::Other || qualified("pipe") || is_handle_name(&text(&base_types));
+        let kind = match (ty.address_space(), spaces.get(index)) {
+            _ if is_handle => None,
+            (None, _) => Some(ArgumentKind::Value),
+            (_, Some(1)) => Some(ArgumentKind::Global),
+            (_, Some(2)) => Some(ArgumentKind::Constant),
+            (_, Some(3)) => Some(ArgumentKind::Local),
+            // A struct that holds one pointer is passed as that pointer.
+            _ => (!type_name.ends_with('*')).then_some(ArgumentKind::Value),
+        };
+        let kind = kind.ok_or_else(|| {
+            format!("the device takes no argument of type '{type_name}' ('{name}' of kernel '{}')", kernel.name())
+        })?;
+        let alignment = in_memory.and_then(|_| kernel.parameter_alignment(index as u32));
+        let offset = end.next_multiple_of(alignment.unwrap_or_else(|| layout.alignment(ty)).into());
+        end = offset + layout.size(ty);
+        if end > MAX_BLOCK_BYTES {
+            return Err(format!("the arguments of kernel '{}' are too large", kernel.name()));
+        }
+        let qualifiers = Qualifiers {
+            is_const: qualified("const"),
+            is_restrict: qualified("restrict"),
+            is_volatile: qualified("volatile"),
+        };
+        arguments.push(Argument {
+            kind,
+            offset: offset as u32,
+            size: layout.size(ty) as u32,
+            name,
+            type_name,
+            qualifiers,
+        });
+    }
+    Ok(Signature {
+        name: kernel.name(),
+        arguments,
+        block_bytes: end as u32,
+        required_group_size: numbers(kernel, "reqd_work_group_size").try_into().ok(),
+        attributes: attributes(kernel),
+        uniform_groups: kernel.text_attribute("uniform-work-group-size").is_some_and(|value| value != "false"),
+    })
+}
+
+fn is_handle_name(name: &str) -> bool {
+    let is_image = ["image1d", "image2d", "image3d"].iter().any(|image| name.starts_with(image));
+    (is_image && name.ends_with("_t")) || matches!(name, "sampler_t" | "queue_t")
+}
+
+fn numbers(kernel: Value, name: &str) -> Vec<u32> {
+    let number = |note| if let Note::Constant(constant) = note { constant.as_int() } else { None };
+    kernel.notes(name).into_iter().filter_map(number).map(|number| number as u32).collect()
+}
+
+fn attributes(kernel: Value) -> String {
+    let mut attributes = Vec::new();
+    for name in ["reqd_work_group_size", "work_group_size_hint", "intel_reqd_sub_group_size"] {
+        let values: Vec<_> = numbers(kernel, name).iter().map(u32::to_string).collect();
+        if !values.is_empty() {
+            attributes.push(format!("{name}({})", values.join(",")));
+        }
+    }
+    if let [Note::Constant(example), Note::Constant(signed)] = kernel.notes("vec_type_hint")[..] {
+        attributes.push(format!("vec_type_hint({})", type_name(example.ty(), signed.as_int() != Some(0))));
+    }
+    attributes.join(" ")
+}
+
+/// What OpenCL C calls a scalar or vector type.
+pub fn type_name(ty: Type, signed: bool) -> String {
+    let scalar = match ty.scalar().kind() {
+        TypeKind::Int { bits: 8 } => "char",
+        TypeKind::Int { bits: 16 } => "short",
+        TypeKind::Int { bits: 32 } => "int",
+        TypeKind::Int { bits: 64 } => "long",
+        TypeKind::Float { bits: 16 } => "half",
+        TypeKind::Float { bits: 32 } => "float",
+        TypeKind::Float { bits: 64 } => "double",
+        _ => "void",
+    };
+    let sign = if !signed && ty.scalar().int_bits().is_some() { "u" } else { "" };
+    format!("{sign}{scalar}{}", ty.lanes().map(|count| count.to_string()).unwrap_or_default())
+}

@@ -1,0 +1,174 @@
+//! OpenCL C and C++ for OpenCL to IR, through clang.
+
+use std::ffi::CString;
+
+use amdocl_abi::options::{Language, Macro, Options};
+use amdocl_abi::protocol::{Dialect, Source};
+use amdocl_abi::target::Target;
+use amdocl_shim::{Limits, OPENCL_BASE_HEADER, Report};
+
+use crate::llvm::Module;
+use crate::{gpu, program};
+
+const LIMITS: Limits = Limits { file_bytes: 128 << 20, tokens: 1 << 26 };
+
+/// Exists only in the file system that clang is given.
+const BASE_HEADER: &str = "/<amdocl>/opencl-c-base.h";
+
+/// `-O2` with no passes gives plain IR with the hints (types of accesses, lifetimes) that later optimization uses.
+const FIXED_ARGUMENTS: &[&str] = &[
+    "-O2",
+    "-disable-llvm-passes",
+    "-disable-llvm-verifier",
+    "-discard-value-names",
+    "-fdeclare-opencl-builtins",
+    "-cl-kernel-arg-info",
+    "-nostdsysteminc",
+    "-nobuiltininc",
+    "-fno-ident",
+    "-fno-threadsafe-statics",
+    "-fno-rtti",
+    "-fdebug-compilation-dir=.",
+    "-disable-pragma-debug-crash",
+    "-ferror-limit",
+    "50",
+    "-Wno-unknown-warning-option",
+    "-Wno-psabi",
+    "-include",
+    BASE_HEADER,
+    // Calls on a pointer of known address space then skip the generic overload's tests.
+    "-D__opencl_c_named_address_space_builtins=1",
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lines {
+    /// Line tables only under `-g`.
+    AsAsked,
+    Kept,
+}
+
+/// Replaces `report` with clang's, whose log explains a failure. Messages call the source `name`.
+pub fn compile(
+    name: &str,
+    source: &Source,
+    target: &Target,
+    lines: Lines,
+    report: &mut Report,
+) -> Result<Module, String> {
+    let mut files = vec![(name.as_bytes(), &source.text[..]), (BASE_HEADER.as_bytes(), OPENCL_BASE_HEADER)];
+    files.extend(source.headers.iter().map(|(name, text)| (name.as_bytes(), &text[..])));
+    if files.iter().any(|(_, text)| text.len() as u64 > LIMITS.file_bytes) {
+        return Err(format!("error: the source is larger than {} MiB\n", LIMITS.file_bytes >> 20));
+    }
+
+    let mut line = CommandLine::default();
+    line.extend(FIXED_ARGUMENTS);
+    line.add_target(target, &source.options);
+    line.add_language(source.options.language, &source.dialect);
+    if !source.headers.is_empty() {
+        // They lie over the current folder, and come before the user's folders.
+        line.add("-I.");
+    }
+    line.add_options(&source.options);
+    if lines == Lines::Kept || source.options.debug_info {
+        line.extend(&["-debug-info-kind=line-tables-only", "-dwarf-version=5"]);
+    }
+    line.add(name);
+
+    let arguments: Result<Vec<_>, _> = line.0.into_iter().map(CString::new).collect();
+    let arguments = arguments.map_err(|_| "error: an option contains a null character\n")?;
+    let module;
+    (module, *report) = Module::from_clang(&arguments, &files, &LIMITS);
+    let module = module.ok_or_else(String::new)?;
+    // Programs use `inline` and never give the external definition that C asks for.
+    module.functions().filter(|function| function.is_inline_copy()).for_each(|function| function.make_internal());
+    if source.options.debug_info {
+        module.mark(program::DEBUG_MARK);
+    }
+    Ok(module)
+}
+
+#[derive(Default)]
+struct CommandLine(Vec<Vec<u8>>);
+
+impl CommandLine {
+    fn add(&mut self, argument: impl AsRef<[u8]>) {
+        self.0.push(argument.as_ref().into());
+    }
+
+    fn extend(&mut self, arguments: &[&str]) {
+        arguments.iter().for_each(|argument| self.add(argument));
+    }
+
+    fn add_target(&mut self, target: &Target, options: &Options) {
+        match target {
+            // The x86 triple would drop address spaces and pass small vectors as doubles.
+            Target::Cpu(_) => self.extend(&["-triple", "spir64-unknown-unknown"]),
+            Target::Gpu(chip) => {
+                self.extend(&["-triple", gpu::TRIPLE, "-target-cpu", &chip.chip]);
+                self.extend(&["-target-feature", &gpu::wave_feature(chip)]);
+                if options.math.denormals_are_zero {
+                    self.add("-fdenormal-fp-math-f32=preserve-sign,preserve-sign");
+                }
+            }
+        }
+    }
+
+    fn add_language(&mut self, language: Language, dialect: &Dialect) {
+        let (kind, standard) = match language {
+            // clang knows no 3.1, which adds only built-ins to 3.0.
+            Language::C(310) => ("cl", "CL3.0".into()),
+            Language::C(version) => ("cl", format!("CL{}.{}", version / 100, version / 10 % 10)),
+            Language::Cxx(100) => ("clcpp", "CLC++1.0".into()),
+            Language::Cxx(_) => ("clcpp", "CLC++2021".into()),
+        };
+        self.extend(&["-x", kind, &format!("-cl-std={standard}"), "-DCL_VERSION_3_1=310"]);
+        if language == Language::C(310) {
+            self.extend(&["-U__OPENCL_C_VERSION__", "-D__OPENCL_C_VERSION__=310"]);
+        }
+        self.add(format!("-D__OPENCL_VERSION__={}", dialect.version));
+
+        let enabled: String = dialect.features.iter().map(|feature| format!(",+{feature}")).collect();
+        self.add(format!("-cl-ext=-all{enabled}"));
+        // clang defines macros only for what it knows, and ties many extensions to 2.0 for no reason.
+        let has_feature_macros = matches!(language, Language::C(300..) | Language::Cxx(202100..));
+        for feature in dialect.features.iter().filter(|name| has_feature_macros || name.starts_with("cl_")) {
+            self.add(format!("-D{feature}=1"));
+        }
+        if dialect.features.iter().any(|feature| feature == "__opencl_c_images") {
+            self.add("-D__IMAGE_SUPPORT__=1");
+        }
+    }
+
+    /// The user's text only ever follows a flag that takes it as a value.
+    fn add_options(&mut self, options: &Options) {
+        for change in &options.macros {
+            let (flag, text) = match change {
+                Macro::Define(text) => ("-D", text),
+                Macro::Undefine(text) => ("-U", text),
+            };
+            self.add(flag);
+            self.add(text);
+        }
+        for folder in &options.include_folders {
+            self.add("-I");
+            self.add(folder);
+        }
+        options.warnings.iter().for_each(|warning| self.add(format!("-W{warning}")));
+        let math = options.math;
+        let flags = [
+            (options.no_warnings, "-w"),
+            (options.uniform_groups, "-cl-uniform-work-group-size"),
+            // Kernels are always optimized, but no longer on the promise that they keep to C's aliasing rules.
+            (options.optimization_disabled, "-relaxed-aliasing"),
+            (math.single_precision_constants, "-cl-single-precision-constant"),
+            (math.correctly_rounded, "-cl-fp32-correctly-rounded-divide-sqrt"),
+            (math.mad, "-cl-mad-enable"),
+            (math.no_signed_zeros, "-cl-no-signed-zeros"),
+            (math.unsafe_optimizations, "-cl-unsafe-math-optimizations"),
+            (math.finite_only, "-cl-finite-math-only"),
+            (math.fast_relaxed, "-cl-fast-relaxed-math"),
+        ];
+        flags.into_iter().filter(|&(given, _)| given).for_each(|(_, flag)| self.add(flag));
+    }
+}
