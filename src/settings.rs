@@ -29,6 +29,7 @@ pub struct Settings {
     pub cpu_max_group_size: usize,
     pub cpu_max_allocation_bytes: Option<u64>,
     pub cpu_stack_bytes: u64,
+    pub cpu_kernel_folder: Option<PathBuf>,
 }
 
 impl Settings {
@@ -44,6 +45,7 @@ impl Settings {
             cpu_max_group_size: from.text("AMDOCL_CPU_MAX_GROUP_SIZE", count(1..=MAX_GROUP_SIZE as _)).unwrap_or(1024),
             cpu_max_allocation_bytes: from.text("AMDOCL_CPU_MAX_ALLOCATION", bytes(1 << 20..=u64::MAX)),
             cpu_stack_bytes: from.text("AMDOCL_CPU_STACK_SIZE", bytes(256 << 10..=64 << 30)).unwrap_or(8 << 20),
+            cpu_kernel_folder: from.path("AMDOCL_CPU_KERNEL_DIR"),
         }
     }
 }

@@ -9,3 +9,4 @@ pub mod options;
 pub mod program;
 pub mod protocol;
 pub mod target;
+pub mod topology;

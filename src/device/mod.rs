@@ -3,6 +3,7 @@
 //! A backend sees addresses, bytes and points on timelines. It validates nothing: `platform` has done that.
 
 mod command;
+pub mod cpu;
 mod info;
 mod memory;
 mod stream;

@@ -1,0 +1,51 @@
+//! Letting a host thread that would only wait do the work itself, which saves two wake-ups.
+
+use std::cell::RefCell;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+use super::kernel::STACK_MARGIN_BYTES;
+use super::memory::Scratch;
+use super::pool::{Board, Runner};
+use super::x86::FloatMode;
+
+/// A kernel with a larger frame is left to the workers.
+pub const LARGEST_FRAME_BYTES: u64 = 128 << 10;
+
+thread_local! {
+    static GUEST: (Range<usize>, RefCell<Scratch>) = (stack(), RefCell::default());
+}
+
+/// Calls `work` as one of the pool's threads, if this thread has the stack for it and may use those CPUs.
+pub fn visit(board: &Board, work: impl FnOnce(&mut Runner<'_>)) {
+    // This fails in a thread that is exiting, which then only waits.
+    let _ = GUEST.try_with(|(stack, scratch)| {
+        // A coroutine's stack lies elsewhere, and its size is unknown.
+        let here = (&raw const board).addr();
+        if stack.contains(&here)
+            && (here - stack.start) as u64 >= LARGEST_FRAME_BYTES + STACK_MARGIN_BYTES
+            && let Ok(mut scratch) = scratch.try_borrow_mut()
+            && let Some(seat) = board.admit_guest()
+        {
+            let hosts_mode = FloatMode::current();
+            FloatMode::KERNEL.apply();
+            work(&mut Runner { board, seat, scratch: &mut scratch, is_guest: true });
+            hosts_mode.apply();
+            board.dismiss_guest(seat);
+            scratch.trim();
+        }
+    });
+}
+
+/// Empty if it cannot be told.
+fn stack() -> Range<usize> {
+    let (mut attributes, mut lowest, mut bytes) = (MaybeUninit::uninit(), std::ptr::null_mut(), 0);
+    // SAFETY: the attributes are used only once `pthread_getattr_np` has initialized them.
+    unsafe {
+        if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
+            libc::pthread_attr_getstack(attributes.as_ptr(), &mut lowest, &mut bytes);
+            libc::pthread_attr_destroy(attributes.as_mut_ptr());
+        }
+    }
+    lowest.addr()..lowest.addr() + bytes
+}

@@ -1,0 +1,176 @@
+//! One command's work, shared among threads.
+//!
+//! The work is dealt into one contiguous range for each seat. A thread takes pieces from the front of its own range,
+//! so that neighbouring groups run on one core, and the same ones at every launch. Then it takes from the back of its
+//! neighbours' ranges. Pieces shrink as a range does, so uneven work ends evenly, and no counter is common to all.
+
+use std::cell::UnsafeCell;
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::{Condvar, Mutex, PoisonError};
+
+use super::pool::{Padded, spin_until};
+use crate::process::lock;
+
+/// A piece is this fraction of what is left in a range.
+const PIECES: u64 = 8;
+
+/// `count` independent units of work, of which it is not worth running fewer than `grain` at once.
+#[derive(Clone, Copy)]
+pub struct Split {
+    pub count: u64,
+    pub grain: u64,
+}
+
+pub struct Task<'a> {
+    pub split: Split,
+    pub scratch_bytes: usize,
+    pub suits_guests: bool,
+    /// Runs some units in the calling thread's scratch memory.
+    pub run: &'a (dyn Fn(Range<u64>, *mut u8) + Sync),
+}
+
+impl Task<'_> {
+    /// Coarse enough for the number of grains to fit half a word.
+    fn grain(&self) -> u64 {
+        self.split.grain.max(self.split.count.div_ceil(u32::MAX.into()))
+    }
+
+    pub fn grains(&self) -> u64 {
+        self.split.count.div_ceil(self.grain())
+    }
+}
+
+/// A reusable place to offer tasks. One thread at a time leads it.
+pub struct Job {
+    /// `OPEN`, `LEADER_ASLEEP` and the number of helpers.
+    gate: AtomicU32,
+    /// Written by the leader while the gate is zero, and read by helpers that passed the gate.
+    task: UnsafeCell<NonNull<Task<'static>>>,
+    /// The grains not yet taken: the first in the low half, the end in the high half.
+    ranges: Box<[Padded<AtomicU64>]>,
+    bed: Mutex<()>,
+    all_left: Condvar,
+}
+
+const OPEN: u32 = 1 << 31;
+const LEADER_ASLEEP: u32 = 1 << 30;
+const HELPERS: u32 = LEADER_ASLEEP - 1;
+
+// SAFETY: the gate orders every access to `task`, and a task may be shared between threads.
+unsafe impl Sync for Job {}
+// SAFETY: as for `Sync`.
+unsafe impl Send for Job {}
+
+impl Job {
+    pub fn new(seats: usize) -> Job {
+        Job {
+            gate: AtomicU32::new(0),
+            task: UnsafeCell::new(NonNull::dangling()),
+            ranges: (0..seats).map(|_| Padded::default()).collect(),
+            bed: Mutex::new(()),
+            all_left: Condvar::new(),
+        }
+    }
+
+    /// Lets helpers in.
+    ///
+    /// # Safety
+    /// The caller is the only leader, and keeps `task` alive until it has called [`Job::finish`].
+    pub unsafe fn open(&self, task: &Task<'_>) {
+        let (grains, ranges) = (task.grains(), self.ranges_for(task));
+        let bound = |index: usize| grains * index as u64 / ranges.len() as u64;
+        for (index, range) in ranges.iter().enumerate() {
+            range.0.store(bound(index + 1) << 32 | bound(index), Relaxed);
+        }
+        // SAFETY: the gate is zero, so no helper is looking.
+        unsafe { *self.task.get() = NonNull::from(task).cast() };
+        self.gate.store(OPEN, Release);
+    }
+
+    /// Shows `help` the task and the number of helpers so far, this one included, unless the job is closed.
+    pub fn join<T>(&self, help: impl FnOnce(&Task<'_>, u64) -> T) -> Option<T> {
+        let before = self.gate.fetch_update(Acquire, Relaxed, |gate| (gate & OPEN != 0).then_some(gate + 1)).ok()?;
+        // SAFETY: the leader keeps the task alive while the gate counts this helper.
+        let result = help(unsafe { (*self.task.get()).as_ref() }, u64::from(before & HELPERS) + 1);
+        if self.gate.fetch_sub(1, Release) == LEADER_ASLEEP + 1 {
+            drop(lock(&self.bed));
+            self.all_left.notify_one();
+        }
+        Some(result)
+    }
+
+    /// Runs pieces of the open task until none is left to take, and closes the job.
+    pub fn work(&self, task: &Task<'_>, seat: usize, scratch: *mut u8) {
+        let (grain, ranges) = (task.grain(), self.ranges_for(task));
+        for step in 0..ranges.len() {
+            if self.gate.load(Relaxed) & OPEN == 0 {
+                return;
+            }
+            while let Some(piece) = take(&ranges[(seat + step) % ranges.len()].0, step == 0) {
+                (task.run)(piece.start * grain..piece.end.saturating_mul(grain).min(task.split.count), scratch);
+            }
+        }
+        self.gate.fetch_and(!OPEN, Relaxed);
+    }
+
+    /// For the leader, after [`Job::work`]: waits for the helpers' last pieces.
+    pub fn finish(&self) {
+        if !spin_until(|| self.gate.load(Acquire) == 0) {
+            self.gate.fetch_or(LEADER_ASLEEP, AcqRel);
+            let is_busy = |_: &mut ()| self.gate.load(Acquire) != LEADER_ASLEEP;
+            drop(self.all_left.wait_while(lock(&self.bed), is_busy).unwrap_or_else(PoisonError::into_inner));
+            self.gate.store(0, Relaxed);
+        }
+    }
+
+    fn ranges_for(&self, task: &Task<'_>) -> &[Padded<AtomicU64>] {
+        &self.ranges[..self.ranges.len().min(task.grains() as usize)]
+    }
+}
+
+fn take(range: &AtomicU64, from_front: bool) -> Option<Range<u64>> {
+    let mut piece = 0..0;
+    let shrink = |packed: u64| {
+        let (first, end) = (packed & u64::from(u32::MAX), packed >> 32);
+        let size = (end - first).div_ceil(PIECES);
+        piece = if from_front { first..first + size } else { end - size..end };
+        (size > 0).then(|| if from_front { packed + size } else { packed - (size << 32) })
+    };
+    range.fetch_update(Relaxed, Relaxed, shrink).ok().map(|_| piece)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pieces_taken_alone(split: Split, seats: usize, seat: usize) -> Vec<Range<u64>> {
+        let pieces = Mutex::new(Vec::new());
+        let task = Task { split, scratch_bytes: 0, suits_guests: true, run: &|piece, _| lock(&pieces).push(piece) };
+        let job = Job::new(seats);
+        // SAFETY: the task outlives `finish`.
+        unsafe { job.open(&task) };
+        job.work(&task, seat, std::ptr::null_mut());
+        job.finish();
+        assert!(job.join(|_, _| ()).is_none());
+        pieces.into_inner().unwrap()
+    }
+
+    #[test]
+    fn a_thread_takes_its_own_range_forwards_and_then_its_neighbour_s_backwards() {
+        let pieces = pieces_taken_alone(Split { count: 9, grain: 1 }, 3, 1);
+        assert_eq!(pieces.iter().map(|piece| piece.start).collect::<Vec<_>>(), [3, 4, 5, 8, 7, 6, 2, 1, 0]);
+    }
+
+    #[test]
+    fn few_pieces_cover_any_count_exactly() {
+        for (count, grain, seats) in [(2, 1, 64), (1000, 7, 3), (1 << 20, 1, 4), (u64::MAX, 1, 2)] {
+            let mut pieces = pieces_taken_alone(Split { count, grain }, seats, seats - 1);
+            pieces.sort_by_key(|piece| piece.start);
+            assert_eq!(pieces.iter().try_fold(0, |end, piece| (piece.start == end).then_some(piece.end)), Some(count));
+            assert!(pieces.len() < 400);
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! The processors and memory that this process may use.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader};
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+
+use amdocl_abi::protocol;
+use amdocl_abi::target::{CpuTarget, Target};
+use amdocl_abi::topology::Topology;
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+
+use super::affinity::Mask;
+use super::x86::Processor;
+use crate::device::{DeviceInfo, Kind};
+use crate::log;
+use crate::settings::Settings;
+use crate::toolchain::helper::{self, Helper};
+
+/// Local memory is ordinary memory. This much stays in a core's second-level cache.
+const LOCAL_MEMORY_BYTES: u64 = 256 << 10;
+
+/// What the root device and all its sub-devices share.
+pub struct Machine {
+    /// The root device's.
+    pub info: DeviceInfo,
+    /// The process's CPU mask.
+    pub cpus: Vec<u32>,
+    pub stack_bytes: usize,
+    pub allocated_bytes: AtomicU64,
+    pub topology: OnceLock<Topology>,
+}
+
+impl Machine {
+    pub fn read(settings: &Settings) -> Machine {
+        let processor = Processor::identify();
+        let cpus = Mask::of_process().map_or_else(|| vec![0], |mask| mask.cpus());
+        let memory_bytes = memory_bytes().unwrap_or(1 << 30);
+        let wanted_units = settings.cpu_compute_units.unwrap_or_else(|| cpus.len().min(cpu_quota()));
+        let info = DeviceInfo {
+            kind: Kind::Cpu,
+            name: processor.name,
+            vendor: processor.vendor,
+            vendor_id: processor.vendor_id,
+            target: Target::Cpu(CpuTarget { isa: settings.cpu_isa, width: settings.cpu_width }),
+            memory_domain: 0,
+            compute_units: affordable_units(wanted_units, settings.cpu_stack_bytes, memory_bytes),
+            // Clients divide by it.
+            clock_mhz: clock_mhz(cpus[0]).filter(|&mhz| mhz > 0).unwrap_or(1000),
+            max_group_size: settings.cpu_max_group_size,
+            preferred_group_multiple: settings.cpu_width.unwrap_or(settings.cpu_isa.vector_bytes() / 4) as usize,
+            vector_bytes: settings.cpu_isa.vector_bytes(),
+            memory_bytes,
+            max_allocation_bytes: settings.cpu_max_allocation_bytes.unwrap_or(memory_bytes / 2).min(memory_bytes),
+            cache_bytes: processor.largest_cache_bytes,
+            cache_line_bytes: processor.cache_line_bytes,
+            local_memory_bytes: LOCAL_MEMORY_BYTES,
+            shares_host_memory: true,
+            timer_resolution_ns: 1,
+            max_sub_devices: 0,
+        };
+        let stack_bytes = settings.cpu_stack_bytes as usize;
+        Machine { info, cpus, stack_bytes, allocated_bytes: AtomicU64::new(0), topology: OnceLock::new() }
+    }
+
+    /// Read on first use by a helper process, because hwloc rebinds its thread and loads plug-ins that call OpenCL.
+    pub fn topology(&self) -> &Topology {
+        if let Some(topology) = self.topology.get() {
+            return topology;
+        }
+        // Not inside `get_or_init`, where a fork by another thread would leave the child waiting for ever.
+        let path = helper::path("amdocl-topology");
+        let read = Helper::start(&path, &[]).and_then(|helper| {
+            protocol::receive(BufReader::new(&helper.socket)).map_err(|_| io::Error::other(helper.last_words()))
+        });
+        let read = read.inspect_err(|error| log!("no affinity domains, since {} failed: {error}", path.display()));
+        self.topology.get_or_init(|| read.unwrap_or_default())
+    }
+}
+
+/// The standard library gives the lesser of the cgroup's quota and the calling thread's mask.
+fn cpu_quota() -> usize {
+    let allowed_here = Mask::of_this_thread().map_or(usize::MAX, |mask| mask.cpus().len());
+    let available = std::thread::available_parallelism().map(usize::from);
+    available.ok().filter(|&available| available < allowed_here).unwrap_or(usize::MAX)
+}
+
+fn memory_bytes() -> Option<u64> {
+    let mut system = System::new().ok()?;
+    system.refresh_memory();
+    let this_process = sysinfo::Pid::from_u32(std::process::id());
+    let nothing = ProcessRefreshKind::nothing().without_tasks();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[this_process]), false, nothing);
+    let limits = system.process(this_process).and_then(|process| process.cgroup_limits());
+    Some(limits.map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory()))
+}
+
+fn affordable_units(wanted: usize, stack_bytes: u64, memory_bytes: u64) -> u32 {
+    (wanted as u64).min(memory_bytes / 2 / stack_bytes).max(1) as u32
+}
+
+/// The highest frequency if there is a frequency driver, which virtual machines lack, or else the present one.
+fn clock_mhz(cpu: u32) -> Option<u32> {
+    if let Ok(khz) = fs::read_to_string(format!("/sys/devices/system/cpu/cpu{cpu}/cpufreq/cpuinfo_max_freq")) {
+        return Some(khz.trim().parse::<u32>().ok()? / 1000);
+    }
+    // The kernel writes this file as it is read, so stopping at the first processor matters on a large machine.
+    let mut lines = BufReader::new(File::open("/proc/cpuinfo").ok()?).lines().map_while(Result::ok);
+    let line = lines.find(|line| line.starts_with("cpu MHz"))?;
+    line.split([':', '.']).nth(1)?.trim().parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stacks_take_at_most_half_the_memory_but_one_worker_remains() {
+        assert_eq!(affordable_units(64, 8 << 20, 16 << 30), 64);
+        assert_eq!(affordable_units(64, 1 << 30, 16 << 30), 8);
+        assert_eq!(affordable_units(64, 32 << 30, 16 << 30), 1);
+    }
+}

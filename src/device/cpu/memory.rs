@@ -1,0 +1,158 @@
+//! Buffers, and the scratch memory in which a thread runs work-groups.
+
+use std::alloc::{self, Layout};
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use super::machine::Machine;
+use super::x86::{HUGE_PAGE_BYTES, PAGE_BYTES};
+use crate::device::{Allocation, Error, MemoryRequest, Result};
+use crate::log;
+
+pub struct Buffer {
+    start: NonNull<u8>,
+    layout: Layout,
+    /// `None` for memory from the heap.
+    pages: Option<Pages>,
+    machine: Arc<Machine>,
+}
+
+// SAFETY: a buffer owns its memory, and hands out only its address.
+unsafe impl Send for Buffer {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Buffer {}
+
+impl Buffer {
+    pub fn new(request: &MemoryRequest, node: Option<u32>, machine: Arc<Machine>) -> Result<Buffer> {
+        let layout =
+            Layout::from_size_align(request.bytes.max(1), request.alignment).or(Err(Error::OutOfDeviceMemory))?;
+        // Linux would grant more than there is, and kill the host when it touched it.
+        let charge =
+            |total: u64| total.checked_add(layout.size() as u64).filter(|&sum| sum <= machine.info.memory_bytes);
+        machine.allocated_bytes.fetch_update(Relaxed, Relaxed, charge).or(Err(Error::OutOfDeviceMemory))?;
+        let Some((start, pages)) = obtain(layout, node) else {
+            machine.allocated_bytes.fetch_sub(layout.size() as u64, Relaxed);
+            return Err(Error::OutOfDeviceMemory);
+        };
+        Ok(Buffer { start, layout, pages, machine })
+    }
+}
+
+fn obtain(layout: Layout, node: Option<u32>) -> Option<(NonNull<u8>, Option<Pages>)> {
+    let is_huge = layout.size() >= HUGE_PAGE_BYTES;
+    if !is_huge && (node.is_none() || layout.size() < PAGE_BYTES) {
+        // SAFETY: the size is not zero.
+        return Some((NonNull::new(unsafe { alloc::alloc(layout) })?, None));
+    }
+    let offset = if is_huge { stagger().next_multiple_of(layout.align()) } else { 0 };
+    let alignment = layout.align().max(if is_huge { HUGE_PAGE_BYTES } else { PAGE_BYTES });
+    let pages = Pages::map(offset + layout.size(), alignment)?;
+    if is_huge {
+        pages.prefer_huge();
+    }
+    if let Some(node) = node {
+        pages.prefer_node(node);
+    }
+    Some((NonNull::new(pages.start.wrapping_add(offset))?, Some(pages)))
+}
+
+/// On huge pages, the same element of every buffer would fall in the same set of every cache.
+fn stagger() -> usize {
+    static BUFFERS: AtomicUsize = AtomicUsize::new(0);
+    BUFFERS.fetch_add(1, Relaxed) % 16 * (PAGE_BYTES + 256)
+}
+
+impl Allocation for Buffer {
+    fn address(&self) -> u64 {
+        self.start.as_ptr() as u64
+    }
+
+    fn host_pointer(&self) -> Option<NonNull<u8>> {
+        Some(self.start)
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if self.pages.is_none() {
+            // SAFETY: `obtain` allocated it with this layout.
+            unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) };
+        }
+        self.machine.allocated_bytes.fetch_sub(self.layout.size() as u64, Relaxed);
+    }
+}
+
+/// One thread's local and private memory, kept from launch to launch.
+#[derive(Default)]
+pub struct Scratch(Option<Pages>);
+
+impl Scratch {
+    const KEPT_BYTES: usize = 4 << 20;
+
+    /// At least this many bytes, aligned to a page. Their content is whatever the last user left.
+    pub fn reserve(&mut self, bytes: usize) -> Option<*mut u8> {
+        if self.0.as_ref().map_or(0, |pages| pages.bytes) < bytes {
+            self.0 = Pages::map(bytes.next_power_of_two(), PAGE_BYTES);
+            self.0.as_ref()?;
+        }
+        Some(self.0.as_ref().map_or(ptr::without_provenance_mut(PAGE_BYTES), |pages| pages.start))
+    }
+
+    /// Gives back what an unusually hungry kernel took.
+    pub fn trim(&mut self) {
+        self.0.take_if(|pages| pages.bytes > Scratch::KEPT_BYTES);
+    }
+}
+
+struct Pages {
+    start: *mut u8,
+    bytes: usize,
+}
+
+impl Pages {
+    fn map(bytes: usize, alignment: usize) -> Option<Pages> {
+        let bytes = bytes.checked_next_multiple_of(PAGE_BYTES)?;
+        let slack = alignment - PAGE_BYTES;
+        let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        // SAFETY: a new anonymous mapping overlaps nothing.
+        let mapped = unsafe { libc::mmap(ptr::null_mut(), bytes.checked_add(slack)?, access, kind, -1, 0) };
+        if mapped == libc::MAP_FAILED {
+            return None;
+        }
+        let mapped = mapped.cast::<u8>();
+        let before = mapped.align_offset(alignment);
+        let start = mapped.wrapping_add(before);
+        drop([
+            Pages { start: mapped, bytes: before },
+            Pages { start: start.wrapping_add(bytes), bytes: slack - before },
+        ]);
+        Some(Pages { start, bytes })
+    }
+
+    fn prefer_huge(&self) {
+        // SAFETY: the advice changes no content. A kernel without huge pages refuses it, which costs only speed.
+        unsafe { libc::madvise(self.start.cast(), self.bytes, libc::MADV_HUGEPAGE) };
+    }
+
+    /// A preference rather than a binding, so that a full node spills over instead of killing the host.
+    fn prefer_node(&self, node: u32) {
+        let mut mask = vec![0u64; node as usize / 64 + 1];
+        mask[node as usize / 64] = 1 << (node % 64);
+        // The kernel reads one bit fewer than it is told.
+        let (policy, bits) = (libc::MPOL_PREFERRED as usize, mask.len() * 64 + 1);
+        // SAFETY: the range is ours, and the mask has as many bits as the kernel reads.
+        if unsafe { libc::syscall(libc::SYS_mbind, self.start, self.bytes, policy, mask.as_ptr(), bits, 0usize) } != 0 {
+            log!("cannot place a buffer on NUMA node {node}: {}", std::io::Error::last_os_error());
+        }
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        if self.bytes > 0 {
+            // SAFETY: the range is ours, and nothing uses it any more.
+            unsafe { libc::munmap(self.start.cast(), self.bytes) };
+        }
+    }
+}

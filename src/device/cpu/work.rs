@@ -1,0 +1,155 @@
+//! Submissions, recorded as steps in storage that is reused, so that queueing one allocates nothing.
+
+use std::collections::VecDeque;
+use std::ffi::c_void;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::guest::LARGEST_FRAME_BYTES;
+use super::job::{Split, Task};
+use super::launch::Groups;
+use super::pool::Runner;
+use super::transfer::{Fill, Transfer};
+use super::x86::FloatMode;
+use crate::device::{Command, Fault, Point, Times};
+use crate::process;
+
+/// A batch that a long backlog grew past this many steps is freed once it is empty.
+const KEPT_STEPS: usize = 16 << 10;
+
+pub struct Step {
+    pub action: Action,
+    pub ends_submission: bool,
+}
+
+pub enum Action {
+    Nothing,
+    /// The stream gets no further until this is reached.
+    Await(Point),
+    NoteStart(Arc<Times>),
+    NoteEnd(Arc<Times>),
+    /// With the index of its argument block in the batch.
+    Launch(Groups, usize),
+    Copy(Transfer),
+    Fill(Fill),
+    Call(unsafe extern "C" fn(*mut c_void), usize),
+}
+
+impl Action {
+    /// A native kernel's stack is unknown, and it may call OpenCL.
+    pub fn suits_guests(&self) -> bool {
+        match self {
+            Action::Launch(groups, _) => groups.stack_bytes <= LARGEST_FRAME_BYTES,
+            Action::Call(..) => false,
+            _ => true,
+        }
+    }
+}
+
+/// What a command's plan depends on.
+#[derive(Clone, Copy)]
+pub struct Hardware {
+    pub compute_units: usize,
+    pub cache_bytes: u64,
+}
+
+#[derive(Default)]
+pub struct Batch {
+    steps: VecDeque<Step>,
+    /// In words with the alignment that kernels assume.
+    arguments: Vec<u128>,
+}
+
+impl Batch {
+    pub fn record(&mut self, work: &[Command<'_>], after: &[Point], times: Option<Arc<Times>>, hardware: Hardware) {
+        let before = self.steps.len();
+        for point in after.iter().filter(|point| point.timeline.reached() < point.value) {
+            self.push(Action::Await(point.clone()));
+        }
+        if let Some(times) = &times {
+            self.push(Action::NoteStart(times.clone()));
+        }
+        for command in work {
+            let action = self.plan(command, hardware);
+            self.push(action);
+        }
+        if let Some(times) = times {
+            self.push(Action::NoteEnd(times));
+        }
+        if self.steps.len() == before {
+            self.push(Action::Nothing);
+        }
+        let last = self.steps.len() - 1;
+        self.steps[last].ends_submission = true;
+    }
+
+    fn push(&mut self, action: Action) {
+        self.steps.push_back(Step { action, ends_submission: false });
+    }
+
+    fn plan(&mut self, command: &Command<'_>, Hardware { compute_units, cache_bytes }: Hardware) -> Action {
+        match *command {
+            Command::Launch(ref launch) => {
+                let index = self.arguments.len();
+                self.arguments.resize(index + launch.arguments.len().div_ceil(size_of::<u128>()), 0);
+                let block = self.arguments[index..].as_mut_ptr().cast();
+                // SAFETY: the words just added hold at least this many bytes.
+                unsafe { launch.arguments.as_ptr().copy_to_nonoverlapping(block, launch.arguments.len()) };
+                Action::Launch(Groups::new(launch, compute_units), index)
+            }
+            Command::Copy { from, to, extent } => Action::Copy(Transfer::new(from, to, extent, cache_bytes)),
+            Command::Fill { address, bytes, pattern } => Action::Fill(Fill::new(address, bytes, pattern, cache_bytes)),
+            Command::Call { function, argument } => Action::Call(function, argument as usize),
+        }
+    }
+
+    pub fn next(&self) -> Option<&Step> {
+        self.steps.front()
+    }
+
+    /// Moves on from the next step.
+    pub fn pop(&mut self) {
+        self.steps.pop_front();
+        if self.steps.capacity() > KEPT_STEPS && self.steps.is_empty() {
+            *self = Batch::default();
+        } else if self.steps.is_empty() {
+            // This also goes back to the start of the ring, so that a short queue stays in a few cache lines.
+            self.steps.clear();
+            self.arguments.clear();
+        }
+    }
+
+    /// Does one of this batch's actions. `owner` marks its job for [`Runner::help`].
+    ///
+    /// # Safety
+    /// The code and memory that the action names are alive.
+    pub unsafe fn perform(&self, action: &Action, runner: &mut Runner<'_>, owner: usize) -> Result<(), Fault> {
+        let mut lead = |split: Split, scratch_bytes: usize, run: &(dyn Fn(Range<u64>, *mut u8) + Sync)| {
+            let task = Task { split, scratch_bytes, suits_guests: action.suits_guests(), run };
+            let starved = || format!("there was no memory for a work-group's {scratch_bytes} local and private bytes");
+            runner.lead(&task, owner).ok_or_else(|| Fault(starved().into()))
+        };
+        // SAFETY: the caller vouches for code and memory, and `lead` for scratch memory of the size that it was given.
+        unsafe {
+            match action {
+                Action::Nothing | Action::Await(_) => {}
+                Action::NoteStart(times) => times.start.store(process::now_ns(), Relaxed),
+                Action::NoteEnd(times) => times.end.store(process::now_ns(), Relaxed),
+                Action::Launch(groups, index) => {
+                    let block = &self.arguments[*index..];
+                    lead(groups.split, groups.scratch_bytes, &|some, scratch| {
+                        groups.run(some, block.as_ptr().cast(), scratch)
+                    })?
+                }
+                Action::Copy(transfer) => lead(transfer.split(), 0, &|blocks, _| transfer.run(blocks))?,
+                Action::Fill(fill) => lead(fill.split(), 0, &|blocks, _| fill.run(blocks))?,
+                Action::Call(function, argument) => {
+                    function(*argument as *mut c_void);
+                    FloatMode::KERNEL.apply();
+                }
+            }
+        }
+        Ok(())
+    }
+}
