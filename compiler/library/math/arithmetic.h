@@ -20,7 +20,16 @@ BUILTIN real maxmag(real x, real y) {
 BUILTIN real fdim(real x, real y) { return x <= y ? 0 : x - y; }
 BUILTIN real mad(real a, real b, real c) { return madd(a, b, c); }
 BUILTIN real sqrt(real x) { return square_root(x); }
-BUILTIN real rsqrt(real x) { return 1 / square_root(x); }
+
+BUILTIN real rsqrt(real x) {
+#if defined(__AMDGCN__) && !IS_DOUBLE
+    // The instruction is good to 1 ulp, but takes subnormals for zero.
+    bool subnormal = x < SMALLEST_NORMAL;
+    return __builtin_amdgcn_rsqf(subnormal ? x * 0x1p24f : x) * (subnormal ? 0x1p12f : 1);
+#else
+    return 1 / square_root(x);
+#endif
+}
 
 BUILTIN real hypot(real x, real y) {
     real a = magnitude(x), b = magnitude(y), size = a + b;

@@ -37,7 +37,7 @@ class Precision:
 
 @dataclass(frozen=True)
 class Fit:
-    """A polynomial P for `target`. `weight` turns an error in P into the relative error of the formula."""
+    """A polynomial P for `target`. `weight` turns an error in P into the error to minimize, mostly a relative one."""
 
     name: str
     formula: str
@@ -120,6 +120,12 @@ def trigonometric_fits(p: Precision) -> Iterator[Fit]:
               of_square(lambda r: (mp.sin(r) - r) / r**3), of_square(lambda r: r**3 / mp.sin(r)))  # fmt: skip
     yield Fit("COS", "cos(r) = 1 + r^2 P(r^2)", p.choose(3, 6), squares,
               of_square(lambda r: (mp.cos(r) - 1) / r**2), of_square(lambda r: r**2 / mp.cos(r)))  # fmt: skip
+    if p.name == "float":
+        yield Fit("SIN_TURNS", "sin(2 pi t) = t (1/4 - t^2) P(t^2)", 5, (0, 0.25),
+                  of_square(lambda t: mp.sinpi(2 * t) / (t / 4 - t**3)),
+                  of_square(lambda t: (t / 4 - t**3) / mp.sinpi(2 * t)))  # fmt: skip
+        yield Fit("COS_TURNS", "cos(2 pi t) = 1 + t^2 P(t^2)", 6, (0, 0.25),
+                  of_square(lambda t: (mp.cospi(2 * t) - 1) / t**2), lambda square: square)  # fmt: skip
     yield Fit("ASIN", "asin(x) = x + x^3 P(x^2)", p.choose(5, 12), (0, 0.25),
               of_square(lambda x: (mp.asin(x) - x) / x**3), of_square(lambda x: x**3 / mp.asin(x)))  # fmt: skip
     yield Fit("ATAN", "atan(x) = x + x^3 P(x^2)", p.choose(8, 19), (0, 1),
@@ -198,7 +204,7 @@ def header(p: Precision) -> Iterator[str]:
     for group in (exponential_fits, logarithm_fits, trigonometric_fits, special_fits):
         for fit in group(p):
             coefficients, error = solve(fit, p.bits)
-            comment = f"// {fit.formula}, to a relative error of 2^{float(mp.log(error, 2)):.1f}.\n"
+            comment = f"// {fit.formula}, to within 2^{float(mp.log(error, 2)):.1f}.\n"
             yield comment + array(f"{p.name} {fit.name}", [p.literal(c) for c in coefficients])
 
 

@@ -14,3 +14,4 @@ typedef uint word;
 #include "float_coefficients.h"
 #include "functions.h"
 #include "native.h"
+#include "relaxed.h"

@@ -28,22 +28,34 @@ BUILTIN float native_sqrt(float x) { return __builtin_amdgcn_sqrtf(x); }
 BUILTIN float native_rsqrt(float x) { return __builtin_amdgcn_rsqf(x); }
 BUILTIN float native_recip(float x) { return __builtin_amdgcn_rcpf(x); }
 BUILTIN float native_divide(float x, float y) { return x * native_recip(y); }
-BUILTIN float native_tan(float x) { return native_divide(native_sin(x), native_cos(x)); }
 #else
-BUILTIN float native_sin(float x) { return half_sin(x); }
-BUILTIN float native_cos(float x) { return half_cos(x); }
-BUILTIN float native_tan(float x) { return half_tan(x); }
+// Like the GPU's, this loses a bit each time the angle doubles, but stays in range for any angle.
+HELPER float nearest_turns(float x) {
+    float turns = x * (INVERSE_PI_1 / 2);
+    return turns - rint(turns);
+}
 
-// At the two limits, the exponent field is that of zero and of infinity.
+BUILTIN float native_sin(float x) {
+    float t = nearest_turns(x);
+    return t * madd(t, -t, 0.25f) * POLYNOMIAL(SIN_TURNS, t * t);
+}
+
+BUILTIN float native_cos(float x) {
+    float t = nearest_turns(x);
+    return madd(t * t, POLYNOMIAL(COS_TURNS, t * t), 1);
+}
+
 BUILTIN float native_exp2(float x) {
-    x = at_most(at_least(x, -BIAS), BIAS + 1);
-    float rounded = x + (ROUNDER + BIAS), r = x - (rounded - (ROUNDER + BIAS));
-    return madd(r, POLYNOMIAL(EXP2, r), 1) * from_bits(to_bits(rounded) << FRACTION_BITS);
+    x = at_most(x, BIAS + 1);
+    float rounded = x + ROUNDER, r = x - (rounded - ROUNDER);
+    float result = from_bits(to_bits(madd(r, POLYNOMIAL(EXP2, r), 1)) + (to_bits(rounded) << FRACTION_BITS));
+    return x < 1 - BIAS ? 0 : result;
 }
 
 BUILTIN float native_log2(float x) {
     Factored parts = factor_normal(x);
-    return log_edge_cases(x, madd(log_tail(parts.f, parts.f), LOG2_E_1, parts.k));
+    float result = x < INFINITE ? madd(log_tail(parts.f, parts.f), LOG2_E_1, parts.k) : x;
+    return x < 0 ? NOT_A_NUMBER : x < SMALLEST_NORMAL ? -INFINITE : result;
 }
 
 BUILTIN float native_sqrt(float x) { return sqrt(x); }
@@ -52,6 +64,7 @@ BUILTIN float native_recip(float x) { return 1 / x; }
 BUILTIN float native_divide(float x, float y) { return x / y; }
 #endif
 
+BUILTIN float native_tan(float x) { return native_divide(native_sin(x), native_cos(x)); }
 BUILTIN float native_exp(float x) { return native_exp2(x * LOG2_E_1); }
 BUILTIN float native_exp10(float x) { return native_exp2(x * (LN10_1 * LOG2_E_1)); }
 BUILTIN float native_log(float x) { return native_log2(x) * LN2; }

@@ -4,13 +4,15 @@
 
 BUILTIN real powr(real x, real y) { return times_exp(1, multiply(y, precise_log(x))); }
 
-BUILTIN real pow(real x, real y) {
+// x^y from `result`, which is powr(|x|, y).
+HELPER real signed_power(real x, real y, real result) {
     bool integer = trunc(y) == y, odd = integer && 2 * trunc(0.5f * y) != y;
-    real a = magnitude(x), result = powr(a, y);
-    result = a == 1 || y == 0 ? 1 : result;
+    result = magnitude(x) == 1 || y == 0 ? 1 : result;
     result = odd ? with_sign_of(result, x) : result;
     return !integer && x < 0 && x > -INFINITE ? NOT_A_NUMBER : result;
 }
+
+BUILTIN real pow(real x, real y) { return signed_power(x, y, powr(magnitude(x), y)); }
 
 BUILTIN real pown(real x, int n) {
 #if IS_DOUBLE
