@@ -17,6 +17,8 @@ pub struct Signature {
     pub attributes: String,
     /// Whether the group size has to divide the global size.
     pub uniform_groups: bool,
+    /// Whether the kernel can reach `printf`, and so needs a buffer for it.
+    pub prints: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -15,7 +15,7 @@ pub const STAGES: &[&str] = &["kernel", "library"];
 pub fn generate(program: &Ir, name: &str, target: &Target, trace: &mut dyn Trace) -> Result<KernelCode, String> {
     let mut run = || {
         let module = extract(program, name)?;
-        let signature = program::signature(&module, module.function(name).expect("the kernel was kept"))?;
+        let signature = program::signatures(&module)?.pop().expect("the kernel was kept");
         show(trace, "kernel", &module);
         library::link(&module, target)?;
         show(trace, "library", &module);

@@ -10,7 +10,7 @@ mod variables;
 use amdocl_abi::program::{Ir, Linkage, Program, Variables};
 use amdocl_abi::target::Target;
 
-pub use signature::signature;
+pub use signature::signatures;
 pub use variables::{Block, address_through_block};
 
 use crate::llvm::{Module, Value};
@@ -46,18 +46,17 @@ pub fn link(inputs: &[Ir]) -> Result<Module, String> {
 
 /// The error is a log.
 pub fn finish(module: Module, linkage: Linkage, target: &Target) -> Result<Program, String> {
-    let (mut signatures, mut variables) = (Vec::new(), Variables::default());
+    let (mut described, mut variables) = (Vec::new(), Variables::default());
     if linkage == Linkage::Executable {
         seal(&module)?;
         check::executable(&module, target)?;
         if !module.has_mark(DEBUG_MARK) {
             module.strip_debug_info();
         }
-        let described: Result<_, _> = kernels(&module).map(|kernel| signature(&module, kernel)).collect();
-        signatures = described.map_err(|reason| format!("error: {reason}\n"))?;
+        described = signatures(&module).map_err(|reason| format!("error: {reason}\n"))?;
         variables = Block::of(&module).describe().map_err(|reason| format!("error: {reason}\n"))?;
     }
-    Ok(Program { ir: Ir { linkage, bitcode: module.to_bitcode() }, kernels: signatures, variables })
+    Ok(Program { ir: Ir { linkage, bitcode: module.to_bitcode() }, kernels: described, variables })
 }
 
 /// Drops what no kernel can reach.

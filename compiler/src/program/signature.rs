@@ -1,5 +1,7 @@
 //! A kernel's arguments and attributes, read from the metadata that clang defines for them.
 
+use std::collections::HashSet;
+
 use amdocl_abi::kernel::{Argument, ArgumentKind, Qualifiers, Signature};
 
 use crate::llvm::{Module, Note, Place, Type, TypeKind, Value};
@@ -7,8 +9,18 @@ use crate::llvm::{Module, Note, Place, Type, TypeKind, Value};
 /// Far above what any device takes; it keeps offsets within 32 bits.
 const MAX_BLOCK_BYTES: u64 = 1 << 30;
 
+pub fn signatures(module: &Module) -> Result<Vec<Signature>, String> {
+    let mut printing = HashSet::new();
+    let mut pending = Vec::from_iter(module.function("printf").filter(|printf| printf.is_declaration()));
+    while let Some(function) = pending.pop() {
+        let calls = function.users().into_iter().filter(|user| user.is_instruction());
+        pending.extend(calls.map(|call| call.block().function()).filter(|&caller| printing.insert(caller)));
+    }
+    super::kernels(module).map(|kernel| signature(module, kernel, printing.contains(&kernel))).collect()
+}
+
 /// Arguments lie in order, each at its natural alignment, which is also how amdgcn lays out its kernarg segment.
-pub fn signature(module: &Module, kernel: Value) -> Result<Signature, String> {
+fn signature(module: &Module, kernel: Value, prints: bool) -> Result<Signature, String> {
     let layout = module.layout();
     let spaces = numbers(kernel, "kernel_arg_addr_space");
     let [names, type_names, base_types, qualifiers] =
@@ -63,6 +75,7 @@ pub fn signature(module: &Module, kernel: Value) -> Result<Signature, String> {
         required_group_size: numbers(kernel, "reqd_work_group_size").try_into().ok(),
         attributes: attributes(kernel),
         uniform_groups: kernel.text_attribute("uniform-work-group-size").is_some_and(|value| value != "false"),
+        prints,
     })
 }
 
