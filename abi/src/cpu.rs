@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 /// The largest work-group that generated code supports.
 pub const MAX_GROUP_SIZE: u32 = 8192;
 
+/// The smallest size of a full sub-group.
+pub const MIN_SUB_GROUP_SIZE: u32 = 8;
+
 /// The most private memory that one work-group may need. A kernel over it with a group of one is refused.
 pub const MAX_GROUP_PRIVATE_BYTES: u64 = 64 << 20;
 

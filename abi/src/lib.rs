@@ -6,6 +6,7 @@ pub mod gpu;
 pub mod kernel;
 pub mod language;
 pub mod options;
+pub mod printf;
 pub mod program;
 pub mod protocol;
 pub mod target;

@@ -49,3 +49,29 @@ void __amdocl_barrier(void) { __builtin_amdgcn_s_barrier(); }
 
 bool __amdocl_is_local(generic const void *pointer) { return __builtin_amdgcn_is_shared(pointer); }
 bool __amdocl_is_private(generic const void *pointer) { return __builtin_amdgcn_is_private(pointer); }
+
+// Clang has built-ins for these only when the wave size is known.
+ulong wave_ballot(bool predicate) __asm("llvm.amdgcn.ballot.i64");
+uint wave_shuffle(uint value, uint lane) __asm("llvm.amdgcn.wave.shuffle.i32");
+
+uint __amdocl_sub_group_size(void) { return __builtin_amdgcn_wavefrontsize(); }
+ulong __amdocl_ballot(bool predicate) { return wave_ballot(predicate); }
+void __amdocl_sub_group_barrier(void) { __builtin_amdgcn_wave_barrier(); }
+
+uint __amdocl_lane(void) {
+    uint among_low = __builtin_amdgcn_mbcnt_lo(~0u, 0);
+    return __amdocl_sub_group_size() == 32 ? among_low : __builtin_amdgcn_mbcnt_hi(~0u, among_low);
+}
+
+// The linker makes this a constant.
+PURE bool __amdocl_permutes_whole_wave(void);
+
+uint __amdocl_shuffle(uint value, uint lane) {
+    if (__amdocl_permutes_whole_wave()) return wave_shuffle(value, lane);
+    uint result = 0;
+    for (uint source = 0; source < __amdocl_sub_group_size(); source++) {
+        uint offered = __builtin_amdgcn_readlane(value, source);
+        result = source == lane ? offered : result;
+    }
+    return result;
+}

@@ -6,6 +6,8 @@
 
 mod index;
 mod mangling;
+mod printf;
+mod queries;
 mod widen;
 
 use std::collections::{BTreeMap, HashSet};
@@ -18,7 +20,7 @@ use mangling::Overload;
 
 /// Whether [`link`] supplies the function of this mangled name.
 pub fn defines(name: &str, target: &Target) -> bool {
-    source_of(name, Index::of(target)).is_some()
+    name == printf::NAME || source_of(name, Index::of(target)).is_some()
 }
 
 /// Defines every built-in that `module` calls, with internal linkage. On the CPU, the primitives stay undefined.
@@ -34,8 +36,9 @@ pub fn link(module: &Module, target: &Target) -> Result<(), String> {
         own.insert(symbol.name());
     }
 
+    printf::lower(module, target)?;
     while link_missing(module, index)? {}
-    fold_has_fma(module, target);
+    queries::answer(module, target);
     for function in module.functions().filter(|function| function.is_declaration()) {
         let name = function.name();
         match source_of(&name, index).and_then(|scalar| module.function(&scalar)) {
@@ -85,18 +88,6 @@ fn link_missing(module: &Module, index: &Index) -> Result<bool, String> {
         module.link(piece)?;
     }
     Ok(!wanted.is_empty())
-}
-
-/// Done here so that widening sees through the choice between an instruction and its stand-in.
-fn fold_has_fma(module: &Module, target: &Target) {
-    let has_fma = match target {
-        Target::Cpu(cpu) => cpu.isa.has_fma(),
-        Target::Gpu(_) => true,
-    };
-    for call in module.function("__amdocl_has_fma").map(Value::users).unwrap_or_default() {
-        call.replace_uses_with(Value::bool(has_fma));
-        call.erase();
-    }
 }
 
 #[cfg(test)]

@@ -120,6 +120,14 @@ impl Module {
         Value::maybe(ffi!(LLVMGetNamedFunctionWithLength(self.0, name.as_ptr().cast(), name.len())))
     }
 
+    /// A new internal variable with no initial value.
+    pub fn add_variable(&self, name: &str, ty: Type, space: u32) -> Value {
+        let variable = Value(ffi!(LLVMAddGlobalInAddressSpace(self.0, ty.0, c_string(name).as_ptr(), space)));
+        ffi!(LLVMSetInitializer(variable.0, LLVMGetUndef(ty.0)));
+        variable.make_internal();
+        variable
+    }
+
     /// The function of that name, declared first if there is none.
     pub fn declare(&self, name: &str, ty: Type) -> Value {
         self.function(name).unwrap_or_else(|| Value(ffi!(LLVMAddFunction(self.0, c_string(name).as_ptr(), ty.0))))

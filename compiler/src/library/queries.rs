@@ -1,0 +1,39 @@
+//! Answers what the library asks about the target, by replacing calls with constants.
+//!
+//! This comes before widening, which can then see through the choice between an instruction and its stand-in.
+
+use amdocl_abi::target::Target;
+use amdocl_abi::{cpu, gpu};
+
+use crate::llvm::{Module, Type, Value};
+
+const LOCAL_SPACE: u32 = 3;
+
+pub fn answer(module: &Module, target: &Target) {
+    let (has_fma, most_sub_groups) = match target {
+        Target::Cpu(target) => (target.isa.has_fma(), cpu::MAX_GROUP_SIZE / cpu::MIN_SUB_GROUP_SIZE),
+        Target::Gpu(target) => (true, gpu::MAX_GROUP_SIZE / target.wave_size),
+    };
+    replace_calls(module, "__amdocl_has_fma", || Value::bool(has_fma));
+    replace_calls(module, "__amdocl_group_scratch", || {
+        let slots =
+            module.add_variable("group.scratch", Type::int(64).array(1 + u64::from(most_sub_groups)), LOCAL_SPACE);
+        slots.set_alignment(8);
+        slots
+    });
+    if let Target::Gpu(target) = target {
+        // No instruction of gfx10 moves values between the halves of a wave of 64.
+        let is_split = target.wave_size == 64 && target.chip.starts_with("gfx10");
+        replace_calls(module, "__amdocl_permutes_whole_wave", || Value::bool(!is_split));
+    }
+}
+
+fn replace_calls(module: &Module, name: &str, answer: impl FnOnce() -> Value) {
+    let Some(function) = module.function(name) else { return };
+    let answer = answer();
+    for call in function.users() {
+        call.replace_uses_with(answer);
+        call.erase();
+    }
+    function.erase();
+}

@@ -1,0 +1,141 @@
+//! Turns what a kernel's `printf` calls recorded into text. [`amdocl_abi::printf`] has the buffer's layout.
+//!
+//! A kernel can write anything to the buffer, so a damaged record ends the output and does nothing worse.
+
+use std::ffi::CString;
+
+use amdocl_abi::printf::{Conversion, HEADER_WORDS, Item, Piece, pieces};
+
+pub const BUFFER_BYTES: usize = 16 << 20;
+
+/// What a buffer starts with before a launch.
+pub const HEADER: &[u8] = [HEADER_WORDS.to_le_bytes(), (BUFFER_BYTES / 8).to_le_bytes()].as_flattened();
+
+/// The most text that one conversion gives, whatever width or precision it asks for.
+const MAX_FIELD_BYTES: usize = 4096;
+
+type Word = [u8; 8];
+
+/// How much of a buffer is in use, from its first [`HEADER`]`.len()` bytes.
+pub fn used(header: &[u8]) -> usize {
+    header.first_chunk().map_or(0, |&word| usize::from_le_bytes(word).min(BUFFER_BYTES / 8) * 8)
+}
+
+pub fn render(buffer: &[u8]) -> Vec<u8> {
+    let words = buffer[..used(buffer).min(buffer.len())].as_chunks().0;
+    let mut rest = words.get(HEADER_WORDS..).unwrap_or_default();
+    let mut text = Vec::new();
+    while let Some(([_, items @ ..], next)) =
+        rest.first().and_then(|&length| rest.split_at_checked(usize::from_le_bytes(length)))
+    {
+        render_record(items, &mut text);
+        rest = next;
+    }
+    text
+}
+
+fn render_record(mut words: &[Word], text: &mut Vec<u8>) {
+    let mut items = std::iter::from_fn(|| {
+        let (&first, rest) = words.split_first()?;
+        let item = Item::decode(u64::from_le_bytes(first));
+        let payload;
+        (payload, words) = rest.split_at_checked(item.payload_words())?;
+        Some((item, payload))
+    });
+    let Some((Item::Text { bytes }, format)) = items.next() else { return };
+    for piece in pieces(&format.as_flattened()[..bytes as usize]) {
+        match piece {
+            Piece::Literal(literal) => text.extend(literal),
+            Piece::Conversion(conversion) => {
+                if let Some((item, payload)) = items.next() {
+                    render_argument(conversion, item, payload, text);
+                }
+            }
+        }
+    }
+}
+
+fn render_argument(conversion: Conversion, item: Item, payload: &[Word], text: &mut Vec<u8>) {
+    if let Item::Text { bytes } = item {
+        let string = &payload.as_flattened()[..bytes as usize];
+        return match (conversion.style, CString::new(string)) {
+            (b"", _) | (_, Err(_)) => text.extend(string),
+            (style, Ok(string)) => append(style, Field::Text(string), text),
+        };
+    }
+    for (index, word) in payload.iter().map(|&word| u64::from_le_bytes(word)).enumerate() {
+        if index > 0 {
+            text.push(b',');
+        }
+        let unused = 64 - conversion.integer_bits;
+        let field = match conversion.specifier {
+            b'd' | b'i' => Field::Integer(b'd', (word as i64) << unused >> unused),
+            specifier @ (b'o' | b'u' | b'x' | b'X') => Field::Integer(specifier, (word << unused >> unused) as i64),
+            b'c' => Field::Character(word as u8),
+            b'p' | b's' => Field::Text(CString::new(format!("{word:#x}")).expect("digits are not NUL")),
+            specifier => Field::Float(specifier, float(item, word)),
+        };
+        append(conversion.style, field, text);
+    }
+}
+
+fn float(item: Item, word: u64) -> f64 {
+    match item {
+        Item::Floats { bits: 16, .. } => half::f16::from_bits(word as u16).into(),
+        Item::Floats { bits: 32, .. } => f32::from_bits(word as u32).into(),
+        _ => f64::from_bits(word),
+    }
+}
+
+/// One value for the C library to format. Numbers come with their conversion specifier.
+enum Field {
+    Integer(u8, i64),
+    Float(u8, f64),
+    Character(u8),
+    Text(CString),
+}
+
+fn append(style: &[u8], field: Field, text: &mut Vec<u8>) {
+    let mut output = [0u8; MAX_FIELD_BYTES + 1];
+    macro_rules! format {
+        ($specifier:expr, $value:expr) => {{
+            let format = [b"%", style, $specifier, b"\0"].concat();
+            // SAFETY: the format ends with a NUL and is one conversion, of the value's type: a style holds only flags
+            // and numbers. The output's size is passed with it.
+            unsafe { libc::snprintf(output.as_mut_ptr().cast(), output.len(), format.as_ptr().cast(), $value) }
+        }};
+    }
+    let length = match field {
+        Field::Integer(specifier, value) => format!(&[b'l', specifier], value),
+        Field::Float(specifier, value) => format!(&[specifier], value),
+        Field::Character(value) => format!(b"c", libc::c_int::from(value)),
+        Field::Text(value) => format!(b"s", value.as_ptr()),
+    };
+    text.extend(&output[..usize::try_from(length).unwrap_or(0).min(MAX_FIELD_BYTES)]);
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn any_record_gives_bounded_text(
+            format in "(%[-+ #0]{0,2}[0-9]{0,4}[.v]?[0-9]{0,3}[hl]{0,2}[a-z%]){1,4}",
+            arguments in prop::collection::vec((0..4u64, prop::sample::select(&[0u64, 1, 16, 64][..]), any::<u64>()), 0..6),
+        ) {
+            let mut items = [&format.len().to_le_bytes(), format.as_bytes()].concat();
+            items.resize(items.len().next_multiple_of(8), 0);
+            for (count, kind, payload) in arguments {
+                items.extend([kind << 32 | count, payload].into_iter().flat_map(u64::to_le_bytes));
+            }
+            let length = 1 + items.len() / 8;
+            let buffer = [[HEADER_WORDS + length, 0, 0, length].map(usize::to_le_bytes).as_flattened(), &items].concat();
+            prop_assert!(render(&buffer).len() <= items.len() * MAX_FIELD_BYTES);
+        }
+    }
+}
