@@ -1,14 +1,57 @@
+# make            builds the driver into target/dist, which works from anywhere
+# make run        installs missing Debian packages, builds, and checks a kernel on each device
+# make test       runs every test
+# make lint       checks formatting and lints
+# make install    copies the driver to PREFIX and registers it, under DESTDIR if that is set
+# make uninstall  undoes that
+
 # `make PROFILE=dev` builds faster and runs slower.
 PROFILE ?= release
+PREFIX ?= /usr/local
+DESTDIR ?=
+
 BUILT := target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 DIST := target/dist
+FILES := bin/amdocl lib/libamdocl.so lib/libamdocl_sim.so libexec/amdocl-compiler libexec/amdocl-topology
+AMDOCL := $(DIST)/bin/amdocl
+DESTINATION := --prefix "$(PREFIX)" --destdir "$(or $(DESTDIR),/)"
 
-.PHONY: all
+PACKAGES := g++ pkg-config llvm-22-dev clang-22 libclang-22-dev libclang-cpp22-dev liblld-22-dev zlib1g-dev \
+	libzstd-dev libhwloc-dev ocl-icd-opencl-dev
+
+.PHONY: all packages run test lint install uninstall clean
+.NOTPARALLEL:
+
+# Times are kept, because the compiler's tells the kernel cache which build it is.
 all:
-	cargo build --workspace --profile $(PROFILE)
-	install -D $(BUILT)/amdocl $(DIST)/bin/amdocl
-	install -D $(BUILT)/libamdocl.so $(DIST)/lib/libamdocl.so
-	install -D $(BUILT)/libamdocl_sim.so $(DIST)/lib/libamdocl_sim.so
-	install -D $(BUILT)/amdocl-compiler $(DIST)/libexec/amdocl-compiler
-	mkdir -p $(DIST)/etc/OpenCL/vendors
-	echo "$(abspath $(DIST))/lib/libamdocl.so" > $(DIST)/etc/OpenCL/vendors/amdocl.icd
+	cargo build --workspace --profile $(PROFILE) --target-dir target
+	@for file in $(FILES); do \
+		built=$(BUILT)/$${file#*/}; cmp -s $$built $(DIST)/$$file || install -Dp $$built $(DIST)/$$file || exit; \
+	done
+	@mkdir -p $(DIST)/etc/OpenCL/vendors
+	@echo "$$PWD/$(DIST)/lib/$$(cat amdocl.icd)" > $(DIST)/etc/OpenCL/vendors/amdocl.icd
+
+packages:
+	@icd/packages.sh $(PACKAGES)
+
+run: packages all
+	@$(AMDOCL) devices
+
+test: packages all
+	cargo test --workspace --profile $(PROFILE) --target-dir target --no-fail-fast
+
+lint: packages
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets -- -D warnings
+
+# Under sudo there is usually no cargo, and a build would leave root's files in the checkout.
+BUILD_UNLESS_SUDO := $(if $(and $(SUDO_USER),$(wildcard $(AMDOCL))),,all)
+
+install: $(BUILD_UNLESS_SUDO)
+	$(AMDOCL) install $(DESTINATION)
+
+uninstall: $(if $(wildcard $(AMDOCL)),,all)
+	$(AMDOCL) uninstall $(DESTINATION)
+
+clean:
+	rm -rf target

@@ -1,0 +1,93 @@
+//! `amdocl install` and `amdocl uninstall`.
+
+use std::ffi::OsStr;
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use tempfile::NamedTempFile;
+
+use crate::tree::{FILES, LIBRARY, Tree, VENDOR_FILE};
+
+#[derive(clap::Args)]
+pub struct Destination {
+    /// The folder that holds bin, lib and libexec
+    #[arg(long, default_value = "/usr/local", value_parser = |text: &str| std::path::absolute(text))]
+    prefix: PathBuf,
+    /// Stands in for the root of the file system, to stage a package
+    #[arg(long, default_value = "/")]
+    destdir: PathBuf,
+}
+
+impl Destination {
+    fn file(&self, name: &str) -> PathBuf {
+        self.destdir.join(self.prefix.components().skip(1).collect::<PathBuf>()).join(name)
+    }
+}
+
+/// The library that a vendor file names.
+pub fn registered_library(vendor_file: &Path) -> io::Result<PathBuf> {
+    Ok(OsStr::from_bytes(fs::read(vendor_file)?.trim_ascii()).into())
+}
+
+pub fn install(tree: &Tree, to: &Destination, out: &mut impl Write) -> Result<()> {
+    // Every user must be able to reach the driver, however private the installer's own files are.
+    // SAFETY: `umask` has no preconditions.
+    unsafe { libc::umask(0o022) };
+    let sources = FILES.iter().map(|name| tree.file(name)).collect::<Result<Vec<_>>>()?;
+    for (name, source) in FILES.into_iter().zip(sources) {
+        replace(&to.file(name), 0o755, |copy| {
+            let mut original = File::open(source)?;
+            io::copy(&mut original, copy)?;
+            // The compiler's time is part of its identity, on which caches and saved binaries depend.
+            copy.set_modified(original.metadata()?.modified()?)
+        })?;
+    }
+    let (vendor_file, library) = (to.destdir.join(VENDOR_FILE), to.prefix.join(LIBRARY));
+    replace(&vendor_file, 0o644, |file| file.write_all(&[library.as_os_str().as_bytes(), b"\n"].concat()))?;
+    Ok(writeln!(out, "Installed in {} and registered in {}", to.file("").display(), vendor_file.display())?)
+}
+
+/// By renaming, because running programs have the old file mapped.
+fn replace(path: &Path, mode: u32, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
+    let folder = path.parent().context("the destination has no folder")?;
+    let attempt = || {
+        DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
+        let mut file = NamedTempFile::new_in(folder)?;
+        write(file.as_file_mut())?;
+        file.as_file().set_permissions(Permissions::from_mode(mode))?;
+        file.persist(path).map(drop).map_err(io::Error::from)
+    };
+    attempt().map_err(|error| explain(error, "write", path))
+}
+
+pub fn uninstall(from: &Destination, out: &mut impl Write) -> Result<()> {
+    let vendor_file = from.destdir.join(VENDOR_FILE);
+    let registered = registered_library(&vendor_file).ok();
+    // A vendor file that names another copy of the driver is that copy's.
+    let is_ours = registered == Some(from.prefix.join(LIBRARY));
+    let mut removed_any = false;
+    for path in is_ours.then_some(vendor_file).into_iter().chain(FILES.map(|name| from.file(name))) {
+        match fs::remove_file(&path) {
+            Ok(()) => removed_any = true,
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => return Err(explain(error, "remove", &path)),
+        }
+    }
+    let place = from.file("");
+    match registered {
+        _ if removed_any => Ok(writeln!(out, "Removed from {}", place.display())?),
+        Some(library) => {
+            bail!("nothing is installed in {}; the driver in use is {}", place.display(), library.display())
+        }
+        None => Ok(writeln!(out, "Nothing is installed in {}", place.display())?),
+    }
+}
+
+fn explain(error: io::Error, verb: &str, path: &Path) -> anyhow::Error {
+    let hint = if error.kind() == ErrorKind::PermissionDenied { " (try again as root)" } else { "" };
+    anyhow::Error::from(error).context(format!("cannot {verb} {}{hint}", path.display()))
+}

@@ -1,0 +1,41 @@
+//! `amdocl run`.
+
+use std::ffi::{OsStr, OsString};
+use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Result, ensure};
+
+use crate::tree::{SIMULATOR, Tree};
+
+/// Becomes the program, or returns the status that a shell gives when it cannot.
+pub fn run(tree: &Tree, simulate: Option<&OsStr>, words: &[OsString]) -> Result<ExitCode> {
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).envs(tree.loader_variables()?);
+    if let Some(machine) = simulate {
+        preload_simulator(tree, command.env("AMDOCL_SIM", machine))?;
+    }
+    let error = command.exec();
+    eprintln!("amdocl: cannot run {}: {error}", words[0].display());
+    Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
+}
+
+fn preload_simulator(tree: &Tree, command: &mut Command) -> Result<()> {
+    let simulator = tree.file(SIMULATOR)?;
+    let has = |byte| simulator.as_os_str().as_bytes().contains(&byte);
+    ensure!(!has(b':'), "{} cannot be preloaded, because its path has a colon", simulator.display());
+    let mut prepend = |name, first: &OsStr| {
+        let rest = std::env::var_os(name).filter(|rest| !rest.is_empty());
+        command.env(name, rest.map_or(first.into(), |rest| [first, &rest].join(OsStr::new(":"))));
+    };
+    // A space separates preloads, but not the folders in which they are looked for.
+    if let (true, Some(folder), Some(name)) = (has(b' '), simulator.parent(), simulator.file_name()) {
+        prepend("LD_LIBRARY_PATH", folder.as_os_str());
+        prepend("LD_PRELOAD", name);
+    } else {
+        prepend("LD_PRELOAD", simulator.as_os_str());
+    }
+    Ok(())
+}
