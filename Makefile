@@ -2,6 +2,7 @@
 # make run        installs missing Debian packages, builds, and checks a kernel on each device
 # make test       runs every test
 # make lint       checks formatting and lints
+# make bench      measures kernels and overheads beside PoCL and Intel's runtime
 # make install    copies the driver to PREFIX and registers it, under DESTDIR if that is set
 # make uninstall  undoes that
 
@@ -13,13 +14,14 @@ DESTDIR ?=
 BUILT := target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 DIST := target/dist
 FILES := bin/amdocl lib/libamdocl.so lib/libamdocl_sim.so libexec/amdocl-compiler libexec/amdocl-topology
+VENV := target/venv
 AMDOCL := $(DIST)/bin/amdocl
 DESTINATION := --prefix "$(PREFIX)" --destdir "$(or $(DESTDIR),/)"
 
 PACKAGES := g++ pkg-config llvm-22-dev clang-22 libclang-22-dev libclang-cpp22-dev liblld-22-dev zlib1g-dev \
-	libzstd-dev libhwloc-dev ocl-icd-opencl-dev
+	libzstd-dev libhwloc-dev ocl-icd-opencl-dev python3-venv
 
-.PHONY: all packages run test lint install uninstall clean
+.PHONY: all packages run test lint bench install uninstall clean
 .NOTPARALLEL:
 
 # Times are kept, because the compiler's tells the kernel cache which build it is.
@@ -39,10 +41,23 @@ run: packages all
 
 test: packages all
 	cargo test --workspace --profile $(PROFILE) --target-dir target --no-fail-fast
+	python3 -m unittest discover --start-directory conformance
 
-lint: packages
+lint: packages $(VENV)/installed
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/mypy
+
+bench: packages all $(VENV)/installed
+	benches/run.sh
+
+$(VENV)/installed: pyproject.toml
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --upgrade pip
+	$(VENV)/bin/pip install --quiet --group tools
+	touch $@
 
 # Under sudo there is usually no cargo, and a build would leave root's files in the checkout.
 BUILD_UNLESS_SUDO := $(if $(and $(SUDO_USER),$(wildcard $(AMDOCL))),,all)

@@ -103,7 +103,7 @@ impl Device<'_> {
         unsafe {
             let context = created!(loader, clCreateContext: clCreateContext_t, null(), 1, &id, None, null_mut())?;
             let queue = created!(loader, clCreateCommandQueue: clCreateCommandQueue_t, context, id, 0)?;
-            let program = created!(loader, clCreateProgramWithSource: clCreateProgramWithSource_t, context, 1, &source.as_ptr(), null())?;
+            let program = created!(loader, clCreateProgramWithSource: clCreateProgramWithSource_t, context, 1, &mut source.as_ptr(), null())?;
             checked!(loader, clBuildProgram: clBuildProgram_t, program, 1, &id, null(), None, null_mut())
                 .with_context(|| self.build_log(program).unwrap_or_default())?;
             let kernel = created!(loader, clCreateKernel: clCreateKernel_t, program, c"check".as_ptr())?;
