@@ -52,8 +52,8 @@ def launch_of(source: str, context: cl.Context) -> tuple[dict[str, Any], list[Ou
 
     names: dict[str, Any] = {"group": None, "options": "", "tolerance": 1e-4, "outliers": 0}
     names.update(np=np, rng=rng, i32=np.int32, f32=np.float32, buffer=buffer, out=out, image=image, needs=needs)
-    names["reals"] = lambda n, lo=0, hi=1, dtype="f4": buffer(rng.uniform(lo, hi, n).astype(dtype))
-    names["ints"] = lambda n, hi, dtype="u4": buffer(rng.integers(0, hi, n, dtype=dtype))
+    names["reals"] = lambda n, lo=0, hi=1, dtype="f4": buffer(rng.uniform(lo, hi, (n,)).astype(dtype))
+    names["ints"] = lambda n, hi, dtype="u4": buffer(rng.integers(0, hi, (n,), dtype=dtype))
     exec("\n".join(line[4:] for line in source.splitlines() if line.startswith("//! ")), names)  # noqa: S102
     return names, outputs
 
