@@ -19,9 +19,11 @@ AMDOCL := $(DIST)/bin/amdocl
 DESTINATION := --prefix "$(PREFIX)" --destdir "$(or $(DESTDIR),/)"
 
 PACKAGES := g++ pkg-config llvm-22-dev clang-22 libclang-22-dev libclang-cpp22-dev liblld-22-dev zlib1g-dev \
-	libzstd-dev libhwloc-dev ocl-icd-opencl-dev python3-venv
+	libzstd-dev libhwloc-dev ocl-icd-opencl-dev
+# Tests run AMD's own runtime on the simulator.
+TEST_PACKAGES := python3-venv rocminfo libhsa-runtime-dev
 
-.PHONY: all packages run test lint bench install uninstall clean
+.PHONY: all packages test-packages run test lint bench install uninstall clean
 .NOTPARALLEL:
 
 # Times are kept, because the compiler's tells the kernel cache which build it is.
@@ -36,21 +38,24 @@ all:
 packages:
 	@icd/packages.sh $(PACKAGES)
 
+test-packages:
+	@icd/packages.sh $(PACKAGES) $(TEST_PACKAGES)
+
 run: packages all
 	@$(AMDOCL) devices
 
-test: packages all
+test: test-packages all
 	cargo test --workspace --profile $(PROFILE) --target-dir target --no-fail-fast
 	python3 -m unittest discover --start-directory conformance
 
-lint: packages $(VENV)/installed
+lint: test-packages $(VENV)/installed
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
 
-bench: packages all $(VENV)/installed
+bench: test-packages all $(VENV)/installed
 	benches/run.sh
 
 $(VENV)/installed: pyproject.toml
