@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 /// The largest work-group that generated code supports.
 pub const MAX_GROUP_SIZE: u32 = 8192;
 
-/// The smallest size of a full sub-group.
-pub const MIN_SUB_GROUP_SIZE: u32 = 8;
+/// Work-items in a sub-group, on every instruction set and at every setting.
+pub const SUB_GROUP_SIZE: u32 = 16;
 
 /// The most private memory that one work-group may need. A kernel over it with a group of one is refused.
 pub const MAX_GROUP_PRIVATE_BYTES: u64 = 64 << 20;
@@ -64,7 +64,7 @@ pub struct Needs {
     /// The kernel cannot tell how its work-items are grouped, so the device may group them as it likes, within
     /// [`MAX_GROUP_SIZE`] and with partial groups.
     pub regroupable: bool,
-    /// A rough count of cycles for one work-item, or `None` if loops make it unknowable.
+    /// A rough count of cycles for one vector of work-items, or `None` if loops make it unknowable.
     pub item_cost: Option<u32>,
 }
 

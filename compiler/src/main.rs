@@ -1,6 +1,7 @@
 //! The kernel compiler: a server for the driver, and a tool for looking at what becomes of a kernel.
 
 mod by_hand;
+mod cpu;
 mod fatal;
 mod gpu;
 mod job;
@@ -32,18 +33,4 @@ struct Invocation {
 fn main() -> ExitCode {
     let arguments = Invocation::parse();
     if arguments.serve { serve::run() } else { by_hand::run(arguments.by_hand) }
-}
-
-// Until the back end lands: replace this with its `mod` line.
-mod cpu {
-    use amdocl_abi::kernel::{KernelCode, Signature};
-    pub const STAGES: &[&str] = &["width"];
-    pub fn generate(
-        _: crate::llvm::Module,
-        _: &Signature,
-        _: &amdocl_abi::target::CpuTarget,
-        _: &mut dyn crate::trace::Trace,
-    ) -> Result<KernelCode, String> {
-        Err("the CPU back end is not written yet".into())
-    }
 }

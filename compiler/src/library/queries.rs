@@ -11,7 +11,7 @@ const LOCAL_SPACE: u32 = 3;
 
 pub fn answer(module: &Module, target: &Target) {
     let (has_fma, most_sub_groups) = match target {
-        Target::Cpu(target) => (target.isa.has_fma(), cpu::MAX_GROUP_SIZE / cpu::MIN_SUB_GROUP_SIZE),
+        Target::Cpu(target) => (target.isa.has_fma(), cpu::MAX_GROUP_SIZE / cpu::SUB_GROUP_SIZE),
         Target::Gpu(target) => (true, gpu::MAX_GROUP_SIZE / target.wave_size),
     };
     replace_calls(module, "__amdocl_has_fma", || Value::bool(has_fma));

@@ -172,6 +172,23 @@ impl Builder {
         Value(ffi!(LLVMBuildStore(self.0, value.0, address.0)))
     }
 
+    pub fn load_aligned(&self, ty: Type, address: Value, alignment: u32) -> Value {
+        let load = self.load(ty, address);
+        load.set_alignment(alignment);
+        load
+    }
+
+    pub fn store_aligned(&self, value: Value, address: Value, alignment: u32) -> Value {
+        let store = self.store(value, address);
+        store.set_alignment(alignment);
+        store
+    }
+
+    /// Keeps the optimizer from moving or merging accesses across it, and is no instruction at run time.
+    pub fn compiler_fence(&self) {
+        ffi!(LLVMBuildFence(self.0, llvm_sys::LLVMAtomicOrdering::LLVMAtomicOrderingAcquireRelease, 1, UNNAMED));
+    }
+
     pub fn gep(&self, ty: Type, base: Value, indices: &[Value]) -> Value {
         Value(ffi!(LLVMBuildGEP2(self.0, ty.0, base.0, indices.as_ptr() as _, indices.len() as _, UNNAMED)))
     }

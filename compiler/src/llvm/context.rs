@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 
-use llvm_sys::LLVMDiagnosticSeverity::LLVMDSError;
+use llvm_sys::LLVMDiagnosticSeverity::{LLVMDSError, LLVMDSWarning};
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 
@@ -11,6 +11,7 @@ use super::{ffi, owned_text};
 
 thread_local! {
     static CURRENT: Cell<LLVMContextRef> = const { Cell::new(std::ptr::null_mut()) };
+    static WARNINGS: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
     static ERRORS: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -21,11 +22,12 @@ pub fn scope<T: Send>(job: impl FnOnce() -> T + Send) -> T {
         fn drop(&mut self) {
             ffi!(LLVMContextDispose(CURRENT.replace(self.0)));
             ERRORS.take();
+            WARNINGS.take();
         }
     }
     let context = ffi!(LLVMContextCreate());
     // Without a handler LLVM prints an error and exits.
-    ffi!(LLVMContextSetDiagnosticHandler(context, Some(collect_error), std::ptr::null_mut()));
+    ffi!(LLVMContextSetDiagnosticHandler(context, Some(collect), std::ptr::null_mut()));
     let _leave = Leave(CURRENT.replace(context));
     job()
 }
@@ -42,8 +44,16 @@ pub(super) fn check(failed: bool) -> Result<(), String> {
     if failed || !errors.is_empty() { Err(errors.join("\n")) } else { Ok(()) }
 }
 
-extern "C" fn collect_error(diagnostic: LLVMDiagnosticInfoRef, _: *mut c_void) {
-    if ffi!(LLVMGetDiagInfoSeverity(diagnostic)) == LLVMDSError {
-        ERRORS.with_borrow_mut(|errors| errors.push(owned_text(ffi!(LLVMGetDiagInfoDescription(diagnostic)))));
-    }
+/// The warnings that LLVM has reported since the last call.
+pub fn take_warnings() -> Vec<String> {
+    WARNINGS.take()
+}
+
+extern "C" fn collect(diagnostic: LLVMDiagnosticInfoRef, _: *mut c_void) {
+    let list = match ffi!(LLVMGetDiagInfoSeverity(diagnostic)) {
+        LLVMDSError => &ERRORS,
+        LLVMDSWarning => &WARNINGS,
+        _ => return,
+    };
+    list.with_borrow_mut(|list| list.push(owned_text(ffi!(LLVMGetDiagInfoDescription(diagnostic)))));
 }

@@ -93,6 +93,13 @@ impl Value {
         (!found.is_null()).then(|| Type(ffi!(LLVMGetTypeAttributeValue(found))))
     }
 
+    /// The alignment that a call promises of a pointer argument.
+    pub fn argument_alignment(self, argument: u32) -> u32 {
+        let (call, index) = (self.of(LLVMIsACallInst), Place::Parameter(argument).index());
+        let found = ffi!(LLVMGetCallSiteEnumAttribute(call, index, attribute_kind("align")));
+        if found.is_null() { 1 } else { ffi!(LLVMGetEnumAttributeValue(found)) as u32 }
+    }
+
     pub fn set_text_attribute(self, key: &str, text: &str) {
         let (key, text) = (c_string(key), c_string(text));
         ffi!(LLVMAddTargetDependentFunctionAttr(self.of(LLVMIsAFunction), key.as_ptr(), text.as_ptr()));

@@ -154,21 +154,18 @@ impl Value {
         ffi!(LLVMGetAtomicRMWBinOp(self.of(LLVMIsAAtomicRMWInst)))
     }
 
-    /// An atomic operation of any kind, or a volatile load or store.
-    pub fn is_atomic_or_volatile(self) -> bool {
+    pub fn is_atomic(self) -> bool {
         match self.opcode() {
             Some(Opcode::AtomicRmw | Opcode::CmpXchg) => true,
-            Some(Opcode::Load | Opcode::Store) => self.is_volatile() || self.is_atomic(),
+            Some(Opcode::Load | Opcode::Store) => {
+                ffi!(LLVMGetOrdering(self.0)) != LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic
+            }
             _ => false,
         }
     }
 
     pub fn is_volatile(self) -> bool {
         matches!(self.opcode(), Some(Opcode::Load | Opcode::Store)) && ffi!(LLVMGetVolatile(self.0)) != 0
-    }
-
-    fn is_atomic(self) -> bool {
-        ffi!(LLVMGetOrdering(self.0)) != LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic
     }
 
     /// An `or` whose operands have no bit in common, and so an addition.

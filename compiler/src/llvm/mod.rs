@@ -21,7 +21,7 @@ mod value;
 pub use annotations::Note;
 pub use builder::Builder;
 pub use clang::route_fatal_errors;
-pub use context::scope;
+pub use context::{scope, take_warnings};
 pub use function::{Block, Place};
 pub use instruction::{AtomicOp, IntPredicate, Opcode};
 pub use machine::{Machine, Output};

@@ -167,6 +167,12 @@ impl Value {
         }
     }
 
+    /// Leaves a global variable's definition to someone else.
+    pub fn make_declaration(self) {
+        ffi!(LLVMSetInitializer(self.of(LLVMIsAGlobalVariable), std::ptr::null_mut()));
+        ffi!(LLVMSetLinkage(self.0, LLVMLinkage::LLVMExternalLinkage));
+    }
+
     /// Deletes an instruction, function or global variable that nothing uses any more.
     pub fn erase(self) {
         if !self.ty().is_void() {

@@ -1,0 +1,68 @@
+//! What the widener needs to know about a work-item function in normal form.
+
+mod flow;
+mod linear;
+mod schedule;
+mod shape;
+mod storage;
+
+pub use flow::{Exit, Flow};
+pub use linear::{Check, Rule};
+pub use schedule::{Pending, Schedule, Step};
+pub use shape::{Lanes, Shape, Shapes};
+pub use storage::{Home, PrivateArrays, Storage};
+
+use super::primitive::Primitive;
+use crate::llvm::{Layout, Value};
+
+pub struct Analysis {
+    pub layout: Layout,
+    pub flow: Flow,
+    pub lanes: Lanes,
+    /// How values differ between the lanes of a vector.
+    pub shapes: Shapes,
+    pub arrays: PrivateArrays,
+    pub storage: Storage,
+    /// Some work-items may return, or wait at a barrier, while others are still on their way elsewhere.
+    pub ragged: bool,
+}
+
+impl Analysis {
+    /// The result holds for vectors of `width` work-items and, in a kernel without barriers, for narrower ones.
+    pub fn new(item: Value, layout: Layout, width: u32) -> Result<Analysis, String> {
+        let flow = Flow::new(item)?;
+        let has_sub_groups = item.instructions().filter_map(Primitive::called_by).any(Primitive::needs_sub_groups);
+        let lanes = match width {
+            1 => Lanes::One,
+            _ if has_sub_groups => Lanes::Run,
+            _ => Lanes::Row,
+        };
+        let arrays = PrivateArrays::new(item, layout, width)?;
+        let shapes = Shapes::new(&flow, &arrays, layout, lanes, width);
+        let in_group = flow.has_barriers().then(|| Shapes::new(&flow, &arrays, layout, Lanes::Group, width));
+        let ragged = shapes.ragged || in_group.as_ref().is_some_and(|shapes| shapes.ragged);
+        let storage = Storage::new(&flow, &arrays, &shapes, in_group.as_ref(), layout, width);
+        Ok(Analysis { layout, flow, lanes, shapes, arrays, storage, ragged })
+    }
+}
+
+/// The blocks in visiting order, with each value's shape and, if it lives across a barrier, its home.
+impl std::fmt::Display for Analysis {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        for (number, node) in self.flow.nodes.iter().enumerate() {
+            let successors: Vec<_> = node.block.successors().map(|to| self.flow.number(to)).collect();
+            let divergent = if self.shapes.divergent[number] { ", divergent" } else { "" };
+            writeln!(f, "block {number}, loop depth {}, to {successors:?}{divergent}", node.loop_depth)?;
+            for instruction in node.block.instructions() {
+                let shape = if instruction.ty().is_void() {
+                    String::new()
+                } else {
+                    format!("{:?}", self.shapes.of(instruction))
+                };
+                let home = self.storage.home(instruction).map_or(String::new(), |home| format!("  ; {home:?}"));
+                writeln!(f, "  {shape:12} {instruction:?}{home}")?;
+            }
+        }
+        Ok(())
+    }
+}

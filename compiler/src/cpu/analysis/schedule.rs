@@ -1,0 +1,104 @@
+//! The path that a vector of work-items takes through the graph: partial linearization.
+//!
+//! Lanes that disagree at a branch are parked at its two targets, and the vector always runs the earliest block at which
+//! any lane is parked. This module works out, for each block, where other lanes may be parked while it runs: its
+//! *pending* set. All else follows from those sets.
+//!
+//! - A uniform branch to a block before all pending ones stays a plain branch.
+//! - Otherwise the vector goes to the earliest candidate and *tests* it, skipping it if no lane is there. A block
+//!   therefore never runs with an empty mask, and uniform loads, stores and branches in it need no guard.
+//! - An edge into a block that is already pending makes it a *join*: lanes arrive there at different times, so its phis
+//!   vary. This covers the exits of divergent loops too.
+//! - A loop's header comes before all that is pending at its latch, so a loop repeats while any lane remains in it.
+
+use std::collections::BTreeSet;
+
+use super::flow::{Exit, Flow};
+
+pub type Pending = BTreeSet<usize>;
+
+/// Where the vector goes next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// To a block that some lane is known to be at.
+    Enter(usize),
+    /// To a block that may have no lane.
+    Test(usize),
+    /// No lane is left in the region.
+    Done,
+}
+
+impl Step {
+    /// The step after the running lanes have gone to `targets`, and what is pending then.
+    pub fn after(pending: &Pending, targets: &[usize]) -> (Step, Pending) {
+        let mut pending = pending.clone();
+        pending.extend(targets);
+        let step = match pending.pop_first() {
+            Some(next) if targets == [next] => Step::Enter(next),
+            Some(next) => Step::Test(next),
+            None => Step::Done,
+        };
+        (step, pending)
+    }
+}
+
+pub struct Schedule {
+    /// What is pending when each block runs; `None` if it never does.
+    pub running: Vec<Option<Pending>>,
+    /// What is pending when each block is tested; `None` if it never is.
+    pub testing: Vec<Option<Pending>>,
+    pub joins: Vec<bool>,
+    /// Some lanes may leave the region while others are pending.
+    pub ragged: bool,
+}
+
+impl Schedule {
+    /// Follows all lanes from each of `starts` to the next barrier or the return.
+    pub fn new(flow: &Flow, divergent: &[bool], starts: &[usize]) -> Schedule {
+        let count = flow.nodes.len();
+        let mut schedule = Schedule {
+            running: vec![None; count],
+            testing: vec![None; count],
+            joins: vec![false; count],
+            ragged: false,
+        };
+        let mut stale = BTreeSet::new();
+        for &start in starts {
+            schedule.reach((Step::Enter(start), Pending::new()), &mut stale);
+        }
+        while let Some(block) = stale.pop_first() {
+            if let Some(pending) = &schedule.testing[block] {
+                schedule.reach(Step::after(pending, &[]), &mut stale);
+            }
+            let pending = schedule.running[block].clone().expect("a stale block has been reached");
+            let ways: &[&[usize]] = match flow.nodes[block].exit {
+                Exit::Return | Exit::Barrier(_) => &[&[]],
+                Exit::Jump(to) => &[&[to]],
+                Exit::Branch { then, otherwise, .. } if divergent[block] => &[&[then, otherwise]],
+                Exit::Branch { then, otherwise, .. } => &[&[then], &[otherwise]],
+            };
+            for targets in ways {
+                schedule.ragged |= targets.is_empty() && !pending.is_empty();
+                targets.iter().for_each(|to| schedule.joins[*to] |= pending.contains(to));
+                schedule.reach(Step::after(&pending, targets), &mut stale);
+            }
+        }
+        schedule
+    }
+
+    fn reach(&mut self, (step, pending): (Step, Pending), stale: &mut BTreeSet<usize>) {
+        let grow = |known: &mut Option<Pending>| {
+            let is_news = known.as_ref().is_none_or(|known| !pending.is_subset(known));
+            known.get_or_insert_default().extend(&pending);
+            is_news
+        };
+        let (block, is_news) = match step {
+            Step::Enter(block) => (block, grow(&mut self.running[block])),
+            Step::Test(block) => (block, grow(&mut self.running[block]) | grow(&mut self.testing[block])),
+            Step::Done => return,
+        };
+        if is_news {
+            stale.insert(block);
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! Uniformity and stride: how each value differs from one lane to the next.
+//!
+//! The analysis is optimistic. It starts with no divergent branch, and alternates between propagating shapes and finding
+//! the joins of the branches that turned out divergent, until neither changes. A shape speaks only of active lanes.
+
+use std::collections::{HashMap, HashSet};
+
+use super::flow::{Exit, Flow};
+use super::linear::Rule;
+use super::schedule::Schedule;
+use super::storage::PrivateArrays;
+use crate::cpu::ir::{Access, inputs, is_arithmetic, leaves};
+use crate::cpu::primitive::{Primitive, Query};
+use crate::llvm::{Layout, Opcode, Type, Value};
+
+/// Which work-items are compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lanes {
+    One,
+    /// Neighbours along x.
+    Row,
+    /// Neighbours in the order of linear ids, which may span rows: a sub-group.
+    Run,
+    /// The whole group, as if it were one vector. Only uniformity means anything.
+    Group,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    Uniform,
+    /// Each lane holds this much more than the one before, in wrapping arithmetic. For pointers it counts bytes.
+    Strided(i64),
+    /// Strided, or uniform if the stride is 0, whenever a cheap test at run time says so.
+    Likely(i64),
+    Varying,
+}
+
+impl Shape {
+    pub fn exact(stride: i64) -> Shape {
+        if stride == 0 { Shape::Uniform } else { Shape::Strided(stride) }
+    }
+
+    pub fn stride(self) -> Option<i64> {
+        match self {
+            Shape::Uniform => Some(0),
+            Shape::Strided(stride) | Shape::Likely(stride) => Some(stride),
+            Shape::Varying => None,
+        }
+    }
+
+    pub fn is_likely(self) -> bool {
+        matches!(self, Shape::Likely(_))
+    }
+
+    /// The most that can be said of a value that has one of two shapes.
+    fn either(self, other: Shape) -> Shape {
+        match self.stride().filter(|&stride| other.stride() == Some(stride)) {
+            Some(stride) if self.is_likely() || other.is_likely() => Shape::Likely(stride),
+            Some(_) => self,
+            None => Shape::Varying,
+        }
+    }
+
+    /// The types of the values that stand for one of type `ty` in a vector of `width` lanes.
+    pub fn parts(self, ty: Type, width: u32, layout: Layout) -> Vec<Type> {
+        match self {
+            Shape::Uniform | Shape::Strided(_) => vec![ty],
+            Shape::Likely(_) => vec![ty, Type::int(1), ty.vector(width)],
+            Shape::Varying => leaves(ty, layout).into_iter().map(|(leaf, _)| leaf.vector(width)).collect(),
+        }
+    }
+}
+
+pub struct Shapes {
+    /// Whatever is absent is uniform.
+    shapes: HashMap<Value, Shape>,
+    /// For each block, whether lanes may disagree at its end.
+    pub divergent: Vec<bool>,
+    pub ragged: bool,
+    lanes: Lanes,
+    width: u32,
+    layout: Layout,
+}
+
+impl Shapes {
+    pub fn new(flow: &Flow, arrays: &PrivateArrays, layout: Layout, lanes: Lanes, width: u32) -> Shapes {
+        let divergent = vec![false; flow.nodes.len()];
+        let mut shapes = Shapes { shapes: HashMap::new(), divergent, ragged: false, lanes, width, layout };
+        if lanes == Lanes::One {
+            return shapes;
+        }
+        let mut joins = shapes.divergent.clone();
+        loop {
+            while shapes.propagate(flow, arrays, &joins) {}
+            let disagrees = |exit| matches!(exit, Exit::Branch { condition, .. } if !shapes.is_uniform(condition));
+            shapes.divergent = flow.nodes.iter().map(|node| disagrees(node.exit)).collect();
+            let schedule = Schedule::new(flow, &shapes.divergent, &flow.region_starts());
+            shapes.ragged = schedule.ragged;
+            if schedule.joins.iter().zip(&joins).all(|(&now, &before)| before || !now) {
+                break;
+            }
+            joins.iter_mut().zip(schedule.joins).for_each(|(join, now)| *join |= now);
+        }
+        shapes.forget_unneeded_guesses(flow);
+        shapes
+    }
+
+    pub fn of(&self, value: Value) -> Shape {
+        self.shapes.get(&value).copied().unwrap_or(Shape::Uniform)
+    }
+
+    pub fn is_uniform(&self, value: Value) -> bool {
+        self.of(value) == Shape::Uniform
+    }
+
+    /// How an instruction's stride follows from those of its operands, if it does.
+    pub fn rule(&self, instruction: Value, arrays: &PrivateArrays) -> Option<Rule> {
+        Rule::find(instruction, &|value| self.of(value), self.width, arrays.spacing(instruction), self.layout)
+    }
+
+    /// One pass over the function. Returns whether it needs another.
+    fn propagate(&mut self, flow: &Flow, arrays: &PrivateArrays, joins: &[bool]) -> bool {
+        for (number, node) in flow.nodes.iter().enumerate() {
+            for instruction in node.block.instructions().filter(|instruction| !instruction.ty().is_void()) {
+                let shape = match instruction.opcode() {
+                    Some(Opcode::Phi) if joins[number] => Shape::Varying,
+                    Some(Opcode::Phi) => self.merge(instruction),
+                    _ => self.derive(instruction, arrays),
+                };
+                self.shapes.entry(instruction).and_modify(|known| *known = known.either(shape)).or_insert(shape);
+            }
+        }
+        // Only a loop's header uses values that were found after its own.
+        let mut phis = flow.loops.iter().flat_map(|blocks| flow.nodes[blocks.start].block.phis());
+        phis.any(|phi| self.of(phi).either(self.merge(phi)) != self.of(phi))
+    }
+
+    /// The shape of a phi that all lanes reach by the same edge. Values not yet visited have no say.
+    fn merge(&self, phi: Value) -> Shape {
+        let has_say = |value: &Value| !value.is_instruction() || self.shapes.contains_key(value);
+        let values = phi.incoming().map(|(value, _)| value).filter(has_say);
+        values.map(|value| self.of(value)).reduce(Shape::either).unwrap_or(Shape::Uniform)
+    }
+
+    fn derive(&self, instruction: Value, arrays: &PrivateArrays) -> Shape {
+        let inputs = inputs(instruction);
+        let like_inputs =
+            if inputs.iter().all(|&input| self.is_uniform(input)) { Shape::Uniform } else { Shape::Varying };
+        if let Some(primitive) = Primitive::called_by(instruction) {
+            return self.of_primitive(primitive, &inputs).unwrap_or(like_inputs);
+        }
+        match instruction.opcode() {
+            Some(Opcode::Alloca) if self.lanes != Lanes::Group => {
+                Shape::exact(arrays.lane_distance(instruction) as i64)
+            }
+            Some(Opcode::Load) if instruction.is_atomic() => Shape::Varying,
+            // The vectors of a group run one after another, and may each read something else.
+            Some(Opcode::Load) if instruction.is_volatile() && self.lanes == Lanes::Group => Shape::Varying,
+            Some(Opcode::Load) => like_inputs,
+            _ if !is_arithmetic(instruction) => Shape::Varying,
+            _ if like_inputs == Shape::Uniform || self.lanes == Lanes::Group => like_inputs,
+            _ => match self.rule(instruction, arrays) {
+                Some(rule) if rule.check.is_some() || inputs.iter().any(|&input| self.of(input).is_likely()) => {
+                    Shape::Likely(rule.stride)
+                }
+                Some(rule) => Shape::exact(rule.stride),
+                None => Shape::Varying,
+            },
+        }
+    }
+
+    fn of_primitive(&self, primitive: Primitive, inputs: &[Value]) -> Option<Shape> {
+        Some(match (primitive, self.lanes) {
+            (Primitive::Query(Query::LocalId | Query::GlobalId, dimension), lanes) => match lanes {
+                Lanes::Group => Shape::Varying,
+                Lanes::Run => Shape::Likely((dimension == 0).into()),
+                Lanes::Row | Lanes::One => Shape::exact((dimension == 0).into()),
+            },
+            (primitive, Lanes::Group) if primitive.needs_sub_groups() => Shape::Varying,
+            (Primitive::Lane, _) => Shape::Strided(1),
+            (Primitive::Ballot, _) => Shape::Uniform,
+            (Primitive::Shuffle, _) if inputs.iter().any(|&input| self.is_uniform(input)) => Shape::Uniform,
+            _ => return None,
+        })
+    }
+
+    /// A guess costs a test and more to keep, and pays only if an address is made from it.
+    fn forget_unneeded_guesses(&mut self, flow: &Flow) {
+        let mut work: Vec<_> = flow.instructions().filter_map(Access::of).map(|access| access.address).collect();
+        let mut needed = HashSet::new();
+        while let Some(value) = work.pop() {
+            if self.of(value).is_likely() && needed.insert(value) {
+                work.extend(value.operands());
+            }
+        }
+        for (_, shape) in self.shapes.iter_mut().filter(|(value, shape)| shape.is_likely() && !needed.contains(value)) {
+            *shape = Shape::Varying;
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! Where work-items keep what does not fit in registers: private arrays, and values that live across a barrier.
+//!
+//! Each vector of work-items has one *record* in the `private` area, never on the stack. It starts with the arrays.
+
+use std::collections::{HashMap, HashSet};
+
+use amdocl_abi::cpu::AREA_ALIGNMENT;
+
+use super::flow::Flow;
+use super::shape::Shapes;
+use crate::cpu::ir::{Access, LOCAL_SPACE, inputs, is_arithmetic, is_regular, leaves};
+use crate::cpu::primitive::Primitive;
+use crate::llvm::{Layout, Opcode, Value};
+
+/// The most instructions that are repeated to avoid saving a value.
+const RECOMPUTE_LIMIT: usize = 16;
+
+/// Hands out aligned ranges of a record.
+#[derive(Clone, Copy)]
+struct Record {
+    bytes: u64,
+    alignment: u64,
+}
+
+impl Record {
+    fn reserve(&mut self, bytes: u64, alignment: u64) -> u64 {
+        let offset = self.bytes.next_multiple_of(alignment);
+        (self.bytes, self.alignment) = (offset + bytes, self.alignment.max(alignment));
+        offset
+    }
+
+    fn reserve_vector(&mut self, bytes: u64) -> u64 {
+        self.reserve(bytes, bytes.next_power_of_two().min(64))
+    }
+}
+
+/// An array whose every use is in sight is *interleaved*: unit `i` of all lanes lies side by side, so that a uniform
+/// index gives a contiguous access. Its pointers then move `width` times as far. Any other array is whole for each lane.
+pub struct PrivateArrays {
+    /// For each `alloca`, its place in the record and the distance from one lane to the next.
+    places: HashMap<Value, (u64, u64)>,
+    /// For each pointer into an interleaved array, the size of a unit.
+    units: HashMap<Value, u64>,
+    record: Record,
+    width: u32,
+}
+
+impl PrivateArrays {
+    pub fn new(item: Value, layout: Layout, width: u32) -> Result<PrivateArrays, String> {
+        let record = Record { bytes: 0, alignment: 1 };
+        let mut arrays = PrivateArrays { places: HashMap::new(), units: HashMap::new(), record, width };
+        for array in item.instructions().filter(|instruction| instruction.opcode() == Some(Opcode::Alloca)) {
+            let count = array.operand(0).as_int().ok_or("the size of a private array is not a constant")?;
+            let alignment = u64::from(array.alignment());
+            if alignment > AREA_ALIGNMENT as u64 {
+                return Err(format!("a private variable cannot be aligned to more than {AREA_ALIGNMENT} bytes"));
+            }
+            // The bound is far above what can run, and keeps the sums below from wrapping.
+            let bytes = layout.size(array.allocated_type()).saturating_mul(count as u64).clamp(1, 1 << 40);
+            let mut lane_distance = bytes.next_multiple_of(alignment);
+            let all_lanes = lane_distance * u64::from(width);
+            if let Some((unit, pointers)) = interleaving(array, layout).filter(|_| width > 1) {
+                lane_distance = unit;
+                arrays.units.extend(pointers.into_iter().map(|pointer| (pointer, unit)));
+            }
+            let offset = arrays.record.reserve(all_lanes, alignment.max(all_lanes.next_power_of_two().min(64)));
+            arrays.places.insert(array, (offset, lane_distance));
+        }
+        Ok(arrays)
+    }
+
+    pub fn offset(&self, array: Value) -> u64 {
+        self.places[&array].0
+    }
+
+    pub fn lane_distance(&self, array: Value) -> u64 {
+        self.places[&array].1
+    }
+
+    /// The size of a unit, if `pointer` points into an interleaved array.
+    pub fn unit(&self, pointer: Value) -> Option<u64> {
+        self.units.get(&pointer).copied()
+    }
+
+    /// How many times as far `pointer` moves as the kernel says.
+    pub fn spacing(&self, pointer: Value) -> u32 {
+        if self.units.contains_key(&pointer) { self.width } else { 1 }
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.record.bytes
+    }
+}
+
+/// The largest unit that every access to `array` is made of, and all pointers into it, unless one of them escapes.
+fn interleaving(array: Value, layout: Layout) -> Option<(u64, HashSet<Value>)> {
+    let (mut unit, mut pointers, mut work) = (u64::from(array.alignment()).min(8), HashSet::from([array]), vec![array]);
+    while let Some(pointer) = work.pop() {
+        for user in pointer.users() {
+            match user.opcode()? {
+                Opcode::Gep | Opcode::AddrSpaceCast | Opcode::Phi | Opcode::Select if user.ty().is_scalar() => {
+                    work.extend(pointers.insert(user).then_some(user));
+                }
+                _ => {
+                    let access =
+                        Access::of(user).filter(|access| access.stored != Some(pointer) && !user.is_atomic())?;
+                    unit = unit.min(user.alignment().into());
+                    for (leaf, offset) in leaves(access.ty, layout) {
+                        let size = is_regular(leaf, layout).then(|| layout.size(leaf))?;
+                        unit = unit.min(1 << (size | offset).trailing_zeros());
+                    }
+                }
+            }
+        }
+    }
+    let is_ours = |operand: Value| operand.ty().address_space().is_none() || pointers.contains(&operand);
+    pointers.iter().all(|pointer| pointer.operands().all(is_ours)).then_some((unit, pointers))
+}
+
+/// Where a value lives across barriers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Home {
+    /// Nowhere: it is made again where it is used.
+    Recomputed,
+    /// In one variable for the whole group.
+    Group,
+    /// In the record, with each of its parts at one of these offsets.
+    Record(Vec<u64>),
+}
+
+pub struct Storage {
+    homes: HashMap<Value, Home>,
+    /// For the first block of each region, the values that it takes from the group's variables.
+    shared: HashMap<usize, Vec<Value>>,
+    /// The offset of the bits that say which lanes have not returned.
+    pub alive: u64,
+    pub record_bytes: u64,
+}
+
+impl Storage {
+    /// `in_group` compares all work-items of a group. It is `None` for a kernel without barriers.
+    pub fn new(
+        flow: &Flow,
+        arrays: &PrivateArrays,
+        shapes: &Shapes,
+        in_group: Option<&Shapes>,
+        layout: Layout,
+        width: u32,
+    ) -> Storage {
+        let mut storage = Storage { homes: HashMap::new(), shared: HashMap::new(), alive: 0, record_bytes: 0 };
+        let mut record = arrays.record;
+        if let Some(in_group) = in_group {
+            let starts: HashSet<_> = flow.region_starts().into_iter().collect();
+            for value in flow.instructions() {
+                let crossed: Vec<_> = live_blocks(value, flow).intersection(&starts).copied().collect();
+                if crossed.is_empty() {
+                    continue;
+                }
+                if let Some(recipe) = recipe(value) {
+                    storage.homes.extend(recipe.into_iter().map(|part| (part, Home::Recomputed)));
+                } else if in_group.is_uniform(value) && shapes.is_uniform(value) {
+                    storage.homes.insert(value, Home::Group);
+                    crossed.into_iter().for_each(|start| storage.shared.entry(start).or_default().push(value));
+                } else {
+                    let parts = shapes.of(value).parts(value.ty(), width, layout);
+                    let offsets = parts.into_iter().map(|part| record.reserve_vector(layout.stored_size(part)));
+                    storage.homes.insert(value, Home::Record(offsets.collect()));
+                }
+            }
+            if in_group.ragged || shapes.ragged {
+                storage.alive = record.reserve_vector(width.div_ceil(8).into());
+            }
+        }
+        storage.record_bytes = record.bytes.next_multiple_of(record.alignment);
+        storage
+    }
+
+    pub fn home(&self, value: Value) -> Option<&Home> {
+        self.homes.get(&value)
+    }
+
+    pub fn shared_at(&self, start: usize) -> &[Value] {
+        self.shared.get(&start).map_or(&[], Vec::as_slice)
+    }
+}
+
+/// The blocks at whose start `value` is live.
+fn live_blocks(value: Value, flow: &Flow) -> HashSet<usize> {
+    let mut work = Vec::new();
+    for user in value.users() {
+        if user.opcode() == Some(Opcode::Phi) {
+            work.extend(user.incoming().filter(|&(used, _)| used == value).map(|(_, from)| flow.number(from)));
+        } else {
+            work.push(flow.number(user.block()));
+        }
+    }
+    let (mut live, home) = (HashSet::new(), flow.number(value.block()));
+    while let Some(block) = work.pop() {
+        if block != home && live.insert(block) {
+            work.extend(&flow.nodes[block].predecessors);
+        }
+    }
+    live
+}
+
+/// The instructions that make `value` from ids, arguments and constants, if they are few and cheap.
+fn recipe(value: Value) -> Option<Vec<Value>> {
+    let mut parts = vec![value];
+    let mut next = 0;
+    while let Some(&part) = parts.get(next) {
+        next += 1;
+        let is_cheap = match part.opcode()? {
+            Opcode::Alloca => true,
+            Opcode::Load => reads_argument(part),
+            Opcode::Call => Primitive::called_by(part).is_some_and(Primitive::is_pure),
+            Opcode::FDiv | Opcode::FRem => false,
+            opcode => !opcode.is_division() && is_arithmetic(part),
+        };
+        if !is_cheap || parts.len() > RECOMPUTE_LIMIT {
+            return None;
+        }
+        for input in inputs(part) {
+            if input.is_instruction() && !parts.contains(&input) {
+                parts.push(input);
+            }
+        }
+    }
+    Some(parts)
+}
+
+fn reads_argument(load: Value) -> bool {
+    let address = load.operand(0);
+    let base = if address.opcode() == Some(Opcode::Gep) { address.operand(0) } else { address };
+    base.is_parameter() && base.ty().address_space() != Some(LOCAL_SPACE)
+}

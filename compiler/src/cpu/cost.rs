@@ -1,0 +1,121 @@
+//! Estimates what a work-item costs, in units of one simple instruction. Only ratios between widths mean much.
+
+use amdocl_abi::target::Isa;
+
+use super::analysis::{Analysis, Exit, Shape};
+use super::ir::{Access, inputs, is_arithmetic, leaves};
+use super::primitive::Primitive;
+use super::widen::Route;
+use crate::llvm::{Opcode, Type, Value};
+
+/// The iterations that a loop is assumed to make.
+const LOOP_WEIGHT: f64 = 16.0;
+/// A loop that lanes leave at different times runs until the slowest has.
+const DIVERGENT_LOOP_WASTE: f64 = 1.8;
+const GATHERED_LANE: f64 = 2.0;
+const SCATTERED_LANE: f64 = 3.0;
+const SERIAL_LANE: f64 = 5.0;
+const DIVISION: f64 = 10.0;
+
+/// The cost of one vector when `analysis` is widened to `width`.
+pub fn for_each_vector(analysis: &Analysis, width: u32, isa: Isa) -> f64 {
+    let (flow, model) = (&analysis.flow, Model { analysis, width, isa });
+    let mut weights: Vec<_> = flow.nodes.iter().map(|node| LOOP_WEIGHT.powi(node.loop_depth.min(8) as i32)).collect();
+    for blocks in &flow.loops {
+        let parts_ways = |block: usize| {
+            let leaves_loop = |exit| matches!(exit, Exit::Branch { then, otherwise, .. } if !blocks.contains(&then) || !blocks.contains(&otherwise));
+            analysis.shapes.divergent[block] && leaves_loop(flow.nodes[block].exit)
+        };
+        if blocks.clone().any(parts_ways) {
+            weights[blocks.clone()].iter_mut().for_each(|weight| *weight *= DIVERGENT_LOOP_WASTE);
+        }
+    }
+    let block_cost = |block: usize| flow.nodes[block].block.instructions().map(|i| model.instruction(i)).sum::<f64>();
+    weights.iter().enumerate().map(|(block, weight)| weight * block_cost(block)).sum()
+}
+
+/// The vector registers that the varying values carried around the busiest loop take at `width`.
+pub fn loop_registers(analysis: &Analysis, width: u32, isa: Isa) -> f64 {
+    let model = Model { analysis, width, isa };
+    let carried = |header: usize| {
+        let varying = analysis.flow.nodes[header].block.phis().filter(|&phi| analysis.shapes.of(phi) == Shape::Varying);
+        varying.map(|phi| model.wide_registers(phi.ty())).sum()
+    };
+    analysis.flow.loops.iter().map(|blocks| carried(blocks.start)).fold(0.0, f64::max)
+}
+
+struct Model<'a> {
+    analysis: &'a Analysis,
+    width: u32,
+    isa: Isa,
+}
+
+impl Model<'_> {
+    fn registers(&self, bytes: u64) -> f64 {
+        bytes.div_ceil(self.isa.vector_bytes().into()) as f64
+    }
+
+    fn wide_registers(&self, ty: Type) -> f64 {
+        let layout = self.analysis.layout;
+        leaves(ty, layout).into_iter().map(|(leaf, _)| self.registers(layout.size(leaf) * u64::from(self.width))).sum()
+    }
+
+    fn instruction(&self, instruction: Value) -> f64 {
+        use Opcode::*;
+        let (shapes, lanes) = (&self.analysis.shapes, f64::from(self.width));
+        let opcode = instruction.opcode().expect("an instruction");
+        if matches!(opcode, Phi | Alloca | Freeze | BitCast | AddrSpaceCast)
+            || Primitive::called_by(instruction).is_some()
+        {
+            return 0.0;
+        }
+        if instruction.is_terminator() {
+            return if instruction.condition().is_some_and(|condition| !shapes.is_uniform(condition)) {
+                4.0
+            } else {
+                0.5
+            };
+        }
+        let inputs = inputs(instruction);
+        let is_slow = opcode == FDiv || (opcode.is_division() && !inputs[1].is_constant());
+        let unit = if is_slow { DIVISION } else { 1.0 };
+        let ty = Access::of(instruction).map_or(instruction.ty(), |access| access.ty);
+        if inputs.iter().all(|&input| shapes.is_uniform(input)) && shapes.is_uniform(instruction) {
+            let registers = if ty.is_void() { 1.0 } else { self.registers(self.analysis.layout.size(ty)) };
+            // x86 folds most address arithmetic into the access.
+            return if opcode == Gep { 0.25 } else { unit * registers };
+        }
+        match Access::of(instruction) {
+            Some(access) if !instruction.is_atomic() => self.access(access),
+            _ if !is_arithmetic(instruction) => SERIAL_LANE * lanes,
+            _ if shapes.of(instruction) != Shape::Varying => 1.5,
+            _ if matches!(
+                opcode,
+                ExtractElement | InsertElement | ShuffleVector | ExtractValue | InsertValue | Gep
+            ) =>
+            {
+                0.0
+            }
+            _ if opcode.is_division() && ty.scalar() == Type::int(64) => DIVISION * lanes,
+            _ => unit * self.wide_registers(ty).max(self.wide_registers(inputs[0].ty())),
+        }
+    }
+
+    fn access(&self, access: Access) -> f64 {
+        let (layout, stride) = (self.analysis.layout, self.analysis.shapes.of(access.address).stride());
+        if stride.is_some() && stride == self.analysis.arrays.unit(access.address).map(|unit| unit as i64) {
+            return self.wide_registers(access.ty);
+        }
+        let piece = |(element, _, route): (Type, u64, Route)| match route {
+            Route::Shared => 2.0,
+            Route::Window { pitch, count } => {
+                let moves = self.wide_registers(element) * pitch.unsigned_abs() as f64;
+                if pitch == 1 { moves } else { moves * (2.0 + f64::from(count).log2()) }
+            }
+            Route::Scattered => {
+                f64::from(self.width) * if access.stored.is_some() { SCATTERED_LANE } else { GATHERED_LANE }
+            }
+        };
+        Route::plan(access.ty, stride, layout).into_iter().map(piece).sum()
+    }
+}

@@ -1,0 +1,103 @@
+//! What all regions of a kernel share inside its entry function: its parameters and variables.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use amdocl_abi::cpu::{Launch, entry_symbol};
+use amdocl_abi::kernel::Signature;
+use amdocl_abi::target::Isa;
+
+use super::ir::LOCAL_SPACE;
+use super::prepare::describe_argument_block;
+use crate::llvm::{Block, Builder, Module, Place, Type, Value};
+
+/// The work-group that is running. All are 64-bit integers.
+pub struct Group {
+    pub id: [Value; 3],
+    pub size: [Value; 3],
+    /// The global id of its first work-item.
+    pub origin: [Value; 3],
+}
+
+/// A value that is the same in the whole group. Later vectors still need the old one after the first has moved on.
+#[derive(Clone, Copy)]
+pub struct Shared {
+    pub current: Value,
+    pub next: Value,
+}
+
+pub struct Frame {
+    pub function: Value,
+    pub isa: Isa,
+    pub local: Value,
+    pub private: Value,
+    pub groups: [Value; 2],
+    /// The block at which the group resumes once all its vectors have run; 0 if they returned.
+    pub next_region: Value,
+    /// Eight bytes that idle lanes may read and write.
+    pub spare_word: Value,
+    /// Where the code goes, after the variables.
+    pub start: Block,
+    arguments: Value,
+    launch: Value,
+    prologue: Builder,
+    shared: RefCell<HashMap<Value, Shared>>,
+}
+
+impl Frame {
+    /// Starts a function of the type [`amdocl_abi::cpu::Entry`].
+    pub fn new(module: &Module, signature: &Signature, isa: Isa) -> Frame {
+        let (pointer, count) = (Type::pointer(0), Type::int(64));
+        let ty = Type::function(Type::void(), &[pointer, pointer, Type::pointer(LOCAL_SPACE), pointer, count, count]);
+        let function = module.declare(&entry_symbol(&signature.name), ty);
+        describe_argument_block(function, signature);
+        (1..4).for_each(|area| function.add_attribute(Place::Parameter(area), "noalias", 0));
+        function.add_attribute(Place::Parameter(1), "dereferenceable", size_of::<Launch>() as u64);
+        let [arguments, launch, local, private, first, end] = function.parameters()[..] else { unreachable!() };
+
+        let (entry, start) = (function.append_block("entry"), function.append_block("start"));
+        Builder::at_end(entry).jump(start);
+        let prologue = Builder::before(entry.terminator());
+        let (next_region, spare_word) = (prologue.alloca(Type::int(32)), prologue.alloca(Type::int(64)));
+        let (groups, shared) = ([first, end], RefCell::default());
+        Frame {
+            function,
+            isa,
+            local,
+            private,
+            groups,
+            next_region,
+            spare_word,
+            start,
+            arguments,
+            launch,
+            prologue,
+            shared,
+        }
+    }
+
+    pub fn variable(&self, ty: Type) -> Value {
+        let variable = self.prologue.alloca(ty);
+        variable.set_alignment(variable.alignment().min(64));
+        variable
+    }
+
+    /// The 64-bit field of the [`Launch`] at `offset`.
+    pub fn launch_field(&self, offset: usize) -> Value {
+        self.prologue.load(Type::int(64), self.prologue.offset(self.launch, Value::i64(offset as i64)))
+    }
+
+    pub fn shared(&self, value: Value) -> Shared {
+        let new = || Shared { current: self.variable(value.ty()), next: self.variable(value.ty()) };
+        *self.shared.borrow_mut().entry(value).or_insert_with(new)
+    }
+
+    /// What an operand that is not an instruction becomes in the entry function.
+    pub fn translate(&self, value: Value) -> Value {
+        match value.is_parameter().then(|| value.ty().address_space()) {
+            Some(Some(LOCAL_SPACE)) => self.local,
+            Some(_) => self.arguments,
+            None => value,
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Ways of looking at scalar IR that several stages share.
+
+use crate::llvm::{Layout, Opcode, Type, TypeKind, Value};
+
+/// The address space of `local` memory in the SPIR numbering, which x86 treats as any other.
+pub const LOCAL_SPACE: u32 = 3;
+
+/// The scalars that make up `ty`, in order, each with its offset in memory.
+pub fn leaves(ty: Type, layout: Layout) -> Vec<(Type, u64)> {
+    let shifted = |ty: Type, by: u64| leaves(ty, layout).into_iter().map(move |(leaf, offset)| (leaf, offset + by));
+    let repeated = |element: Type, count: u64| (0..count).flat_map(move |i| shifted(element, i * layout.size(element)));
+    match ty.kind() {
+        TypeKind::Void => Vec::new(),
+        TypeKind::Vector { element, count } => repeated(element, count.into()).collect(),
+        TypeKind::Array { element, count } => repeated(element, count).collect(),
+        TypeKind::Struct { fields } => {
+            fields.into_iter().zip(0..).flat_map(|(field, i)| shifted(field, layout.field_offset(ty, i))).collect()
+        }
+        _ => vec![(ty, 0)],
+    }
+}
+
+/// Whether a vector of this scalar lies in memory as an array of it does.
+pub fn is_regular(leaf: Type, layout: Layout) -> bool {
+    leaf.is_scalar() && matches!(layout.bits(leaf), 8 | 16 | 32 | 64)
+}
+
+/// A `getelementptr` as its base plus `constant + Σ index × scale`, in bytes.
+pub struct Offsets {
+    pub constant: i64,
+    pub terms: Vec<(Value, i64)>,
+}
+
+impl Offsets {
+    pub fn of(gep: Value, layout: Layout) -> Offsets {
+        let mut offsets = Offsets { constant: 0, terms: Vec::new() };
+        let mut ty = gep.gep_type().array(0);
+        for index in gep.operands().skip(1) {
+            let bytes = match ty.kind() {
+                TypeKind::Struct { fields } => {
+                    let field = index.as_int().expect("a constant field number");
+                    layout.field_offset(std::mem::replace(&mut ty, fields[field as usize]), field as u32) as i64
+                }
+                TypeKind::Array { element, .. } | TypeKind::Vector { element, .. } => {
+                    ty = element;
+                    let scale = layout.size(element) as i64;
+                    let Some(index) = index.as_int() else {
+                        offsets.terms.push((index, scale));
+                        continue;
+                    };
+                    index.wrapping_mul(scale)
+                }
+                _ => unreachable!("only aggregates are indexed"),
+            };
+            offsets.constant = offsets.constant.wrapping_add(bytes);
+        }
+        offsets
+    }
+}
+
+/// A load or a store.
+#[derive(Clone, Copy)]
+pub struct Access {
+    pub address: Value,
+    pub ty: Type,
+    /// What a store writes.
+    pub stored: Option<Value>,
+}
+
+impl Access {
+    pub fn of(instruction: Value) -> Option<Access> {
+        match instruction.opcode()? {
+            Opcode::Load => Some(Access { address: instruction.operand(0), ty: instruction.ty(), stored: None }),
+            Opcode::Store => {
+                let stored = instruction.operand(0);
+                Some(Access { address: instruction.operand(1), ty: stored.ty(), stored: Some(stored) })
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The values that an instruction other than a phi or a branch computes with.
+pub fn inputs(instruction: Value) -> Vec<Value> {
+    if instruction.opcode() == Some(Opcode::Call) { instruction.arguments() } else { instruction.operands().collect() }
+}
+
+/// Which types name an element-wise intrinsic's overload.
+#[derive(Clone, Copy)]
+pub enum Overload {
+    Result,
+    Argument,
+    ResultAndArgument,
+}
+
+/// An intrinsic that works on vectors as it does on scalars.
+#[derive(Clone, Copy)]
+pub struct Elementwise {
+    pub overload: Overload,
+    /// Its last argument is a flag, which stays scalar.
+    pub ends_with_flag: bool,
+}
+
+impl Elementwise {
+    pub fn named(name: &str) -> Option<Elementwise> {
+        let (overload, ends_with_flag) = match name {
+            "fma" | "fmuladd" | "sqrt" | "fabs" | "copysign" | "floor" | "ceil" | "trunc" | "rint" | "nearbyint"
+            | "round" | "roundeven" | "minnum" | "maxnum" | "minimum" | "maximum" | "minimumnum" | "maximumnum"
+            | "canonicalize" | "smin" | "smax" | "umin" | "umax" | "ctpop" | "bswap" | "bitreverse" | "fshl"
+            | "fshr" | "sadd.sat" | "uadd.sat" | "ssub.sat" | "usub.sat" => (Overload::Result, false),
+            "abs" | "ctlz" | "cttz" => (Overload::Result, true),
+            "is.fpclass" => (Overload::Argument, true),
+            "fptosi.sat" | "fptoui.sat" | "scmp" | "ucmp" => (Overload::ResultAndArgument, false),
+            name if name.ends_with(".with.overflow") => (Overload::Argument, false),
+            _ => return None,
+        };
+        Some(Elementwise { overload, ends_with_flag })
+    }
+}
+
+/// Whether `instruction` computes its result from its operands alone. It may still be a division.
+pub fn is_arithmetic(instruction: Value) -> bool {
+    use Opcode::*;
+    match instruction.opcode() {
+        Some(Call) => instruction
+            .intrinsic()
+            .is_some_and(|name| Elementwise::named(&name).is_some() || name.starts_with("vector.reduce.")),
+        Some(FNeg | ICmp | FCmp | Select | Freeze | Gep) => true,
+        Some(ExtractElement | InsertElement | ShuffleVector | ExtractValue | InsertValue) => true,
+        _ => instruction.is_binary_operator() || instruction.is_cast(),
+    }
+}

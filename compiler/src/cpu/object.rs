@@ -1,0 +1,50 @@
+//! Turns the entry function into a shared object.
+
+use std::path::PathBuf;
+
+use amdocl_abi::target::Isa;
+use object::{Object, ObjectSymbol};
+
+use crate::linker;
+use crate::llvm::{self, Machine, Module, Output, Place, Value};
+
+pub fn machine(isa: Isa) -> Result<Machine, String> {
+    let level = match isa {
+        Isa::Sse2 => "x86-64",
+        Isa::Sse4 => "x86-64-v2",
+        Isa::Avx2 => "x86-64-v3",
+        Isa::Avx512 => "x86-64-v4",
+    };
+    Machine::new("x86_64-unknown-linux-gnu", level, "")
+}
+
+pub fn prepare_entry(entry: Value) {
+    entry.add_attribute(Place::Function, "nounwind", 0);
+    entry.set_text_attribute("prefer-vector-width", "512");
+    entry.set_text_attribute("probe-stack", "inline-asm");
+    // This warning is the only way in which the C API tells the size of a frame.
+    entry.set_text_attribute("warn-stack-size", "0");
+}
+
+/// The shared object, and the size of its stack frame.
+pub fn link(module: Module, machine: &Machine) -> Result<(Vec<u8>, u64), String> {
+    llvm::take_warnings();
+    let object = machine.emit(module, Output::Object)?;
+    let frame_size = |warning: &String| warning.split_once("stack frame size (")?.1.split_once(')')?.0.parse().ok();
+    let stack_bytes = llvm::take_warnings().iter().filter_map(frame_size).max().unwrap_or(0);
+    let file = object::File::parse(&*object).map_err(|error| error.to_string())?;
+    let libraries = if file.symbols().any(|symbol| symbol.is_undefined()) { runtime_libraries()? } else { Vec::new() };
+    Ok((linker::shared_object(&object, &libraries)?, stack_bytes))
+}
+
+/// The code generator calls `memcpy`, and on older instruction sets `fmaf`, `floorf` or `__truncsfhf2`. The libraries
+/// that define them are loaded in this process as they are in the host.
+fn runtime_libraries() -> Result<Vec<PathBuf>, String> {
+    let maps =
+        std::fs::read_to_string("/proc/self/maps").map_err(|error| format!("cannot find the C library: {error}"))?;
+    let path_of = |name: &str| {
+        let paths = maps.lines().filter_map(|line| line.find('/').map(|start| PathBuf::from(&line[start..])));
+        paths.into_iter().find(|path| path.ends_with(name))
+    };
+    Ok(["libc.so.6", "libm.so.6", "libgcc_s.so.1"].into_iter().filter_map(path_of).collect())
+}

@@ -1,0 +1,155 @@
+//! Everything that is done to the kernel while it still describes one work-item.
+
+mod arithmetic;
+mod block_moves;
+pub mod local_memory;
+mod normal_form;
+
+use amdocl_abi::cpu::{MAX_GROUP_SIZE, SUB_GROUP_SIZE};
+use amdocl_abi::kernel::{Argument, Signature};
+use amdocl_abi::target::Isa;
+
+pub use normal_form::normalize;
+
+use super::ir::LOCAL_SPACE;
+use super::primitive::{Primitive, Query};
+use crate::llvm::{Builder, Machine, Module, Place, Type, Value};
+
+/// The one function that is left after inlining. It takes the argument block and the local area.
+const ITEM: &str = "work.item";
+
+const SIMPLIFY: &str = "function(sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,\
+    loop-mssa(loop-rotate,licm<allowspeculation>),\
+    loop-unroll<O3;no-partial;no-runtime;no-peeling;upperbound>,\
+    sroa<modify-cfg>,simplifycfg,instcombine<no-verify-fixpoint>,gvn<no-pre>,dse,loop-mssa(licm<allowspeculation>),\
+    adce,simplifycfg<hoist-common-insts>,instcombine<no-verify-fixpoint>)";
+
+pub fn item(module: &Module) -> Value {
+    module.function(ITEM).expect("the work-item function")
+}
+
+/// Gives: one function, with every call to a defined function inlined, and with arithmetic that cannot trap.
+pub fn flatten(module: &Module, signature: &Signature, isa: Isa, machine: &Machine) -> Result<(), String> {
+    module.strip_debug_info();
+    machine.adopt(module);
+    let kernel = module.function(&signature.name).ok_or("the kernel is not in the program")?;
+    let synchronizes = module.functions().filter_map(Primitive::of_function).any(|primitive| !primitive.is_pure());
+    for function in module.functions() {
+        if function.is_declaration() {
+            describe_primitive(function, signature);
+        } else {
+            make_inlinable(function, synchronizes);
+            arithmetic::settle(function, isa);
+        }
+    }
+    // Nothing may conclude from the module that a barrier leaves a local variable alone, or that it starts undefined.
+    local_memory::variables(module).for_each(Value::make_declaration);
+    wrap(module, kernel, signature);
+    module.run_passes("function(sroa<preserve-cfg>),always-inline,globaldce", Some(machine))?;
+    match module.functions().find(|&function| !function.is_declaration() && function != item(module)) {
+        Some(left) => {
+            Err(format!("function {} cannot be inlined: it is recursive or its address is taken", left.name()))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Optimizes the work-item, and then fixes how its floating-point operations round, so that all widths agree.
+pub fn simplify(module: &Module, machine: &Machine) -> Result<(), String> {
+    for function in module.functions().filter(|&function| Primitive::of_function(function) == Some(Primitive::Barrier))
+    {
+        // Each copy of a barrier would be one more region to generate code for.
+        function.add_attribute(Place::Function, "noduplicate", 0);
+    }
+    module.run_passes(SIMPLIFY, Some(machine))?;
+    item(module).instructions().for_each(Value::clear_fast_math);
+    Ok(())
+}
+
+/// Splits arithmetic on OpenCL's vector types into components, which become vectors across work-items instead.
+pub fn scalarize(module: &Module, machine: &Machine) -> Result<(), String> {
+    module.run_passes("function(scalarizer,early-cse,instsimplify,adce)", Some(machine))
+}
+
+fn make_inlinable(function: Value, synchronizes: bool) {
+    function.make_internal();
+    for attribute in ["optnone", "noinline"] {
+        function.remove_attribute(Place::Function, attribute);
+    }
+    function.add_attribute(Place::Function, "alwaysinline", 0);
+    if synchronizes {
+        // Other work-items write through a `restrict` pointer while this one waits at a barrier.
+        (0..function.parameters().len() as u32).for_each(|i| function.remove_attribute(Place::Parameter(i), "noalias"));
+    }
+    for call in function.instructions().filter(|instruction| instruction.callee().is_some()) {
+        call.remove_attribute(Place::Function, "noinline");
+        call.remove_attribute(Place::Function, "convergent");
+    }
+}
+
+/// Tells the optimizer what is known about a primitive.
+fn describe_primitive(function: Value, signature: &Signature) {
+    let Some(primitive) = Primitive::of_function(function) else { return };
+    if !primitive.is_pure() {
+        return function.add_attribute(Place::Function, "convergent", 0);
+    }
+    function.remove_attribute(Place::Function, "convergent");
+    for attribute in ["memory", "nounwind", "willreturn", "speculatable"] {
+        function.add_attribute(Place::Function, attribute, 0);
+    }
+    let replace_calls = |result: Value| {
+        for call in function.users() {
+            call.replace_uses_with(result);
+            call.erase();
+        }
+    };
+    match primitive {
+        Primitive::SubGroupSize => replace_calls(Value::i32(SUB_GROUP_SIZE as i32)),
+        Primitive::Lane => function.set_result_range(32, 0..SUB_GROUP_SIZE.into()),
+        Primitive::Query(query, dimension) => {
+            let required = signature.required_group_size.map(|size| u64::from(size[dimension]));
+            let largest = required.unwrap_or(MAX_GROUP_SIZE.into()).max(1);
+            let is_fixed = required.is_some() && (query == Query::EnqueuedLocalSize || signature.uniform_groups);
+            match query {
+                Query::LocalId => function.set_result_range(64, 0..largest),
+                Query::LocalSize | Query::EnqueuedLocalSize if is_fixed => replace_calls(Value::i64(largest as i64)),
+                Query::LocalSize | Query::EnqueuedLocalSize => function.set_result_range(64, 1..largest + 1),
+                _ => {}
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Makes the work-item function, which calls `kernel` with the contents of the argument block.
+fn wrap(module: &Module, kernel: Value, signature: &Signature) {
+    let item = module.declare(ITEM, Type::function(Type::void(), &[Type::pointer(0), Type::pointer(LOCAL_SPACE)]));
+    describe_argument_block(item, signature);
+    let [block, local] = item.parameters()[..] else { unreachable!() };
+    let builder = Builder::at_end(item.append_block("entry"));
+    let read = |((parameter, argument), index): ((Value, &Argument), u32)| {
+        let address = builder.offset(block, Value::i64(argument.offset.into()));
+        if kernel.type_attribute(Place::Parameter(index), "byval").is_some() {
+            return address;
+        }
+        if parameter.ty().address_space() != Some(LOCAL_SPACE) {
+            return builder.load_aligned(parameter.ty(), address, 1);
+        }
+        let offset = builder.load_aligned(Type::int(argument.size * 8), address, 1);
+        builder.offset(local, offset)
+    };
+    let arguments: Vec<_> = kernel.parameters().into_iter().zip(&signature.arguments).zip(0..).map(read).collect();
+    kernel.set_calling_convention(0);
+    kernel.users().into_iter().filter(|user| user.callee().is_some()).for_each(|call| call.set_calling_convention(0));
+    builder.call(kernel, &arguments);
+    builder.ret(None);
+}
+
+/// Marks a function's first parameter as the argument block.
+pub fn describe_argument_block(function: Value, signature: &Signature) {
+    function.add_attribute(Place::Parameter(0), "noalias", 0);
+    function.add_attribute(Place::Parameter(0), "readonly", 0);
+    if signature.block_bytes > 0 {
+        function.add_attribute(Place::Parameter(0), "dereferenceable", signature.block_bytes.into());
+    }
+}

@@ -1,0 +1,52 @@
+//! Brings the work-item function into the form that the analyses and the widener rely on.
+//!
+//! Gives: a reducible graph of two-way branches with one return; loops with a preheader and one latch, in LCSSA form;
+//! each barrier last in its block, before a jump to a block that has no other way in; no hints to the optimizer.
+
+use super::{block_moves, item};
+use crate::cpu::ir::Access;
+use crate::cpu::primitive::Primitive;
+use crate::llvm::{Builder, Machine, Module, Opcode, TypeKind, Value};
+
+pub fn normalize(module: &Module, machine: &Machine) -> Result<(), String> {
+    for instruction in item(module).instructions() {
+        instruction.clear_metadata();
+        if instruction.opcode() == Some(Opcode::Unreachable) {
+            // Undefined behaviour ends the work-item, not the host.
+            Builder::before(instruction).ret(None);
+            instruction.erase();
+        } else if instruction.intrinsic().is_some_and(|name| is_hint(&name)) || handles_event(instruction) {
+            instruction.erase();
+        }
+    }
+    block_moves::expand(item(module), module.layout());
+    let passes = "function(lower-constant-intrinsics,lower-switch,unreachableblockelim,mergereturn,fix-irreducible,\
+        dce,loop-simplify,lcssa)";
+    module.run_passes(passes, Some(machine))?;
+    let is_barrier = |&instruction: &Value| Primitive::called_by(instruction) == Some(Primitive::Barrier);
+    for barrier in item(module).instructions().filter(is_barrier).collect::<Vec<_>>() {
+        let resume = barrier.block();
+        let head = resume.split_off_head(barrier.next_instruction().expect("a terminator follows"));
+        Builder::at_end(head).jump(resume);
+    }
+    Ok(())
+}
+
+fn is_hint(intrinsic: &str) -> bool {
+    matches!(
+        intrinsic,
+        "assume"
+            | "lifetime.start"
+            | "lifetime.end"
+            | "experimental.noalias.scope.decl"
+            | "prefetch"
+            | "sideeffect"
+            | "trap"
+            | "debugtrap"
+    )
+}
+
+/// Copies finish before they return, so nothing ever looks inside an `event_t`, whose type no vector can hold.
+fn handles_event(instruction: Value) -> bool {
+    Access::of(instruction).map_or(instruction.ty(), |access| access.ty).kind() == TypeKind::Other
+}

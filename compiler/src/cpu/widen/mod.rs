@@ -1,0 +1,132 @@
+//! Emits the code that runs one region of a kernel for one vector of work-items.
+//!
+//! Needs: the work-item function in normal form, and its analysis.
+//! Gives: code with only uniform branches, in which every side effect is under its block's mask.
+//!
+//! The scalar function is only read. Values that pass between blocks go through `alloca`s, which `mem2reg` later turns
+//! into phis, so no stage here has to repair SSA form. At width 1 every value is uniform and the output is a copy.
+
+mod arithmetic;
+mod control;
+mod linear;
+mod memory;
+mod primitives;
+mod serial;
+mod values;
+
+use std::collections::HashMap;
+
+use amdocl_abi::target::Isa;
+
+pub use memory::Route;
+pub use values::Wide;
+
+use super::analysis::{Analysis, Shape};
+use super::frame::{Frame, Group};
+use super::ir::{Access, inputs, is_arithmetic};
+use super::primitive::Primitive;
+use crate::llvm::{Block, Builder, Opcode, Type, Value};
+
+/// The work-items that a region is run for.
+pub struct Vector {
+    pub width: u32,
+    pub local_id: [Wide; 3],
+    /// The lanes that hold a work-item; `None` if all do.
+    pub present: Option<Value>,
+    pub record: Value,
+}
+
+struct Widener<'a> {
+    builder: &'a Builder,
+    analysis: &'a Analysis,
+    frame: &'a Frame,
+    group: &'a Group,
+    vector: &'a Vector,
+    isa: Isa,
+    width: u32,
+    /// The lanes that run the current block, of which there is at least one; `None` if all do.
+    mask: Option<Value>,
+    /// The values that the current block has made or fetched.
+    known: HashMap<Value, Wide>,
+    variables: HashMap<values::Variable, Vec<Value>>,
+}
+
+/// Emits the region that begins at block `start`. The builder ends up behind it.
+pub fn region(builder: &Builder, analysis: &Analysis, frame: &Frame, group: &Group, vector: &Vector, start: usize) {
+    let (known, variables) = (HashMap::new(), HashMap::new());
+    let (isa, width) = (frame.isa, vector.width);
+    Widener { builder, analysis, frame, group, vector, isa, width, mask: None, known, variables }.region(start);
+}
+
+impl Widener<'_> {
+    /// Emits an instruction other than a phi or a terminator, and returns its result.
+    fn instruction(&mut self, instruction: Value) -> Wide {
+        let operands: Vec<_> = inputs(instruction).into_iter().map(|input| self.get(input)).collect();
+        let shape = self.analysis.shapes.of(instruction);
+        let result = if let Some(primitive) = Primitive::called_by(instruction) {
+            self.primitive(primitive, &operands)
+        } else if instruction.opcode() == Some(Opcode::Alloca) {
+            let arrays = &self.analysis.arrays;
+            let first = self.builder.offset(self.vector.record, Value::i64(arrays.offset(instruction) as i64));
+            Wide::exact(first, if self.width == 1 { 0 } else { arrays.lane_distance(instruction) as i64 })
+        } else if let Some(access) = Access::of(instruction).filter(|_| !instruction.is_atomic()) {
+            self.access(instruction, access, &operands)
+        } else if self.width == 1 || instruction.opcode() == Some(Opcode::Fence) {
+            Wide::Uniform(self.scalar(instruction, &Wide::firsts(&operands)))
+        } else if !is_arithmetic(instruction) {
+            self.serially(instruction, &operands)
+        } else if operands.iter().all(Wide::is_uniform) {
+            Wide::Uniform(self.scalar(instruction, &Wide::firsts(&operands)))
+        } else if shape == Shape::Varying {
+            Wide::Varying(self.arithmetic(instruction, &operands))
+        } else {
+            self.linear(instruction, &operands)
+        };
+        if instruction.ty().is_void() { result } else { self.reshape(result, shape) }
+    }
+
+    fn new_block(&self, name: &str) -> Block {
+        self.frame.function.append_block(name)
+    }
+
+    /// Emits a branch that nearly always takes `usual`, and merges what the two sides give.
+    fn usually(
+        &self,
+        test: Value,
+        usual: impl FnOnce() -> Vec<Value>,
+        rare: impl FnOnce() -> Vec<Value>,
+    ) -> Vec<Value> {
+        let builder = self.builder;
+        let blocks = ["usual", "rare", "merge"].map(|name| self.new_block(name));
+        builder.likely_branch(test, blocks[0], blocks[1]);
+        let finish = |values| {
+            builder.jump(blocks[2]);
+            (values, builder.block())
+        };
+        builder.move_to_end(blocks[0]);
+        let (usual, usual_end) = finish(usual());
+        builder.move_to_end(blocks[1]);
+        let (rare, rare_end) = finish(rare());
+        builder.move_to_end(blocks[2]);
+        let merge = |(usual, rare): (Value, Value)| builder.phi(usual.ty(), &[(usual, usual_end), (rare, rare_end)]);
+        usual.into_iter().zip(rare).map(merge).collect()
+    }
+
+    fn mask_type(&self) -> Type {
+        Type::int(1).vector(self.width)
+    }
+
+    fn active_lanes(&self) -> Value {
+        self.mask.unwrap_or_else(|| self.mask_type().constant(-1))
+    }
+
+    /// The lanes of the current mask in which `condition` holds. In the others it may be poison, which `and` would keep.
+    fn active_where(&self, condition: Value) -> Value {
+        self.mask.map_or(condition, |mask| self.builder.select(mask, condition, self.mask_type().zero()))
+    }
+
+    /// A mask as an integer, with lane 0 in the lowest bit.
+    fn bits(&self, mask: Value) -> Value {
+        self.builder.cast(Opcode::BitCast, mask, Type::int(self.width))
+    }
+}

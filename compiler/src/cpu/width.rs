@@ -1,0 +1,117 @@
+//! Chooses how many work-items share a vector.
+
+use std::collections::HashSet;
+
+use amdocl_abi::cpu::{MAX_GROUP_PRIVATE_BYTES, SUB_GROUP_SIZE};
+use amdocl_abi::kernel::Signature;
+use amdocl_abi::target::{CpuTarget, Isa, WIDTHS};
+
+use super::analysis::{Analysis, Exit, Lanes};
+use super::cost;
+use crate::llvm::Value;
+
+/// A kernel with more instructions gets only masked code, which halves its build time and costs it little.
+const MOST_INSTRUCTIONS_TO_REPEAT: usize = 600;
+/// Beyond this, a vector's private arrays fall out of the caches that one work-item's would stay in.
+const MOST_ARRAY_BYTES: u64 = 1 << 20;
+
+/// A row of work-items is covered by whole vectors while they fit, and then by masked ones. Either may be absent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Widths {
+    pub whole: Option<u32>,
+    pub masked: Option<u32>,
+}
+
+pub struct Choice {
+    pub width: u32,
+    pub reason: String,
+}
+
+/// The 32-bit lanes of a register.
+pub fn native(isa: Isa) -> u32 {
+    isa.vector_bytes() / 4
+}
+
+/// `scalar` analyses the kernel as written at width 1, and `wide` its scalarized form at the native width.
+pub fn choose(scalar: &Analysis, wide: &Analysis, target: &CpuTarget, regroupable: bool) -> Choice {
+    let (isa, native) = (target.isa, native(target.isa));
+    let choice = |width, reason: &str| Choice { width, reason: reason.to_owned() };
+    if wide.lanes == Lanes::Run {
+        return choice(SUB_GROUP_SIZE, "its sub-groups are the lanes of a vector");
+    }
+    if polls(wide) {
+        return choice(1, "a loop waits on an atomic, and lanes in lock step could wait for each other");
+    }
+    let arrays_at = |width: u32| scalar.arrays.bytes() * u64::from(width);
+    if let Some(width) = target.width.filter(|&width| arrays_at(width) <= MAX_GROUP_PRIVATE_BYTES) {
+        return choice(width, "it was asked for");
+    }
+    if arrays_at(native) > MOST_ARRAY_BYTES {
+        return choice(1, "the private arrays of a whole vector would not stay in cache");
+    }
+    let gain = f64::from(native) * cost::for_each_vector(scalar, 1, isa) / cost::for_each_vector(wide, native, isa);
+    if gain.is_nan() || gain < 1.2 {
+        return choice(
+            1,
+            &format!("{native} lanes would be an estimated {gain:.1} times as fast, which is not enough"),
+        );
+    }
+    let reason = format!("{native} lanes are an estimated {gain:.1} times as fast as one");
+    // Only a kernel that the device may regroup is sure of rows long enough to fill several registers.
+    let has_latency_to_hide = regroupable && !wide.flow.loops.is_empty() && is_small(wide);
+    let registers = if isa == Isa::Avx512 { 32.0 } else { 16.0 };
+    let fits = |&width: &u32| width <= 4 * native && cost::loop_registers(wide, width, isa) <= registers / 2.0;
+    match WIDTHS.into_iter().rfind(fits).filter(|&width| has_latency_to_hide && width > native) {
+        Some(width) => {
+            choice(width, &format!("{reason}, and {} registers in flight hide its loops' latency", width / native))
+        }
+        None => choice(native, &reason),
+    }
+}
+
+impl Widths {
+    pub fn new(analysis: &Analysis, width: u32, signature: &Signature, isa: Isa) -> Widths {
+        let row = signature.required_group_size.filter(|_| signature.uniform_groups).map(|[x, ..]| x);
+        if width == 1 || row.is_some_and(|row| row % width == 0) {
+            return Widths { whole: Some(width), masked: None };
+        }
+        if !is_small(analysis) || analysis.ragged {
+            return Widths { whole: None, masked: Some(width) };
+        }
+        // A vector's record and a sub-group both have one width.
+        let is_bound = analysis.flow.has_barriers() || analysis.lanes == Lanes::Run;
+        Widths { whole: Some(width), masked: Some(if is_bound { width } else { width.min(native(isa)) }) }
+    }
+}
+
+fn is_small(analysis: &Analysis) -> bool {
+    analysis.flow.instructions().count() <= MOST_INSTRUCTIONS_TO_REPEAT
+}
+
+/// Whether a loop without a barrier goes on until an atomic operation of its own gives a certain result, as a lock does.
+fn polls(analysis: &Analysis) -> bool {
+    let flow = &analysis.flow;
+    flow.loops.iter().any(|blocks| {
+        let nodes = &flow.nodes[blocks.clone()];
+        if nodes.iter().any(|node| matches!(node.exit, Exit::Barrier(_))) {
+            return false;
+        }
+        let exit_condition = |exit| match exit {
+            Exit::Branch { condition, then, otherwise } if !blocks.contains(&then) || !blocks.contains(&otherwise) => {
+                Some(condition)
+            }
+            _ => None,
+        };
+        let mut work: Vec<Value> = nodes.iter().filter_map(|node| exit_condition(node.exit)).collect();
+        let mut seen = HashSet::new();
+        while let Some(value) = work.pop() {
+            if value.is_instruction() && blocks.contains(&flow.number(value.block())) && seen.insert(value) {
+                if value.is_atomic() || value.is_volatile() {
+                    return true;
+                }
+                work.extend(value.operands());
+            }
+        }
+        false
+    })
+}
