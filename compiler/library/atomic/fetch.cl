@@ -14,5 +14,10 @@
 #define IN_EACH_SPACE(T) EACH_ATOMIC_SPACE(FETCHES, T)
 EACH_ATOMIC_INTEGER(IN_EACH_SPACE)
 
-#define POINTER_ARITHMETIC(SPACE) FETCH(add, SPACE, ulong, ptrdiff_t) FETCH(sub, SPACE, ulong, ptrdiff_t)
-EACH_ATOMIC_SPACE(POINTER_ARITHMETIC)
+// `atomic_intptr_t` and `atomic_uintptr_t` also take an operand of the other signedness.
+#define MIXED(OPERATION, SPACE) FETCH(OPERATION, SPACE, ulong, long) FETCH(OPERATION, SPACE, long, ulong)
+#define POINTER_SIZED(SPACE)       \
+    FETCH(add, SPACE, ulong, long) \
+    FETCH(sub, SPACE, ulong, long) \
+    MIXED(and, SPACE) MIXED(or, SPACE) MIXED(xor, SPACE) MIXED(min, SPACE)
+EACH_ATOMIC_SPACE(POINTER_SIZED)

@@ -58,6 +58,11 @@ impl Overload {
     }
 }
 
+/// The name of a function's version for relaxed maths, with the same parameters.
+pub fn relaxed_name(mangled: &str) -> Option<String> {
+    split_name(mangled).map(|(name, parameters)| mangle(&format!("__amdocl_relaxed_{name}"), parameters))
+}
+
 fn mangle(name: &str, parameters: &str) -> String {
     format!("_Z{}{name}{parameters}", name.len())
 }

@@ -37,6 +37,7 @@ pub fn link(module: &Module, target: &Target) -> Result<(), String> {
     }
 
     printf::lower(module, target)?;
+    relax(module, index);
     while link_missing(module, index)? {}
     queries::answer(module, target);
     for function in module.functions().filter(|function| function.is_declaration()) {
@@ -67,6 +68,23 @@ fn source_of(name: &str, index: &Index) -> Option<String> {
     }
     let overload = Overload::parse(name)?;
     [overload.element_name(), overload.scalar_name()].into_iter().find(|scalar| index.find(scalar).is_some())
+}
+
+/// Sends calls that may be approximate, as under `-cl-fast-relaxed-math`, to the faster version where there is one.
+fn relax(module: &Module, index: &Index) {
+    for function in module.functions().filter(|function| function.is_declaration()) {
+        let relaxed = mangling::relaxed_name(&function.name()).filter(|name| source_of(name, index).is_some());
+        let Some(name) = relaxed else { continue };
+        for call in function.users().into_iter().filter(|call| call.callee() == Some(function) && call.is_approximate())
+        {
+            let relaxed = module.declare(&name, function.content_type());
+            relaxed.set_calling_convention(function.calling_convention());
+            call.set_operand(call.operand_count() - 1, relaxed);
+        }
+        if function.users().is_empty() {
+            function.erase();
+        }
+    }
 }
 
 /// Links what the module now lacks, and tells whether there was any. What comes in may lack more.

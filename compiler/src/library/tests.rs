@@ -1,4 +1,4 @@
-use amdocl_abi::target::{CpuTarget, Isa};
+use amdocl_abi::target::{CpuTarget, GpuTarget, Isa};
 
 use super::*;
 use crate::llvm;
@@ -46,6 +46,21 @@ fn the_library_does_not_call_a_programs_own_version() {
 }
 
 #[test]
+fn only_approximate_calls_are_relaxed() {
+    let ir = "declare spir_func <2 x float> @_Z3sinDv2_f(<2 x float>)
+              define <2 x float> @f(<2 x float> %x) {
+                %y = call afn spir_func <2 x float> @_Z3sinDv2_f(<2 x float> %x)
+                %z = call nnan spir_func <2 x float> @_Z3sinDv2_f(<2 x float> %y)
+                ret <2 x float> %z
+              }";
+    let text = linked(ir, "f", Isa::Avx2).unwrap();
+    assert!(
+        text.contains("relaxed_sinDv2_f(<2 x float> %x)") && text.contains("@_Z3sinDv2_f(<2 x float> %y)"),
+        "{text}"
+    );
+}
+
+#[test]
 fn a_declaration_with_the_wrong_result_is_refused() {
     let name = "_Z6lengthDv8_f";
     let error = linked(&format!("declare spir_func float @{name}(<8 x float>)"), name, Isa::Sse2).unwrap_err();
@@ -59,5 +74,41 @@ fn no_name_is_defined_twice() {
         for name in pieces.iter().flat_map(|piece| piece.names.lines()) {
             assert!(seen.insert(name), "{name}");
         }
+    }
+}
+
+/// The mangled names in clang's own header of the built-ins, with everything that the library offers turned on.
+fn declared_by_clang(triple: &str) -> Vec<String> {
+    let llvm = std::path::Path::new(env!("LLVM_SYS_221_PREFIX"));
+    let dialect = amdocl_abi::language::dialect();
+    let enabled: String = dialect.features.iter().map(|feature| format!(",+{feature}")).collect();
+    let tree = std::process::Command::new(llvm.join("bin/clang"))
+        .args([
+            "-cc1",
+            "-triple",
+            triple,
+            "-cl-std=CL3.0",
+            "-ast-dump=json",
+            &format!("-cl-ext=-all,+__opencl_c_images{enabled}"),
+        ])
+        .args(dialect.features.iter().map(|feature| format!("-D{feature}=1")))
+        .args(["-D__opencl_c_named_address_space_builtins=1", "-x", "cl"])
+        .arg(llvm.join("lib/clang/22/include/opencl-c.h"))
+        .output()
+        .unwrap();
+    assert!(tree.status.success(), "{}", String::from_utf8_lossy(&tree.stderr));
+    let name = |line: &str| Some(line.trim().strip_prefix(r#""mangledName": "_Z"#)?.split('"').next()?.to_owned());
+    String::from_utf8(tree.stdout).unwrap().lines().filter_map(name).map(|name| format!("_Z{name}")).collect()
+}
+
+#[test]
+fn every_declared_function_is_defined() {
+    let gpu = Target::Gpu(GpuTarget { chip: "gfx1100".into(), wave_size: 32 });
+    for (triple, target) in [("spir64-unknown-unknown", cpu(Isa::Sse2)), (crate::gpu::TRIPLE, gpu)] {
+        let mut names = declared_by_clang(triple);
+        assert!(names.len() > 10_000);
+        // The header cannot be read without images.
+        names.retain(|name| !defines(name, &target) && !name.contains("ocl_image"));
+        assert!(names.is_empty(), "{triple} lacks {names:?}");
     }
 }

@@ -173,6 +173,12 @@ impl Value {
         self.opcode() == Some(Opcode::Or) && ffi!(LLVMGetIsDisjoint(self.0)) != 0
     }
 
+    /// Whether an instruction carries the `afn` flag.
+    pub fn is_approximate(self) -> bool {
+        ffi!(LLVMCanValueUseFastMathFlags(self.of(LLVMIsAInstruction))) != 0
+            && ffi!(LLVMGetFastMathFlags(self.0)) & llvm_sys::LLVMFastMathApproxFunc != 0
+    }
+
     /// Takes away an instruction's licence to round differently.
     pub fn clear_fast_math(self) {
         if ffi!(LLVMCanValueUseFastMathFlags(self.of(LLVMIsAInstruction))) != 0 {
