@@ -18,7 +18,16 @@ pub const EXTENSIONS: &[&str] = &[
 ];
 
 /// Optional features of OpenCL C 3.0.
-pub const FEATURES: &[&str] = &["__opencl_c_fp64", "__opencl_c_int64", "__opencl_c_program_scope_global_variables"];
+pub const FEATURES: &[&str] = &[
+    "__opencl_c_atomic_order_acq_rel",
+    "__opencl_c_atomic_order_seq_cst",
+    "__opencl_c_atomic_scope_all_devices",
+    "__opencl_c_atomic_scope_device",
+    "__opencl_c_fp64",
+    "__opencl_c_generic_address_space",
+    "__opencl_c_int64",
+    "__opencl_c_program_scope_global_variables",
+];
 
 /// All of the above.
 pub fn dialect() -> Dialect {

@@ -62,6 +62,12 @@ pub struct Point {
     pub value: u64,
 }
 
+impl Point {
+    pub fn is_reached(&self) -> bool {
+        self.timeline.reached() >= self.value
+    }
+}
+
 /// What happened and where, as a sentence for the context's callback.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault(pub Arc<str>);

@@ -1,0 +1,170 @@
+//! Entry points of features that the devices lack. Each gives the error that the specification has for that.
+
+use super::prelude::*;
+
+/// Declares refusals. The first argument is checked as the type named, and each letter is an argument that is ignored,
+/// whose type the dispatch table supplies. With `-> null` the call ends in `errcode_ret` and returns a pointer.
+macro_rules! absent {
+    ($($feature:literal { $($name:ident $arguments:tt $(-> $null:ident)? => $code:ident;)* })*) => {
+        $($(absent!(@one $feature $name $arguments $($null)? => $code);)*)*
+    };
+    (@one $feature:literal $name:ident ($subject:ident $($ignored:ident)*) => $code:ident) => {
+        pub unsafe extern "C" fn $name<S: Subject, $($ignored),*>(subject: S, $(_: $ignored),*) -> cl_int {
+            status(subject.handle(), || absent!(@refuse $feature $subject subject $code))
+        }
+    };
+    (@one $feature:literal $name:ident ($subject:ident $($ignored:ident)*) null => $code:ident) => {
+        pub unsafe extern "C" fn $name<$($ignored),*>(subject: *mut c_void, $(_: $ignored,)* code: *mut cl_int) -> *mut c_void {
+            created(subject, code, || absent!(@refuse $feature $subject subject $code))
+        }
+    };
+    (@refuse $feature:literal Any $handle:ident $code:ident) => {
+        Err(error!($code, "the driver does not support {}", $feature))
+    };
+    (@refuse $feature:literal $subject:ident $handle:ident $code:ident) => {
+        $subject::from_handle($handle.handle()).and_then(|_| absent!(@refuse $feature Any $handle $code))
+    };
+}
+
+/// A call's first argument.
+pub trait Subject: Copy {
+    fn handle(self) -> *mut c_void;
+}
+
+impl Subject for *mut c_void {
+    fn handle(self) -> *mut c_void {
+        self
+    }
+}
+
+impl Subject for *const cl_context_properties {
+    fn handle(self) -> *mut c_void {
+        std::ptr::null_mut()
+    }
+}
+
+absent! {
+    "images" {
+        clCreateImage(Context A B C D) -> null => CL_INVALID_OPERATION;
+        clCreateImage2D(Context A B C D E F) -> null => CL_INVALID_OPERATION;
+        clCreateImage3D(Context A B C D E F G H) -> null => CL_INVALID_OPERATION;
+        clCreateImageWithProperties(Context A B C D E) -> null => CL_INVALID_OPERATION;
+        clCreateSampler(Context A B C) -> null => CL_INVALID_OPERATION;
+        clCreateSamplerWithProperties(Context A) -> null => CL_INVALID_OPERATION;
+        clEnqueueReadImage(Queue A B C D E F G H I J) => CL_INVALID_OPERATION;
+        clEnqueueWriteImage(Queue A B C D E F G H I J) => CL_INVALID_OPERATION;
+        clEnqueueCopyImage(Queue A B C D E F G H) => CL_INVALID_OPERATION;
+        clEnqueueCopyImageToBuffer(Queue A B C D E F G H) => CL_INVALID_OPERATION;
+        clEnqueueCopyBufferToImage(Queue A B C D E F G H) => CL_INVALID_OPERATION;
+        clEnqueueFillImage(Queue A B C D E F G) => CL_INVALID_OPERATION;
+        clEnqueueMapImage(Queue A B C D E F G H I J) -> null => CL_INVALID_OPERATION;
+        clGetImageInfo(Buffer A B C D) => CL_INVALID_MEM_OBJECT;
+        clRetainSampler(Any) => CL_INVALID_SAMPLER;
+        clReleaseSampler(Any) => CL_INVALID_SAMPLER;
+        clGetSamplerInfo(Any A B C D) => CL_INVALID_SAMPLER;
+    }
+    "shared virtual memory" {
+        clEnqueueSVMFree(Queue A B C D E F G) => CL_INVALID_OPERATION;
+        clEnqueueSVMMemcpy(Queue A B C D E F G) => CL_INVALID_OPERATION;
+        clEnqueueSVMMemFill(Queue A B C D E F G) => CL_INVALID_OPERATION;
+        clEnqueueSVMMap(Queue A B C D E F G) => CL_INVALID_OPERATION;
+        clEnqueueSVMUnmap(Queue A B C D) => CL_INVALID_OPERATION;
+        clEnqueueSVMMigrateMem(Queue A B C D E F G) => CL_INVALID_OPERATION;
+        clSetKernelArgSVMPointer(Kernel A B) => CL_INVALID_OPERATION;
+        clSetKernelExecInfo(Kernel A B C) => CL_INVALID_OPERATION;
+    }
+    "pipes" {
+        clCreatePipe(Context A B C D) -> null => CL_INVALID_OPERATION;
+        clGetPipeInfo(Buffer A B C D) => CL_INVALID_MEM_OBJECT;
+    }
+    "device queues" {
+        clSetDefaultDeviceCommandQueue(Context A B) => CL_INVALID_OPERATION;
+    }
+    "sub-groups" {
+        clGetKernelSubGroupInfo(Kernel A B C D E F G) => CL_INVALID_OPERATION;
+        clGetKernelSubGroupInfoKHR(Kernel A B C D E F G) => CL_INVALID_OPERATION;
+    }
+    "programs in an intermediate language" {
+        clCreateProgramWithIL(Context A B) -> null => CL_INVALID_OPERATION;
+        clSetProgramSpecializationConstant(Program A B C) => CL_INVALID_OPERATION;
+    }
+    "destructors of program-scope variables" {
+        clSetProgramReleaseCallback(Program A B) => CL_INVALID_OPERATION;
+    }
+    "built-in kernels" {
+        clCreateProgramWithBuiltInKernels(Context A B C) -> null => CL_INVALID_VALUE;
+    }
+    "cl_ext_device_fission" {
+        clCreateSubDevicesEXT(Device A B C D) => CL_INVALID_OPERATION;
+        clRetainDeviceEXT(Device) => CL_INVALID_OPERATION;
+        clReleaseDeviceEXT(Device) => CL_INVALID_OPERATION;
+    }
+    "sharing with graphics APIs" {
+        clCreateFromGLBuffer(Any A B) -> null => CL_INVALID_OPERATION;
+        clCreateFromGLTexture2D(Any A B C D) -> null => CL_INVALID_OPERATION;
+        clCreateFromGLTexture3D(Any A B C D) -> null => CL_INVALID_OPERATION;
+        clCreateFromGLRenderbuffer(Any A B) -> null => CL_INVALID_OPERATION;
+        clGetGLObjectInfo(Any A B) => CL_INVALID_OPERATION;
+        clGetGLTextureInfo(Any A B C D) => CL_INVALID_OPERATION;
+        clEnqueueAcquireGLObjects(Any A B C D E) => CL_INVALID_OPERATION;
+        clEnqueueReleaseGLObjects(Any A B C D E) => CL_INVALID_OPERATION;
+        clGetGLContextInfoKHR(Any A B C D) => CL_INVALID_OPERATION;
+        clGetDeviceIDsFromD3D10KHR(Any A B C D E F) => CL_INVALID_OPERATION;
+        clCreateFromD3D10BufferKHR(Any A B) -> null => CL_INVALID_OPERATION;
+        clCreateFromD3D10Texture2DKHR(Any A B C) -> null => CL_INVALID_OPERATION;
+        clCreateFromD3D10Texture3DKHR(Any A B C) -> null => CL_INVALID_OPERATION;
+        clEnqueueAcquireD3D10ObjectsKHR(Any A B C D E) => CL_INVALID_OPERATION;
+        clEnqueueReleaseD3D10ObjectsKHR(Any A B C D E) => CL_INVALID_OPERATION;
+        clCreateEventFromGLsyncKHR(Any A) -> null => CL_INVALID_OPERATION;
+        clCreateFromGLTexture(Any A B C D) -> null => CL_INVALID_OPERATION;
+        clGetDeviceIDsFromD3D11KHR(Any A B C D E F) => CL_INVALID_OPERATION;
+        clCreateFromD3D11BufferKHR(Any A B) -> null => CL_INVALID_OPERATION;
+        clCreateFromD3D11Texture2DKHR(Any A B C) -> null => CL_INVALID_OPERATION;
+        clCreateFromD3D11Texture3DKHR(Any A B C) -> null => CL_INVALID_OPERATION;
+        clCreateFromDX9MediaSurfaceKHR(Any A B C D) -> null => CL_INVALID_OPERATION;
+        clEnqueueAcquireD3D11ObjectsKHR(Any A B C D E) => CL_INVALID_OPERATION;
+        clEnqueueReleaseD3D11ObjectsKHR(Any A B C D E) => CL_INVALID_OPERATION;
+        clGetDeviceIDsFromDX9MediaAdapterKHR(Any A B C D E F G) => CL_INVALID_OPERATION;
+        clEnqueueAcquireDX9MediaSurfacesKHR(Any A B C D E) => CL_INVALID_OPERATION;
+        clEnqueueReleaseDX9MediaSurfacesKHR(Any A B C D E) => CL_INVALID_OPERATION;
+        clCreateFromEGLImageKHR(Any A B C D) -> null => CL_INVALID_OPERATION;
+        clEnqueueAcquireEGLObjectsKHR(Any A B C D E) => CL_INVALID_OPERATION;
+        clEnqueueReleaseEGLObjectsKHR(Any A B C D E) => CL_INVALID_OPERATION;
+        clCreateEventFromEGLSyncKHR(Any A B) -> null => CL_INVALID_OPERATION;
+    }
+}
+
+pub unsafe extern "C" fn clGetSupportedImageFormats(
+    context: cl_context,
+    _flags: cl_mem_flags,
+    _kind: cl_mem_object_type,
+    capacity: cl_uint,
+    formats: *mut cl_image_format,
+    count: *mut cl_uint,
+) -> cl_int {
+    status(context, || {
+        Context::from_handle(context)?;
+        ensure!(
+            formats.is_null() || capacity > 0,
+            CL_INVALID_VALUE,
+            "`image_formats` is given, but `num_entries` is 0"
+        );
+        store(count, 0);
+        Ok(())
+    })
+}
+
+pub unsafe extern "C" fn clSVMAlloc(
+    context: cl_context,
+    _flags: cl_svm_mem_flags,
+    _size: usize,
+    _alignment: cl_uint,
+) -> *mut c_void {
+    created(
+        context,
+        std::ptr::null_mut(),
+        || absent!(@refuse "shared virtual memory" Context context CL_INVALID_OPERATION),
+    )
+}
+
+pub unsafe extern "C" fn clSVMFree(_context: cl_context, _pointer: *mut c_void) {}

@@ -1,0 +1,68 @@
+//! The frame around every entry point: errors become codes and sentences, and panics stop here.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::prelude::*;
+use crate::platform::Error;
+
+/// For a call that returns its code. An error is reported to the context of `subject`, if that has one.
+pub unsafe fn status<F: FnOnce() -> Result<()>>(subject: *mut c_void, body: F) -> cl_int {
+    guarded(subject, body).err().unwrap_or(CL_SUCCESS)
+}
+
+/// For a call that returns a pointer, and its code through `errcode_ret`.
+pub unsafe fn created<F>(subject: *mut c_void, errcode_ret: *mut cl_int, body: F) -> *mut c_void
+where
+    F: FnOnce() -> Result<*mut c_void>,
+{
+    let outcome = guarded(subject, body);
+    store(errcode_ret, outcome.err().unwrap_or(CL_SUCCESS));
+    outcome.unwrap_or_default()
+}
+
+pub unsafe fn retain<T: Object>(handle: *mut c_void) -> Result<()> {
+    T::from_handle(handle).map(|object| object.retain())
+}
+
+pub unsafe fn release<T: Object>(handle: *mut c_void) -> Result<()> {
+    T::release(handle)
+}
+
+#[inline(always)]
+unsafe fn guarded<T, F: FnOnce() -> Result<T>>(subject: *mut c_void, body: F) -> std::result::Result<T, cl_int> {
+    as_call::<F, T>(subject, body)
+}
+
+/// Runs `body` for the entry point in which the closure `F` is written.
+#[inline(always)]
+pub unsafe fn as_call<F, T>(subject: *mut c_void, body: impl FnOnce() -> Result<T>) -> std::result::Result<T, cl_int> {
+    let error = match catch_unwind(AssertUnwindSafe(body)) {
+        Ok(Ok(value)) => return Ok(value),
+        Ok(Err(error)) => error,
+        Err(_) => error!(CL_OUT_OF_HOST_MEMORY, "an internal error in the driver; AMDOCL_LOG=1 shows where"),
+    };
+    Err(report(std::any::type_name::<F>(), subject, &error))
+}
+
+/// A closure's type is named after the function that it is written in, which saves every entry point from naming itself.
+#[cold]
+unsafe fn report(closure: &str, subject: *mut c_void, error: &Error) -> cl_int {
+    let call = closure.split("::").find(|part| part.starts_with("cl")).unwrap_or("OpenCL");
+    let sentence = format!("{call}: {error} (error {})", error.code());
+    let reporters = [
+        report_to::<Context>,
+        report_to::<Queue>,
+        report_to::<Buffer>,
+        report_to::<Program>,
+        report_to::<Kernel>,
+        report_to::<Event>,
+    ];
+    if !reporters.iter().any(|report_to| report_to(subject, &sentence).is_some()) {
+        crate::log!("{sentence}");
+    }
+    error.code()
+}
+
+unsafe fn report_to<T: Object>(subject: *mut c_void, sentence: &str) -> Option<()> {
+    T::try_from_handle(subject)?.context().map(|context| context.report(sentence.to_owned()))
+}

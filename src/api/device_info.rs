@@ -1,0 +1,194 @@
+//! `clGetDeviceInfo`.
+
+use super::device::scheme_words;
+use super::platform::{DRIVER_VERSION, version_text};
+use super::prelude::*;
+use crate::platform::features::{LANGUAGES, OPENCL, version};
+use crate::toolchain;
+
+const MAX_PARAMETER_BYTES: usize = 4096;
+
+/// Constant memory is ordinary memory on both devices, so these two are advice, and are not enforced.
+const MAX_CONSTANT_BYTES: u64 = 4 << 20;
+const MAX_CONSTANT_ARGUMENTS: u32 = 16;
+
+const MAX_VARIABLE_BYTES: u64 = 4 << 20;
+const PRINTF_BYTES: usize = 1 << 20;
+
+const IEEE: cl_device_fp_config =
+    CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_ROUND_TO_ZERO | CL_FP_ROUND_TO_INF | CL_FP_FMA;
+
+const ATOMICS: cl_device_atomic_capabilities = CL_DEVICE_ATOMIC_ORDER_RELAXED
+    | CL_DEVICE_ATOMIC_ORDER_ACQ_REL
+    | CL_DEVICE_ATOMIC_ORDER_SEQ_CST
+    | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP
+    | CL_DEVICE_ATOMIC_SCOPE_DEVICE
+    | CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES;
+
+pub unsafe extern "C" fn clGetDeviceInfo(
+    device: cl_device_id,
+    name: cl_device_info,
+    capacity: usize,
+    value: *mut c_void,
+    size_ret: *mut usize,
+) -> cl_int {
+    query(device, capacity, value, size_ret, |out| device_info(&*Device::from_handle(device)?, name, out))
+}
+
+fn device_info(device: &Arc<Device>, name: cl_device_info, out: InfoOut) -> Result<Answered> {
+    let info = device.info();
+    let lanes = |bytes: u32| (info.vector_bytes / bytes).clamp(1, 16);
+    let has_half = || device.supports("cl_khr_fp16");
+    match name {
+        // Identity
+        CL_DEVICE_TYPE => out.put::<cl_device_type>(device.cl_type()),
+        CL_DEVICE_NAME => out.put_text(&info.name),
+        CL_DEVICE_VENDOR => out.put_text(&info.vendor),
+        CL_DEVICE_VENDOR_ID => out.put::<cl_uint>(info.vendor_id),
+        CL_DEVICE_PLATFORM => out.put::<cl_platform_id>(Platform::get().handle()),
+        CL_DEVICE_PROFILE => out.put_text("FULL_PROFILE"),
+        CL_DEVICE_VERSION => out.put_text(version_text()),
+        CL_DEVICE_NUMERIC_VERSION => out.put::<cl_version>(version(OPENCL.0, OPENCL.1, 0)),
+        CL_DRIVER_VERSION => out.put_text(DRIVER_VERSION),
+        // Only Khronos grants conformance.
+        CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => out.put_text("v0000-01-01-00"),
+        CL_DEVICE_EXTENSIONS => out.put_names(device.extensions()),
+        CL_DEVICE_EXTENSIONS_WITH_VERSION => out.put_versioned(device.extensions()),
+        CL_DEVICE_AVAILABLE | CL_DEVICE_ENDIAN_LITTLE | CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => out.put_bool(true),
+        CL_DEVICE_REFERENCE_COUNT => out.put::<cl_uint>(device.reference_count()),
+
+        // Execution
+        CL_DEVICE_MAX_COMPUTE_UNITS => out.put::<cl_uint>(info.compute_units),
+        CL_DEVICE_MAX_CLOCK_FREQUENCY => out.put::<cl_uint>(info.clock_mhz),
+        CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => out.put::<cl_uint>(3),
+        CL_DEVICE_MAX_WORK_ITEM_SIZES => out.put::<[usize; 3]>([info.max_group_size; 3]),
+        CL_DEVICE_MAX_WORK_GROUP_SIZE => out.put::<usize>(info.max_group_size),
+        CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => out.put::<usize>(info.preferred_group_multiple),
+        CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT => out.put_bool(true),
+        CL_DEVICE_MAX_PARAMETER_SIZE => out.put::<usize>(MAX_PARAMETER_BYTES),
+        CL_DEVICE_EXECUTION_CAPABILITIES => out.put::<cl_device_exec_capabilities>(
+            CL_EXEC_KERNEL | if device.is_cpu() { CL_EXEC_NATIVE_KERNEL } else { 0 },
+        ),
+        CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => out.put::<cl_command_queue_properties>(Queue::PROPERTIES),
+        CL_DEVICE_PROFILING_TIMER_RESOLUTION => out.put::<usize>(info.timer_resolution_ns),
+        CL_DEVICE_PRINTF_BUFFER_SIZE => out.put::<usize>(PRINTF_BYTES),
+
+        // Vectors run across work-items on both devices, so a kernel gains nothing from vector types.
+        CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR
+        | CL_DEVICE_PREFERRED_VECTOR_WIDTH_SHORT
+        | CL_DEVICE_PREFERRED_VECTOR_WIDTH_INT
+        | CL_DEVICE_PREFERRED_VECTOR_WIDTH_LONG
+        | CL_DEVICE_PREFERRED_VECTOR_WIDTH_FLOAT
+        | CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE => out.put::<cl_uint>(1),
+        CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF => out.put::<cl_uint>(has_half().into()),
+        CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR => out.put::<cl_uint>(lanes(1)),
+        CL_DEVICE_NATIVE_VECTOR_WIDTH_SHORT => out.put::<cl_uint>(lanes(2)),
+        CL_DEVICE_NATIVE_VECTOR_WIDTH_INT | CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT => out.put::<cl_uint>(lanes(4)),
+        CL_DEVICE_NATIVE_VECTOR_WIDTH_LONG | CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE => out.put::<cl_uint>(lanes(8)),
+        CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF => out.put::<cl_uint>(if has_half() { lanes(4) } else { 0 }),
+
+        // Memory
+        CL_DEVICE_ADDRESS_BITS => out.put::<cl_uint>(64),
+        CL_DEVICE_GLOBAL_MEM_SIZE => out.put::<cl_ulong>(info.memory_bytes),
+        CL_DEVICE_MAX_MEM_ALLOC_SIZE => out.put::<cl_ulong>(info.max_allocation_bytes),
+        CL_DEVICE_MEM_BASE_ADDR_ALIGN => out.put::<cl_uint>(Buffer::ALIGNMENT as u32 * u8::BITS),
+        CL_DEVICE_MIN_DATA_TYPE_ALIGN_SIZE => out.put::<cl_uint>(Buffer::ALIGNMENT as u32),
+        CL_DEVICE_GLOBAL_MEM_CACHE_TYPE => out.put::<cl_device_mem_cache_type>(CL_READ_WRITE_CACHE),
+        CL_DEVICE_GLOBAL_MEM_CACHE_SIZE => out.put::<cl_ulong>(info.cache_bytes),
+        CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE => out.put::<cl_uint>(info.cache_line_bytes),
+        CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE => out.put::<cl_ulong>(MAX_CONSTANT_BYTES.min(info.max_allocation_bytes)),
+        CL_DEVICE_MAX_CONSTANT_ARGS => out.put::<cl_uint>(MAX_CONSTANT_ARGUMENTS),
+        CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE | CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => {
+            out.put::<usize>(MAX_VARIABLE_BYTES.min(info.max_allocation_bytes) as usize)
+        }
+        CL_DEVICE_LOCAL_MEM_TYPE => {
+            out.put::<cl_device_local_mem_type>(if device.is_cpu() { CL_GLOBAL } else { CL_LOCAL })
+        }
+        CL_DEVICE_LOCAL_MEM_SIZE => out.put::<cl_ulong>(info.local_memory_bytes),
+        CL_DEVICE_HOST_UNIFIED_MEMORY => out.put_bool(info.shares_host_memory),
+        CL_DEVICE_ERROR_CORRECTION_SUPPORT => out.put_bool(false),
+
+        // The kernel language
+        CL_DEVICE_COMPILER_AVAILABLE | CL_DEVICE_LINKER_AVAILABLE => out.put_bool(toolchain::available()),
+        // The latest version that all of the earlier ones are a subset of.
+        CL_DEVICE_OPENCL_C_VERSION => out.put_text("OpenCL C 1.2 amdocl"),
+        CL_DEVICE_OPENCL_C_ALL_VERSIONS => out.put_versioned(LANGUAGES.iter().map(|&version| ("OpenCL C", version))),
+        CL_DEVICE_OPENCL_C_FEATURES => out.put_versioned(device.language_features()),
+        CL_DEVICE_SINGLE_FP_CONFIG => out.put::<cl_device_fp_config>(IEEE | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT),
+        CL_DEVICE_DOUBLE_FP_CONFIG => out.put::<cl_device_fp_config>(IEEE),
+        CL_DEVICE_HALF_FP_CONFIG => out.put::<cl_device_fp_config>(if has_half() { IEEE } else { 0 }),
+        CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT => out.put_bool(true),
+        CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT => {
+            out.put_bool(device.supports("__opencl_c_work_group_collective_functions"))
+        }
+        CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => out.put::<cl_device_atomic_capabilities>(ATOMICS),
+        CL_DEVICE_ATOMIC_FENCE_CAPABILITIES => {
+            out.put::<cl_device_atomic_capabilities>(ATOMICS | CL_DEVICE_ATOMIC_SCOPE_WORK_ITEM)
+        }
+        // 0 means the type's natural alignment.
+        CL_DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT
+        | CL_DEVICE_PREFERRED_GLOBAL_ATOMIC_ALIGNMENT
+        | CL_DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT => out.put::<cl_uint>(0),
+
+        // Partitioning
+        CL_DEVICE_PARENT_DEVICE => out.put::<cl_device_id>(device.parent().map(Device::handle).unwrap_or_default()),
+        CL_DEVICE_PARTITION_MAX_SUB_DEVICES => out.put::<cl_uint>(info.max_sub_devices),
+        CL_DEVICE_PARTITION_PROPERTIES => out.put_all::<cl_device_partition_property>(partitions(device)),
+        CL_DEVICE_PARTITION_AFFINITY_DOMAIN => {
+            out.put::<cl_device_affinity_domain>(device.backend.affinity_domains().bits())
+        }
+        CL_DEVICE_PARTITION_TYPE => {
+            out.put_all(&device.origin.as_ref().map_or(vec![0], |(_, scheme)| scheme_words(scheme)))
+        }
+
+        _ => absent_feature_info(name, out),
+    }
+}
+
+fn partitions(device: &Device) -> &'static [cl_device_partition_property] {
+    const ALL: [isize; 3] =
+        [CL_DEVICE_PARTITION_EQUALLY, CL_DEVICE_PARTITION_BY_COUNTS, CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN];
+    if device.info().max_sub_devices == 0 {
+        &[0]
+    } else if device.backend.affinity_domains().is_empty() {
+        &ALL[..2]
+    } else {
+        &ALL
+    }
+}
+
+/// The answers that say a feature is missing: zeros of each query's own type.
+fn absent_feature_info(name: cl_device_info, out: InfoOut) -> Result<Answered> {
+    match name {
+        CL_DEVICE_IMAGE_SUPPORT | CL_DEVICE_PIPE_SUPPORT | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => {
+            out.put_bool(false)
+        }
+        CL_DEVICE_MAX_READ_IMAGE_ARGS
+        | CL_DEVICE_MAX_WRITE_IMAGE_ARGS
+        | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS
+        | CL_DEVICE_MAX_SAMPLERS
+        | CL_DEVICE_IMAGE_PITCH_ALIGNMENT
+        | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT
+        | CL_DEVICE_MAX_PIPE_ARGS
+        | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
+        | CL_DEVICE_PIPE_MAX_PACKET_SIZE
+        | CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
+        | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE
+        | CL_DEVICE_MAX_ON_DEVICE_QUEUES
+        | CL_DEVICE_MAX_ON_DEVICE_EVENTS
+        | CL_DEVICE_MAX_NUM_SUB_GROUPS => out.put::<cl_uint>(0),
+        CL_DEVICE_IMAGE2D_MAX_WIDTH
+        | CL_DEVICE_IMAGE2D_MAX_HEIGHT
+        | CL_DEVICE_IMAGE3D_MAX_WIDTH
+        | CL_DEVICE_IMAGE3D_MAX_HEIGHT
+        | CL_DEVICE_IMAGE3D_MAX_DEPTH
+        | CL_DEVICE_IMAGE_MAX_BUFFER_SIZE
+        | CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => out.put::<usize>(0),
+        CL_DEVICE_SVM_CAPABILITIES | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES => {
+            out.put::<cl_bitfield>(0)
+        }
+        CL_DEVICE_BUILT_IN_KERNELS | CL_DEVICE_IL_VERSION => out.put_text(""),
+        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION | CL_DEVICE_ILS_WITH_VERSION => out.put_versioned([]),
+        _ => unknown(name),
+    }
+}

@@ -1,0 +1,98 @@
+//! The table of all entry points, by slot for the classic loader and by name for ICD 2.
+
+use opencl_sys::cl_icd::cl_icd_dispatch;
+
+use super::prelude::*;
+use super::*;
+
+/// "OPENCL31", in the two slots that no loader calls, marks a driver whose objects have room for dispatch data.
+const ICD2_TAG: isize = 0x4f50_454e_434c_3331;
+
+/// The compiler checks that every slot is filled, and with the right signature.
+macro_rules! dispatch {
+    ($($module:ident { $($name:ident)* })*) => {
+        pub static TABLE: cl_icd_dispatch = cl_icd_dispatch {
+            clGetPlatformIDs_icd2_tag: ICD2_TAG,
+            clUnloadCompiler_icd2_tag: ICD2_TAG,
+            $($($name: Some($module::$name),)*)*
+        };
+
+        pub fn find(name: &str) -> Option<*mut c_void> {
+            match name {
+                $($(stringify!($name) => TABLE.$name.map(|function| function as *mut c_void),)*)*
+                _ => None,
+            }
+        }
+    };
+}
+
+dispatch! {
+    icd {
+        clGetExtensionFunctionAddress clGetExtensionFunctionAddressForPlatform
+    }
+    buffer {
+        clCreateBuffer clRetainMemObject clReleaseMemObject clGetMemObjectInfo clCreateSubBuffer
+        clSetMemObjectDestructorCallback clCreateBufferWithProperties
+    }
+    context {
+        clCreateContext clCreateContextFromType clRetainContext clReleaseContext clGetContextInfo
+        clSetContextDestructorCallback
+    }
+    device {
+        clCreateSubDevices clRetainDevice clReleaseDevice clGetDeviceAndHostTimer clGetHostTimer
+    }
+    device_info {
+        clGetDeviceInfo
+    }
+    enqueue {
+        clEnqueueMarker clEnqueueWaitForEvents clEnqueueBarrier clEnqueueMarkerWithWaitList
+        clEnqueueBarrierWithWaitList
+    }
+    event {
+        clWaitForEvents clGetEventInfo clRetainEvent clReleaseEvent clGetEventProfilingInfo clSetEventCallback
+        clCreateUserEvent clSetUserEventStatus
+    }
+    kernel {
+        clCreateKernel clCreateKernelsInProgram clRetainKernel clReleaseKernel clSetKernelArg clGetKernelInfo
+        clGetKernelWorkGroupInfo clGetKernelArgInfo clCloneKernel
+    }
+    launch {
+        clEnqueueNDRangeKernel clEnqueueTask clEnqueueNativeKernel clGetKernelSuggestedLocalWorkSize
+    }
+    platform {
+        clGetPlatformInfo clGetDeviceIDs clUnloadPlatformCompiler
+    }
+    program {
+        clCreateProgramWithSource clCreateProgramWithBinary clRetainProgram clReleaseProgram clBuildProgram
+        clGetProgramInfo clGetProgramBuildInfo clCompileProgram clLinkProgram
+    }
+    queue {
+        clCreateCommandQueue clRetainCommandQueue clReleaseCommandQueue clGetCommandQueueInfo
+        clSetCommandQueueProperty clFlush clFinish clCreateCommandQueueWithProperties
+    }
+    transfer {
+        clEnqueueReadBuffer clEnqueueWriteBuffer clEnqueueCopyBuffer clEnqueueMapBuffer clEnqueueUnmapMemObject
+        clEnqueueReadBufferRect clEnqueueWriteBufferRect clEnqueueCopyBufferRect clEnqueueFillBuffer
+        clEnqueueMigrateMemObjects
+    }
+    absent {
+        clCreateImage2D clCreateImage3D clGetSupportedImageFormats clGetImageInfo clCreateSampler clRetainSampler
+        clReleaseSampler clGetSamplerInfo clEnqueueReadImage clEnqueueWriteImage clEnqueueCopyImage
+        clEnqueueCopyImageToBuffer clEnqueueCopyBufferToImage clEnqueueMapImage clCreateFromGLBuffer
+        clCreateFromGLTexture2D clCreateFromGLTexture3D clCreateFromGLRenderbuffer clGetGLObjectInfo
+        clGetGLTextureInfo clEnqueueAcquireGLObjects clEnqueueReleaseGLObjects clGetGLContextInfoKHR
+        clGetDeviceIDsFromD3D10KHR clCreateFromD3D10BufferKHR clCreateFromD3D10Texture2DKHR
+        clCreateFromD3D10Texture3DKHR clEnqueueAcquireD3D10ObjectsKHR clEnqueueReleaseD3D10ObjectsKHR
+        clCreateSubDevicesEXT clRetainDeviceEXT clReleaseDeviceEXT clCreateEventFromGLsyncKHR clCreateImage
+        clCreateProgramWithBuiltInKernels clEnqueueFillImage clCreateFromGLTexture clGetDeviceIDsFromD3D11KHR
+        clCreateFromD3D11BufferKHR clCreateFromD3D11Texture2DKHR clCreateFromD3D11Texture3DKHR
+        clCreateFromDX9MediaSurfaceKHR clEnqueueAcquireD3D11ObjectsKHR clEnqueueReleaseD3D11ObjectsKHR
+        clGetDeviceIDsFromDX9MediaAdapterKHR clEnqueueAcquireDX9MediaSurfacesKHR clEnqueueReleaseDX9MediaSurfacesKHR
+        clCreateFromEGLImageKHR clEnqueueAcquireEGLObjectsKHR clEnqueueReleaseEGLObjectsKHR
+        clCreateEventFromEGLSyncKHR clCreatePipe clGetPipeInfo clSVMAlloc clSVMFree clEnqueueSVMFree
+        clEnqueueSVMMemcpy clEnqueueSVMMemFill clEnqueueSVMMap clEnqueueSVMUnmap clCreateSamplerWithProperties
+        clSetKernelArgSVMPointer clSetKernelExecInfo clGetKernelSubGroupInfoKHR clCreateProgramWithIL
+        clEnqueueSVMMigrateMem clGetKernelSubGroupInfo clSetDefaultDeviceCommandQueue clSetProgramReleaseCallback
+        clSetProgramSpecializationConstant clCreateImageWithProperties
+    }
+}

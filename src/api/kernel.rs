@@ -1,0 +1,175 @@
+//! Creating kernels, setting their arguments, and querying them.
+
+use amdocl_abi::kernel::{Argument, ArgumentKind};
+
+use super::pointers::{store_all, text};
+use super::prelude::*;
+
+pub unsafe extern "C" fn clCreateKernel(
+    program: cl_program,
+    name: *const c_char,
+    errcode_ret: *mut cl_int,
+) -> cl_kernel {
+    created(program, errcode_ret, || {
+        let program = Program::from_handle(program)?;
+        ensure!(!name.is_null(), CL_INVALID_VALUE, "`kernel_name` is NULL");
+        Ok(Kernel::new(&program, &String::from_utf8_lossy(text(name)))?.into_handle())
+    })
+}
+
+pub unsafe extern "C" fn clCreateKernelsInProgram(
+    program: cl_program,
+    capacity: cl_uint,
+    kernels: *mut cl_kernel,
+    count: *mut cl_uint,
+) -> cl_int {
+    status(program, || {
+        let program = Program::from_handle(program)?;
+        let names = program.kernel_names()?;
+        if kernels.is_null() {
+            store(count, names.len() as cl_uint);
+            return Ok(());
+        }
+        ensure!(
+            names.len() <= capacity as usize,
+            CL_INVALID_VALUE,
+            "`num_kernels` is {capacity}, and there are {}",
+            names.len()
+        );
+        let made = names.iter().map(|name| Kernel::new(&program, name)).collect::<Result<Vec<_>>>()?;
+        store_all(&made.into_iter().map(Kernel::into_handle).collect::<Vec<_>>(), capacity, kernels, count);
+        Ok(())
+    })
+}
+
+pub unsafe extern "C" fn clCloneKernel(kernel: cl_kernel, errcode_ret: *mut cl_int) -> cl_kernel {
+    created(kernel, errcode_ret, || Ok(Kernel::from_handle(kernel)?.duplicate().into_handle()))
+}
+
+pub unsafe extern "C" fn clRetainKernel(kernel: cl_kernel) -> cl_int {
+    status(kernel, || retain::<Kernel>(kernel))
+}
+
+pub unsafe extern "C" fn clReleaseKernel(kernel: cl_kernel) -> cl_int {
+    status(kernel, || release::<Kernel>(kernel))
+}
+
+pub unsafe extern "C" fn clSetKernelArg(
+    kernel: cl_kernel,
+    index: cl_uint,
+    size: usize,
+    value: *const c_void,
+) -> cl_int {
+    status(kernel, || {
+        let (kernel, index) = (Kernel::from_handle(kernel)?, index as usize);
+        let Argument { kind, name, type_name, size: value_size, .. } = kernel.argument(index)?;
+        let check_size = |needed: usize| {
+            ensure!(
+                size == needed,
+                CL_INVALID_ARG_SIZE,
+                "`arg_size` is {size}, but `{type_name} {name}` takes {needed}"
+            );
+            Ok(())
+        };
+        match kind {
+            ArgumentKind::Value => {
+                check_size(*value_size as usize)?;
+                ensure!(!value.is_null(), CL_INVALID_ARG_VALUE, "`arg_value` is NULL, but `{name}` is passed by value");
+                kernel.set_value(index, std::slice::from_raw_parts(value.cast(), size));
+            }
+            ArgumentKind::Global | ArgumentKind::Constant => {
+                check_size(size_of::<cl_mem>())?;
+                let handle =
+                    if value.is_null() { std::ptr::null_mut() } else { value.cast::<cl_mem>().read_unaligned() };
+                let buffer = (!handle.is_null()).then(|| Buffer::from_handle(handle)).transpose()?;
+                kernel.set_buffer(index, buffer.as_deref())?;
+            }
+            ArgumentKind::Local => {
+                ensure!(value.is_null(), CL_INVALID_ARG_VALUE, "`arg_value` must be NULL, since `{name}` is local");
+                ensure!(size > 0, CL_INVALID_ARG_SIZE, "`arg_size` is 0 for the local `{name}`");
+                kernel.set_local(index, size);
+            }
+        }
+        Ok(())
+    })
+}
+
+pub unsafe extern "C" fn clGetKernelInfo(
+    kernel: cl_kernel,
+    name: cl_kernel_info,
+    capacity: usize,
+    value: *mut c_void,
+    size_ret: *mut usize,
+) -> cl_int {
+    query(kernel, capacity, value, size_ret, |out| {
+        let kernel = Kernel::from_handle(kernel)?;
+        match name {
+            CL_KERNEL_FUNCTION_NAME => out.put_text(&kernel.signature().name),
+            CL_KERNEL_NUM_ARGS => out.put::<cl_uint>(kernel.signature().arguments.len() as cl_uint),
+            CL_KERNEL_REFERENCE_COUNT => out.put::<cl_uint>(kernel.reference_count()),
+            CL_KERNEL_CONTEXT => out.put::<cl_context>(kernel.program().context.handle()),
+            CL_KERNEL_PROGRAM => out.put::<cl_program>(kernel.program().handle()),
+            CL_KERNEL_ATTRIBUTES => out.put_text(&kernel.signature().attributes),
+            _ => unknown(name),
+        }
+    })
+}
+
+/// Answers whether or not the program was built with `-cl-kernel-arg-info`.
+pub unsafe extern "C" fn clGetKernelArgInfo(
+    kernel: cl_kernel,
+    index: cl_uint,
+    name: cl_kernel_arg_info,
+    capacity: usize,
+    value: *mut c_void,
+    size_ret: *mut usize,
+) -> cl_int {
+    query(kernel, capacity, value, size_ret, |out| {
+        let kernel = Kernel::from_handle(kernel)?;
+        let argument = kernel.argument(index as usize)?;
+        let bit = |is_set: bool, bit: cl_kernel_arg_type_qualifier| if is_set { bit } else { CL_KERNEL_ARG_TYPE_NONE };
+        match name {
+            CL_KERNEL_ARG_ADDRESS_QUALIFIER => out.put::<cl_kernel_arg_address_qualifier>(match argument.kind {
+                ArgumentKind::Value => CL_KERNEL_ARG_ADDRESS_PRIVATE,
+                ArgumentKind::Global => CL_KERNEL_ARG_ADDRESS_GLOBAL,
+                ArgumentKind::Constant => CL_KERNEL_ARG_ADDRESS_CONSTANT,
+                ArgumentKind::Local => CL_KERNEL_ARG_ADDRESS_LOCAL,
+            }),
+            CL_KERNEL_ARG_ACCESS_QUALIFIER => out.put::<cl_kernel_arg_access_qualifier>(CL_KERNEL_ARG_ACCESS_NONE),
+            CL_KERNEL_ARG_TYPE_NAME => out.put_text(&argument.type_name),
+            CL_KERNEL_ARG_TYPE_QUALIFIER => out.put::<cl_kernel_arg_type_qualifier>(
+                bit(argument.qualifiers.is_const, CL_KERNEL_ARG_TYPE_CONST)
+                    | bit(argument.qualifiers.is_restrict, CL_KERNEL_ARG_TYPE_RESTRICT)
+                    | bit(argument.qualifiers.is_volatile, CL_KERNEL_ARG_TYPE_VOLATILE),
+            ),
+            CL_KERNEL_ARG_NAME => out.put_text(&argument.name),
+            _ => unknown(name),
+        }
+    })
+}
+
+pub unsafe extern "C" fn clGetKernelWorkGroupInfo(
+    kernel: cl_kernel,
+    device: cl_device_id,
+    name: cl_kernel_work_group_info,
+    capacity: usize,
+    value: *mut c_void,
+    size_ret: *mut usize,
+) -> cl_int {
+    query(kernel, capacity, value, size_ret, |out| {
+        let kernel = Kernel::from_handle(kernel)?;
+        let device = (!device.is_null()).then(|| Device::from_handle(device)).transpose()?;
+        let variant = kernel.variant(device.as_deref().map(Arc::as_ref))?;
+        match name {
+            CL_KERNEL_WORK_GROUP_SIZE => out.put::<usize>(variant.max_group_size),
+            CL_KERNEL_COMPILE_WORK_GROUP_SIZE => out
+                .put::<[usize; 3]>(variant.signature.required_group_size.unwrap_or_default().map(|size| size as usize)),
+            CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
+                out.put::<usize>(variant.width.min(variant.max_group_size).max(1))
+            }
+            CL_KERNEL_LOCAL_MEM_SIZE => out.put::<cl_ulong>(kernel.local_bytes(variant)),
+            CL_KERNEL_PRIVATE_MEM_SIZE => out.put::<cl_ulong>(variant.private_bytes),
+            _ => unknown(name),
+        }
+    })
+}

@@ -1,0 +1,42 @@
+//! The C entry points. Each checks its arguments, turns them into Rust values, and makes one call into `platform`.
+//!
+//! # Safety
+//! Every `unsafe fn` here has one contract, the OpenCL specification's: a handle is null or a live object of some
+//! driver, a pointer is null or valid for as many values as its count says, and a callback may be called with its
+//! `user_data` on any thread. The unsafe operations here rest on that and on nothing else.
+
+#![allow(non_snake_case, reason = "entry points have the specification's names")]
+#![allow(unsafe_op_in_unsafe_fn, reason = "the one contract above covers every operation")]
+#![allow(clippy::too_many_arguments, reason = "entry points have the specification's arguments")]
+
+mod absent;
+mod buffer;
+mod call;
+mod context;
+mod device;
+mod device_info;
+mod dispatch;
+mod enqueue;
+mod event;
+mod icd;
+mod info;
+mod kernel;
+mod launch;
+mod platform;
+mod pointers;
+mod program;
+mod queue;
+mod transfer;
+
+/// What nearly every entry point needs.
+mod prelude {
+    pub use std::ffi::{c_char, c_void};
+    pub use std::sync::Arc;
+
+    pub use opencl_sys::*;
+
+    pub(super) use super::call::{created, release, retain, status};
+    pub(super) use super::info::{Answered, InfoOut, query, unknown};
+    pub(super) use super::pointers::{UserData, list, objects, store};
+    pub use crate::platform::{Buffer, Context, Device, Event, Kernel, Object, Platform, Program, Queue, Result};
+}

@@ -1,0 +1,227 @@
+//! Creating, building and querying programs.
+
+use amdocl_abi::program::Linkage;
+
+use super::pointers::{filled_list, text};
+use super::prelude::*;
+use crate::platform::Module;
+
+type Notify = Option<unsafe extern "C" fn(cl_program, *mut c_void)>;
+
+pub unsafe extern "C" fn clCreateProgramWithSource(
+    context: cl_context,
+    count: cl_uint,
+    strings: *mut *const c_char,
+    lengths: *const usize,
+    errcode_ret: *mut cl_int,
+) -> cl_program {
+    created(context, errcode_ret, || {
+        let context = Context::from_handle(context)?;
+        let mut source = Vec::new();
+        for (index, &string) in filled_list("strings", strings, count)?.iter().enumerate() {
+            ensure!(!string.is_null(), CL_INVALID_VALUE, "entry {index} of `strings` is NULL");
+            let length = if lengths.is_null() { 0 } else { *lengths.add(index) };
+            source.extend(if length == 0 { text(string) } else { std::slice::from_raw_parts(string.cast(), length) });
+            // A length from `sizeof` counts the terminator.
+            while source.pop_if(|byte| *byte == 0).is_some() {}
+        }
+        Ok(Program::from_source(&context, source).into_handle())
+    })
+}
+
+pub unsafe extern "C" fn clCreateProgramWithBinary(
+    context: cl_context,
+    count: cl_uint,
+    devices: *const cl_device_id,
+    lengths: *const usize,
+    binaries: *mut *const u8,
+    statuses: *mut cl_int,
+    errcode_ret: *mut cl_int,
+) -> cl_program {
+    created(context, errcode_ret, || {
+        let context = Context::from_handle(context)?;
+        let devices = objects::<Device>(filled_list("device_list", devices, count)?)?;
+        devices.iter().try_for_each(|device| context.check_has(device))?;
+        let (lengths, binaries) = (list("lengths", lengths, count)?, list("binaries", binaries, count)?);
+        let read = |index: usize| {
+            ensure!(
+                lengths[index] > 0 && !binaries[index].is_null(),
+                CL_INVALID_VALUE,
+                "entry {index} of `binaries` is empty"
+            );
+            Module::from_binary(&devices[index], std::slice::from_raw_parts(binaries[index], lengths[index]))
+        };
+        let modules: Vec<_> = (0..devices.len()).map(read).collect();
+        if !statuses.is_null() {
+            for (index, module) in modules.iter().enumerate() {
+                store(statuses.add(index), module.as_ref().map_or_else(|error| error.code(), |_| CL_SUCCESS));
+            }
+        }
+        Ok(Program::from_binaries(&context, devices, modules.into_iter().collect::<Result<_>>()?).into_handle())
+    })
+}
+
+pub unsafe extern "C" fn clRetainProgram(program: cl_program) -> cl_int {
+    status(program, || retain::<Program>(program))
+}
+
+pub unsafe extern "C" fn clReleaseProgram(program: cl_program) -> cl_int {
+    status(program, || release::<Program>(program))
+}
+
+pub unsafe extern "C" fn clBuildProgram(
+    program: cl_program,
+    device_count: cl_uint,
+    devices: *const cl_device_id,
+    options: *const c_char,
+    notify: Notify,
+    user_data: *mut c_void,
+) -> cl_int {
+    let mut finished = false;
+    let code = status(program, || {
+        let program = Program::from_handle(program)?;
+        UserData::for_optional(notify.is_some(), user_data)?;
+        let outcome = program.build(&objects(list("device_list", devices, device_count)?)?, text(options))?;
+        finished = true;
+        outcome
+    });
+    announce(finished.then_some(program), notify, user_data);
+    code
+}
+
+pub unsafe extern "C" fn clCompileProgram(
+    program: cl_program,
+    device_count: cl_uint,
+    devices: *const cl_device_id,
+    options: *const c_char,
+    header_count: cl_uint,
+    headers: *const cl_program,
+    header_names: *mut *const c_char,
+    notify: Notify,
+    user_data: *mut c_void,
+) -> cl_int {
+    let mut finished = false;
+    let code = status(program, || {
+        let program = Program::from_handle(program)?;
+        UserData::for_optional(notify.is_some(), user_data)?;
+        let devices = objects(list("device_list", devices, device_count)?)?;
+        let names = list("header_include_names", header_names, header_count)?;
+        ensure!(
+            !names.iter().any(|name| name.is_null()),
+            CL_INVALID_VALUE,
+            "an entry of `header_include_names` is NULL"
+        );
+        let names = names.iter().map(|&name| String::from_utf8_lossy(text(name)).into_owned());
+        let headers: Vec<_> = names.zip(objects(list("input_headers", headers, header_count)?)?).collect();
+        let outcome = program.compile(&devices, text(options), &headers)?;
+        finished = true;
+        outcome
+    });
+    announce(finished.then_some(program), notify, user_data);
+    code
+}
+
+pub unsafe extern "C" fn clLinkProgram(
+    context: cl_context,
+    device_count: cl_uint,
+    devices: *const cl_device_id,
+    options: *const c_char,
+    input_count: cl_uint,
+    inputs: *const cl_program,
+    notify: Notify,
+    user_data: *mut c_void,
+    errcode_ret: *mut cl_int,
+) -> cl_program {
+    let mut linked = None;
+    let code = status(context, || {
+        let context = Context::from_handle(context)?;
+        UserData::for_optional(notify.is_some(), user_data)?;
+        let devices = objects(list("device_list", devices, device_count)?)?;
+        let inputs = objects(filled_list("input_programs", inputs, input_count)?)?;
+        let (program, outcome) = Program::link(&context, devices, text(options), &inputs)?;
+        linked = Some(program.into_handle());
+        outcome
+    });
+    store(errcode_ret, code);
+    announce(linked, notify, user_data);
+    linked.unwrap_or_default()
+}
+
+/// Builds run inside the call. The callback comes last of all, since it may release the program.
+unsafe fn announce(finished: Option<cl_program>, notify: Notify, user_data: *mut c_void) {
+    if let (Some(program), Some(notify)) = (finished, notify) {
+        notify(program, user_data);
+    }
+}
+
+pub unsafe extern "C" fn clGetProgramInfo(
+    program: cl_program,
+    name: cl_program_info,
+    capacity: usize,
+    value: *mut c_void,
+    size_ret: *mut usize,
+) -> cl_int {
+    query(program, capacity, value, size_ret, |out| {
+        let program = Program::from_handle(program)?;
+        match name {
+            CL_PROGRAM_REFERENCE_COUNT => out.put::<cl_uint>(program.reference_count()),
+            CL_PROGRAM_CONTEXT => out.put::<cl_context>(program.context.handle()),
+            CL_PROGRAM_NUM_DEVICES => out.put::<cl_uint>(program.devices.len() as cl_uint),
+            CL_PROGRAM_DEVICES => out.put_handles(&program.devices),
+            CL_PROGRAM_SOURCE => out.put_text(program.source().unwrap_or_default()),
+            CL_PROGRAM_IL => out.put_all::<u8>(&[]),
+            CL_PROGRAM_BINARY_SIZES => {
+                out.put_all::<usize>(&program.modules().iter().map(|module| binary(module).len()).collect::<Vec<_>>())
+            }
+            // The application passes pointers, and the answer goes where they point.
+            CL_PROGRAM_BINARIES => out.put_with(program.devices.len() * size_of::<*mut u8>(), |pointers| {
+                for (index, bytes) in program.modules().iter().map(binary).enumerate() {
+                    let target = pointers.cast::<*mut u8>().add(index).read_unaligned();
+                    if !target.is_null() {
+                        target.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+                    }
+                }
+            }),
+            CL_PROGRAM_NUM_KERNELS => out.put::<usize>(program.kernel_names()?.len()),
+            CL_PROGRAM_KERNEL_NAMES => out.put_text(program.kernel_names()?.join(";")),
+            CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT => {
+                program.kernel_names().and_then(|_| out.put_bool(false))
+            }
+            _ => unknown(name),
+        }
+    })
+}
+
+fn binary(module: &Option<Arc<Module>>) -> &[u8] {
+    module.as_deref().map_or(&[], Module::binary)
+}
+
+pub unsafe extern "C" fn clGetProgramBuildInfo(
+    program: cl_program,
+    device: cl_device_id,
+    name: cl_program_build_info,
+    capacity: usize,
+    value: *mut c_void,
+    size_ret: *mut usize,
+) -> cl_int {
+    query(program, capacity, value, size_ret, |out| {
+        let build = Program::from_handle(program)?.build_on(&*Device::from_handle(device)?)?;
+        match name {
+            CL_PROGRAM_BUILD_STATUS => out.put::<cl_build_status>(build.status),
+            CL_PROGRAM_BUILD_OPTIONS => out.put_text(build.options),
+            CL_PROGRAM_BUILD_LOG => out.put_text(build.log),
+            CL_PROGRAM_BINARY_TYPE => {
+                out.put::<cl_program_binary_type>(match build.module.map(|module| module.linkage()) {
+                    None => CL_PROGRAM_BINARY_TYPE_NONE,
+                    Some(Linkage::Object) => CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT,
+                    Some(Linkage::Library) => CL_PROGRAM_BINARY_TYPE_LIBRARY,
+                    Some(Linkage::Executable) => CL_PROGRAM_BINARY_TYPE_EXECUTABLE,
+                })
+            }
+            CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE => {
+                out.put::<usize>(build.module.map_or(0, |module| module.program.variables.bytes as usize))
+            }
+            _ => unknown(name),
+        }
+    })
+}

@@ -1,0 +1,215 @@
+//! Commands on buffers.
+
+use super::enqueue::Common;
+use super::pointers::filled_list;
+use super::prelude::*;
+use crate::platform::{HostPointer, Rect};
+
+pub unsafe extern "C" fn clEnqueueReadBuffer(
+    queue: cl_command_queue,
+    buffer: cl_mem,
+    blocking: cl_bool,
+    offset: usize,
+    size: usize,
+    host: *mut c_void,
+    wait_count: cl_uint,
+    waits: *const cl_event,
+    event: *mut cl_event,
+) -> cl_int {
+    Common::new(queue, wait_count, waits, event).blocking(blocking).enqueue(|queue, request| {
+        let (buffer, rect) = (Buffer::from_handle(buffer)?, Rect::linear(offset, size)?);
+        let host = HostPointer::new(host, &Rect::linear(0, size)?)?;
+        queue.read(CL_COMMAND_READ_BUFFER, &buffer, &rect, host, request)
+    })
+}
+
+pub unsafe extern "C" fn clEnqueueReadBufferRect(
+    queue: cl_command_queue,
+    buffer: cl_mem,
+    blocking: cl_bool,
+    buffer_origin: *const usize,
+    host_origin: *const usize,
+    region: *const usize,
+    buffer_row_pitch: usize,
+    buffer_slice_pitch: usize,
+    host_row_pitch: usize,
+    host_slice_pitch: usize,
+    host: *mut c_void,
+    wait_count: cl_uint,
+    waits: *const cl_event,
+    event: *mut cl_event,
+) -> cl_int {
+    Common::new(queue, wait_count, waits, event).blocking(blocking).enqueue(|queue, request| {
+        let buffer = Buffer::from_handle(buffer)?;
+        let rect = read_rect("buffer", buffer_origin, region, buffer_row_pitch, buffer_slice_pitch)?;
+        let host = HostPointer::new(host, &read_rect("host", host_origin, region, host_row_pitch, host_slice_pitch)?)?;
+        queue.read(CL_COMMAND_READ_BUFFER_RECT, &buffer, &rect, host, request)
+    })
+}
+
+pub unsafe extern "C" fn clEnqueueWriteBuffer(
+    queue: cl_command_queue,
+    buffer: cl_mem,
+    blocking: cl_bool,
+    offset: usize,
+    size: usize,
+    host: *const c_void,
+    wait_count: cl_uint,
+    waits: *const cl_event,
+    event: *mut cl_event,
+) -> cl_int {
+    Common::new(queue, wait_count, waits, event).blocking(blocking).enqueue(|queue, request| {
+        let (buffer, rect) = (Buffer::from_handle(buffer)?, Rect::linear(offset, size)?);
+        let host = HostPointer::new(host, &Rect::linear(0, size)?)?;
+        queue.write(CL_COMMAND_WRITE_BUFFER, &buffer, &rect, host, request)
+    })
+}
+
+pub unsafe extern "C" fn clEnqueueWriteBufferRect(
+    queue: cl_command_queue,
+    buffer: cl_mem,
+    blocking: cl_bool,
+    buffer_origin: *const usize,
+    host_origin: *const usize,
+    region: *const usize,
+    buffer_row_pitch: usize,
+    buffer_slice_pitch: usize,
+    host_row_pitch: usize,
+    host_slice_pitch: usize,
+    host: *const c_void,
+    wait_count: cl_uint,
+    waits: *const cl_event,
+    event: *mut cl_event,
+) -> cl_int {
+    Common::new(queue, wait_count, waits, event).blocking(blocking).enqueue(|queue, request| {
+        let buffer = Buffer::from_handle(buffer)?;
+        let rect = read_rect("buffer", buffer_origin, region, buffer_row_pitch, buffer_slice_pitch)?;
+        let host = HostPointer::new(host, &read_rect("host", host_origin, region, host_row_pitch, host_slice_pitch)?)?;
+        queue.write(CL_COMMAND_WRITE_BUFFER_RECT, &buffer, &rect, host, request)
+    })
+}
+
+pub unsafe extern "C" fn clEnqueueCopyBuffer(
+    queue: cl_command_queue,
+    source: cl_mem,
+    target: cl_mem,
+    source_offset: usize,
+    target_offset: usize,
+    size: usize,
+    wait_count: cl_uint,
+    waits: *const cl_event,
+    event: *mut cl_event,
+) -> cl_int {
+    Common::new(queue, wait_count, waits, event).enqueue(|queue, request| {
+        let (source, target) = (Buffer::from_handle(source)?, Buffer::from_handle(target)?);
+        let (from, to) = (Rect::linear(source_offset, size)?, Rect::linear(target_offset, size)?);
+        queue.copy(CL_COMMAND_COPY_BUFFER, (&source, &from), (&target, &to), request)
+    })
+}
+
+pub unsafe extern "C" fn clEnqueueCopyBufferRect(
+    queue: cl_command_queue,
+    source: cl_mem,
+    target: cl_mem,
+    source_origin: *const usize,
+    target_origin: *const usize,
+    region: *const usize,
+    source_row_pitch: usize,
+    source_slice_pitch: usize,
+    target_row_pitch: usize,
+    target_slice_pitch: usize,
+    wait_count: cl_uint,
+    waits: *const cl_event,
+    event: *mut cl_event,
+) -> cl_int {
+    Common::new(queue, wait_count, waits, event).enqueue(|queue, request| {
+        let (source, target) = (Buffer::from_handle(source)?, Buffer::from_handle(target)?);
+        let from = read_rect("src", source_origin, region, source_row_pitch, source_slice_pitch)?;
+        let to = read_rect("dst", target_origin, region, target_row_pitch, target_slice_pitch)?;
+        queue.copy(CL_COMMAND_COPY_BUFFER_RECT, (&source, &from), (&target, &to), request)
+    })
+}
+
+unsafe fn read_rect(
+    side: &str,
+    origin: *const usize,
+    region: *const usize,
+    row_pitch: usize,
+    slice_pitch: usize,
+) -> Result<Rect> {
+    ensure!(!origin.is_null() && !region.is_null(), CL_INVALID_VALUE, "`{side}_origin` or `region` is NULL");
+    Rect::new(side, *origin.cast(), *region.cast(), row_pitch, slice_pitch)
+}
+
+pub unsafe extern "C" fn clEnqueueFillBuffer(
+    queue: cl_command_queue,
+    buffer: cl_mem,
+    pattern: *const c_void,
+    pattern_size: usize,
+    offset: usize,
+    size: usize,
+    wait_count: cl_uint,
+    waits: *const cl_event,
+    event: *mut cl_event,
+) -> cl_int {
+    Common::new(queue, wait_count, waits, event).enqueue(|queue, request| {
+        let buffer = Buffer::from_handle(buffer)?;
+        ensure!(!pattern.is_null(), CL_INVALID_VALUE, "`pattern` is NULL");
+        let is_valid = pattern_size.is_power_of_two() && pattern_size <= 128;
+        ensure!(is_valid, CL_INVALID_VALUE, "`pattern_size` is {pattern_size}, not a power of two up to 128");
+        queue.fill(
+            &buffer,
+            &Rect::linear(offset, size)?,
+            std::slice::from_raw_parts(pattern.cast(), pattern_size),
+            request,
+        )
+    })
+}
+
+pub unsafe extern "C" fn clEnqueueMapBuffer(
+    queue: cl_command_queue,
+    buffer: cl_mem,
+    blocking: cl_bool,
+    flags: cl_map_flags,
+    offset: usize,
+    size: usize,
+    wait_count: cl_uint,
+    waits: *const cl_event,
+    event: *mut cl_event,
+    errcode_ret: *mut cl_int,
+) -> *mut c_void {
+    let mut mapped = std::ptr::null_mut();
+    let code = Common::new(queue, wait_count, waits, event).blocking(blocking).enqueue(|queue, request| {
+        let (pointer, event) =
+            queue.map(&*Buffer::from_handle(buffer)?, &Rect::linear(offset, size)?, flags, request)?;
+        mapped = pointer;
+        Ok(event)
+    });
+    store(errcode_ret, code);
+    mapped
+}
+
+pub unsafe extern "C" fn clEnqueueUnmapMemObject(
+    queue: cl_command_queue,
+    memory: cl_mem,
+    mapped: *mut c_void,
+    wait_count: cl_uint,
+    waits: *const cl_event,
+    event: *mut cl_event,
+) -> cl_int {
+    Common::new(queue, wait_count, waits, event)
+        .enqueue(|queue, request| queue.unmap(&*Buffer::from_handle(memory)?, mapped, request))
+}
+
+pub unsafe extern "C" fn clEnqueueMigrateMemObjects(
+    queue: cl_command_queue,
+    count: cl_uint,
+    memories: *const cl_mem,
+    flags: cl_mem_migration_flags,
+    wait_count: cl_uint,
+    waits: *const cl_event,
+    event: *mut cl_event,
+) -> cl_int {
+    Common::new(queue, wait_count, waits, event)
+        .enqueue(|queue, request| queue.migrate(objects(filled_list("mem_objects", memories, count)?)?, flags, request))
+}

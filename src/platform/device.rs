@@ -1,0 +1,82 @@
+//! Devices and sub-devices, as objects around a backend.
+
+use std::sync::Arc;
+
+use opencl_sys::*;
+
+use super::object::Kind;
+use super::{Context, Header, Object, Result};
+use crate::device::{self, DeviceInfo, Scheme};
+
+#[repr(C)]
+pub struct Device {
+    header: Header,
+    pub backend: Arc<dyn device::Device>,
+    /// For a sub-device: its parent, and how that was split.
+    pub origin: Option<(Arc<Device>, Scheme)>,
+}
+
+// SAFETY: `repr(C)` with the header first, and only `Device::new` makes one.
+unsafe impl Object for Device {
+    const KIND: Kind = Kind::Device;
+
+    fn context(&self) -> Option<&Context> {
+        None
+    }
+}
+
+impl Device {
+    fn new(backend: Arc<dyn device::Device>, origin: Option<(Arc<Device>, Scheme)>) -> Arc<Device> {
+        Arc::new(Device { header: Header::new::<Device>(), backend, origin })
+    }
+
+    /// A root device has one reference for ever.
+    pub(super) fn root(backend: Arc<dyn device::Device>) -> Arc<Device> {
+        let device = Device::new(backend, None);
+        device.retain();
+        device
+    }
+
+    pub fn info(&self) -> &DeviceInfo {
+        self.backend.info()
+    }
+
+    pub fn is_cpu(&self) -> bool {
+        self.info().kind == device::Kind::Cpu
+    }
+
+    pub fn cl_type(&self) -> cl_device_type {
+        if self.is_cpu() { CL_DEVICE_TYPE_CPU } else { CL_DEVICE_TYPE_GPU }
+    }
+
+    pub fn parent(&self) -> Option<&Device> {
+        self.origin.as_ref().map(|(parent, _)| &**parent)
+    }
+
+    pub(super) fn is(&self, other: &Device) -> bool {
+        std::ptr::eq(self, other)
+    }
+
+    /// The position of this device among `devices`, or else of its nearest ancestor: what was made for a device serves
+    /// its sub-devices.
+    pub(super) fn position_in<'a>(&self, devices: impl Iterator<Item = &'a Arc<Device>> + Clone) -> Option<usize> {
+        let mut lineage = std::iter::successors(Some(self), |device| device.parent());
+        lineage.find_map(|ancestor| devices.clone().position(|device| device.is(ancestor)))
+    }
+
+    pub fn partition(self: &Arc<Self>, scheme: &Scheme) -> Result<Vec<Arc<Device>>> {
+        let device::Partition { children, applied } = self.backend.partition(scheme)?;
+        Ok(children.into_iter().map(|child| Device::new(child, Some((self.clone(), applied.clone())))).collect())
+    }
+}
+
+/// The devices in their order, each once.
+pub(super) fn distinct(devices: impl IntoIterator<Item = Arc<Device>>) -> Vec<Arc<Device>> {
+    let mut seen: Vec<Arc<Device>> = Vec::new();
+    for device in devices {
+        if !seen.iter().any(|other| other.is(&device)) {
+            seen.push(device);
+        }
+    }
+    seen
+}

@@ -1,0 +1,100 @@
+//! A context's memory domains: the sets of devices that see the same memory at the same addresses.
+
+use std::sync::Arc;
+
+use super::sync::Mutex;
+use super::{Device, Platform, Result};
+use crate::device::{Allocation, Command, MemoryRequest, Observe, Place, Placement, Point, Stream};
+
+/// A position in [`Domains`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DomainId(pub usize);
+
+/// Every context has this domain, since mapping needs it even where no CPU device does.
+pub const HOST: DomainId = DomainId(0);
+
+pub struct Domains(Vec<Domain>);
+
+pub struct Domain {
+    device: Arc<Device>,
+    /// For transfers that belong to no queue of this domain.
+    stream: Mutex<Option<Box<dyn Stream>>>,
+}
+
+impl Domains {
+    pub fn of(devices: &[Arc<Device>]) -> Domains {
+        // A lone sub-device places memory on its own NUMA node. Between several, the root is neutral.
+        let host = match devices.iter().filter(|device| device.info().memory_domain == 0).collect::<Vec<_>>()[..] {
+            [only] => only,
+            _ => Platform::get().cpu(),
+        };
+        let mut domains = Domains(Vec::new());
+        for device in [host].into_iter().chain(devices) {
+            if domains.find(device).is_none() {
+                domains.0.push(Domain { device: device.clone(), stream: Mutex::new(None) });
+            }
+        }
+        domains
+    }
+
+    pub fn find(&self, device: &Device) -> Option<DomainId> {
+        self.0.iter().position(|domain| domain.device.info().memory_domain == device.info().memory_domain).map(DomainId)
+    }
+
+    /// `device` is in the context.
+    pub fn of_device(&self, device: &Device) -> DomainId {
+        self.find(device).expect("each of a context's devices has a domain")
+    }
+
+    pub fn ids(&self) -> impl ExactSizeIterator<Item = DomainId> + use<> {
+        (0..self.0.len()).map(DomainId)
+    }
+}
+
+impl std::ops::Index<DomainId> for Domains {
+    type Output = Domain;
+
+    fn index(&self, id: DomainId) -> &Domain {
+        &self.0[id.0]
+    }
+}
+
+impl Domain {
+    pub fn allocate(&self, bytes: usize, alignment: usize) -> Result<Box<dyn Allocation>> {
+        Ok(self.device.backend.allocate(&MemoryRequest { bytes, alignment, placement: Placement::Device })?)
+    }
+
+    /// # Safety
+    /// As for [`Stream::submit`].
+    pub unsafe fn submit(&self, work: &[Command<'_>], after: &[Point], observe: Observe) -> Result<Point> {
+        let mut slot = self.stream.lock();
+        let stream = match &mut *slot {
+            Some(stream) => stream,
+            None => slot.insert(self.device.backend.open_stream()?),
+        };
+        // SAFETY: passed on to the caller.
+        let value = unsafe { stream.submit(work, after, observe) }?;
+        Ok(Point { timeline: stream.timeline().clone(), value })
+    }
+
+    /// Writes `content` at `address` and `zeros` bytes of zero behind it, and waits.
+    ///
+    /// # Safety
+    /// All those bytes are in an allocation of this domain that nothing else uses yet.
+    pub unsafe fn initialize(&self, address: u64, content: &[u8], zeros: usize) -> Result<()> {
+        let copy = copy_run(content.as_ptr() as u64, true, address, false, content.len());
+        let fill = Command::Fill { address: address + content.len() as u64, bytes: zeros, pattern: &[0] };
+        let work: Vec<_> =
+            [(!content.is_empty()).then_some(copy), (zeros > 0).then_some(fill)].into_iter().flatten().collect();
+        // SAFETY: both sides outlive the wait.
+        let point = unsafe { self.submit(&work, &[], Observe { blocking: true, ..Observe::default() }) }?;
+        point.timeline.wait(point.value);
+        point.timeline.fault(point.value).map_or(Ok(()), |fault| Err(fault.into()))
+    }
+}
+
+/// A copy of consecutive bytes.
+pub fn copy_run(from: u64, from_host: bool, to: u64, to_host: bool, bytes: usize) -> Command<'static> {
+    let place = |address, on_host| Place { address, row_pitch: bytes, slice_pitch: bytes, on_host };
+    Command::Copy { from: place(from, from_host), to: place(to, to_host), extent: [bytes, 1, 1] }
+}

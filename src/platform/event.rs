@@ -1,0 +1,273 @@
+//! Events.
+//!
+//! A submitted command's event is only a point on a timeline: nothing happens when the device reaches it. Whoever next
+//! looks at the event settles it. The device is asked for a signal only if a callback or another device waits.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use opencl_sys::*;
+
+use super::object::Kind;
+use super::sync::{Condvar, Mutex};
+use super::worker::{self, Task};
+use super::{Context, Device, Header, Object, Queue, Result};
+use crate::device::{Point, Times};
+use crate::process;
+
+#[repr(C)]
+pub struct Event {
+    header: Header,
+    pub owner: Owner,
+    pub command: cl_command_type,
+    profile: Option<Profile>,
+    state: Mutex<State>,
+    advanced: Condvar,
+}
+
+pub enum Owner {
+    User(Arc<Context>),
+    Queue(Arc<Queue>),
+}
+
+struct Profile {
+    queued: u64,
+    submitted: AtomicU64,
+    device: Arc<Times>,
+}
+
+#[derive(Default)]
+struct State {
+    stage: Stage,
+    /// Tasks that look at a held command again, for the next change of stage.
+    dependants: Vec<Task>,
+    callbacks: Vec<Callback>,
+    has_sleepers: bool,
+    is_watched: bool,
+}
+
+#[derive(Clone, Default)]
+enum Stage {
+    /// A held command, or a user event that has no status yet.
+    #[default]
+    Pending,
+    Submitted(Point),
+    /// `CL_COMPLETE` or an error code.
+    Finished(cl_int),
+}
+
+struct Callback {
+    trigger: cl_int,
+    call: Box<dyn FnOnce(&Event, cl_int) + Send>,
+}
+
+/// What an event means to a command that waits for it.
+pub(super) enum Dependency {
+    Met,
+    /// The command's device can wait for this itself.
+    Behind(Point),
+    Unmet,
+    Failed,
+}
+
+// SAFETY: `repr(C)` with the header first, and only `Event::new` makes one.
+unsafe impl Object for Event {
+    const KIND: Kind = Kind::Event;
+
+    fn context(&self) -> Option<&Context> {
+        Some(self.owning_context())
+    }
+}
+
+impl Event {
+    fn new(owner: Owner, command: cl_command_type, profile: Option<Profile>) -> Arc<Event> {
+        let (state, advanced) = Default::default();
+        Arc::new(Event { header: Header::new::<Event>(), owner, command, profile, state, advanced })
+    }
+
+    pub fn user(context: Arc<Context>) -> Arc<Event> {
+        Event::new(Owner::User(context), CL_COMMAND_USER, None)
+    }
+
+    pub(super) fn for_command(queue: &Arc<Queue>, command: cl_command_type, is_profiled: bool) -> Arc<Event> {
+        let profile = || Profile { queued: process::now_ns(), submitted: AtomicU64::new(0), device: Arc::default() };
+        Event::new(Owner::Queue(queue.clone()), command, is_profiled.then(profile))
+    }
+
+    pub fn owning_context(&self) -> &Context {
+        match &self.owner {
+            Owner::User(context) => context,
+            Owner::Queue(queue) => &queue.context,
+        }
+    }
+
+    pub fn queue(&self) -> Option<&Arc<Queue>> {
+        match &self.owner {
+            Owner::User(_) => None,
+            Owner::Queue(queue) => Some(queue),
+        }
+    }
+
+    pub fn status(self: &Arc<Self>) -> cl_int {
+        self.settle();
+        self.status_in(&self.state.lock().stage)
+    }
+
+    fn status_in(&self, stage: &Stage) -> cl_int {
+        let has_started = || self.profile.as_ref().is_some_and(|profile| profile.device.start.load(Relaxed) != 0);
+        match stage {
+            Stage::Pending if self.queue().is_some() => CL_QUEUED,
+            Stage::Submitted(_) if has_started() => CL_RUNNING,
+            Stage::Pending | Stage::Submitted(_) => CL_SUBMITTED,
+            Stage::Finished(status) => *status,
+        }
+    }
+
+    /// Returns the final status. The device may borrow this thread meanwhile.
+    pub fn wait(self: &Arc<Self>) -> cl_int {
+        let mut state = self.state.lock();
+        loop {
+            state = match state.stage.clone() {
+                Stage::Finished(status) => return status,
+                Stage::Pending => {
+                    state.has_sleepers = true;
+                    self.advanced.wait(state)
+                }
+                Stage::Submitted(point) => {
+                    drop(state);
+                    point.timeline.wait(point.value);
+                    self.finish_at(&point);
+                    self.state.lock()
+                }
+            };
+        }
+    }
+
+    pub fn set_user_status(self: &Arc<Self>, status: cl_int) -> Result<()> {
+        ensure!(self.queue().is_none(), CL_INVALID_EVENT, "`event` is not a user event");
+        ensure!(status <= CL_COMPLETE, CL_INVALID_VALUE, "`execution_status` is {status}, not CL_COMPLETE or negative");
+        ensure!(self.advance(Stage::Finished(status)), CL_INVALID_OPERATION, "the event's status was already set");
+        Ok(())
+    }
+
+    /// `call` gets `trigger`, or the error code if the command fails first.
+    pub fn add_callback(self: &Arc<Self>, trigger: cl_int, call: impl FnOnce(&Event, cl_int) + Send + 'static) {
+        self.settle();
+        let mut state = self.state.lock();
+        state.callbacks.push(Callback { trigger, call: Box::new(call) });
+        self.serve_callbacks(&mut state);
+    }
+
+    /// When the command was queued, submitted, started and ended.
+    pub fn times(self: &Arc<Self>) -> Result<[u64; 4]> {
+        let Some(profile) = &self.profile else {
+            return Err(error!(CL_PROFILING_INFO_NOT_AVAILABLE, "the event is not from a queue with profiling"));
+        };
+        ensure!(self.status() == CL_COMPLETE, CL_PROFILING_INFO_NOT_AVAILABLE, "the event's command is not complete");
+        // A device's clock is converted with a small error, which must not put the stages out of order.
+        let submitted = profile.submitted.load(Relaxed);
+        let start = profile.device.start.load(Acquire).max(submitted);
+        Ok([profile.queued, submitted, start, profile.device.end.load(Acquire).max(start)])
+    }
+
+    /// Notes the time of submission, and returns where the device is to note its own.
+    pub(super) fn start_profile(&self) -> Option<Arc<Times>> {
+        let profile = self.profile.as_ref()?;
+        profile.submitted.store(process::now_ns(), Relaxed);
+        Some(profile.device.clone())
+    }
+
+    pub(super) fn set_submitted(self: &Arc<Self>, point: Point) {
+        self.advance(Stage::Submitted(point));
+    }
+
+    pub(super) fn set_failed(self: &Arc<Self>, code: cl_int) {
+        self.advance(Stage::Finished(code));
+    }
+
+    /// Takes no queue's lock, so it may be called under one.
+    pub(super) fn dependency_for(&self, device: &Device) -> Dependency {
+        self.dependency_in(&self.state.lock().stage, device)
+    }
+
+    fn dependency_in(&self, stage: &Stage, device: &Device) -> Dependency {
+        match stage {
+            Stage::Finished(CL_COMPLETE) => Dependency::Met,
+            Stage::Finished(_) => Dependency::Failed,
+            Stage::Submitted(point) if point.is_reached() => {
+                point.timeline.fault(point.value).map_or(Dependency::Met, |_| Dependency::Failed)
+            }
+            Stage::Submitted(point) if self.queue().is_some_and(|queue| queue.device.is(device)) => {
+                Dependency::Behind(point.clone())
+            }
+            Stage::Submitted(_) | Stage::Pending => Dependency::Unmet,
+        }
+    }
+
+    /// Runs `task` on the ordering thread when this event may have stopped holding up commands for `device`.
+    pub(super) fn when_changed_for(self: &Arc<Self>, device: &Device, task: Task) {
+        let mut state = self.state.lock();
+        if matches!(self.dependency_in(&state.stage, device), Dependency::Unmet) {
+            state.dependants.push(task);
+            self.watch(&mut state);
+        } else {
+            worker::defer(task);
+        }
+    }
+
+    fn settle(self: &Arc<Self>) {
+        let point = match &self.state.lock().stage {
+            Stage::Submitted(point) if point.is_reached() => point.clone(),
+            _ => return,
+        };
+        self.finish_at(&point);
+    }
+
+    fn finish_at(self: &Arc<Self>, point: &Point) {
+        // What the command printed, and the report of its fault, come before its completion shows.
+        self.queue().expect("only commands are submitted").retire();
+        self.advance(Stage::Finished(point.timeline.fault(point.value).map_or(CL_COMPLETE, |_| CL_OUT_OF_RESOURCES)));
+    }
+
+    /// False if the event had already finished.
+    fn advance(self: &Arc<Self>, stage: Stage) -> bool {
+        let mut state = self.state.lock();
+        if matches!(state.stage, Stage::Finished(_)) {
+            return false;
+        }
+        state.stage = stage;
+        std::mem::take(&mut state.dependants).into_iter().for_each(worker::defer);
+        self.serve_callbacks(&mut state);
+        if std::mem::take(&mut state.has_sleepers) {
+            self.advanced.notify_all();
+        }
+        true
+    }
+
+    /// Hands over the callbacks that are due, earliest stage first, and sees to it that the others will be.
+    fn serve_callbacks(self: &Arc<Self>, state: &mut State) {
+        if state.callbacks.is_empty() {
+            return;
+        }
+        let status = self.status_in(&state.stage);
+        let mut due: Vec<_> = state.callbacks.extract_if(.., |callback| status <= callback.trigger).collect();
+        due.sort_by_key(|callback| -callback.trigger);
+        for Callback { trigger, call } in due {
+            let event = self.clone();
+            worker::call_user_later(move || call(&event, if status < CL_COMPLETE { status } else { trigger }));
+        }
+        if !state.callbacks.is_empty() {
+            self.watch(state);
+        }
+    }
+
+    fn watch(self: &Arc<Self>, state: &mut State) {
+        if let Stage::Submitted(point) = &state.stage
+            && !std::mem::replace(&mut state.is_watched, true)
+        {
+            let event = self.clone();
+            worker::when_reached(point, move || event.settle());
+        }
+    }
+}

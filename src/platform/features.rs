@@ -1,0 +1,46 @@
+//! What the devices advertise, and therefore what source may use. Only what works is listed.
+
+use amdocl_abi::language;
+use amdocl_abi::protocol::Dialect;
+use opencl_sys::cl_version;
+
+use super::Device;
+
+pub const fn version(major: u32, minor: u32, patch: u32) -> cl_version {
+    major << 22 | minor << 12 | patch
+}
+
+/// The major and minor version of the API.
+pub const OPENCL: (u32, u32) = (language::VERSION / 100, language::VERSION / 10 % 10);
+
+pub const LANGUAGES: &[cl_version] = &[version(1, 0, 0), version(1, 1, 0), version(1, 2, 0), version(3, 0, 0)];
+
+pub type Named = (&'static str, cl_version);
+
+const V1: cl_version = version(1, 0, 0);
+
+/// These belong to the platform, so every device has them too.
+pub const PLATFORM_EXTENSIONS: &[Named] = &[("cl_khr_icd", version(2, 0, 0)), ("cl_khr_extended_versioning", V1)];
+
+/// Extensions of the API, which source cannot see.
+const API_EXTENSIONS: &[Named] = &[("cl_khr_create_command_queue", V1), ("cl_khr_suggested_local_work_size", V1)];
+
+impl Device {
+    pub fn extensions(&self) -> impl Iterator<Item = Named> {
+        let language = language::EXTENSIONS.iter().map(|&name| (name, V1));
+        PLATFORM_EXTENSIONS.iter().chain(API_EXTENSIONS).copied().chain(language)
+    }
+
+    pub fn language_features(&self) -> impl Iterator<Item = Named> {
+        language::FEATURES.iter().map(|&name| (name, version(3, 0, 0)))
+    }
+
+    /// `name` is an extension or a feature of the kernel language.
+    pub fn supports(&self, name: &str) -> bool {
+        self.extensions().chain(self.language_features()).any(|(known, _)| known == name)
+    }
+
+    pub(super) fn dialect(&self) -> Dialect {
+        language::dialect()
+    }
+}

@@ -1,0 +1,99 @@
+//! Launching a kernel with its arguments as they are now.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use amdocl_abi::kernel::ArgumentKind;
+use opencl_sys::*;
+use smallvec::SmallVec;
+
+use super::{Binding, Kernel, NdRange, place_local, slot};
+use crate::platform::memory::Access;
+use crate::platform::queue::{Action, Use};
+use crate::platform::{Event, Queue, Request, Result, Work};
+
+/// On the stack for all but the largest signatures.
+#[derive(Default)]
+struct Snapshot {
+    block: SmallVec<[u8; 512]>,
+    uses: SmallVec<[Use; 32]>,
+    local_bytes: u64,
+}
+
+impl Kernel {
+    pub fn launch(
+        &self,
+        command: cl_command_type,
+        queue: &Arc<Queue>,
+        range: NdRange,
+        request: &Request<'_>,
+    ) -> Result<Option<Arc<Event>>> {
+        let index = self.variant_for(queue)?;
+        let kernel = &self.variants[index];
+        let mut snapshot = Snapshot::default();
+        self.snapshot(index, queue, &mut snapshot)?;
+        let Some(grid) = range.to_grid(kernel)? else {
+            return queue.enqueue(&Work::nothing(command), request);
+        };
+        let (needed, available) = (snapshot.local_bytes, queue.device.info().local_memory_bytes);
+        ensure!(
+            needed <= available,
+            CL_OUT_OF_RESOURCES,
+            "`{}` and its arguments need {needed} bytes of local memory, and the device has {available}",
+            kernel.signature.name
+        );
+        let arguments = Cow::Borrowed(&*snapshot.block);
+        let action = Action::Launch { kernel: Cow::Borrowed(kernel), arguments, grid, local_bytes: needed as usize };
+        queue.enqueue(&Work::new(command, action, &snapshot.uses), request)
+    }
+
+    /// The group size that a launch of `range` gets if it names none.
+    pub fn suggest_group_size(&self, queue: &Queue, range: NdRange) -> Result<[usize; 3]> {
+        let index = self.variant_for(queue)?;
+        self.snapshot(index, queue, &mut Snapshot::default())?;
+        let grid = range.to_grid(&self.variants[index])?;
+        Ok(grid.ok_or_else(|| error!(CL_INVALID_GLOBAL_WORK_SIZE, "`global_work_size` is NULL or has a 0"))?.group_size)
+    }
+
+    fn variant_for(&self, queue: &Queue) -> Result<usize> {
+        queue.context.check_owns(self, "the kernel")?;
+        self.variant_index(&queue.device)
+            .ok_or_else(|| error!(CL_INVALID_PROGRAM_EXECUTABLE, "the kernel is not built for the queue's device"))
+    }
+
+    fn snapshot(&self, variant: usize, queue: &Queue, snapshot: &mut Snapshot) -> Result<()> {
+        let kernel = &self.variants[variant];
+        let arguments = self.arguments.lock();
+        snapshot.block.extend_from_slice(&arguments.blocks[variant]);
+        snapshot.local_bytes = kernel.local_bytes;
+        for (index, (argument, binding)) in kernel.signature.arguments.iter().zip(&arguments.bindings).enumerate() {
+            let refuse = |why| {
+                error!(
+                    CL_INVALID_KERNEL_ARGS,
+                    "argument {index} (`{}`) of `{}` {why}", argument.name, kernel.signature.name
+                )
+            };
+            let address = match binding {
+                Binding::Unset => return Err(refuse("is not set")),
+                Binding::Value | Binding::Null => continue,
+                Binding::Local(bytes) => {
+                    let place = place_local(snapshot.local_bytes, *bytes);
+                    snapshot.local_bytes = place.end;
+                    place.start
+                }
+                Binding::Buffer(buffer) => {
+                    let buffer = buffer.upgrade().ok_or_else(|| refuse("is a buffer that has been released"))?;
+                    let may_write = argument.kind == ArgumentKind::Global && buffer.flags.kernel_writes();
+                    snapshot.uses.push(Use::whole(
+                        buffer,
+                        queue.domain,
+                        if may_write { Access::Update } else { Access::Read },
+                    ));
+                    snapshot.uses[snapshot.uses.len() - 1].buffer.address(queue.domain)?
+                }
+            };
+            slot(&mut snapshot.block, argument).copy_from_slice(&address.to_le_bytes()[..argument.size as usize]);
+        }
+        Ok(())
+    }
+}

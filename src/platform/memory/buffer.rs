@@ -1,0 +1,158 @@
+//! Buffers and sub-buffers.
+
+use std::ffi::c_void;
+use std::ops::Range;
+use std::sync::Arc;
+
+use opencl_sys::*;
+
+use super::storage::Storage;
+use super::{Flags, Rect};
+use crate::platform::domain::{DomainId, HOST};
+use crate::platform::object::Kind;
+use crate::platform::sync::Mutex;
+use crate::platform::worker::Destructors;
+use crate::platform::{Context, Header, Object, Result};
+
+/// Fields are dropped in this order: the memory is free before the callbacks run, and the context outlives them.
+#[repr(C)]
+pub struct Buffer {
+    header: Header,
+    pub flags: Flags,
+    /// The place in the storage. Never empty.
+    pub range: Range<usize>,
+    /// As the application gave them.
+    pub properties: Vec<cl_mem_properties>,
+    pub(in crate::platform) storage: Arc<Storage>,
+    mappings: Mutex<Vec<Mapping>>,
+    pub destructors: Destructors,
+    pub parent: Option<Arc<Buffer>>,
+    pub context: Arc<Context>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mapping {
+    pub address: u64,
+    /// Within the buffer.
+    pub range: Range<usize>,
+    pub writes: bool,
+}
+
+// SAFETY: `repr(C)` with the header first, and only `Buffer::view` makes one.
+unsafe impl Object for Buffer {
+    const KIND: Kind = Kind::Memory;
+
+    fn context(&self) -> Option<&Context> {
+        Some(&self.context)
+    }
+
+    fn abandoned(self: &Arc<Self>) {
+        if Arc::strong_count(self) > 1 {
+            self.context.retire_unprompted();
+        }
+    }
+}
+
+impl Buffer {
+    /// Of every buffer that the driver allocates, and of a sub-buffer's origin.
+    pub const ALIGNMENT: usize = Storage::ALIGNMENT;
+
+    /// # Safety
+    /// `host` is null or has `size` bytes. Under `CL_MEM_USE_HOST_PTR` they outlive the buffer.
+    pub unsafe fn new(
+        context: &Arc<Context>,
+        flags: Flags,
+        size: usize,
+        host: *mut c_void,
+        properties: Vec<cl_mem_properties>,
+    ) -> Result<Arc<Buffer>> {
+        let limit = context.devices.iter().map(|device| device.info().max_allocation_bytes).max().unwrap_or(0);
+        ensure!(
+            (1..=limit).contains(&(size as u64)),
+            CL_INVALID_BUFFER_SIZE,
+            "`size` is {size}, and must be 1 to {limit}"
+        );
+        ensure!(
+            host.is_null() != flags.intersects(Flags::USE_HOST_PTR | Flags::COPY_HOST_PTR),
+            CL_INVALID_HOST_PTR,
+            "`host_ptr` must be given exactly when `flags` has CL_MEM_USE_HOST_PTR or CL_MEM_COPY_HOST_PTR"
+        );
+        // Where all the devices share a domain, running out of memory shows here rather than at the first command.
+        let first = context.domains.of_device(&context.devices[0]);
+        let is_shared = context.devices.iter().all(|device| context.domains.of_device(device) == first);
+        let mut storage = Storage::new(context.domains.clone(), size);
+        if flags.contains(Flags::USE_HOST_PTR) {
+            // SAFETY: passed on to the caller.
+            unsafe { storage.adopt(host as u64) };
+        } else if flags.contains(Flags::COPY_HOST_PTR) {
+            // SAFETY: as above, and `host` is not null.
+            let content = unsafe { std::slice::from_raw_parts(host.cast(), size) };
+            storage.initialize(if is_shared { first } else { HOST }, content)?;
+        }
+        if is_shared {
+            storage.address(first)?;
+        }
+        Ok(Buffer::view(context, flags, Arc::new(storage), 0..size, None, properties))
+    }
+
+    pub fn part(self: &Arc<Self>, flags: Flags, origin: usize, size: usize) -> Result<Arc<Buffer>> {
+        ensure!(self.parent.is_none(), CL_INVALID_MEM_OBJECT, "`buffer` is a sub-buffer itself");
+        let flags = flags.within(self.flags)?;
+        ensure!(size > 0, CL_INVALID_BUFFER_SIZE, "the region's size is 0");
+        let region = Rect::linear(origin, size)?;
+        self.check_holds(&region)?;
+        ensure!(
+            origin.is_multiple_of(Buffer::ALIGNMENT),
+            CL_MISALIGNED_SUB_BUFFER_OFFSET,
+            "the region's origin {origin} is not a multiple of {}",
+            Buffer::ALIGNMENT
+        );
+        Ok(Buffer::view(&self.context, flags, self.storage.clone(), region.span, Some(self.clone()), Vec::new()))
+    }
+
+    fn view(
+        context: &Arc<Context>,
+        flags: Flags,
+        storage: Arc<Storage>,
+        range: Range<usize>,
+        parent: Option<Arc<Buffer>>,
+        properties: Vec<cl_mem_properties>,
+    ) -> Arc<Buffer> {
+        let (header, context) = (Header::new::<Buffer>(), context.clone());
+        let (mappings, destructors) = Default::default();
+        Arc::new(Buffer { header, flags, range, properties, storage, mappings, destructors, parent, context })
+    }
+
+    pub fn size(&self) -> usize {
+        self.range.len()
+    }
+
+    /// The application's memory that the buffer stands on, or 0.
+    pub fn host_address(&self) -> Result<u64> {
+        if self.flags.contains(Flags::USE_HOST_PTR) { self.address(HOST) } else { Ok(0) }
+    }
+
+    pub fn map_count(&self) -> usize {
+        self.mappings.lock().len()
+    }
+
+    pub(in crate::platform) fn address(&self, domain: DomainId) -> Result<u64> {
+        Ok(self.storage.address(domain)? + self.range.start as u64)
+    }
+
+    pub(in crate::platform) fn check_holds(&self, Rect { span, .. }: &Rect) -> Result<()> {
+        ensure!(span.end <= self.size(), CL_INVALID_VALUE, "bytes {span:?} lie outside a buffer of {}", self.size());
+        Ok(())
+    }
+
+    pub(in crate::platform) fn add_mapping(&self, mapping: Mapping) {
+        self.mappings.lock().push(mapping);
+    }
+
+    /// Of several mappings at one address, the oldest goes first.
+    pub(in crate::platform) fn remove_mapping(&self, address: u64) -> Option<Mapping> {
+        let mut mappings = self.mappings.lock();
+        let index = mappings.iter().position(|mapping| mapping.address == address)?;
+        Some(mappings.remove(index))
+    }
+}

@@ -1,0 +1,64 @@
+//! The rules for `cl_mem_flags`.
+
+use opencl_sys::*;
+
+use crate::platform::Result;
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Flags: cl_mem_flags {
+        const READ_WRITE = CL_MEM_READ_WRITE;
+        const WRITE_ONLY = CL_MEM_WRITE_ONLY;
+        const READ_ONLY = CL_MEM_READ_ONLY;
+        const USE_HOST_PTR = CL_MEM_USE_HOST_PTR;
+        const ALLOC_HOST_PTR = CL_MEM_ALLOC_HOST_PTR;
+        const COPY_HOST_PTR = CL_MEM_COPY_HOST_PTR;
+        const HOST_WRITE_ONLY = CL_MEM_HOST_WRITE_ONLY;
+        const HOST_READ_ONLY = CL_MEM_HOST_READ_ONLY;
+        const HOST_NO_ACCESS = CL_MEM_HOST_NO_ACCESS;
+    }
+}
+
+const KERNEL_ACCESS: Flags = Flags::READ_WRITE.union(Flags::WRITE_ONLY).union(Flags::READ_ONLY);
+const HOST_ACCESS: Flags = Flags::HOST_WRITE_ONLY.union(Flags::HOST_READ_ONLY).union(Flags::HOST_NO_ACCESS);
+const BACKING: Flags = Flags::USE_HOST_PTR.union(Flags::ALLOC_HOST_PTR).union(Flags::COPY_HOST_PTR);
+
+impl Flags {
+    pub fn parse(bits: cl_mem_flags) -> Result<Flags> {
+        let flags =
+            Flags::from_bits(bits).ok_or_else(|| error!(CL_INVALID_VALUE, "`flags` {bits:#x} has unknown bits"))?;
+        let use_and = |other| Flags::USE_HOST_PTR | other;
+        for exclusive in [KERNEL_ACCESS, HOST_ACCESS, use_and(Flags::ALLOC_HOST_PTR), use_and(Flags::COPY_HOST_PTR)] {
+            let given = flags & exclusive;
+            ensure!(given.bits().count_ones() <= 1, CL_INVALID_VALUE, "{given:?} in `flags` exclude each other");
+        }
+        Ok(flags)
+    }
+
+    /// The flags of a sub-buffer that asks for `self`: it may narrow its parent's access, and inherits the rest.
+    pub(super) fn within(self, parent: Flags) -> Result<Flags> {
+        ensure!(!self.intersects(BACKING), CL_INVALID_VALUE, "a sub-buffer's `flags` cannot have {:?}", self & BACKING);
+        let inherit = |group| if self.intersects(group) { self & group } else { parent & group };
+        let flags = inherit(KERNEL_ACCESS) | inherit(HOST_ACCESS) | inherit(BACKING);
+        let rights = [Flags::kernel_reads, Flags::kernel_writes, Flags::host_reads, Flags::host_writes];
+        let widens = rights.iter().any(|has| has(flags) && !has(parent));
+        ensure!(!widens, CL_INVALID_VALUE, "`flags` {self:?} allow more than the parent's {parent:?}");
+        Ok(flags)
+    }
+
+    fn kernel_reads(self) -> bool {
+        !self.contains(Flags::WRITE_ONLY)
+    }
+
+    pub fn kernel_writes(self) -> bool {
+        !self.contains(Flags::READ_ONLY)
+    }
+
+    pub fn host_reads(self) -> bool {
+        !self.intersects(Flags::HOST_WRITE_ONLY | Flags::HOST_NO_ACCESS)
+    }
+
+    pub fn host_writes(self) -> bool {
+        !self.intersects(Flags::HOST_READ_ONLY | Flags::HOST_NO_ACCESS)
+    }
+}

@@ -1,0 +1,31 @@
+//! The object model: contexts, queues, events, memory, programs and kernels, with ordering and coherence.
+//!
+//! `docs/runtime.md` gives the rules that span these modules, the order of locks among them.
+
+#[macro_use]
+mod error;
+
+mod context;
+mod device;
+mod domain;
+mod event;
+pub mod features;
+mod kernel;
+mod memory;
+mod object;
+mod program;
+mod queue;
+mod root;
+mod sync;
+mod worker;
+
+pub use context::Context;
+pub use device::Device;
+pub use error::{Error, Result};
+pub use event::Event;
+pub use kernel::{Kernel, NdRange};
+pub use memory::{Buffer, Flags, Rect};
+pub use object::{Header, Object};
+pub use program::{Module, Program};
+pub use queue::{HostPointer, Queue, Request, Work};
+pub use root::Platform;

@@ -1,0 +1,93 @@
+//! What the compiler made of a program for one target.
+
+use std::sync::{Arc, OnceLock};
+
+use amdocl_abi::binary::{self, Contents};
+use amdocl_abi::kernel::KernelCode;
+use amdocl_abi::program::{Linkage, Program, Variables};
+use amdocl_abi::protocol::{Job, Product};
+use amdocl_abi::target::Target;
+use opencl_sys::*;
+
+use crate::platform::{Device, Result};
+use crate::toolchain;
+
+pub struct Module {
+    pub program: Program,
+    target: Target,
+    /// False for IR from another release or another machine, whose kernels are unknown until it is linked again.
+    is_described: bool,
+    /// One for each kernel, made when that is first needed.
+    code: Box<[OnceLock<KernelCode>]>,
+    /// Fixed by the first query, because the application asks for the size and the bytes in separate calls.
+    binary: OnceLock<Vec<u8>>,
+}
+
+impl Module {
+    fn new(program: Program, target: &Target, is_described: bool) -> Module {
+        let code = program.kernels.iter().map(|_| OnceLock::new()).collect();
+        Module { program, target: target.clone(), is_described, code, binary: OnceLock::new() }
+    }
+
+    /// With the compiler's log.
+    pub(super) fn make(target: &Target, job: Job) -> (Option<Arc<Module>>, String) {
+        let reply = toolchain::run(target, job);
+        match reply.product {
+            Some(Product::Program(program)) => (Some(Arc::new(Module::new(program, target, true))), reply.log),
+            _ => (None, reply.log),
+        }
+    }
+
+    pub fn from_binary(device: &Device, bytes: &[u8]) -> Result<Arc<Module>> {
+        let target = &device.info().target;
+        let contents = binary::read(bytes, target, toolchain::build_identity());
+        let module = match contents.map_err(|why| error!(CL_INVALID_BINARY, "{why}"))? {
+            Contents::Ready { program, code } => {
+                let mut module = Module::new(program, target, true);
+                for code in code {
+                    if let Some(index) = module.find(&code.name) {
+                        module.code[index] = code.into();
+                    }
+                }
+                module
+            }
+            Contents::Ir(ir) => {
+                let program = Program { ir, kernels: Vec::new(), variables: Variables::default() };
+                Module { binary: bytes.to_vec().into(), ..Module::new(program, target, false) }
+            }
+        };
+        Ok(Arc::new(module))
+    }
+
+    pub fn binary(&self) -> &[u8] {
+        self.binary.get_or_init(|| {
+            let code: Vec<_> = self.code.iter().filter_map(OnceLock::get).collect();
+            binary::write(&self.program, &code, &self.target, toolchain::build_identity())
+        })
+    }
+
+    pub fn linkage(&self) -> Linkage {
+        self.program.ir.linkage
+    }
+
+    pub(super) fn is_runnable(&self) -> bool {
+        self.is_described && self.linkage() == Linkage::Executable
+    }
+
+    pub(in crate::platform) fn find(&self, kernel: &str) -> Option<usize> {
+        self.program.kernels.iter().position(|signature| signature.name == kernel)
+    }
+
+    /// The error is the compiler's log.
+    pub(super) fn code(&self, index: usize) -> std::result::Result<&KernelCode, String> {
+        if let Some(code) = self.code[index].get() {
+            return Ok(code);
+        }
+        let job = Job::Generate { program: self.program.ir.clone(), kernel: self.program.kernels[index].name.clone() };
+        let reply = toolchain::run(&self.target, job);
+        match reply.product {
+            Some(Product::Kernel(code)) => Ok(self.code[index].get_or_init(|| code)),
+            _ => Err(reply.log),
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! A queue's streams, and what their unfinished commands keep alive.
+//!
+//! An in-order queue has one lane. An out-of-order queue spreads independent commands over several.
+
+use std::collections::VecDeque;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::work::{Resource, Work};
+use crate::device::{Fault, Observe, Point, Stream, Timeline};
+use crate::platform::{Device, Result};
+
+const MAX_LANES: usize = 8;
+
+/// Enqueueing looks for finished commands once in this many, since asking a device for its progress misses the cache.
+const RETIREMENT_PERIOD: usize = 64;
+
+/// Points to wait for: the latest one on each timeline.
+#[derive(Clone, Default)]
+pub struct Points(SmallVec<[Point; MAX_LANES]>);
+
+impl Points {
+    pub fn add(&mut self, point: Point) {
+        match self.0.iter_mut().find(|known| Arc::ptr_eq(&known.timeline, &point.timeline)) {
+            Some(known) => known.value = known.value.max(point.value),
+            None => self.0.push(point),
+        }
+    }
+}
+
+impl Deref for Points {
+    type Target = [Point];
+
+    fn deref(&self) -> &[Point] {
+        &self.0
+    }
+}
+
+pub struct Lanes {
+    lanes: Vec<Lane>,
+    limit: usize,
+    /// Counts the commands, to take turns among busy lanes and to pace retirement.
+    chosen: usize,
+}
+
+pub struct Lane {
+    stream: Box<dyn Stream>,
+    timeline: Arc<dyn Timeline>,
+    /// The value that the latest command reaches.
+    end: u64,
+    /// Each with the value that its command reaches.
+    unretired: VecDeque<(u64, Entry)>,
+}
+
+enum Entry {
+    Resource(Resource),
+    /// Every command has one, so that every fault is noticed.
+    Command {
+        is_observed: bool,
+    },
+}
+
+/// A batch of things to deal with once the queue is unlocked.
+#[derive(Default)]
+pub struct Retired {
+    resources: SmallVec<[Resource; 32]>,
+    /// With whether the application sees it elsewhere.
+    pub fault: Option<(Fault, bool)>,
+}
+
+impl Retired {
+    pub fn is_full(&self) -> bool {
+        self.resources.len() == self.resources.inline_size() || self.fault.is_some()
+    }
+}
+
+impl Lanes {
+    pub fn new(device: &Device, is_out_of_order: bool) -> Result<Lanes> {
+        let limit = if is_out_of_order { (device.info().compute_units as usize).clamp(2, MAX_LANES) } else { 1 };
+        Ok(Lanes { lanes: vec![Lane::open(device)?], limit, chosen: 0 })
+    }
+
+    /// Picks the lane for a command, and leaves in `after` what that lane does not imply.
+    pub fn choose(&mut self, device: &Device, follows_all: bool, after: &mut Points) -> &mut Lane {
+        self.chosen += 1;
+        let mut index = 0;
+        if self.limit > 1 {
+            if follows_all {
+                self.add_ends(after);
+            }
+            index = self.least_in_the_way(device, after);
+        }
+        let lane = &mut self.lanes[index];
+        after.0.retain(|point| !Arc::ptr_eq(&point.timeline, &lane.timeline));
+        lane
+    }
+
+    /// A lane whose work the command waits for anyway, else an idle one, else a new one, else each in turn.
+    fn least_in_the_way(&mut self, device: &Device, after: &Points) -> usize {
+        let is_awaited = |lane: &Lane| {
+            after.iter().any(|point| Arc::ptr_eq(&point.timeline, &lane.timeline) && point.value >= lane.end)
+        };
+        let is_idle = |lane: &Lane| lane.timeline.reached() >= lane.end;
+        if let Some(index) = self.lanes.iter().position(is_awaited).or_else(|| self.lanes.iter().position(is_idle)) {
+            return index;
+        }
+        if self.lanes.len() < self.limit
+            && let Ok(lane) = Lane::open(device)
+        {
+            self.lanes.push(lane);
+            return self.lanes.len() - 1;
+        }
+        self.chosen % self.lanes.len()
+    }
+
+    pub fn add_ends(&self, points: &mut Points) {
+        self.lanes.iter().filter_map(Lane::unretired_end).for_each(|end| points.add(end));
+    }
+
+    pub fn unretired_end(&self) -> Option<Point> {
+        self.lanes.iter().find_map(Lane::unretired_end)
+    }
+
+    pub fn should_retire(&self) -> bool {
+        self.chosen.is_multiple_of(RETIREMENT_PERIOD)
+    }
+
+    /// Moves what finished commands kept into `retired`, until that is full.
+    pub fn retire(&mut self, retired: &mut Retired) {
+        for lane in self.lanes.iter_mut().filter(|lane| !lane.unretired.is_empty()) {
+            let reached = lane.timeline.reached();
+            while !retired.is_full()
+                && let Some((value, entry)) = lane.unretired.pop_front_if(|(value, _)| *value <= reached)
+            {
+                match entry {
+                    Entry::Resource(resource) => retired.resources.push(resource),
+                    Entry::Command { is_observed } => {
+                        retired.fault = lane.timeline.fault(value).map(|fault| (fault, is_observed))
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl Lane {
+    fn open(device: &Device) -> Result<Lane> {
+        let stream = device.backend.open_stream()?;
+        Ok(Lane { timeline: stream.timeline().clone(), stream, end: 0, unretired: VecDeque::new() })
+    }
+
+    pub fn stream(&mut self) -> &mut dyn Stream {
+        &mut *self.stream
+    }
+
+    /// `after` has only points of this lane's device.
+    pub fn submit(&mut self, work: &Work<'_>, after: &[Point], observe: Observe, is_observed: bool) -> Result<Point> {
+        // SAFETY: the work's resources are kept below until it is finished, and `HostPointer` vouches for the rest.
+        let end = unsafe { self.stream.submit(work.to_command().as_slice(), after, observe) }?;
+        self.end = end;
+        work.each_resource(|resource| self.unretired.push_back((end, Entry::Resource(resource))));
+        self.unretired.push_back((end, Entry::Command { is_observed }));
+        Ok(Point { timeline: self.timeline.clone(), value: end })
+    }
+
+    fn unretired_end(&self) -> Option<Point> {
+        (!self.unretired.is_empty()).then(|| Point { timeline: self.timeline.clone(), value: self.end })
+    }
+}
+
+impl Drop for Lane {
+    /// A queue with unretired commands is normally kept alive by its watch; this covers enqueueing on a released one.
+    fn drop(&mut self) {
+        if !self.unretired.is_empty() {
+            self.timeline.wait(self.end);
+        }
+    }
+}

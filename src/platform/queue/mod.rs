@@ -1,0 +1,284 @@
+//! Command queues, and the order of commands.
+//!
+//! A command goes to its device inside the enqueue call when everything that it waits for is complete or already
+//! submitted to the same device. That path borrows its data and allocates nothing. Any other command is copied and held
+//! ([`held`]), so a user event or another device never blocks a hardware queue.
+
+mod held;
+mod lanes;
+mod transfer;
+mod work;
+
+use std::sync::Arc;
+
+use opencl_sys::*;
+
+pub(super) use lanes::Points;
+pub use transfer::HostPointer;
+pub use work::Work;
+pub(super) use work::{Action, Use};
+
+use self::held::Backlog;
+use self::lanes::{Lanes, Retired};
+use super::domain::DomainId;
+use super::event::Dependency;
+use super::memory::Route;
+use super::object::Kind;
+use super::sync::Mutex;
+use super::{Context, Device, Error, Event, Header, Object, Result, worker};
+use crate::device::{Observe, Point};
+
+#[repr(C)]
+pub struct Queue {
+    header: Header,
+    pub properties: cl_command_queue_properties,
+    /// As the application gave it.
+    pub property_list: Vec<cl_queue_properties>,
+    state: Mutex<State>,
+    pub(super) domain: DomainId,
+    pub device: Arc<Device>,
+    pub context: Arc<Context>,
+}
+
+struct State {
+    lanes: Lanes,
+    backlog: Backlog,
+    /// The latest submitted barrier of an out-of-order queue.
+    barrier: Option<Point>,
+    /// The failure of a command that has no event to show it. The next blocking call returns it.
+    unreported: Option<Error>,
+    /// Whether a task is on its way to retire commands.
+    is_watched: bool,
+}
+
+/// The arguments that all enqueue calls share.
+pub struct Request<'a> {
+    pub waits: &'a [Arc<Event>],
+    pub blocking: bool,
+    pub wants_event: bool,
+}
+
+/// How a command is ordered against the others in its queue, beyond its wait list.
+#[derive(Clone, Copy)]
+struct Order {
+    follows_all: bool,
+    /// Later commands follow it. In an in-order queue they see to that themselves.
+    is_barrier: bool,
+}
+
+/// How an attempt to submit a command ended.
+enum Attempt {
+    Submitted(Point),
+    /// The host must first see a transfer by another device reach this point.
+    AwaitsTransfer(Point),
+}
+
+// SAFETY: `repr(C)` with the header first, and only `Queue::new` makes one.
+unsafe impl Object for Queue {
+    const KIND: Kind = Kind::Queue;
+
+    fn context(&self) -> Option<&Context> {
+        Some(&self.context)
+    }
+
+    fn abandoned(self: &Arc<Self>) {
+        self.retire_unprompted();
+    }
+}
+
+impl Queue {
+    pub const PROPERTIES: cl_command_queue_properties =
+        CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
+
+    pub fn new(
+        context: &Arc<Context>,
+        device: &Arc<Device>,
+        properties: cl_command_queue_properties,
+        property_list: Vec<cl_queue_properties>,
+    ) -> Result<Arc<Queue>> {
+        context.check_has(device)?;
+        let lanes = Lanes::new(device, properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0)?;
+        let state = State { lanes, backlog: Backlog::default(), barrier: None, unreported: None, is_watched: false };
+        let queue = Arc::new(Queue {
+            header: Header::new::<Queue>(),
+            properties,
+            property_list,
+            state: Mutex::new(state),
+            domain: context.domains.of_device(device),
+            device: device.clone(),
+            context: context.clone(),
+        });
+        context.add_queue(&queue);
+        Ok(queue)
+    }
+
+    /// Returns an event if the request asks for one.
+    pub fn enqueue(self: &Arc<Self>, work: &Work<'_>, request: &Request<'_>) -> Result<Option<Arc<Event>>> {
+        let is_profiled = self.properties & CL_QUEUE_PROFILING_ENABLE != 0;
+        let event = request.wants_event.then(|| Event::for_command(self, work.command, is_profiled));
+        let order = self.order_of(work, request);
+        let mut after = Points::default();
+
+        let mut state = self.state.lock();
+        // A failure in the wait list is not this call's failure: the command is held, and then terminated.
+        if state.backlog.admits(order) && matches!(self.gather(request.waits, &mut after), Ok(None)) {
+            let is_observed = request.wants_event || request.blocking;
+            let observer = Observer { event: event.as_ref(), blocking: request.blocking, is_observed };
+            if let Attempt::Submitted(point) = self.submit(&mut state, work, order, &mut after, observer)? {
+                let should_retire = state.lanes.should_retire();
+                drop(state);
+                if request.blocking {
+                    point.timeline.wait(point.value);
+                    self.conclude()?;
+                    point.timeline.fault(point.value).map_or(Ok(()), Err)?;
+                } else if should_retire {
+                    self.retire();
+                }
+                return Ok(event);
+            }
+        }
+
+        let event = event.unwrap_or_else(|| Event::for_command(self, work.command, false));
+        self.hold(&mut state, work, order, request, &event);
+        drop(state);
+        if request.blocking {
+            let status = event.wait();
+            self.conclude()?;
+            ensure!(
+                status != CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
+                status,
+                "an event in `event_wait_list` failed"
+            );
+            ensure!(status == CL_COMPLETE, status, "the command failed");
+        }
+        Ok(request.wants_event.then_some(event))
+    }
+
+    pub fn finish(self: &Arc<Self>) -> Result<()> {
+        let state = self.state.lock();
+        if !state.backlog.is_empty() {
+            drop(state);
+            let request = Request { waits: &[], blocking: true, wants_event: false };
+            return self.enqueue(&Work::nothing(CL_COMMAND_MARKER), &request).map(drop);
+        }
+        let mut ends = Points::default();
+        state.lanes.add_ends(&mut ends);
+        drop(state);
+        ends.iter().for_each(|end| end.timeline.wait(end.value));
+        self.conclude()
+    }
+
+    fn order_of(&self, work: &Work<'_>, request: &Request<'_>) -> Order {
+        if self.properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0 {
+            return Order { follows_all: true, is_barrier: false };
+        }
+        let is_barrier = work.command == CL_COMMAND_BARRIER;
+        Order { follows_all: (is_barrier || work.command == CL_COMMAND_MARKER) && request.waits.is_empty(), is_barrier }
+    }
+
+    /// Adds the points that the device is to wait for, up to the first event that it cannot: returns that one's index.
+    fn gather(&self, waits: &[Arc<Event>], after: &mut Points) -> Result<Option<usize>> {
+        for (index, event) in waits.iter().enumerate() {
+            match event.dependency_for(&self.device) {
+                Dependency::Met => {}
+                Dependency::Behind(point) => after.add(point),
+                Dependency::Unmet => return Ok(Some(index)),
+                Dependency::Failed => {
+                    return Err(error!(
+                        CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
+                        "an event in the wait list failed"
+                    ));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Gives the device a command whose dependencies are all met or in `after`.
+    fn submit(
+        &self,
+        state: &mut State,
+        work: &Work<'_>,
+        order: Order,
+        after: &mut Points,
+        observer: Observer<'_>,
+    ) -> Result<Attempt> {
+        if let Some(barrier) = state.barrier.as_ref().filter(|barrier| !barrier.is_reached()) {
+            after.add(barrier.clone());
+        }
+        let lane = state.lanes.choose(&self.device, order.follows_all, after);
+        for used in work.uses.iter() {
+            let mut route = Route { domain: self.domain, stream: lane.stream(), after };
+            if let Some(point) = used.buffer.storage.prepare(used.domain, &used.range, used.access, &mut route)? {
+                return Ok(Attempt::AwaitsTransfer(point));
+            }
+        }
+        let times = observer.event.and_then(|event| event.start_profile());
+        let observe = Observe { blocking: observer.blocking, times, ..Observe::default() };
+        let point = lane.submit(work, after, observe, observer.is_observed)?;
+        work.uses.iter().for_each(Use::note_submitted);
+        if order.is_barrier {
+            state.barrier = Some(point.clone());
+        }
+        if let Some(event) = observer.event {
+            event.set_submitted(point.clone());
+        }
+        Ok(Attempt::Submitted(point))
+    }
+
+    /// Ends a blocking call.
+    fn conclude(&self) -> Result<()> {
+        self.retire_and(|state| state.unreported.take().map_or(Ok(()), Err))
+    }
+
+    /// Lets go of what finished commands used, and reports their faults. The caller holds no lock.
+    pub(super) fn retire(&self) {
+        self.retire_and(|_| ());
+    }
+
+    fn retire_and<T>(&self, lastly: impl FnOnce(&mut State) -> T) -> T {
+        loop {
+            // Declared before the guard and so dropped after it, since dropping a buffer may call the application.
+            let mut retired = Retired::default();
+            let mut state = self.state.lock();
+            state.lanes.retire(&mut retired);
+            if let Some((fault, is_observed)) = retired.fault.take() {
+                if !is_observed {
+                    state.unreported.get_or_insert_with(|| fault.clone().into());
+                }
+                drop(state);
+                self.context.report(fault.0.to_string());
+            } else if !retired.is_full() {
+                return lastly(&mut state);
+            }
+        }
+    }
+
+    /// Retires every submitted command in due course, with no further call by the application.
+    pub(super) fn retire_unprompted(self: &Arc<Self>) {
+        self.retire();
+        self.watch(&mut self.state.lock());
+    }
+
+    fn watch(self: &Arc<Self>, state: &mut State) {
+        if !state.is_watched
+            && let Some(end) = state.lanes.unretired_end()
+        {
+            state.is_watched = true;
+            let queue = self.clone();
+            worker::when_reached(&end, move || {
+                queue.state.lock().is_watched = false;
+                queue.retire_unprompted();
+            });
+        }
+    }
+}
+
+/// Who follows a command's progress.
+struct Observer<'a> {
+    event: Option<&'a Arc<Event>>,
+    /// This thread waits for the command next.
+    blocking: bool,
+    /// The application will learn of a fault through an event or a return code.
+    is_observed: bool,
+}

@@ -1,0 +1,195 @@
+//! Commands on buffers: read, write, copy, fill, map and migrate.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use opencl_sys::*;
+
+use super::{Action, Queue, Request, Use, Work};
+use crate::device::Place;
+use crate::platform::domain::HOST;
+use crate::platform::memory::{Access, Mapping};
+use crate::platform::{Buffer, Event, Rect, Result};
+
+type Enqueued = Result<Option<Arc<Event>>>;
+
+/// The application's side of a read or a write.
+pub struct HostPointer(Place);
+
+impl HostPointer {
+    /// # Safety
+    /// `base` is null, or `rect` lies in memory that stays valid until the command is finished.
+    pub unsafe fn new(base: *const c_void, rect: &Rect) -> Result<HostPointer> {
+        ensure!(!base.is_null(), CL_INVALID_VALUE, "`ptr` is NULL");
+        let fits = (base as usize).checked_add(rect.span.end).is_some();
+        ensure!(fits, CL_INVALID_VALUE, "the region at `ptr` runs past the end of the address space");
+        Ok(HostPointer(rect.place(base as u64, true)))
+    }
+}
+
+impl Queue {
+    pub fn read(
+        self: &Arc<Self>,
+        command: cl_command_type,
+        buffer: &Arc<Buffer>,
+        rect: &Rect,
+        to: HostPointer,
+        request: &Request<'_>,
+    ) -> Enqueued {
+        let (from, used) = self.locate(buffer, rect, Access::Read)?;
+        check_host_access(buffer, true, false)?;
+        self.enqueue_copy(command, from, to.0, rect, &[used], request)
+    }
+
+    pub fn write(
+        self: &Arc<Self>,
+        command: cl_command_type,
+        buffer: &Arc<Buffer>,
+        rect: &Rect,
+        from: HostPointer,
+        request: &Request<'_>,
+    ) -> Enqueued {
+        let (to, used) = self.locate(buffer, rect, writing(rect))?;
+        check_host_access(buffer, false, true)?;
+        self.enqueue_copy(command, from.0, to, rect, &[used], request)
+    }
+
+    /// The two boxes have the same extent.
+    pub fn copy(
+        self: &Arc<Self>,
+        command: cl_command_type,
+        (source, source_rect): (&Arc<Buffer>, &Rect),
+        (target, target_rect): (&Arc<Buffer>, &Rect),
+        request: &Request<'_>,
+    ) -> Enqueued {
+        let (from, read) = self.locate(source, source_rect, Access::Read)?;
+        let (to, written) = self.locate(target, target_rect, writing(target_rect))?;
+        ensure!(
+            !Arc::ptr_eq(source, target) || from.row_pitch == to.row_pitch || from.slice_pitch == to.slice_pitch,
+            CL_INVALID_VALUE,
+            "a copy within one buffer cannot change both pitches"
+        );
+        let overlaps = Arc::ptr_eq(&source.storage, &target.storage)
+            && source_rect.overlaps(source.range.start, target_rect, target.range.start);
+        ensure!(!overlaps, CL_MEM_COPY_OVERLAP, "the source and destination regions overlap");
+        self.enqueue_copy(command, from, to, source_rect, &[read, written], request)
+    }
+
+    pub fn fill(
+        self: &Arc<Self>,
+        buffer: &Arc<Buffer>,
+        rect: &Rect,
+        pattern: &[u8],
+        request: &Request<'_>,
+    ) -> Enqueued {
+        let (Place { address, .. }, used) = self.locate(buffer, rect, Access::Overwrite)?;
+        let (offset, bytes, period) = (rect.span.start, rect.span.len(), pattern.len());
+        ensure!(
+            offset.is_multiple_of(period) && bytes.is_multiple_of(period),
+            CL_INVALID_VALUE,
+            "`offset` {offset} and `size` {bytes} must be multiples of `pattern_size` {period}"
+        );
+        if bytes == 0 {
+            return self.enqueue(&Work::nothing(CL_COMMAND_FILL_BUFFER), request);
+        }
+        let action = Action::Fill { address, bytes, pattern: pattern.into() };
+        self.enqueue(&Work::new(CL_COMMAND_FILL_BUFFER, action, &[used]), request)
+    }
+
+    /// A mapping is the buffer's replica on the host, which is the only replica that the CPU device has.
+    pub fn map(
+        self: &Arc<Self>,
+        buffer: &Arc<Buffer>,
+        rect: &Rect,
+        flags: cl_map_flags,
+        request: &Request<'_>,
+    ) -> Result<(*mut c_void, Option<Arc<Event>>)> {
+        self.context.check_owns(&**buffer, "the buffer")?;
+        buffer.check_holds(rect)?;
+        ensure!(!rect.span.is_empty(), CL_INVALID_VALUE, "`size` is 0");
+        let invalidates = flags == CL_MAP_WRITE_INVALIDATE_REGION;
+        ensure!(
+            invalidates || flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0,
+            CL_INVALID_VALUE,
+            "`map_flags` {flags:#x} are not valid"
+        );
+        check_host_access(buffer, flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0)?;
+
+        let address = buffer.address(HOST)? + rect.span.start as u64;
+        let used =
+            Use::new(buffer.clone(), &rect.span, HOST, if invalidates { Access::Overwrite } else { Access::Read });
+        let event = self.enqueue(&Work::new(CL_COMMAND_MAP_BUFFER, Action::Nothing, &[used]), request)?;
+        buffer.add_mapping(Mapping { address, range: rect.span.clone(), writes: flags != CL_MAP_READ });
+        Ok((address as *mut c_void, event))
+    }
+
+    /// Nothing is copied here: what the host wrote goes to a device when that needs it.
+    pub fn unmap(self: &Arc<Self>, buffer: &Arc<Buffer>, pointer: *mut c_void, request: &Request<'_>) -> Enqueued {
+        self.context.check_owns(&**buffer, "the memory object")?;
+        let Some(mapping) = buffer.remove_mapping(pointer as u64) else {
+            return Err(error!(CL_INVALID_VALUE, "`mapped_ptr` {pointer:p} is not a mapping of the memory object"));
+        };
+        let written = mapping.writes.then(|| Use::new(buffer.clone(), &mapping.range, HOST, Access::Overwrite));
+        self.enqueue(&Work::new(CL_COMMAND_UNMAP_MEM_OBJECT, Action::Nothing, written.as_slice()), request)
+            .inspect_err(|_| buffer.add_mapping(mapping))
+    }
+
+    pub fn migrate(
+        self: &Arc<Self>,
+        buffers: Vec<Arc<Buffer>>,
+        flags: cl_mem_migration_flags,
+        request: &Request<'_>,
+    ) -> Enqueued {
+        let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
+        ensure!(flags & !known == 0, CL_INVALID_VALUE, "`flags` {flags:#x} has unknown bits");
+        let domain = if flags & CL_MIGRATE_MEM_OBJECT_HOST != 0 { HOST } else { self.domain };
+        let access =
+            if flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED != 0 { Access::Overwrite } else { Access::Read };
+        for buffer in &buffers {
+            self.context.check_owns(&**buffer, "an entry of `mem_objects`")?;
+            buffer.address(domain)?;
+        }
+        let uses: Vec<_> = buffers.into_iter().map(|buffer| Use::whole(buffer, domain, access)).collect();
+        self.enqueue(&Work::new(CL_COMMAND_MIGRATE_MEM_OBJECTS, Action::Nothing, &uses), request)
+    }
+
+    /// Where this queue's device finds a box of a buffer.
+    fn locate(&self, buffer: &Arc<Buffer>, rect: &Rect, access: Access) -> Result<(Place, Use)> {
+        self.context.check_owns(&**buffer, "the buffer")?;
+        buffer.check_holds(rect)?;
+        Ok((rect.place(buffer.address(self.domain)?, false), Use::new(buffer.clone(), &rect.span, self.domain, access)))
+    }
+
+    fn enqueue_copy(
+        self: &Arc<Self>,
+        command: cl_command_type,
+        from: Place,
+        to: Place,
+        rect: &Rect,
+        uses: &[Use],
+        request: &Request<'_>,
+    ) -> Enqueued {
+        if rect.span.is_empty() {
+            return self.enqueue(&Work::nothing(command), request);
+        }
+        // Reading a CL_MEM_USE_HOST_PTR buffer into its own memory is a legal way to bring that up to date.
+        let is_in_place = self.domain == HOST && Place { on_host: to.on_host, ..from } == to;
+        let action = if is_in_place { Action::Nothing } else { Action::Copy { from, to, extent: rect.extent } };
+        self.enqueue(&Work::new(command, action, uses), request)
+    }
+}
+
+/// The bytes between a box's rows keep their values.
+fn writing(rect: &Rect) -> Access {
+    if rect.is_dense() { Access::Overwrite } else { Access::Update }
+}
+
+fn check_host_access(buffer: &Buffer, reads: bool, writes: bool) -> Result<()> {
+    ensure!(!reads || buffer.flags.host_reads(), CL_INVALID_OPERATION, "the buffer's flags forbid the host to read it");
+    ensure!(
+        !writes || buffer.flags.host_writes(),
+        CL_INVALID_OPERATION,
+        "the buffer's flags forbid the host to write it"
+    );
+    Ok(())
+}

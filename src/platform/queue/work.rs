@@ -1,0 +1,131 @@
+//! A checked command, with the memory that it uses.
+
+use std::borrow::Cow;
+use std::ffi::c_void;
+use std::ops::Range;
+use std::sync::Arc;
+
+use opencl_sys::cl_command_type;
+
+use crate::device::{Command, Grid, Launch, Place};
+use crate::platform::Buffer;
+use crate::platform::domain::DomainId;
+use crate::platform::kernel::CallBlock;
+use crate::platform::memory::Access;
+use crate::platform::program::Loaded;
+
+/// Borrows from the enqueue call, and is copied only if the command has to be held.
+pub struct Work<'a> {
+    pub(in crate::platform) command: cl_command_type,
+    pub(in crate::platform) action: Action<'a>,
+    pub(in crate::platform) uses: Cow<'a, [Use]>,
+}
+
+pub enum Action<'a> {
+    /// Markers, barriers, maps and migrations: coherence does all there is to do.
+    Nothing,
+    Copy {
+        from: Place,
+        to: Place,
+        extent: [usize; 3],
+    },
+    Fill {
+        address: u64,
+        bytes: usize,
+        pattern: Cow<'a, [u8]>,
+    },
+    Launch {
+        kernel: Cow<'a, Arc<Loaded>>,
+        arguments: Cow<'a, [u8]>,
+        grid: Grid,
+        local_bytes: usize,
+    },
+    Call {
+        function: unsafe extern "C" fn(*mut c_void),
+        block: Arc<CallBlock>,
+    },
+}
+
+#[derive(Clone)]
+pub struct Use {
+    pub buffer: Arc<Buffer>,
+    /// In the buffer's storage. Never empty.
+    pub range: Range<usize>,
+    pub domain: DomainId,
+    pub access: Access,
+}
+
+/// Something that must outlive a submitted command.
+pub type Resource = Arc<dyn Send + Sync>;
+
+impl Use {
+    /// `range` counts from the buffer's start.
+    pub fn new(buffer: Arc<Buffer>, range: &Range<usize>, domain: DomainId, access: Access) -> Use {
+        let start = buffer.range.start;
+        Use { buffer, range: start + range.start..start + range.end, domain, access }
+    }
+
+    pub fn whole(buffer: Arc<Buffer>, domain: DomainId, access: Access) -> Use {
+        Use { range: buffer.range.clone(), buffer, domain, access }
+    }
+
+    pub(super) fn note_submitted(&self) {
+        if self.access != Access::Read {
+            self.buffer.storage.note_write(self.domain, &self.range);
+        }
+    }
+}
+
+impl<'a> Work<'a> {
+    pub fn nothing(command: cl_command_type) -> Work<'a> {
+        Work::new(command, Action::Nothing, &[])
+    }
+
+    pub(in crate::platform) fn new(command: cl_command_type, action: Action<'a>, uses: &'a [Use]) -> Work<'a> {
+        Work { command, action, uses: uses.into() }
+    }
+
+    pub(super) fn to_owned(&self) -> Work<'static> {
+        let action = match self.action {
+            Action::Nothing => Action::Nothing,
+            Action::Copy { from, to, extent } => Action::Copy { from, to, extent },
+            Action::Fill { address, bytes, ref pattern } => {
+                Action::Fill { address, bytes, pattern: pattern.to_vec().into() }
+            }
+            Action::Launch { ref kernel, ref arguments, grid, local_bytes } => Action::Launch {
+                kernel: Cow::Owned(Arc::clone(kernel)),
+                arguments: arguments.to_vec().into(),
+                grid,
+                local_bytes,
+            },
+            Action::Call { function, ref block } => Action::Call { function, block: block.clone() },
+        };
+        Work { command: self.command, action, uses: self.uses.to_vec().into() }
+    }
+
+    pub(super) fn to_command(&self) -> Option<Command<'_>> {
+        Some(match self.action {
+            Action::Nothing => return None,
+            Action::Copy { from, to, extent } => Command::Copy { from, to, extent },
+            Action::Fill { address, bytes, ref pattern } => Command::Fill { address, bytes, pattern },
+            Action::Launch { ref kernel, ref arguments, grid, local_bytes } => Command::Launch(Launch {
+                kernel: &kernel.executable,
+                arguments,
+                grid,
+                local_bytes,
+                variables: kernel.variables_address(),
+                printf_buffer: 0,
+            }),
+            Action::Call { function, ref block } => Command::Call { function, argument: block.pointer() },
+        })
+    }
+
+    pub(super) fn each_resource(&self, mut keep: impl FnMut(Resource)) {
+        self.uses.iter().for_each(|used| keep(used.buffer.clone()));
+        match &self.action {
+            Action::Launch { kernel, .. } => keep(Arc::<Loaded>::clone(kernel)),
+            Action::Call { block, .. } => keep(block.clone()),
+            Action::Nothing | Action::Copy { .. } | Action::Fill { .. } => {}
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! The platform: the one object that the loader asks for.
+
+use std::ffi::c_void;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+
+use opencl_sys::*;
+
+use super::{Device, Header, Object, Result};
+use crate::device;
+
+#[repr(C)]
+pub struct Platform {
+    pub(super) header: Header,
+    /// The CPU comes last, so that a program that takes the first device gets a GPU if there is one.
+    devices: OnceLock<Vec<Arc<Device>>>,
+}
+
+static PLATFORM: Platform = Platform { header: Header::of_platform(), devices: OnceLock::new() };
+
+impl Platform {
+    pub fn get() -> &'static Platform {
+        &PLATFORM
+    }
+
+    pub fn handle(&self) -> cl_platform_id {
+        std::ptr::from_ref(self).cast_mut().cast()
+    }
+
+    /// Null stands for the platform too, as the loaders have it.
+    pub fn from_handle(handle: cl_platform_id) -> Result<&'static Platform> {
+        ensure!(
+            handle.is_null() || handle == PLATFORM.handle(),
+            CL_INVALID_PLATFORM,
+            "{handle:p} is not a valid platform"
+        );
+        Ok(&PLATFORM)
+    }
+
+    /// Must precede the making of any object, since each copies the pointer.
+    pub fn set_dispatch(&self, table: *const c_void) {
+        self.header.dispatch.store(table.cast_mut(), Relaxed);
+    }
+
+    pub fn set_dispatch_data(&self, data: *mut c_void) {
+        self.header.dispatch_data.store(data, Relaxed);
+        // Another loader in the process may have listed the devices already.
+        for device in self.devices.get().into_iter().flatten() {
+            device.header().dispatch_data.store(data, Relaxed);
+        }
+    }
+
+    fn devices(&self) -> &[Arc<Device>] {
+        self.devices.get_or_init(|| {
+            let backends = [device::cpu::discover()].into_iter();
+            backends.map(Device::root).collect()
+        })
+    }
+
+    pub(super) fn cpu(&self) -> &Arc<Device> {
+        self.devices().last().expect("there is always a CPU")
+    }
+
+    /// Never empty.
+    pub fn devices_of_type(&self, mask: cl_device_type) -> Result<Vec<Arc<Device>>> {
+        const KNOWN: cl_device_type = CL_DEVICE_TYPE_DEFAULT
+            | CL_DEVICE_TYPE_CPU
+            | CL_DEVICE_TYPE_GPU
+            | CL_DEVICE_TYPE_ACCELERATOR
+            | CL_DEVICE_TYPE_CUSTOM;
+        // CL_DEVICE_TYPE_ALL is 32 ones, which some bindings extend to 64.
+        let is_all = mask & CL_DEVICE_TYPE_ALL == CL_DEVICE_TYPE_ALL;
+        ensure!(
+            is_all || (mask != 0 && mask & !KNOWN == 0),
+            CL_INVALID_DEVICE_TYPE,
+            "`device_type` {mask:#x} is not valid"
+        );
+        let is_chosen =
+            |index, device: &Device| mask & device.cl_type() != 0 || (index == 0 && mask & CL_DEVICE_TYPE_DEFAULT != 0);
+        let chosen = self.devices().iter().enumerate().filter(|(index, device)| is_chosen(*index, device));
+        let devices: Vec<_> = chosen.map(|(_, device)| device.clone()).collect();
+        ensure!(!devices.is_empty(), CL_DEVICE_NOT_FOUND, "no device matches `device_type` {mask:#x}");
+        Ok(devices)
+    }
+}

@@ -1,0 +1,34 @@
+//! Locks that outlive a panic and a fork.
+//!
+//! These are the standard library's, because they are bare futexes. `parking_lot` links sleeping threads into a global
+//! table, where a forked child would find threads that it does not have.
+
+use std::sync::{self, MutexGuard, PoisonError};
+
+/// Ignores poisoning: a panic fails the call that it happened in, and must not fail every later one.
+#[derive(Debug, Default)]
+pub struct Mutex<T>(sync::Mutex<T>);
+
+impl<T> Mutex<T> {
+    pub const fn new(value: T) -> Mutex<T> {
+        Mutex(sync::Mutex::new(value))
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, T> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Condvar(sync::Condvar);
+
+impl Condvar {
+    pub fn wait<'a, T>(&self, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
+        self.0.wait(guard).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A system call even when nobody waits, so callers keep track of that.
+    pub fn notify_all(&self) {
+        self.0.notify_all();
+    }
+}
