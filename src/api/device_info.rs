@@ -112,6 +112,7 @@ fn device_info(device: &Arc<Device>, name: cl_device_info, out: InfoOut) -> Resu
         CL_DEVICE_COMPILER_AVAILABLE | CL_DEVICE_LINKER_AVAILABLE => out.put_bool(toolchain::available()),
         // The latest version that all of the earlier ones are a subset of.
         CL_DEVICE_OPENCL_C_VERSION => out.put_text("OpenCL C 1.2 amdocl"),
+        CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => out.put::<cl_version>(version(1, 2, 0)),
         CL_DEVICE_OPENCL_C_ALL_VERSIONS => out.put_versioned(LANGUAGES.iter().map(|&version| ("OpenCL C", version))),
         CL_DEVICE_OPENCL_C_FEATURES => out.put_versioned(device.language_features()),
         CL_DEVICE_SINGLE_FP_CONFIG => out.put::<cl_device_fp_config>(IEEE | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT),
