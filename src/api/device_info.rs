@@ -4,7 +4,7 @@ use super::device::scheme_words;
 use super::platform::{DRIVER_VERSION, version_text};
 use super::prelude::*;
 use crate::platform::features::{LANGUAGES, OPENCL, version};
-use crate::toolchain;
+use crate::{printf, toolchain};
 
 const MAX_PARAMETER_BYTES: usize = 4096;
 
@@ -13,7 +13,6 @@ const MAX_CONSTANT_BYTES: u64 = 4 << 20;
 const MAX_CONSTANT_ARGUMENTS: u32 = 16;
 
 const MAX_VARIABLE_BYTES: u64 = 4 << 20;
-const PRINTF_BYTES: usize = 1 << 20;
 
 const IEEE: cl_device_fp_config =
     CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_ROUND_TO_ZERO | CL_FP_ROUND_TO_INF | CL_FP_FMA;
@@ -71,7 +70,7 @@ fn device_info(device: &Arc<Device>, name: cl_device_info, out: InfoOut) -> Resu
         ),
         CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => out.put::<cl_command_queue_properties>(Queue::PROPERTIES),
         CL_DEVICE_PROFILING_TIMER_RESOLUTION => out.put::<usize>(info.timer_resolution_ns),
-        CL_DEVICE_PRINTF_BUFFER_SIZE => out.put::<usize>(PRINTF_BYTES),
+        CL_DEVICE_PRINTF_BUFFER_SIZE => out.put::<usize>(printf::BUFFER_BYTES),
 
         // Vectors run across work-items on both devices, so a kernel gains nothing from vector types.
         CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR

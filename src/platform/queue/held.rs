@@ -1,6 +1,6 @@
 //! Commands that cannot be submitted yet.
 //!
-//! A held command waits for one thing at a time: its turn in the queue, one event, or one transfer. When that changes,
+//! A held command waits for one thing at a time: its turn in the queue, one event, or one point. When that changes,
 //! the ordering thread examines the command again. Releasing a command only posts tasks for the ones that wait for it,
 //! so a chain of any length takes no stack.
 
@@ -142,7 +142,7 @@ impl Queue {
         let observer = Observer { event: Some(&held.event), blocking: false, is_observed: held.is_observed };
         match self.submit(state, &held.work, held.order, &mut after, observer)? {
             Attempt::Submitted(_) => Ok(true),
-            Attempt::AwaitsTransfer(point) => {
+            Attempt::Awaits(point) => {
                 worker::when_reached(&point, self.examination(ticket));
                 Ok(false)
             }

@@ -8,8 +8,9 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::output::Output;
 use super::work::{Resource, Work};
-use crate::device::{Fault, Observe, Point, Stream, Timeline};
+use crate::device::{Command, Fault, Launch, Observe, Point, Stream, Timeline};
 use crate::platform::{Device, Result};
 
 const MAX_LANES: usize = 8;
@@ -52,6 +53,7 @@ pub struct Lane {
     end: u64,
     /// Each with the value that its command reaches.
     unretired: VecDeque<(u64, Entry)>,
+    output: Output,
 }
 
 enum Entry {
@@ -131,6 +133,7 @@ impl Lanes {
     pub fn retire(&mut self, retired: &mut Retired) {
         for lane in self.lanes.iter_mut().filter(|lane| !lane.unretired.is_empty()) {
             let reached = lane.timeline.reached();
+            lane.output.print_finished(reached);
             while !retired.is_full()
                 && let Some((value, entry)) = lane.unretired.pop_front_if(|(value, _)| *value <= reached)
             {
@@ -148,17 +151,48 @@ impl Lanes {
 impl Lane {
     fn open(device: &Device) -> Result<Lane> {
         let stream = device.backend.open_stream()?;
-        Ok(Lane { timeline: stream.timeline().clone(), stream, end: 0, unretired: VecDeque::new() })
+        Ok(Lane {
+            timeline: stream.timeline().clone(),
+            stream,
+            end: 0,
+            unretired: VecDeque::new(),
+            output: Output::default(),
+        })
     }
 
     pub fn stream(&mut self) -> &mut dyn Stream {
         &mut *self.stream
     }
 
-    /// `after` has only points of this lane's device.
-    pub fn submit(&mut self, work: &Work<'_>, after: &[Point], observe: Observe, is_observed: bool) -> Result<Point> {
-        // SAFETY: the work's resources are kept below until it is finished, and `HostPointer` vouches for the rest.
-        let end = unsafe { self.stream.submit(work.to_command().as_slice(), after, observe) }?;
+    /// The point to wait for before a launch that prints can be submitted, if any.
+    pub fn printing_obstacle(&mut self) -> Option<Point> {
+        self.output.print_finished(self.timeline.reached());
+        self.output.obstacle().map(|value| Point { timeline: self.timeline.clone(), value })
+    }
+
+    /// `device` is the lane's, and `after` has only its points.
+    pub fn submit(
+        &mut self,
+        device: &Device,
+        work: &Work<'_>,
+        after: &[Point],
+        observe: Observe,
+        is_observed: bool,
+    ) -> Result<Point> {
+        let mut submit = |commands: &[Command<'_>], observe| {
+            // SAFETY: the work's resources are kept below until it is finished, and `HostPointer` vouches for the rest.
+            unsafe { self.stream.submit(commands, after, observe) }
+        };
+        let end = match work.to_command() {
+            Some(Command::Launch(launch)) if work.prints() => {
+                let buffer = self.output.take_buffer(device)?;
+                let launch = Command::Launch(Launch { printf_buffer: buffer.address(), ..launch });
+                let end = submit(&[buffer.reset(), launch], Observe { host_visible: true, ..observe })?;
+                self.output.print_at(end, buffer);
+                end
+            }
+            command => submit(command.as_slice(), observe)?,
+        };
         self.end = end;
         work.each_resource(|resource| self.unretired.push_back((end, Entry::Resource(resource))));
         self.unretired.push_back((end, Entry::Command { is_observed }));

@@ -6,6 +6,7 @@
 
 mod held;
 mod lanes;
+mod output;
 mod transfer;
 mod work;
 
@@ -69,8 +70,8 @@ struct Order {
 /// How an attempt to submit a command ended.
 enum Attempt {
     Submitted(Point),
-    /// The host must first see a transfer by another device reach this point.
-    AwaitsTransfer(Point),
+    /// The host must first see this reached: by another device's transfer, or by a launch with a buffer for `printf`.
+    Awaits(Point),
 }
 
 // SAFETY: `repr(C)` with the header first, and only `Queue::new` makes one.
@@ -207,15 +208,18 @@ impl Queue {
             after.add(barrier.clone());
         }
         let lane = state.lanes.choose(&self.device, order.follows_all, after);
+        if let Some(point) = work.prints().then(|| lane.printing_obstacle()).flatten() {
+            return Ok(Attempt::Awaits(point));
+        }
         for used in work.uses.iter() {
             let mut route = Route { domain: self.domain, stream: lane.stream(), after };
             if let Some(point) = used.buffer.storage.prepare(used.domain, &used.range, used.access, &mut route)? {
-                return Ok(Attempt::AwaitsTransfer(point));
+                return Ok(Attempt::Awaits(point));
             }
         }
         let times = observer.event.and_then(|event| event.start_profile());
         let observe = Observe { blocking: observer.blocking, times, ..Observe::default() };
-        let point = lane.submit(work, after, observe, observer.is_observed)?;
+        let point = lane.submit(&self.device, work, after, observe, observer.is_observed)?;
         work.uses.iter().for_each(Use::note_submitted);
         if order.is_barrier {
             state.barrier = Some(point.clone());

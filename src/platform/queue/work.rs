@@ -103,6 +103,10 @@ impl<'a> Work<'a> {
         Work { command: self.command, action, uses: self.uses.to_vec().into() }
     }
 
+    pub(super) fn prints(&self) -> bool {
+        matches!(&self.action, Action::Launch { kernel, .. } if kernel.signature.prints)
+    }
+
     pub(super) fn to_command(&self) -> Option<Command<'_>> {
         Some(match self.action {
             Action::Nothing => return None,
