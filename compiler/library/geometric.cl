@@ -26,14 +26,14 @@ typedef float float1;
 PRODUCTS(float)
 PRODUCTS(double)
 
-// A sum of squares below SMALL may have lost bits to underflow. Multiplying or dividing the vector by SCALE brings
-// such a sum, or one that overflowed, back into range.
-#define LENGTHS(N, T, SMALL, SCALE)                                                          \
+// A sum of squares below SMALL may have lost bits to underflow. Scaling the vector by UP brings such a sum back into
+// range, and by DOWN one that overflowed. DOWN is as mild as it can be, to keep the bits of the small components.
+#define LENGTHS(N, T, SMALL, UP, DOWN)                                                       \
     BUILTIN T length(T##N p) {                                                               \
         T squares = dot(p, p), unit = 1;                                                     \
         if (unlikely(squares < SMALL || squares == INFINITY)) {                              \
-            unit = squares < SMALL ? 1 / SCALE : SCALE;                                      \
-            p *= squares < SMALL ? SCALE : 1 / SCALE;                                        \
+            unit = squares < SMALL ? 1 / UP : 1 / DOWN;                                      \
+            p *= squares < SMALL ? UP : DOWN;                                                \
             squares = dot(p, p);                                                             \
         }                                                                                    \
         return __builtin_elementwise_sqrt(squares) * unit;                                   \
@@ -42,7 +42,7 @@ PRODUCTS(double)
     BUILTIN T##N normalize(T##N p) {                                                         \
         T squares = dot(p, p);                                                               \
         if (unlikely(squares < SMALL || squares == INFINITY)) {                              \
-            p *= squares < SMALL ? SCALE : 1 / SCALE;                                        \
+            p *= squares < SMALL ? UP : DOWN;                                                \
             T##N is_infinite = __builtin_elementwise_abs(p) == INFINITY ? (T##N)1 : (T##N)0; \
             p = dot(p, p) == INFINITY ? __builtin_elementwise_copysign(is_infinite, p) : p;  \
             squares = dot(p, p);                                                             \
@@ -51,8 +51,8 @@ PRODUCTS(double)
         return p * (1 / __builtin_elementwise_sqrt(squares));                                \
     }
 #define EACH_GEOMETRIC_WIDTH(M, ...) M(2, ##__VA_ARGS__) M(3, ##__VA_ARGS__) M(4, ##__VA_ARGS__)
-EACH_GEOMETRIC_WIDTH(LENGTHS, float, 0x1p-100f, 0x1p90f)
-EACH_GEOMETRIC_WIDTH(LENGTHS, double, 0x1p-960, 0x1p600)
+EACH_GEOMETRIC_WIDTH(LENGTHS, float, 0x1p-100f, 0x1p90f, 0x1p-65f)
+EACH_GEOMETRIC_WIDTH(LENGTHS, double, 0x1p-960, 0x1p600, 0x1p-513)
 
 #define FAST(N)                                                                        \
     BUILTIN float fast_length(float##N p) { return __builtin_sqrtf(dot(p, p)); }       \

@@ -17,3 +17,30 @@ __AMDOCL_COPIES(__global, __local)
 #ifdef cl_khr_async_work_group_copy_fence
 __AMDOCL_COLLECTIVE void async_work_group_copy_fence(cl_mem_fence_flags);
 #endif
+
+#ifdef cl_intel_subgroups
+#define __AMDOCL_SHUFFLES(T)                                                                      \
+    __AMDOCL_COLLECTIVE T intel_sub_group_shuffle(T, uint), intel_sub_group_shuffle_xor(T, uint), \
+        intel_sub_group_shuffle_down(T, T, uint), intel_sub_group_shuffle_up(T, T, uint);
+#define __AMDOCL_WIDE_SHUFFLES(T)                                        \
+    __AMDOCL_SHUFFLES(T) __AMDOCL_SHUFFLES(T##2) __AMDOCL_SHUFFLES(T##3) \
+    __AMDOCL_SHUFFLES(T##4) __AMDOCL_SHUFFLES(T##8) __AMDOCL_SHUFFLES(T##16)
+__AMDOCL_WIDE_SHUFFLES(float)
+__AMDOCL_WIDE_SHUFFLES(int)
+__AMDOCL_WIDE_SHUFFLES(uint)
+__AMDOCL_SHUFFLES(long)
+__AMDOCL_SHUFFLES(ulong)
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+__AMDOCL_SHUFFLES(double)
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+__AMDOCL_SHUFFLES(half)
+#pragma OPENCL EXTENSION all : disable
+
+#define __AMDOCL_BLOCKS(N)                                                            \
+    __AMDOCL_COLLECTIVE uint##N intel_sub_group_block_read##N(const __global uint *); \
+    __AMDOCL_COLLECTIVE void intel_sub_group_block_write##N(__global uint *, uint##N);
+__AMDOCL_BLOCKS()
+__AMDOCL_BLOCKS(2)
+__AMDOCL_BLOCKS(4)
+__AMDOCL_BLOCKS(8)
+#endif
