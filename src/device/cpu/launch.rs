@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use amdocl_abi::cpu::{self as abi, AREA_ALIGNMENT, Entry, MAX_GROUP_SIZE, Needs};
 
-use super::job::Split;
 use super::kernel::Kernel;
+use super::pool::Split;
 use crate::device::Launch;
 
 /// Below this, a launch is over before other threads could join in and their caches be warm.

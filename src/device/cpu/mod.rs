@@ -1,11 +1,9 @@
 //! The host's processors as a device. A sub-device is the same thing on fewer of them.
 //!
-//! A `stream` holds `work` until a thread runs it: a worker of the device's `pool`, or a `guest` that would otherwise
-//! wait for it. That thread offers large work to the others as a `job`.
+//! A `stream` holds `work` until a thread runs it: a worker of the device's `pool`, or a guest from the host that
+//! would otherwise wait for it. That thread offers large work to the others as a job.
 
 mod affinity;
-mod guest;
-mod job;
 mod kernel;
 mod launch;
 mod machine;

@@ -8,8 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
-use super::guest;
-use super::pool::{Padded, Pool, Runnable, Runner, spin_until};
+use super::pool::{Padded, Pool, Runnable, Runner, guest, spin_until};
 use super::progress::Progress;
 use super::work::{Action, Batch, Hardware};
 use crate::device::{Command, Error, Fault, Observe, Point, Result, Stream, Timeline, Watcher};
@@ -23,7 +22,7 @@ pub struct CpuStream {
 
 impl CpuStream {
     pub fn new(pool: Arc<Pool>, cache_bytes: u64) -> CpuStream {
-        let hardware = Hardware { compute_units: pool.board.compute_units(), cache_bytes };
+        let hardware = Hardware { compute_units: pool.board.seats.count(), cache_bytes };
         let state =
             State { incoming: Batch::default(), current: Some(Batch::default()), is_listed: false, is_stalled: false };
         let queue = Arc::new_cyclic(|this| Queue {
@@ -42,7 +41,7 @@ impl Stream for CpuStream {
     }
 
     unsafe fn submit(&mut self, work: &[Command<'_>], after: &[Point], observe: Observe) -> Result<u64> {
-        let Queue { pool, inbox: Padded(inbox), .. } = &*self.queue;
+        let Queue { pool, inbox, .. } = &*self.queue;
         if pool.is_inherited() {
             return Err(Error::Unavailable("a command queue does not survive fork; make a new one".into()));
         }
@@ -50,7 +49,7 @@ impl Stream for CpuStream {
         if value == 1 {
             pool.start()?;
         }
-        pool.board.note_host();
+        pool.board.seats.note_host();
         let mut state = lock(&inbox.state);
         state.incoming.record(work, after, observe.times, self.hardware);
         inbox.submitted.store(value, Relaxed);
@@ -92,7 +91,7 @@ enum Stop {
 
 impl Queue {
     fn state(&self) -> MutexGuard<'_, State> {
-        lock(&self.inbox.0.state)
+        lock(&self.inbox.state)
     }
 
     fn id(&self) -> usize {
@@ -112,7 +111,7 @@ impl Queue {
     fn attend<'a>(&'a self, mut state: MutexGuard<'a, State>, runner: &mut Runner<'_>, limit: u64) -> bool {
         let is_stalled = state.is_stalled;
         let Some(mut batch) = state.current.take_if(|_| !is_stalled) else { return true };
-        self.inbox.0.is_claimable.store(false, Relaxed);
+        self.inbox.is_claimable.store(false, Relaxed);
         let stop = loop {
             if batch.next().is_none() {
                 std::mem::swap(&mut batch, &mut state.incoming);
@@ -136,7 +135,7 @@ impl Queue {
             drop(state);
             point.timeline.watch(point.value, self.this.upgrade().expect("`self` is borrowed from an `Arc`"));
         } else {
-            self.inbox.0.is_claimable.store(true, Relaxed);
+            self.inbox.is_claimable.store(true, Relaxed);
             self.list_if_unattended(state);
         }
         !matches!(stop, Stop::NeedsWorker)
@@ -144,7 +143,7 @@ impl Queue {
 
     /// `None` if the batch ran out first.
     fn drain(&self, batch: &mut Batch, runner: &mut Runner<'_>, limit: u64) -> Option<Stop> {
-        let progress = &self.progress.0;
+        let progress = &self.progress;
         while progress.reached() < limit {
             let step = batch.next()?;
             match &step.action {
@@ -152,8 +151,8 @@ impl Queue {
                     return Some(Stop::Stalled(point.clone()));
                 }
                 action if runner.is_guest && !action.suits_guests() => return Some(Stop::NeedsWorker),
-                // SAFETY: the submitter keeps what the action names alive until `advance` says that it is done.
                 action => {
+                    // SAFETY: the submitter keeps what the action names alive until `advance` says that it is done.
                     unsafe { batch.perform(action, runner, self.id()) }.unwrap_or_else(|fault| progress.fail(fault))
                 }
             }
@@ -167,11 +166,11 @@ impl Queue {
 
     /// Works towards `value` and no further: a later kernel may be waiting for something that this thread has yet to do.
     fn wait_as_guest(&self, value: u64, runner: &mut Runner<'_>) {
-        let is_pending = || self.progress.0.reached() < value;
+        let is_pending = || self.progress.reached() < value;
         while is_pending() {
             let mut is_claimable = false;
             let is_useful = || {
-                is_claimable = self.inbox.0.is_claimable.load(Relaxed);
+                is_claimable = self.inbox.is_claimable.load(Relaxed);
                 is_claimable || !is_pending() || runner.help(Some(self.id()), is_pending)
             };
             if !spin_until(is_useful) || is_claimable && !self.attend(self.state(), runner, value) {
@@ -194,7 +193,7 @@ impl Watcher for Queue {
     fn wake(&self) {
         let mut state = self.state();
         state.is_stalled = false;
-        self.inbox.0.is_claimable.store(true, Relaxed);
+        self.inbox.is_claimable.store(true, Relaxed);
         self.list_if_unattended(state);
     }
 }
@@ -202,7 +201,7 @@ impl Watcher for Queue {
 /// In a forked child, whatever was unfinished has failed, and no lock is safe to take.
 impl Timeline for Queue {
     fn reached(&self) -> u64 {
-        if self.pool.is_inherited() { self.inbox.0.submitted.load(Relaxed) } else { self.progress.0.reached() }
+        if self.pool.is_inherited() { self.inbox.submitted.load(Relaxed) } else { self.progress.reached() }
     }
 
     fn wait(&self, value: u64) {
@@ -217,20 +216,22 @@ impl Timeline for Queue {
         });
         if !is_reached() {
             self.list_if_unattended(self.state());
-            if has_spun || !spin_until(is_reached) {
-                self.progress.0.sleep_until(value);
+            // Spinning could keep a worker that is pinned here from the very work that is waited for.
+            let may_spin = !has_spun && self.pool.board.seats.here().is_none();
+            if !(may_spin && spin_until(is_reached)) {
+                self.progress.sleep_until(value);
             }
         }
     }
 
     fn watch(&self, value: u64, watcher: Arc<dyn Watcher>) {
-        if self.reached() >= value { watcher.wake() } else { self.progress.0.watch(value, watcher) }
+        if self.reached() >= value { watcher.wake() } else { self.progress.watch(value, watcher) }
     }
 
     fn fault(&self, value: u64) -> Option<Fault> {
         if !self.pool.is_inherited() {
-            return self.progress.0.fault(value);
+            return self.progress.fault(value);
         }
-        (value > self.progress.0.reached()).then(|| Fault("the command was unfinished when the process forked".into()))
+        (value > self.progress.reached()).then(|| Fault("the command was unfinished when the process forked".into()))
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::ptr;
 
-use super::job::Split;
+use super::pool::Split;
 use super::x86;
 use crate::device::Place;
 

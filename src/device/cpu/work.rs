@@ -6,10 +6,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::guest::LARGEST_FRAME_BYTES;
-use super::job::{Split, Task};
 use super::launch::Groups;
-use super::pool::Runner;
+use super::pool::guest::LARGEST_FRAME_BYTES;
+use super::pool::{Runner, Split, Task};
 use super::transfer::{Fill, Transfer};
 use super::x86::FloatMode;
 use crate::device::{Command, Fault, Point, Times};
@@ -126,9 +125,9 @@ impl Batch {
     /// The code and memory that the action names are alive.
     pub unsafe fn perform(&self, action: &Action, runner: &mut Runner<'_>, owner: usize) -> Result<(), Fault> {
         let mut lead = |split: Split, scratch_bytes: usize, run: &(dyn Fn(Range<u64>, *mut u8) + Sync)| {
-            let task = Task { split, scratch_bytes, suits_guests: action.suits_guests(), run };
+            let task = Task { owner, split, scratch_bytes, suits_guests: action.suits_guests(), run };
             let starved = || format!("there was no memory for a work-group's {scratch_bytes} local and private bytes");
-            runner.lead(&task, owner).ok_or_else(|| Fault(starved().into()))
+            runner.lead(&task).ok_or_else(|| Fault(starved().into()))
         };
         // SAFETY: the caller vouches for code and memory, and `lead` for scratch memory of the size that it was given.
         unsafe {

@@ -4,10 +4,10 @@ use std::cell::RefCell;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use super::kernel::STACK_MARGIN_BYTES;
-use super::memory::Scratch;
-use super::pool::{Board, Runner};
-use super::x86::FloatMode;
+use super::{Board, Runner};
+use crate::device::cpu::kernel::STACK_MARGIN_BYTES;
+use crate::device::cpu::memory::Scratch;
+use crate::device::cpu::x86::FloatMode;
 
 /// A kernel with a larger frame is left to the workers.
 pub const LARGEST_FRAME_BYTES: u64 = 128 << 10;
@@ -25,13 +25,13 @@ pub fn visit(board: &Board, work: impl FnOnce(&mut Runner<'_>)) {
         if stack.contains(&here)
             && (here - stack.start) as u64 >= LARGEST_FRAME_BYTES + STACK_MARGIN_BYTES
             && let Ok(mut scratch) = scratch.try_borrow_mut()
-            && let Some(seat) = board.admit_guest()
+            && let Some(seat) = board.seats.admit_guest()
         {
             let hosts_mode = FloatMode::current();
             FloatMode::KERNEL.apply();
             work(&mut Runner { board, seat, scratch: &mut scratch, is_guest: true });
             hosts_mode.apply();
-            board.dismiss_guest(seat);
+            board.seats.dismiss_guest(seat, || board.jobs.any_open());
             scratch.trim();
         }
     });

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Condvar, Mutex, PoisonError};
 
-use super::pool::{Padded, spin_until};
+use super::spin::{Padded, spin_until};
 use crate::process::lock;
 
 /// A piece is this fraction of what is left in a range.
@@ -25,6 +25,8 @@ pub struct Split {
 }
 
 pub struct Task<'a> {
+    /// Tells a guest whether this is work that it is waiting for.
+    pub owner: usize,
     pub split: Split,
     pub scratch_bytes: usize,
     pub suits_guests: bool,
@@ -83,7 +85,7 @@ impl Job {
         let (grains, ranges) = (task.grains(), self.ranges_for(task));
         let bound = |index: usize| grains * index as u64 / ranges.len() as u64;
         for (index, range) in ranges.iter().enumerate() {
-            range.0.store(bound(index + 1) << 32 | bound(index), Relaxed);
+            range.store(bound(index + 1) << 32 | bound(index), Relaxed);
         }
         // SAFETY: the gate is zero, so no helper is looking.
         unsafe { *self.task.get() = NonNull::from(task).cast() };
@@ -109,7 +111,7 @@ impl Job {
             if self.gate.load(Relaxed) & OPEN == 0 {
                 return;
             }
-            while let Some(piece) = take(&ranges[(seat + step) % ranges.len()].0, step == 0) {
+            while let Some(piece) = take(&ranges[(seat + step) % ranges.len()], step == 0) {
                 (task.run)(piece.start * grain..piece.end.saturating_mul(grain).min(task.split.count), scratch);
             }
         }
@@ -148,7 +150,8 @@ mod tests {
 
     fn pieces_taken_alone(split: Split, seats: usize, seat: usize) -> Vec<Range<u64>> {
         let pieces = Mutex::new(Vec::new());
-        let task = Task { split, scratch_bytes: 0, suits_guests: true, run: &|piece, _| lock(&pieces).push(piece) };
+        let task =
+            Task { owner: 0, split, scratch_bytes: 0, suits_guests: true, run: &|piece, _| lock(&pieces).push(piece) };
         let job = Job::new(seats);
         // SAFETY: the task outlives `finish`.
         unsafe { job.open(&task) };

@@ -1,0 +1,151 @@
+//! A device's worker threads, and how work finds them.
+//!
+//! A worker runs streams that are ready, and helps with open jobs. With neither it spins for a moment, since handing
+//! work to a spinning thread costs a small part of waking one, and then sleeps. Rayon owns the threads, but cannot wake
+//! a chosen one, and waking the worker that is pinned to the submitter's own CPU is the one choice that gains nothing.
+//! So each thread stays in [`Board::serve`].
+//!
+//! No wake-up is lost, because work is posted before seats are read, a worker sets its seat's state before it looks for
+//! work, and all of these accesses are sequentially consistent.
+
+pub mod guest;
+mod job;
+mod runner;
+mod seats;
+mod spin;
+
+use std::collections::VecDeque;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::{Arc, Mutex};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use super::memory::Scratch;
+use super::x86::FloatMode;
+use crate::device::{Error, Result};
+use crate::process::{self, lock};
+pub use job::{Split, Task};
+use runner::Jobs;
+pub use runner::Runner;
+pub use seats::Binding;
+use seats::Seats;
+pub use spin::{Padded, spin_until};
+
+/// Something for one worker to do.
+pub trait Runnable: Send + Sync {
+    fn run(self: Arc<Self>, runner: &mut Runner<'_>);
+}
+
+/// The workers end when this is dropped.
+pub struct Pool {
+    pub board: Arc<Board>,
+    threads: Mutex<Option<ThreadPool>>,
+    stack_bytes: usize,
+    generation: u32,
+}
+
+impl Pool {
+    pub fn new(cpus: &[u32], binding: Binding, stack_bytes: usize) -> Pool {
+        let seats = Seats::new(cpus, binding);
+        let board = Board { seats, jobs: Jobs::new(), ready: Mutex::default(), ready_count: Padded::default() };
+        Pool { board: Arc::new(board), threads: Mutex::new(None), stack_bytes, generation: process::generation() }
+    }
+
+    /// Starts the workers, unless they are running.
+    pub fn start(&self) -> Result<()> {
+        let mut threads = lock(&self.threads);
+        if threads.is_none() {
+            let builder = ThreadPoolBuilder::new()
+                .num_threads(self.board.seats.count())
+                .stack_size(self.stack_bytes)
+                .thread_name(|seat| format!("amdocl-cpu-{seat}"));
+            let started = process::with_signals_blocked(|| builder.build())
+                .map_err(|error| Error::OutOfResources(format!("cannot start the CPU device's threads: {error}")))?;
+            let board = self.board.clone();
+            started.spawn_broadcast(move |thread| board.serve(thread.index()));
+            *threads = Some(started);
+        }
+        Ok(())
+    }
+
+    /// Whether this process is a fork of the one that has the workers.
+    pub fn is_inherited(&self) -> bool {
+        self.generation != process::generation()
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        if self.is_inherited() {
+            // Stopping threads that do not exist could wait for a lock that one of them held.
+            std::mem::forget(std::mem::take(&mut self.threads));
+        } else {
+            self.board.ready_count.store(STOP, SeqCst);
+            self.board.seats.wake_all();
+        }
+    }
+}
+
+/// In place of the number of ready streams, of which a dropped pool has none.
+const STOP: usize = usize::MAX;
+
+/// What a pool's threads share.
+pub struct Board {
+    pub seats: Seats,
+    jobs: Jobs,
+    ready: Mutex<VecDeque<Arc<dyn Runnable>>>,
+    ready_count: Padded<AtomicUsize>,
+}
+
+impl Board {
+    pub fn has_ready(&self) -> bool {
+        self.ready_count.load(Relaxed) > 0
+    }
+
+    /// Has some worker run `work`.
+    pub fn schedule(&self, work: Arc<dyn Runnable>) {
+        let mut ready = lock(&self.ready);
+        ready.push_back(work);
+        self.ready_count.store(ready.len(), SeqCst);
+        drop(ready);
+        self.seats.call_one(self.seats.here());
+    }
+
+    fn take_ready(&self, seat: usize) -> Option<Arc<dyn Runnable>> {
+        let mut ready = lock(&self.ready);
+        let (work, left) = (ready.pop_front()?, ready.len());
+        self.ready_count.store(left, SeqCst);
+        drop(ready);
+        // Several submitters may have counted on the same spinning worker.
+        if left > 0 {
+            self.seats.call_one(Some(seat));
+        }
+        Some(work)
+    }
+
+    fn serve(&self, seat: usize) {
+        self.seats.occupy(seat);
+        FloatMode::KERNEL.apply();
+        let mut runner = Runner { board: self, seat, scratch: &mut Scratch::default(), is_guest: false };
+        loop {
+            match self.ready_count.load(SeqCst) {
+                STOP => return,
+                1.. => self.take_ready(seat).into_iter().for_each(|work| work.run(&mut runner)),
+                0 if runner.help(None, || true) => {}
+                0 => self.idle(&mut runner),
+            }
+        }
+    }
+
+    /// Returns when there may be something to do.
+    fn idle(&self, runner: &mut Runner<'_>) {
+        let (seat, is_called) = (runner.seat, || self.ready_count.load(SeqCst) > 0);
+        // A worker that shares its CPU with a guest stands down, or the two would take turns for as long as jobs come.
+        let has_work = || is_called() || self.jobs.any_open() && !self.seats.has_guest(seat);
+        if !self.seats.spin(seat, has_work) {
+            runner.scratch.trim();
+            self.seats.sleep(seat, has_work);
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Leading a job, and helping with another's.
+
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+
+use super::Board;
+use super::job::{Job, Task};
+use super::spin::Padded;
+use crate::device::cpu::memory::Scratch;
+
+/// A pool's jobs, each with a bit in two masks.
+pub struct Jobs {
+    all: [OnceLock<Box<Job>>; 64],
+    led: Padded<AtomicU64>,
+    /// Those that may have pieces left.
+    open: Padded<AtomicU64>,
+}
+
+impl Jobs {
+    pub fn new() -> Jobs {
+        Jobs { all: [const { OnceLock::new() }; 64], led: Padded::default(), open: Padded::default() }
+    }
+
+    pub fn any_open(&self) -> bool {
+        self.open.load(SeqCst) != 0
+    }
+
+    /// Makes the caller the leader of a job that has none.
+    fn claim(&self) -> Option<usize> {
+        let before = self.led.fetch_update(Acquire, Relaxed, |led| Some(led | led.checked_add(1)?));
+        before.ok().map(|led| led.trailing_ones() as usize)
+    }
+
+    /// Only for a member of the job, since its index is reused once all have left.
+    fn withdraw(&self, index: usize) {
+        if self.open.load(Relaxed) >> index & 1 == 1 {
+            self.open.fetch_and(!(1 << index), SeqCst);
+        }
+    }
+
+    /// In an order that differs between seats, so that each job gets some helpers.
+    fn open_indices(&self, seat: usize) -> impl Iterator<Item = usize> + use<> {
+        let open = self.open.load(SeqCst);
+        let indices = (0..64 - open.leading_zeros() as usize).filter(move |index| open >> index & 1 == 1);
+        let first = seat.checked_rem(open.count_ones() as usize).unwrap_or(0);
+        indices.clone().skip(first).chain(indices.take(first))
+    }
+}
+
+/// A thread while it works for a pool.
+pub struct Runner<'a> {
+    pub board: &'a Board,
+    pub seat: usize,
+    pub scratch: &'a mut Scratch,
+    pub is_guest: bool,
+}
+
+impl Runner<'_> {
+    /// Runs all of `task`, with whoever comes to help. `None` if there is no memory for it.
+    pub fn lead(&mut self, task: &Task<'_>) -> Option<()> {
+        let (Board { jobs, seats, .. }, scratch) = (self.board, self.scratch.reserve(task.scratch_bytes)?);
+        let is_worth_sharing = task.split.count > task.split.grain && seats.count() > 1;
+        let Some(index) = is_worth_sharing.then(|| jobs.claim()).flatten() else {
+            (task.run)(0..task.split.count, scratch);
+            return Some(());
+        };
+        let job = jobs.all[index].get_or_init(|| Box::new(Job::new(seats.count())));
+        // SAFETY: `claim` made this thread the only leader, and `finish` follows.
+        unsafe { job.open(task) };
+        jobs.open.fetch_or(1 << index, SeqCst);
+        seats.recruit(self.seat);
+        job.work(task, self.seat, scratch);
+        jobs.withdraw(index);
+        job.finish();
+        jobs.led.fetch_and(!(1 << index), Release);
+        Some(())
+    }
+
+    /// Helps with an open job, of `owner` if one is given, provided that `is_wanted` holds once the job cannot end.
+    /// Returns whether it did.
+    pub fn help(&mut self, owner: Option<usize>, is_wanted: impl Fn() -> bool) -> bool {
+        let Board { jobs, seats, .. } = self.board;
+        jobs.open_indices(self.seat).any(|index| {
+            let job = jobs.all[index].wait();
+            let help = |task: &Task<'_>, helpers: u64| {
+                let is_fit = owner.is_none_or(|owner| owner == task.owner) && (task.suits_guests || !self.is_guest);
+                let scratch = (is_fit && is_wanted()).then(|| self.scratch.reserve(task.scratch_bytes))??;
+                if helpers + 1 < task.grains() {
+                    seats.recruit(self.seat);
+                }
+                job.work(task, self.seat, scratch);
+                jobs.withdraw(index);
+                Some(())
+            };
+            job.join(help).flatten().is_some()
+        })
+    }
+}
