@@ -1,0 +1,98 @@
+//! The `amdocl` command, from the tree that `make` leaves.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+/// A user with an empty home, and the tree that their `amdocl` is from.
+struct User {
+    home: TempDir,
+    tree: PathBuf,
+}
+
+impl User {
+    fn new() -> User {
+        User { home: TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap(), tree: support::tree() }
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.home.path().join(name)
+    }
+
+    /// The exit status and all that was printed.
+    fn amdocl(&self, words: &[&dyn AsRef<OsStr>]) -> (i32, String) {
+        let mut command = Command::new(self.tree.join("bin/amdocl"));
+        let output =
+            command.args(words).env("XDG_CACHE_HOME", self.path("cache")).current_dir(&self.home).output().unwrap();
+        (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    }
+
+    fn succeeds(&self, words: &[&dyn AsRef<OsStr>]) -> String {
+        let (status, text) = self.amdocl(words);
+        assert_eq!(status, 0, "{text}");
+        text
+    }
+
+    /// Goes on with a copy of the tree, which has been installed under one name and then moved.
+    fn with_moved_tree(mut self) -> User {
+        self.succeeds(&[&"install", &"--prefix", &"/here", &"--destdir", &self.path("")]);
+        self.tree = self.path("somewhere else");
+        fs::rename(self.path("here"), &self.tree).unwrap();
+        self
+    }
+}
+
+fn files_below(folder: &Path) -> usize {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    paths.map(|path| if path.is_dir() { files_below(&path) } else { 1 }).sum()
+}
+
+#[test]
+fn a_moved_tree_runs_kernels_and_its_cache_can_be_emptied() {
+    let user = User::new().with_moved_tree();
+    assert!(user.succeeds(&[&"devices"]).contains("results are right"));
+    assert!(!user.succeeds(&[&"cache"]).contains(": 0 entries"));
+    fs::write(user.path("cache/amdocl/notes.txt"), "").unwrap();
+    user.succeeds(&[&"cache", &"clear"]);
+    assert!(user.succeeds(&[&"cache"]).contains(": 0 entries"));
+    assert!(user.path("cache/amdocl/notes.txt").exists());
+}
+
+#[test]
+fn run_passes_on_arguments_and_status() {
+    let user = User::new();
+    assert_eq!(
+        user.amdocl(&[&"run", &"--", &"printf", &"%s|", &"$HOME", &"--simulate"]),
+        (0, "$HOME|--simulate|".into())
+    );
+    assert_eq!(user.amdocl(&[&"run", &"sh", &"-c", &"exit 3"]).0, 3);
+    assert_eq!(user.amdocl(&[&"run", &"no-such-program"]).0, 127);
+}
+
+#[test]
+fn uninstalling_removes_its_own_copy_and_no_other() {
+    let (user, stage) = (User::new(), "stage");
+    let at = |verb: &str, prefix: &str| user.amdocl(&[&verb, &"--prefix", &prefix, &"--destdir", &stage]).0;
+    let registered = || fs::read_to_string(user.path("stage/etc/OpenCL/vendors/amdocl.icd")).unwrap();
+    assert_eq!((at("install", "/opt/old"), at("install", "/opt/new")), (0, 0));
+    assert_eq!((at("uninstall", "/opt/old"), at("uninstall", "/opt/other")), (0, 1));
+    assert_eq!(registered(), "/opt/new/lib/libamdocl.so\n");
+    assert_eq!(at("uninstall", "/opt/new"), 0);
+    assert_eq!(files_below(&user.path(stage)), 0);
+}
+
+#[test]
+fn the_doctor_names_what_is_missing() {
+    let user = User::new().with_moved_tree();
+    assert!(!user.succeeds(&[&"doctor"]).contains("PROBLEM"));
+    fs::remove_file(user.tree.join("libexec/amdocl-compiler")).unwrap();
+    let (status, report) = user.amdocl(&[&"doctor"]);
+    assert_eq!(status, 1);
+    assert!(report.lines().any(|line| line.starts_with("PROBLEM") && line.ends_with("amdocl-compiler is missing")));
+}
