@@ -1,0 +1,41 @@
+use std::process::Command;
+
+use crate::client::{EXECUTABLE, assert_has};
+
+/// Standard output on success, and standard error on failure.
+fn run(arguments: &[&str]) -> Result<String, String> {
+    let folder = tempfile::tempdir().unwrap();
+    let text = "kernel void first(global int *a) { a[get_global_id(0)] = N; }\nkernel void second() {}";
+    std::fs::write(folder.path().join("two.cl"), text).unwrap();
+    let output = Command::new(EXECUTABLE).current_dir(&folder).args(arguments).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+}
+
+#[test]
+fn the_width_of_each_kernel_is_the_default_output() {
+    let output = run(&["two.cl", "--options", "-DN=1"]).unwrap();
+    assert_has(&output, "; first: width");
+    assert_has(&output, "; second: width");
+}
+
+#[test]
+fn stages_of_one_kernel_are_printed_for_the_target_asked_for() {
+    let print = |target: &[&str]| {
+        run(&[&["two.cl", "--options", "-DN=1", "--kernel", "first", "--print", "kernel,asm"], target].concat())
+            .unwrap()
+    };
+    let cpu = print(&["--isa", "avx512", "--width", "16"]);
+    assert_has(&cpu, "spir_kernel void @first");
+    assert_has(&cpu, "zmm");
+    assert!(!cpu.contains("second"));
+    assert_has(&print(&["--gpu", "gfx1100", "--width", "64"]), "global_store_b32");
+}
+
+#[test]
+fn mistakes_are_explained() {
+    assert_has(&run(&["two.cl"]).unwrap_err(), "two.cl:1:58: error: use of undeclared identifier 'N'");
+    assert_has(&run(&["absent.cl"]).unwrap_err(), "cannot read absent.cl");
+    assert_has(&run(&["two.cl", "--print", "x"]).unwrap_err(), "the stages are program, kernel");
+    assert_has(&run(&["two.cl", "--width", "3"]).unwrap_err(), "the width must be one of");
+}
