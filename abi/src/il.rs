@@ -31,6 +31,10 @@ pub fn is_spir(binary: &[u8]) -> bool {
     binary.starts_with(b"BC\xc0\xde") || binary.starts_with(b"\xde\xc0\x17\x0b")
 }
 
+pub fn is_spir_v(binary: &[u8]) -> bool {
+    [u32::to_le_bytes, u32::to_be_bytes].iter().any(|encode| binary.starts_with(&encode(spirv::MAGIC_NUMBER)))
+}
+
 /// A SPIR-V module whose header is sound and whose instructions fill it exactly.
 pub struct SpirV(Vec<u32>);
 
@@ -49,7 +53,9 @@ impl SpirV {
         let words: Vec<_> = words.iter().copied().map(decode).collect();
         let (major, minor) = (words[1] >> 16, words[1] >> 8 & 0xff);
         if major != 1 || minor > LAST_MINOR_VERSION {
-            return Err(format!("the module is SPIR-V {major}.{minor}; the device reads 1.0 to 1.{LAST_MINOR_VERSION}"));
+            return Err(format!(
+                "the module is SPIR-V {major}.{minor}; the device reads 1.0 to 1.{LAST_MINOR_VERSION}"
+            ));
         }
         let mut at = HEADER_WORDS;
         while let Some(&first) = words.get(at) {
@@ -145,7 +151,10 @@ pub fn extensions(dialect: &Dialect) -> Vec<&'static str> {
         ("SPV_EXT_shader_atomic_float_min_max", "__opencl_c_ext_fp32_global_atomic_min_max"),
         ("SPV_EXT_shader_atomic_float16_add", "__opencl_c_ext_fp16_global_atomic_add"),
     ];
-    ["SPV_KHR_linkonce_odr", "SPV_KHR_no_integer_wrap_decoration"].into_iter().chain(offered(optional, dialect)).collect()
+    ["SPV_KHR_linkonce_odr", "SPV_KHR_no_integer_wrap_decoration"]
+        .into_iter()
+        .chain(offered(optional, dialect))
+        .collect()
 }
 
 fn offered<T, const N: usize>(table: [(T, &'static str); N], dialect: &Dialect) -> impl Iterator<Item = T> {

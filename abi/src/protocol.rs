@@ -9,9 +9,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
+use crate::il::Il;
 use crate::kernel::KernelCode;
 use crate::options::Options;
-use crate::program::{Ir, Program};
+use crate::program::{Ir, Linkage, Program};
 use crate::target::Target;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,6 +29,8 @@ pub enum Job {
     Compile(Source),
     /// Source to an executable.
     Build(Source),
+    /// SPIR-V or SPIR to an object or an executable.
+    Translate { il: Il, linkage: Linkage },
     /// Objects and libraries to a library or an executable. An executable alone is described anew.
     Link { inputs: Vec<Ir>, options: Options },
     /// Native code for one kernel of an executable.

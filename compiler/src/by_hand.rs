@@ -5,21 +5,22 @@ use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use amdocl_abi::il::{Il, is_spir, is_spir_v};
 use amdocl_abi::language;
 use amdocl_abi::options::{Options, Step};
-use amdocl_abi::program::Program;
+use amdocl_abi::program::{Linkage, Program};
 use amdocl_abi::protocol::Source;
 use amdocl_abi::target::{CpuTarget, GpuTarget, Isa, Target, WIDTHS};
 use amdocl_shim::Report;
 
 use crate::llvm::{self, Module};
 use crate::trace::Trace;
-use crate::{cpu, fatal, gpu, job, kernel};
+use crate::{cpu, fatal, gpu, il, job, kernel, program};
 
 #[derive(clap::Args)]
 #[command(after_help = stage_help())]
 pub struct Arguments {
-    /// OpenCL source
+    /// OpenCL source, SPIR-V or SPIR
     #[arg(required_unless_present = "serve")]
     file: Option<PathBuf>,
     /// Options as for clBuildProgram, such as "-cl-std=CL3.0 -D N=4"
@@ -103,12 +104,14 @@ impl Arguments {
     fn build(&self, target: &Target) -> Result<Program, String> {
         let path = self.file.as_ref().expect("required unless serving");
         let name = path.to_string_lossy();
-        let source = Source {
-            text: std::fs::read(path).map_err(|error| format!("error: cannot read {name}: {error}\n"))?.into(),
-            headers: Vec::new(),
-            options: Options::parse(&self.options, Step::Build).map_err(|reason| format!("error: {reason}\n"))?,
-            dialect: language::dialect(),
-        };
+        let content = std::fs::read(path).map_err(|error| format!("error: cannot read {name}: {error}\n"))?;
+        let options = Options::parse(&self.options, Step::Build).map_err(|reason| format!("error: {reason}\n"))?;
+        let dialect = language::dialect();
+        if is_spir_v(&content) || is_spir(&content) {
+            let input = Il { module: content.into(), constants: Vec::new(), options, dialect };
+            return program::finish(il::translate(&input, target)?, Linkage::Executable, target);
+        }
+        let source = Source { text: content.into(), headers: Vec::new(), options, dialect };
         let mut report = Report::default();
         let program = job::build(&name, &source, target, &mut report);
         eprint!("{}", report.log);

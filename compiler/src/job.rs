@@ -9,7 +9,7 @@ use amdocl_shim::Report;
 
 use crate::source::{self, Lines};
 use crate::trace::Trace;
-use crate::{kernel, llvm, program};
+use crate::{il, kernel, llvm, program};
 
 /// What logs call source that has no file.
 const SOURCE_NAME: &str = "<source>";
@@ -38,6 +38,9 @@ fn produce(job: &Job, target: &Target, report: &mut Report) -> Result<Product, S
             Product::Program(program::finish(module, Linkage::Object, target)?)
         }
         Job::Build(source) => Product::Program(build(SOURCE_NAME, source, target, report)?),
+        Job::Translate { il, linkage } => {
+            Product::Program(program::finish(il::translate(il, target)?, *linkage, target)?)
+        }
         Job::Link { inputs, options } => {
             let linkage = if options.create_library { Linkage::Library } else { Linkage::Executable };
             Product::Program(program::finish(program::link(inputs)?, linkage, target)?)

@@ -4,6 +4,7 @@ mod by_hand;
 mod cpu;
 mod fatal;
 mod gpu;
+mod il;
 mod job;
 mod kernel;
 mod library;

@@ -10,10 +10,14 @@ use amdocl_shim::{Limits, OPENCL_BASE_HEADER, Report};
 use crate::llvm::Module;
 use crate::{gpu, program};
 
+/// The x86 triple would drop address spaces and pass small vectors as doubles.
+pub const CPU_TRIPLE: &str = "spir64-unknown-unknown";
+
 const LIMITS: Limits = Limits { file_bytes: 128 << 20, tokens: 1 << 26 };
 
-/// Exists only in the file system that clang is given.
+/// These exist only in the file system that clang is given.
 const BASE_HEADER: &str = "/<amdocl>/opencl-c-base.h";
+const PRELUDE: &str = "/<amdocl>/prelude.h";
 
 /// `-O2` with no passes gives plain IR with the hints (types of accesses, lifetimes) that later optimization uses.
 const FIXED_ARGUMENTS: &[&str] = &[
@@ -36,6 +40,8 @@ const FIXED_ARGUMENTS: &[&str] = &[
     "-Wno-psabi",
     "-include",
     BASE_HEADER,
+    "-include",
+    PRELUDE,
     // Calls on a pointer of known address space then skip the generic overload's tests.
     "-D__opencl_c_named_address_space_builtins=1",
 ];
@@ -55,7 +61,11 @@ pub fn compile(
     lines: Lines,
     report: &mut Report,
 ) -> Result<Module, String> {
-    let mut files = vec![(name.as_bytes(), &source.text[..]), (BASE_HEADER.as_bytes(), OPENCL_BASE_HEADER)];
+    let mut files = vec![
+        (name.as_bytes(), &source.text[..]),
+        (BASE_HEADER.as_bytes(), OPENCL_BASE_HEADER),
+        (PRELUDE.as_bytes(), include_bytes!("../library/prelude.h")),
+    ];
     files.extend(source.headers.iter().map(|(name, text)| (name.as_bytes(), &text[..])));
     if files.iter().any(|(_, text)| text.len() as u64 > LIMITS.file_bytes) {
         return Err(format!("error: the source is larger than {} MiB\n", LIMITS.file_bytes >> 20));
@@ -102,8 +112,7 @@ impl CommandLine {
 
     fn add_target(&mut self, target: &Target, options: &Options) {
         match target {
-            // The x86 triple would drop address spaces and pass small vectors as doubles.
-            Target::Cpu(_) => self.extend(&["-triple", "spir64-unknown-unknown"]),
+            Target::Cpu(_) => self.extend(&["-triple", CPU_TRIPLE]),
             Target::Gpu(chip) => {
                 self.extend(&["-triple", gpu::TRIPLE, "-target-cpu", &chip.chip]);
                 self.extend(&["-target-feature", &gpu::wave_feature(chip)]);

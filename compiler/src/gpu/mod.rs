@@ -25,13 +25,17 @@ pub fn wave_feature(target: &GpuTarget) -> String {
     format!("+wavefrontsize{}", target.wave_size)
 }
 
+pub fn machine(target: &GpuTarget) -> Result<Machine, String> {
+    Machine::new(TRIPLE, &target.chip, &wave_feature(target))
+}
+
 pub fn generate(
     module: Module,
     signature: &Signature,
     target: &GpuTarget,
     trace: &mut dyn Trace,
 ) -> Result<KernelCode, String> {
-    let machine = Machine::new(TRIPLE, &target.chip, &wave_feature(target))?;
+    let machine = machine(target)?;
     machine.adopt(&module);
     prepare(&module, target);
     module.run_passes("always-inline,globaldce", Some(&machine))?;

@@ -12,6 +12,18 @@ use super::{Module, Type, TypeKind, Value, borrowed_text, c_string, ffi};
 pub enum Note {
     Text(String),
     Constant(Value),
+    List(Vec<Note>),
+}
+
+impl Note {
+    /// Empty unless the note is text.
+    pub fn text(&self) -> String {
+        if let Note::Text(text) = self { text.clone() } else { String::new() }
+    }
+
+    pub fn number(&self) -> Option<i64> {
+        if let Note::Constant(constant) = self { constant.as_int() } else { None }
+    }
 }
 
 fn metadata_kind(name: &str) -> u32 {
@@ -22,17 +34,22 @@ fn node(notes: &[Note]) -> LLVMMetadataRef {
     let member = |note: &Note| match note {
         Note::Text(text) => ffi!(LLVMMDStringInContext2(current(), text.as_ptr().cast(), text.len())),
         Note::Constant(constant) => ffi!(LLVMValueAsMetadata(constant.of(LLVMIsAConstant))),
+        Note::List(notes) => node(notes),
     };
     let mut members: Vec<_> = notes.iter().map(member).collect();
     ffi!(LLVMMDNodeInContext2(current(), members.as_mut_ptr(), members.len()))
 }
 
-fn notes_in(node: LLVMValueRef) -> Vec<Note> {
+/// Nodes may form cycles, so those more than `depth` below this one read as empty.
+fn notes_in(node: LLVMValueRef, depth: u32) -> Vec<Note> {
     let mut members = vec![std::ptr::null_mut(); ffi!(LLVMGetMDNodeNumOperands(node)) as usize];
     ffi!(LLVMGetMDNodeOperands(node, members.as_mut_ptr()));
     let note = |member: Value| {
         if member.is_constant() {
             return Note::Constant(member);
+        }
+        if member.is(LLVMIsAMDNode) {
+            return Note::List(depth.checked_sub(1).map(|depth| notes_in(member.0, depth)).unwrap_or_default());
         }
         let mut length = 0;
         Note::Text(borrowed_text(ffi!(LLVMGetMDString(member.0, &mut length)), length as usize))
@@ -48,7 +65,11 @@ impl Value {
         let index = (0..count as u32).find(|&index| ffi!(LLVMValueMetadataEntriesGetKind(entries, index)) == kind);
         let node = index.map(|index| ffi!(LLVMValueMetadataEntriesGetMetadata(entries, index)));
         ffi!(LLVMDisposeValueMetadataEntries(entries));
-        node.map_or_else(Vec::new, |node| notes_in(ffi!(LLVMMetadataAsValue(current(), node))))
+        node.map_or_else(Vec::new, |node| notes_in(ffi!(LLVMMetadataAsValue(current(), node)), 0))
+    }
+
+    pub fn set_notes(self, name: &str, notes: &[Note]) {
+        ffi!(LLVMGlobalSetMetadata(self.of(LLVMIsAFunction), metadata_kind(name), node(notes)));
     }
 
     pub fn text_attribute(self, key: &str) -> Option<String> {
@@ -97,7 +118,16 @@ impl Module {
         ffi!(LLVMAddNamedMetadataOperand(self.0, c_string(name).as_ptr(), empty));
     }
 
+    /// The nodes of named metadata.
+    pub fn named_notes(&self, name: &str) -> Vec<Vec<Note>> {
+        let name = c_string(name);
+        let mut nodes =
+            vec![std::ptr::null_mut(); ffi!(LLVMGetNamedMetadataNumOperands(self.0, name.as_ptr())) as usize];
+        ffi!(LLVMGetNamedMetadataOperands(self.0, name.as_ptr(), nodes.as_mut_ptr()));
+        nodes.into_iter().map(|node| notes_in(node, 1)).collect()
+    }
+
     pub fn has_mark(&self, name: &str) -> bool {
-        ffi!(LLVMGetNamedMetadataNumOperands(self.0, c_string(name).as_ptr())) > 0
+        !self.named_notes(name).is_empty()
     }
 }

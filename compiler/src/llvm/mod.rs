@@ -8,6 +8,7 @@
 //! is why the compiler is a process of its own.
 
 mod annotations;
+mod authoring;
 mod builder;
 mod clang;
 mod context;
@@ -19,6 +20,7 @@ mod types;
 mod value;
 
 pub use annotations::Note;
+pub use authoring::FloatPredicate;
 pub use builder::Builder;
 pub use clang::route_fatal_errors;
 pub use context::{scope, take_warnings};

@@ -58,7 +58,6 @@ impl Module {
         check(failed != 0).map(|()| Module(module))
     }
 
-    #[cfg(test)]
     pub fn from_text(text: &str) -> Result<Module, String> {
         let (buffer, mut module, mut message) = (copy_to_buffer(text.as_bytes()), null_mut(), null_mut());
         let failed = ffi!(llvm_sys::ir_reader::LLVMParseIRInContext2(current(), buffer, &mut module, &mut message));

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use amdocl_abi::target::Target;
 
 use crate::library;
-use crate::llvm::{Module, Value};
+use crate::llvm::{Module, TypeKind, Value};
 
 /// The most IR instructions in a kernel once every call is inlined, a number that can double with each function.
 const MAX_INLINED_INSTRUCTIONS: u64 = 50_000_000;
@@ -37,13 +37,18 @@ pub fn executable(module: &Module, target: &Target) -> Result<(), String> {
 struct InlinedSizes(HashMap<Value, Option<u64>>);
 
 impl InlinedSizes {
-    /// Fails on recursion.
+    /// Fails on a call that cannot be inlined.
     fn of(&mut self, function: Value) -> Result<u64, String> {
         self.0.insert(function, None);
         let mut size = 0u64;
         for instruction in function.instructions() {
             size = size.saturating_add(match instruction.callee().map(|callee| (callee, self.0.get(&callee))) {
                 None => 1,
+                Some((callee, _)) if !fits(instruction, callee) => {
+                    let message =
+                        format!("'{}' is defined with other types than this call has", readable(&callee.name()));
+                    return Err(error_at(instruction, &message));
+                }
                 Some((_, Some(&Some(known)))) => known,
                 Some((callee, None)) => self.of(callee)?,
                 Some((callee, Some(None))) => {
@@ -57,6 +62,13 @@ impl InlinedSizes {
     }
 }
 
+/// Separately compiled modules can disagree about a function.
+fn fits(call: Value, callee: Value) -> bool {
+    let TypeKind::Function { result, parameters } = callee.content_type().kind() else { return false };
+    let arguments: Vec<_> = call.arguments().into_iter().map(Value::ty).collect();
+    result == call.ty() && (arguments == parameters || callee.is_declaration())
+}
+
 fn error_at(user: Value, message: &str) -> String {
     match user.is_instruction().then(|| user.source_location()).flatten() {
         Some(location) => format!("{location}: error: {message}\n"),
@@ -66,12 +78,8 @@ fn error_at(user: Value, message: &str) -> String {
 
 /// A symbol as the source spells it. Where that leaves out its parameters' types, the symbol follows.
 fn readable(symbol: &str) -> String {
-    let plain = symbol.strip_prefix("_Z").and_then(|rest| {
-        let (length, rest) = rest.split_at(rest.find(|letter: char| !letter.is_ascii_digit())?);
-        rest.get(..length.parse().ok()?)
-    });
-    match plain {
-        Some(name) => format!("{name}' as '{symbol}"),
-        None => symbol.trim_start_matches("__clang_ocl_kern_imp_").into(),
+    match super::split_mangled(symbol) {
+        Some((name, _)) => format!("{name}' as '{symbol}"),
+        None => symbol.trim_start_matches(super::BODY_PREFIX).into(),
     }
 }

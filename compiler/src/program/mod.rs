@@ -10,13 +10,16 @@ mod variables;
 use amdocl_abi::program::{Ir, Linkage, Program, Variables};
 use amdocl_abi::target::Target;
 
-pub use signature::signatures;
+pub use signature::{signatures, type_name};
 pub use variables::{Block, address_through_block};
 
 use crate::llvm::{Module, Value};
 
 /// On a module whose line tables the user asked for. Others have them only to place link errors.
 pub const DEBUG_MARK: &str = "amdocl.debug";
+
+/// With a kernel's name, the name of the function that does its work and that other kernels call.
+pub const BODY_PREFIX: &str = "__clang_ocl_kern_imp_";
 
 /// LLVM's numbers for calling conventions.
 pub const SPIR_FUNCTION: u32 = 75;
@@ -29,6 +32,13 @@ pub fn is_kernel(function: Value) -> bool {
 
 pub fn kernels(module: &Module) -> impl Iterator<Item = Value> {
     module.functions().filter(|&function| is_kernel(function))
+}
+
+/// An overloaded function's own name, and its mangled parameters.
+pub fn split_mangled(symbol: &str) -> Option<(&str, &str)> {
+    let rest = symbol.strip_prefix("_Z")?;
+    let (length, rest) = rest.split_at(rest.find(|letter: char| !letter.is_ascii_digit())?);
+    rest.split_at_checked(length.parse().ok()?)
 }
 
 pub fn link(inputs: &[Ir]) -> Result<Module, String> {
@@ -75,6 +85,11 @@ fn seal(module: &Module) -> Result<(), String> {
         } else if !variables::is_writable(global) {
             global.make_internal();
         }
+    }
+    for kernel in kernels(module) {
+        // A module that imports a kernel cannot know that it is one.
+        let body = module.function(&format!("{BODY_PREFIX}{}", kernel.name()));
+        body.into_iter().for_each(|body| kernel.replace_uses_with(body));
     }
     let helpers = module.functions().filter(|&function| !function.is_declaration() && !is_kernel(function));
     helpers.for_each(Value::make_internal);

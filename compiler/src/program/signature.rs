@@ -28,8 +28,7 @@ fn signature(module: &Module, kernel: Value, prints: bool) -> Result<Signature, 
     let mut arguments = Vec::new();
     let mut end = 0u64;
     for (index, parameter) in kernel.parameters().into_iter().enumerate() {
-        let text =
-            |notes: &[Note]| if let Some(Note::Text(text)) = notes.get(index) { text.clone() } else { "".into() };
+        let text = |notes: &[Note]| notes.get(index).map(Note::text).unwrap_or_default();
         let qualified = |word: &str| text(&qualifiers).split(' ').any(|given| given == word);
         let (name, type_name) = (text(&names), text(&type_names));
         let place = Place::Parameter(index as u32);
@@ -85,8 +84,7 @@ fn is_handle_name(name: &str) -> bool {
 }
 
 fn numbers(kernel: Value, name: &str) -> Vec<u32> {
-    let number = |note| if let Note::Constant(constant) = note { constant.as_int() } else { None };
-    kernel.notes(name).into_iter().filter_map(number).map(|number| number as u32).collect()
+    kernel.notes(name).iter().filter_map(Note::number).map(|number| number as u32).collect()
 }
 
 fn attributes(kernel: Value) -> String {
@@ -103,7 +101,7 @@ fn attributes(kernel: Value) -> String {
     attributes.join(" ")
 }
 
-/// What OpenCL C calls a scalar or vector type.
+/// What OpenCL C calls a number or a vector of numbers; `void` for any other type.
 pub fn type_name(ty: Type, signed: bool) -> String {
     let scalar = match ty.scalar().kind() {
         TypeKind::Int { bits: 8 } => "char",
@@ -113,7 +111,7 @@ pub fn type_name(ty: Type, signed: bool) -> String {
         TypeKind::Float { bits: 16 } => "half",
         TypeKind::Float { bits: 32 } => "float",
         TypeKind::Float { bits: 64 } => "double",
-        _ => "void",
+        _ => return "void".into(),
     };
     let sign = if !signed && ty.scalar().int_bits().is_some() { "u" } else { "" };
     format!("{sign}{scalar}{}", ty.lanes().map(|count| count.to_string()).unwrap_or_default())

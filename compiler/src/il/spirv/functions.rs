@@ -1,0 +1,164 @@
+//! Functions: their heads, their bodies, and calls to them.
+
+use std::collections::HashMap;
+
+use spirv::{FunctionParameterAttribute, LinkageType, Op};
+
+use super::constants::name_and_link;
+use super::operation::{Instruction, Operation, require, typed_as, unsupported};
+use super::types::sized;
+use super::{Id, Reader, Result, Ty, Typed};
+use crate::il::space::{copy_bytes, private_variable};
+use crate::llvm::{Block, Builder, Module, Place, Type, Value};
+use crate::program::BODY_PREFIX;
+
+pub struct Function {
+    pub value: Value,
+    pub parameters: Vec<(Id, Ty)>,
+}
+
+/// The function being translated.
+pub struct Body<'a> {
+    pub function: Value,
+    /// Holds the variables, and stays open until the function ends.
+    pub prologue: Block,
+    pub values: HashMap<Id, Typed>,
+    pub blocks: HashMap<Id, Block>,
+    /// They get their inputs last.
+    pub phis: Vec<(Value, Instruction<'a>)>,
+}
+
+impl<'a> Body<'a> {
+    fn new(function: Value) -> Body<'a> {
+        let prologue = function.append_block("");
+        Body { function, prologue, values: HashMap::new(), blocks: HashMap::new(), phis: Vec::new() }
+    }
+
+    pub fn scratch(module: &Module) -> Body<'a> {
+        Body::new(module.add_function("", Type::function(Type::void(), &[])))
+    }
+}
+
+impl<'a> Reader<'a> {
+    /// `code` runs from an `OpFunction` up to the next.
+    pub(super) fn declare_function(&mut self, code: &[Instruction<'a>]) -> Result<()> {
+        self.declare_from(code).map_err(|reason| code[0].blame(&reason))
+    }
+
+    fn declare_from(&mut self, code: &[Instruction<'a>]) -> Result<()> {
+        let head = self.operation(code[0])?;
+        let mut parameters = Vec::new();
+        for &parameter in code.iter().filter(|instruction| instruction.op == Op::FunctionParameter) {
+            parameters.push(self.operation(parameter).map(|parameter| (parameter.id, parameter.ty))?);
+        }
+        let types: Vec<_> = parameters.iter().map(|(_, ty)| sized(ty.llvm)).collect::<Result<_>>()?;
+        let ty = Type::function(head.ty.llvm, &types);
+        require(ty == self.ty(head.operands.get(1)?)?.llvm, || "its result or parameters differ from its type".into())?;
+
+        let value = self.module.add_function("", ty);
+        value.set_calling_convention(crate::il::convention(self.target));
+        value.add_attribute(Place::Function, "convergent", 0);
+        value.add_attribute(Place::Function, "nounwind", 0);
+        let mut linkage = self.preamble.linkage(head.id)?;
+        let is_imported = matches!(linkage, Some((_, LinkageType::Import)));
+        let has_body = code.iter().any(|instruction| instruction.op == Op::Label);
+        require(has_body != is_imported, || "it must either have a body or be imported".into())?;
+        // What a module exports under the name of a kernel is that kernel's body.
+        if let Some((name, _)) = linkage.as_mut().filter(|(name, _)| self.preamble.kernel_names.contains(name)) {
+            name.insert_str(0, BODY_PREFIX);
+        }
+        if let (None, Some(name)) = (&linkage, self.preamble.names.get(&head.id)) {
+            value.set_name(&format!("{name} (%{})", head.id).replace("llvm.", "llvm_"));
+        }
+        name_and_link(value, linkage)?;
+        let earlier = self.functions.insert(head.id, Function { value, parameters });
+        require(earlier.is_none(), || format!("%{} is defined twice", head.id))
+    }
+
+    pub(super) fn define_function(&mut self, code: &[Instruction<'a>]) -> Result<()> {
+        let head = code[0];
+        let code: Vec<_> = code[1..].iter().copied().filter(|&instruction| !self.is_commentary(instruction)).collect();
+        let Some((Instruction { op: Op::FunctionEnd, .. }, code)) = code.split_last() else {
+            return Err(head.blame("it does not end with OpFunctionEnd"));
+        };
+        let start = code.iter().position(|instruction| instruction.op != Op::FunctionParameter);
+        let Some(code) = start.map(|start| &code[start..]) else { return Ok(()) };
+        require(code[0].op == Op::Label, || code[0].blame("it is outside any block"))?;
+        let blocks: Vec<_> = code.chunk_by(|_, next| next.op != Op::Label).collect();
+
+        self.enter(head.operands.get(1)?).map_err(|reason| head.blame(&reason))?;
+        let mut targets = Vec::new();
+        for &label in blocks.iter().map(|block| &block[0]) {
+            let block = self.body.function.append_block("");
+            let is_new = label.operands.get(0).is_ok_and(|id| self.body.blocks.insert(id, block).is_none());
+            require(is_new, || label.blame("its id is missing or defined twice"))?;
+            targets.push(block);
+        }
+        for (block, &target) in blocks.into_iter().zip(&targets) {
+            self.builder.move_to_end(target);
+            let [_, inner @ .., last] = block else { return Err(block[0].blame("the block is empty")) };
+            for &instruction in inner {
+                self.translate(instruction).map_err(|reason| instruction.blame(&reason))?;
+            }
+            self.end_block(*last).map_err(|reason| last.blame(&reason))?;
+        }
+        for (phi, instruction) in std::mem::take(&mut self.body.phis) {
+            self.fill_phi(phi, instruction.operands.skip(2)).map_err(|reason| instruction.blame(&reason))?;
+        }
+        Builder::at_end(self.body.prologue).jump(targets[0]);
+        Ok(())
+    }
+
+    fn enter(&mut self, id: Id) -> Result<()> {
+        let function = &self.functions[&id];
+        self.body = Body::new(function.value);
+        self.builder.move_to_end(self.body.prologue);
+        for (&(id, ty), mut value) in function.parameters.iter().zip(function.value.parameters()) {
+            if self.preamble.has_attribute(id, FunctionParameterAttribute::ByVal) {
+                let content = sized(self.pointee(ty)?.1)?;
+                let copy = private_variable(&self.builder, content, self.preamble.alignment(id)?, self.target);
+                copy_bytes(&self.builder, copy, value, Value::i64(self.module.layout().size(content) as i64), false);
+                value = typed_as(copy, ty.llvm)?;
+            }
+            self.body.values.insert(id, Typed { value, ty });
+        }
+        Ok(())
+    }
+
+    /// Takes an instruction that neither starts nor ends a block.
+    fn translate(&mut self, instruction: Instruction<'a>) -> Result<()> {
+        if self.write_memory(instruction)? || self.synchronize(instruction)? {
+            return Ok(());
+        }
+        let operation = self.operation(instruction).map_err(|reason| format!("it cannot be used here ({reason})"))?;
+        let value = match operation.op {
+            Op::FunctionCall => self.call(operation)?,
+            Op::ExtInst => self.extended(operation)?,
+            Op::Phi => {
+                let phi = self.builder.phi(sized(operation.ty.llvm)?, &[]);
+                self.body.phis.push((phi, instruction));
+                phi
+            }
+            _ => {
+                sized(operation.ty.llvm)?;
+                let families = [Reader::compute, Reader::read_memory, Reader::atomic, Reader::collective];
+                families
+                    .into_iter()
+                    .find_map(|family| family(self, operation).transpose())
+                    .unwrap_or_else(unsupported)?
+            }
+        };
+        let typed = Typed { value: typed_as(value, operation.ty.llvm)?, ty: operation.ty };
+        let is_new = typed.ty.llvm.is_void() || self.body.values.insert(operation.id, typed).is_none();
+        require(is_new, || format!("%{} is defined twice", operation.id))
+    }
+
+    fn call(&mut self, Operation { operands, .. }: Operation) -> Result<Value> {
+        let id = operands.get(0)?;
+        let function = self.functions.get(&id).ok_or_else(|| format!("%{id} is not a function"))?.value;
+        let arguments = self.all_operands(operands.skip(1))?;
+        let types = |values: &[Value]| values.iter().map(|value| value.ty()).collect::<Vec<_>>();
+        require(types(&arguments) == types(&function.parameters()), || "the arguments do not fit the function".into())?;
+        Ok(self.builder.call(function, &arguments))
+    }
+}
