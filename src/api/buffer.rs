@@ -52,7 +52,7 @@ pub unsafe extern "C" fn clRetainMemObject(memory: cl_mem) -> cl_int {
 }
 
 pub unsafe extern "C" fn clReleaseMemObject(memory: cl_mem) -> cl_int {
-    status(memory, || release::<Buffer>(memory))
+    status(memory, || Buffer::release(memory))
 }
 
 pub unsafe extern "C" fn clSetMemObjectDestructorCallback(

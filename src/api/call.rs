@@ -7,7 +7,7 @@ use crate::platform::Error;
 
 /// For a call that returns its code. An error is reported to the context of `subject`, if that has one.
 pub unsafe fn status<F: FnOnce() -> Result<()>>(subject: *mut c_void, body: F) -> cl_int {
-    guarded(subject, body).err().unwrap_or(CL_SUCCESS)
+    as_call::<F, _>(subject, body).err().unwrap_or(CL_SUCCESS)
 }
 
 /// For a call that returns a pointer, and its code through `errcode_ret`.
@@ -15,22 +15,13 @@ pub unsafe fn created<F>(subject: *mut c_void, errcode_ret: *mut cl_int, body: F
 where
     F: FnOnce() -> Result<*mut c_void>,
 {
-    let outcome = guarded(subject, body);
+    let outcome = as_call::<F, _>(subject, body);
     store(errcode_ret, outcome.err().unwrap_or(CL_SUCCESS));
     outcome.unwrap_or_default()
 }
 
 pub unsafe fn retain<T: Object>(handle: *mut c_void) -> Result<()> {
     T::from_handle(handle).map(|object| object.retain())
-}
-
-pub unsafe fn release<T: Object>(handle: *mut c_void) -> Result<()> {
-    T::release(handle)
-}
-
-#[inline(always)]
-unsafe fn guarded<T, F: FnOnce() -> Result<T>>(subject: *mut c_void, body: F) -> std::result::Result<T, cl_int> {
-    as_call::<F, T>(subject, body)
 }
 
 /// Runs `body` for the entry point in which the closure `F` is written.

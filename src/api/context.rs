@@ -62,7 +62,7 @@ pub unsafe extern "C" fn clRetainContext(context: cl_context) -> cl_int {
 }
 
 pub unsafe extern "C" fn clReleaseContext(context: cl_context) -> cl_int {
-    status(context, || release::<Context>(context))
+    status(context, || Context::release(context))
 }
 
 pub unsafe extern "C" fn clGetContextInfo(

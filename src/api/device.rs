@@ -81,7 +81,7 @@ pub unsafe extern "C" fn clRetainDevice(device: cl_device_id) -> cl_int {
 pub unsafe extern "C" fn clReleaseDevice(device: cl_device_id) -> cl_int {
     status(device, || {
         let is_root = Device::from_handle(device)?.parent().is_none();
-        if is_root { Ok(()) } else { release::<Device>(device) }
+        if is_root { Ok(()) } else { Device::release(device) }
     })
 }
 

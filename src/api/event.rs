@@ -17,7 +17,7 @@ pub unsafe extern "C" fn clRetainEvent(event: cl_event) -> cl_int {
 }
 
 pub unsafe extern "C" fn clReleaseEvent(event: cl_event) -> cl_int {
-    status(event, || release::<Event>(event))
+    status(event, || Event::release(event))
 }
 
 pub unsafe extern "C" fn clWaitForEvents(count: cl_uint, events: *const cl_event) -> cl_int {

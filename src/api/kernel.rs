@@ -51,7 +51,7 @@ pub unsafe extern "C" fn clRetainKernel(kernel: cl_kernel) -> cl_int {
 }
 
 pub unsafe extern "C" fn clReleaseKernel(kernel: cl_kernel) -> cl_int {
-    status(kernel, || release::<Kernel>(kernel))
+    status(kernel, || Kernel::release(kernel))
 }
 
 pub unsafe extern "C" fn clSetKernelArg(

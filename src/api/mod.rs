@@ -35,7 +35,7 @@ mod prelude {
 
     pub use opencl_sys::*;
 
-    pub(super) use super::call::{created, release, retain, status};
+    pub(super) use super::call::{created, retain, status};
     pub(super) use super::info::{Answered, InfoOut, query, unknown};
     pub(super) use super::pointers::{UserData, list, objects, store};
     pub use crate::platform::{Buffer, Context, Device, Event, Kernel, Object, Platform, Program, Queue, Result};

@@ -66,7 +66,7 @@ pub unsafe extern "C" fn clRetainProgram(program: cl_program) -> cl_int {
 }
 
 pub unsafe extern "C" fn clReleaseProgram(program: cl_program) -> cl_int {
-    status(program, || release::<Program>(program))
+    status(program, || Program::release(program))
 }
 
 pub unsafe extern "C" fn clBuildProgram(

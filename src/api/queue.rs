@@ -54,7 +54,7 @@ pub unsafe extern "C" fn clRetainCommandQueue(queue: cl_command_queue) -> cl_int
 }
 
 pub unsafe extern "C" fn clReleaseCommandQueue(queue: cl_command_queue) -> cl_int {
-    status(queue, || release::<Queue>(queue))
+    status(queue, || Queue::release(queue))
 }
 
 pub unsafe extern "C" fn clGetCommandQueueInfo(

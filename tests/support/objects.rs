@@ -192,6 +192,12 @@ pub struct Buffer<T> {
 }
 
 impl<T> Buffer<T> {
+    /// # Safety
+    /// `handle` is a buffer of `len` values, and the caller gives up a reference to it.
+    pub unsafe fn from_raw(handle: cl_mem, len: usize) -> Buffer<T> {
+        Buffer { memory: Memory(handle), len, element: PhantomData }
+    }
+
     pub fn raw(&self) -> cl_mem {
         self.memory.0
     }
