@@ -59,8 +59,10 @@ enum Stage {
 
 struct Callback {
     trigger: cl_int,
-    call: Box<dyn FnOnce(&Event, cl_int) + Send>,
+    call: Notify,
 }
+
+type Notify = Box<dyn FnOnce(&Event, cl_int) + Send>;
 
 /// What an event means to a command that waits for it.
 pub(super) enum Dependency {

@@ -49,7 +49,9 @@ struct Alarm(Mutex<Option<Task>>);
 
 impl Watcher for Alarm {
     fn wake(&self) {
-        self.0.lock().take().map(defer);
+        if let Some(task) = self.0.lock().take() {
+            defer(task);
+        }
     }
 }
 
