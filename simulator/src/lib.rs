@@ -1,1 +1,3 @@
 //! A KFD and an AMD GPU in software.
+
+pub mod isa;

@@ -1,0 +1,241 @@
+//! A work-group: its waves' first registers, their turns, and their barrier.
+
+use std::array;
+
+use super::noise::Noise;
+use super::wave::{Context, LANES, Mode, State, Stop, Wave, sgpr};
+use super::{CodeCache, Descriptor, Fault, FaultKind, Launch, Machine, Site};
+
+/// LDS is handed out in blocks of this size, so an access up to the end of the last block is harmless.
+const LDS_GRANULE: usize = 512;
+
+/// A wave's turn lasts between one and two times this many instructions.
+const TURN: u32 = 1024;
+
+/// Where a group lies in the grid.
+#[derive(Default)]
+pub struct Place {
+    id: [u32; 3],
+    /// Its first work-item.
+    origin: [u32; 3],
+    /// Less than the packet says, in a group that the edge of the grid cuts.
+    size: [u32; 3],
+}
+
+impl Place {
+    fn local_id(&self, linear: u32) -> [u32; 3] {
+        let [width, height, _] = self.size;
+        [linear % width, linear / width % height, linear / (width * height)]
+    }
+
+    pub fn site(&self, wave: &Wave, lane: usize, pc: u64) -> Site {
+        let local = self.local_id(wave.index * (wave.halves() * LANES) as u32 + lane as u32);
+        Site { pc, group: self.id, item: array::from_fn(|d| self.origin[d].wrapping_add(local[d])) }
+    }
+}
+
+/// What all groups of a dispatch have in common.
+pub struct Kernel {
+    pub launch: Launch,
+    pub descriptor: Descriptor,
+    pub user_sgprs: Vec<u32>,
+}
+
+impl Kernel {
+    pub fn waves_per_group(&self) -> u32 {
+        self.launch.group_size.iter().product::<u32>().div_ceil(self.descriptor.wave_size())
+    }
+
+    /// The bytes of scratch that a wave may use: what the packet asks for, if the queue's slots hold that much.
+    pub fn scratch_bytes(&self) -> usize {
+        let asked = u64::from(self.launch.private_size).next_multiple_of(16) * u64::from(self.descriptor.wave_size());
+        let available = self.descriptor.uses_scratch() && self.launch.scratch.waves != 0;
+        if available { asked.min(self.launch.scratch.wave_bytes) as usize } else { 0 }
+    }
+}
+
+/// Why a dispatch cannot go on.
+pub enum Failure {
+    /// A wave is parked for good.
+    Halted(Fault),
+    Fatal(Fault),
+}
+
+/// What one round of a group's waves came to.
+#[derive(Default)]
+pub struct Round {
+    pub instructions: u64,
+    pub polled: bool,
+}
+
+/// The storage of one resident group, which later groups reuse.
+pub struct Group {
+    place: Place,
+    waves: Vec<Wave>,
+    lds: Vec<u8>,
+}
+
+impl Group {
+    pub fn new(kernel: &Kernel) -> Self {
+        let halves = kernel.descriptor.wave_size() as usize / LANES;
+        let vgprs = kernel.descriptor.vgprs().min(256) as usize;
+        Self {
+            place: Place::default(),
+            waves: (0..kernel.waves_per_group()).map(|_| Wave::new(halves, vgprs, kernel.scratch_bytes())).collect(),
+            lds: vec![0; (kernel.launch.lds_size as usize).next_multiple_of(LDS_GRANULE)],
+        }
+    }
+
+    pub fn site(&self) -> Site {
+        self.place.site(&self.waves[0], 0, self.waves[0].pc)
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.waves.iter().all(|wave| wave.state == State::Ended)
+    }
+
+    pub fn start(&mut self, kernel: &Kernel, id: [u32; 3], noise: &mut Noise) {
+        let Launch { group_size, grid_size, .. } = kernel.launch;
+        let origin: [u32; 3] = array::from_fn(|d| id[d] * group_size[d]);
+        self.place = Place { id, origin, size: array::from_fn(|d| group_size[d].min(grid_size[d] - origin[d])) };
+        noise.fill(&mut self.lds);
+        let count = self.place.size.iter().product::<u32>().div_ceil(kernel.descriptor.wave_size());
+        for (wave, index) in self.waves.iter_mut().zip(0..count) {
+            wave.index = index;
+            wave.state = State::Ready;
+            wave.pc = kernel.launch.kernel_object.wrapping_add_signed(kernel.descriptor.entry_offset);
+            wave.mode = Mode(kernel.descriptor.mode());
+            (wave.privileged, wave.halt, wave.trap_status, wave.cause) = (false, false, 0, None);
+            noise.fill(&mut wave.scratch);
+            load_sgprs(wave, kernel, id, count, noise);
+            load_vgprs(wave, kernel, &self.place, noise);
+        }
+    }
+
+    /// Gives each ready wave a turn, in an order that nothing may rely on.
+    pub fn run_round(
+        &mut self,
+        launch: &Launch,
+        code: &mut CodeCache,
+        machine: &mut dyn Machine,
+        noise: &mut Noise,
+    ) -> Result<Round, Failure> {
+        let mut context = Context {
+            machine,
+            launch,
+            place: &self.place,
+            lds: &mut self.lds,
+            polled: false,
+            outputs: Default::default(),
+        };
+        let mut instructions = 0;
+        let (draw, count) = (noise.draw(), self.waves.len());
+        for index in 0..count {
+            let wave = &mut self.waves[(index + (draw >> 16) as usize) % count];
+            if wave.state == State::Ready {
+                instructions += u64::from(run_turn(wave, &mut context, code, TURN + draw % TURN)?);
+            }
+        }
+        // A barrier does not wait for waves that have ended.
+        if self.waves.iter().all(|wave| wave.state != State::Ready) {
+            self.waves.iter_mut().filter(|wave| wave.state == State::AtBarrier).for_each(|w| w.state = State::Ready);
+        }
+        Ok(Round { instructions, polled: context.polled })
+    }
+}
+
+fn load_sgprs(wave: &mut Wave, kernel: &Kernel, group: [u32; 3], waves: u32, noise: &mut Noise) {
+    let Kernel { launch, descriptor, user_sgprs } = kernel;
+    let (program, trap) = wave.sgprs.split_at_mut(sgpr::TTMP.into());
+    noise.fill(bytemuck::cast_slice_mut(program));
+    program[..user_sgprs.len()].copy_from_slice(user_sgprs);
+    trap[..16].fill(0);
+    let ids = (0..3).filter(|&d| descriptor.wants_group_id(d)).map(|d| group[d]);
+    let info = descriptor.wants_group_info().then_some(u32::from(wave.index == 0) << 31 | wave.index << 20 | waves);
+    for (register, value) in program[descriptor.first_system_sgpr()..].iter_mut().zip(ids.chain(info)) {
+        *register = value;
+    }
+    wave.set_sgpr(sgpr::M0, noise.draw());
+    wave.set_scc(noise.draw() >> 31 != 0);
+    for (base, aperture) in [(sgpr::SHARED_BASE, launch.lds_aperture), (sgpr::PRIVATE_BASE, launch.scratch_aperture)] {
+        wave.set_pair(base, u64::from(aperture) << 32);
+        wave.set_pair(base + 2, u64::from(aperture) << 32 | u64::from(u32::MAX));
+    }
+}
+
+/// Also sets EXEC.
+fn load_vgprs(wave: &mut Wave, kernel: &Kernel, place: &Place, noise: &mut Noise) {
+    let first = wave.index * kernel.descriptor.wave_size();
+    let active = (place.size.iter().product::<u32>() - first).min(kernel.descriptor.wave_size());
+    wave.set_pair(sgpr::EXEC, u64::MAX >> (64 - active));
+    for bank in &mut wave.banks {
+        noise.fill(bytemuck::cast_slice_mut(&mut bank[..wave.vgprs]));
+    }
+    let wanted = u32::MAX >> (32 - 10 * kernel.descriptor.item_ids().min(3));
+    let [mut x, mut y, mut z] = place.local_id(first);
+    for lane in 0..active as usize {
+        wave.banks[lane / LANES][0][lane % LANES] = (x | y << 10 | z << 20) & wanted;
+        x += 1;
+        if x == place.size[0] {
+            (x, y) = (0, y + 1);
+            if y == place.size[1] {
+                (y, z) = (0, z + 1);
+            }
+        }
+    }
+}
+
+/// Runs a wave until it stops or has run about `turn` instructions, and says how many it ran.
+fn run_turn(wave: &mut Wave, context: &mut Context<'_>, code: &mut CodeCache, turn: u32) -> Result<u32, Failure> {
+    let mut count = 0;
+    let (stop, pc) = 'turn: loop {
+        if count >= turn {
+            return Ok(count);
+        }
+        let start = wave.pc;
+        let block = match code.block(start, wave.halves() == 2, context.machine) {
+            Ok(block) => block,
+            Err(kind) => break (kind.into(), start),
+        };
+        if block.vgprs > wave.vgprs {
+            let what = format!("the code ahead uses {} vector registers of {}", block.vgprs, wave.vgprs);
+            break (FaultKind::Illegal(what).into(), start);
+        }
+        wave.pc = block.end;
+        for instruction in &block.instructions {
+            if let Err(stop) = (instruction.run)(wave, context) {
+                wave.pc = instruction.pc + u64::from(instruction.size);
+                count += instruction.position;
+                break 'turn (stop, instruction.pc);
+            }
+        }
+        count += block.length;
+    };
+    let fault = |wave: &Wave, kind, lane: Option<usize>| Fault {
+        kind,
+        site: context.place.site(wave, lane.unwrap_or(wave.first_lane()), pc),
+    };
+    match stop {
+        Stop::Barrier => wave.state = State::AtBarrier,
+        Stop::End => wave.state = State::Ended,
+        Stop::Sleep => context.polled = true,
+        Stop::InvalidateCode => code.invalidate(),
+        Stop::Halt => return Err(Failure::Halted(wave.cause.clone().unwrap_or(fault(wave, FaultKind::Halt, None)))),
+        Stop::Trap(id) => {
+            // Without a second level, the kernel's handler steps over the instruction.
+            if let Some(handler) = context.launch.trap_handler.filter(|_| !wave.privileged) {
+                wave.enter_trap(handler, fault(wave, FaultKind::Trap(id), None));
+            }
+        }
+        Stop::Fault(details) => {
+            let fault = fault(wave, details.0, details.1);
+            match (&fault.kind, context.launch.trap_handler) {
+                (FaultKind::Page { .. } | FaultKind::Unsupported(_), _) => return Err(Failure::Fatal(fault)),
+                (_, Some(handler)) if !wave.privileged => wave.enter_trap(handler, fault),
+                _ => return Err(Failure::Halted(fault)),
+            }
+        }
+    }
+    // A wave that traps at once must still use up its dispatch's budget.
+    Ok(count.max(1))
+}

@@ -1,0 +1,215 @@
+//! Moves the data of a half between rows and global memory, LDS or scratch.
+
+use super::address::Lanes;
+use crate::isa::wave::{Context, LANES, Row, Step, Stop, Wave, lanes_of};
+use crate::isa::{Access, Denied, FaultKind, Machine, Path};
+
+/// Up to four words for each lane.
+pub type Data = [Row; 4];
+
+/// The longest run that the machine is asked for.
+const WINDOW: usize = 1024;
+
+pub struct Spaces<'a> {
+    machine: &'a mut dyn Machine,
+    lds: Local<'a>,
+    scratch: Local<'a>,
+    half: usize,
+}
+
+/// LDS or scratch.
+struct Local<'a> {
+    name: &'static str,
+    bytes: &'a mut [u8],
+    /// The bytes that a lane may reach.
+    size: usize,
+    /// The distance from one lane's bytes to the next one's.
+    stride: usize,
+}
+
+impl<'a> Spaces<'a> {
+    #[inline(always)]
+    pub fn new(wave: &'a mut Wave, context: &'a mut Context<'_>, half: usize) -> Self {
+        let size = wave.scratch.len() / LANES >> (wave.halves() - 1);
+        Self {
+            machine: context.machine,
+            lds: Local { name: "LDS", size: context.lds.len(), stride: 0, bytes: context.lds },
+            scratch: Local { name: "scratch", bytes: &mut wave.scratch[half * LANES * size..], size, stride: size },
+            half,
+        }
+    }
+
+    /// `rows` must start as zeros, which is what a lane in no space loads.
+    #[inline(always)]
+    pub fn load(&mut self, lanes: &Lanes, bytes: usize, path: Path, rows: &mut [Row]) -> Step {
+        if lanes.global != 0 {
+            self.load_global(lanes, bytes, path, rows)?;
+        }
+        for (space, mask) in [(&self.lds, lanes.lds), (&self.scratch, lanes.scratch)] {
+            if mask != 0 {
+                gather(space.bytes, &space.offsets(lanes, mask, bytes, self.half)?, mask, bytes, rows);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn load_global(&mut self, lanes: &Lanes, bytes: usize, path: Path, rows: &mut [Row]) -> Step {
+        let (mask, addresses) = (lanes.global, &lanes.addresses);
+        let mut window = [0; WINDOW];
+        // Most often the lanes lie in a short stretch that begins at the first of them, and one read serves all.
+        let start = addresses[mask.trailing_zeros() as usize % LANES];
+        let active = Row::from_mask(mask);
+        let (mut offsets, mut far, mut last) = (Row::default(), 0, 0);
+        for lane in 0..LANES {
+            let distance = addresses[lane].wrapping_sub(start);
+            far |= (distance >> 32) as u32 & active[lane];
+            offsets[lane] = distance as u32 & active[lane];
+            last = last.max(offsets[lane]);
+        }
+        let length = last as usize + bytes;
+        if far != 0 || length > WINDOW || self.machine.read(path, start, &mut window[..length]).is_err() {
+            offsets = Row::from_fn(|lane| (lane * bytes) as u32);
+            for (lane, count) in runs(addresses, mask, bytes) {
+                let read = self.machine.read(path, addresses[lane], &mut window[lane * bytes..][..count * bytes]);
+                read.map_err(|denied| self.page_fault(denied, Access::Read, lanes, lane, bytes))?;
+            }
+        }
+        gather(&window, &offsets, mask, bytes, rows);
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn store(&mut self, lanes: &Lanes, bytes: usize, rows: &[Row]) -> Step {
+        if lanes.global != 0 {
+            let mut packed = [0; size_of::<Data>()];
+            scatter(&mut packed, &Row::from_fn(|lane| (lane * bytes) as u32), !0, bytes, rows);
+            for (lane, count) in runs(&lanes.addresses, lanes.global, bytes) {
+                let written = self.machine.write(lanes.addresses[lane], &packed[lane * bytes..][..count * bytes]);
+                written.map_err(|denied| self.page_fault(denied, Access::Write, lanes, lane, bytes))?;
+            }
+        }
+        for (space, mask) in [(&mut self.lds, lanes.lds), (&mut self.scratch, lanes.scratch)] {
+            if mask != 0 {
+                let offsets = space.offsets(lanes, mask, bytes, self.half)?;
+                scatter(space.bytes, &offsets, mask, bytes, rows);
+            }
+        }
+        Ok(())
+    }
+
+    /// Updates one lane's value and returns the old one.
+    pub fn atomic(
+        &mut self,
+        lanes: &Lanes,
+        lane: usize,
+        bytes: usize,
+        update: &dyn Fn(u64) -> u64,
+    ) -> Result<u64, Stop> {
+        let (address, within) = (lanes.addresses[lane], |mask: u32| mask >> lane & 1 != 0);
+        let violation = |what| fault(FaultKind::Violation(format!("{what} at {address:#x}")), self.half, lane);
+        if address & (bytes as u64 - 1) != 0 {
+            Err(violation("misaligned atomic"))
+        } else if within(lanes.scratch) {
+            Err(violation("atomic in scratch"))
+        } else if within(lanes.lds) {
+            let offset = address as u32;
+            let Some(place) = self.lds.bytes.get_mut(offset as usize..offset as usize + bytes) else {
+                return Err(self.lds.violation(offset, self.half, lane));
+            };
+            let old = place.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));
+            place.iter_mut().zip(update(old).to_le_bytes()).for_each(|(byte, new)| *byte = new);
+            Ok(old)
+        } else if within(lanes.global) {
+            let width = u64::MAX >> (64 - 8 * bytes);
+            let old = self.machine.atomic(address, bytes, &|old| update(old) & width);
+            old.map_err(|denied| self.page_fault(denied, Access::Write, lanes, lane, bytes))
+        } else {
+            Ok(0)
+        }
+    }
+
+    /// Blames the lane, of the run that begins with `first`, whose bytes were refused.
+    #[cold]
+    fn page_fault(&self, denied: Denied, access: Access, lanes: &Lanes, first: usize, bytes: usize) -> Stop {
+        let lane = first + denied.address.saturating_sub(lanes.addresses[first]) as usize / bytes;
+        fault(FaultKind::Page { address: denied.address, access }, self.half, lane.min(LANES - 1))
+    }
+}
+
+impl Local<'_> {
+    /// Where in `bytes` each lane's access begins. Lanes outside `mask` get a place that is safe to read.
+    #[inline(always)]
+    fn offsets(&self, lanes: &Lanes, mask: u32, bytes: usize, half: usize) -> Result<Row, Stop> {
+        let active = Row::from_mask(mask);
+        let offsets = Row::from_fn(|lane| lanes.addresses[lane] as u32 & active[lane]);
+        let outside = |offset: u32| offset as usize + bytes > self.size;
+        if outside(offsets.iter().fold(0, |last, &offset| last.max(offset))) {
+            let lane = lanes_of(mask).find(|&lane| outside(offsets[lane])).unwrap_or(0);
+            return Err(self.violation(offsets[lane], half, lane));
+        }
+        Ok(Row::from_fn(|lane| offsets[lane].wrapping_add((lane as u32).wrapping_mul(self.stride as u32))))
+    }
+
+    #[cold]
+    fn violation(&self, offset: u32, half: usize, lane: usize) -> Stop {
+        fault(FaultKind::Violation(format!("offset {offset:#x} in {} bytes of {}", self.size, self.name)), half, lane)
+    }
+}
+
+#[cold]
+fn fault(kind: FaultKind, half: usize, lane: usize) -> Stop {
+    Stop::Fault(Box::new((kind, Some(half * LANES + lane))))
+}
+
+/// The first lane and the length of each run of active lanes whose bytes follow one another.
+#[inline(always)]
+fn runs(addresses: &[u64; LANES], mask: u32, bytes: usize) -> impl Iterator<Item = (usize, usize)> {
+    let mut adjacent = Row::default();
+    for lane in 1..LANES {
+        adjacent[lane] = if addresses[lane].wrapping_sub(addresses[lane - 1]) == bytes as u64 { !0 } else { 0 };
+    }
+    let continuing = adjacent.mask() & mask & mask << 1;
+    lanes_of(mask & !continuing).map(move |lane| (lane, 1 + (continuing >> lane >> 1).trailing_ones() as usize))
+}
+
+/// Every offset must be safe to read, in `mask` or not.
+#[inline(always)]
+fn gather(memory: &[u8], offsets: &Row, mask: u32, bytes: usize, rows: &mut [Row]) {
+    #[inline(always)]
+    fn values<const BYTES: usize>(memory: &[u8], offsets: &Row) -> Row {
+        Row::from_fn(|lane| {
+            let (offset, mut word) = (offsets[lane] as usize, [0; 4]);
+            word[..BYTES].copy_from_slice(&memory[offset..offset + BYTES]);
+            u32::from_le_bytes(word)
+        })
+    }
+    for (index, row) in rows.iter_mut().enumerate() {
+        let memory = &memory[4 * index..];
+        let loaded = match bytes {
+            1 => values::<1>(memory, offsets),
+            2 => values::<2>(memory, offsets),
+            _ => values::<4>(memory, offsets),
+        };
+        row.merge(&loaded, mask);
+    }
+}
+
+#[inline(always)]
+fn scatter(memory: &mut [u8], offsets: &Row, mask: u32, bytes: usize, rows: &[Row]) {
+    #[inline(always)]
+    fn values<const BYTES: usize>(memory: &mut [u8], offsets: &Row, mask: u32, row: &Row) {
+        for lane in lanes_of(mask) {
+            let offset = offsets[lane] as usize;
+            memory[offset..offset + BYTES].copy_from_slice(&row[lane].to_le_bytes()[..BYTES]);
+        }
+    }
+    for (index, row) in rows.iter().enumerate() {
+        let memory = &mut memory[4 * index..];
+        match bytes {
+            1 => values::<1>(memory, offsets, mask, row),
+            2 => values::<2>(memory, offsets, mask, row),
+            _ => values::<4>(memory, offsets, mask, row),
+        }
+    }
+}

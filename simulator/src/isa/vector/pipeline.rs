@@ -1,0 +1,299 @@
+//! What happens around a kernel: operands are fetched and modified, results are modified, masked and written.
+
+use half::f16;
+
+use super::dpp::Dpp;
+use super::operation::{Inputs, Kernel, Kind, Lane, Output};
+use crate::isa::host::{Rounding, narrow_to_halves, widen_halves};
+use crate::isa::scalar;
+use crate::isa::syntax::{Operand, Value};
+use crate::isa::wave::{Bank, Handler, LANES, Mode, Row, STAGING, Wave, vector_handler};
+
+const SIGN: u32 = 1 << 31;
+
+/// Where each source goes when it cannot be read straight from its register.
+const STAGED: Inputs = [STAGING, STAGING + 2, STAGING + 4, STAGING + 6];
+
+#[derive(Clone, Copy)]
+enum Place {
+    Vector(usize),
+    Scalar(scalar::Source),
+}
+
+#[derive(Clone, Copy)]
+pub struct Source {
+    place: Place,
+    kind: Kind,
+    /// Selects the half of a 16-bit operand.
+    shift: u32,
+    /// The bits that `abs` clears and `neg` flips, in the word that holds the sign.
+    clear: u32,
+    flip: u32,
+}
+
+impl Source {
+    /// `negate_high` is for the upper one of [`Kind::Halves`].
+    pub fn new(operand: Operand, kind: Kind, negate_high: bool) -> Option<Self> {
+        let scalar = |value| scalar::Source::new(value, kind.is_wide() || kind == Kind::Flag).map(Place::Scalar);
+        let place = match (operand.value, kind) {
+            (Value::Vector { first, .. }, _) => Place::Vector(first),
+            (Value::Float(value), Kind::F16 | Kind::Halves) => {
+                scalar(Value::Literal(f16::from_f64(value).to_bits().into()))?
+            }
+            (Value::Literal(bits), Kind::F64) if bits >> 32 == 0 => scalar(Value::Literal(bits << 32))?,
+            (Value::Literal(bits), Kind::I64) => scalar(Value::Literal(bits as i32 as u64))?,
+            (value, _) => scalar(value)?,
+        };
+        let sign = if kind.is_narrow() || kind == Kind::Halves { SIGN >> 16 } else { SIGN };
+        let when = |condition, bits| if condition { bits } else { 0 };
+        Some(Self {
+            place,
+            kind,
+            shift: when(operand.high && kind.is_narrow(), 16),
+            clear: when(operand.abs, sign),
+            flip: when(operand.neg, sign) | when(negate_high && kind == Kind::Halves, SIGN),
+        })
+    }
+
+    fn is_modified(&self) -> bool {
+        self.kind.is_narrow() || self.clear | self.flip != 0
+    }
+
+    /// Puts the operand into `row`, and the one after if it is wide.
+    #[inline(always)]
+    fn stage(&self, wave: &mut Wave, half: usize, row: usize, flush: bool) {
+        let wide = self.kind.is_wide();
+        let bank = match self.place {
+            Place::Scalar(source) => {
+                let (value, bank) = (source.read(wave), &mut wave.banks[half]);
+                if self.kind == Kind::Flag {
+                    bank[row] = Row::from_mask((value >> (half * LANES)) as u32);
+                    return;
+                }
+                bank[row] = Row::splat(value as u32);
+                if wide {
+                    bank[row + 1] = Row::splat((value >> 32) as u32);
+                }
+                bank
+            }
+            Place::Vector(register) => {
+                let bank = &mut wave.banks[half];
+                bank[row] = bank[register];
+                if wide {
+                    bank[row + 1] = bank[register + 1];
+                }
+                bank
+            }
+        };
+        if self.is_modified() {
+            bank[row + usize::from(wide)].update(|bits| bits >> self.shift & !self.clear ^ self.flip);
+        }
+        let [low, high, ..] = &mut bank[row..] else { unreachable!("staging rows come in pairs") };
+        if flush {
+            flush_denormals(self.kind, low, high);
+        }
+        match self.kind {
+            Kind::U16 => low.update(|bits| bits & 0xffff),
+            Kind::I16 => low.update(|bits| bits as i16 as u32),
+            Kind::F16 => widen_halves(low),
+            _ => (),
+        }
+    }
+}
+
+#[inline(always)]
+fn flush_denormals(kind: Kind, low: &mut Row, high: &mut Row) {
+    match kind {
+        Kind::F16 => low.update(|bits| if bits & 0x7c00 == 0 { bits & SIGN >> 16 } else { bits }),
+        Kind::F32 => low.update(|bits| if bits & 0x7f80_0000 == 0 { bits & SIGN } else { bits }),
+        Kind::F64 => {
+            *low = Row::from_fn(|lane| if high[lane] & 0x7ff0_0000 == 0 { 0 } else { low[lane] });
+            high.update(|bits| if bits & 0x7ff0_0000 == 0 { bits & SIGN } else { bits });
+        }
+        _ => (),
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub register: usize,
+    pub kind: Kind,
+    /// The half that a 16-bit result goes to.
+    pub high: bool,
+    /// The output modifier.
+    pub scale: Option<f32>,
+    pub clamp: bool,
+}
+
+impl Target {
+    fn is_modified(&self) -> bool {
+        self.kind == Kind::F16 || self.clamp || self.scale.is_some()
+    }
+
+    /// Scales, clamps and narrows. A 32-bit integer is clamped by its kernel.
+    #[inline(always)]
+    fn modify(&self, output: &mut Output, mode: Mode) {
+        macro_rules! adjust {
+            ($type:ty, $value:expr) => {{
+                let value = self.scale.map_or($value, |scale| $value * <$type>::from(scale));
+                match self.clamp {
+                    true if value.is_nan() && mode.clamps_nan_to_zero() => 0.0,
+                    true => value.clamp(0.0, 1.0),
+                    false => value,
+                }
+            }};
+        }
+        match self.kind {
+            _ if !self.clamp && self.scale.is_none() => (),
+            Kind::F16 | Kind::F32 => output.low.update(|bits| f32::to_bits(adjust!(f32, f32::from_bits(bits)))),
+            Kind::F64 => {
+                for lane in 0..LANES {
+                    let value: f64 = adjust!(f64, f64::join(output.low[lane], output.high[lane]));
+                    (output.low[lane], output.high[lane]) = value.split();
+                }
+            }
+            Kind::U16 => output.low.update(|bits| bits.min(u16::MAX.into())),
+            Kind::I16 => output.low.update(|bits| (bits as i32).clamp(i16::MIN.into(), i16::MAX.into()) as u32),
+            _ => (),
+        }
+        if self.kind == Kind::F16 {
+            narrow_to_halves(&mut output.low);
+        }
+    }
+
+    #[inline(always)]
+    fn write(&self, bank: &mut Bank, output: &Output, lanes: u32) {
+        if self.kind.is_narrow() {
+            return bank[self.register].merge_half(&output.low, lanes, self.high);
+        }
+        bank[self.register].merge(&output.low, lanes);
+        if self.kind.is_wide() {
+            bank[self.register + 1].merge(&output.high, lanes);
+        }
+    }
+}
+
+pub struct Pipeline {
+    kernel: Kernel,
+    sources: Vec<Source>,
+    /// Where the kernel finds its sources in the plain floating-point mode.
+    inputs: Inputs,
+    /// Those of them that are not read straight from a register, each with its row.
+    staged: Vec<(Source, usize)>,
+    dpp: Option<Dpp>,
+    target: Option<Target>,
+    /// The scalar register that takes each lane's flag.
+    flags: Option<u8>,
+    uses_floats: bool,
+}
+
+impl Pipeline {
+    pub fn new(
+        kernel: Kernel,
+        sources: Vec<Source>,
+        dpp: Option<Dpp>,
+        target: Option<Target>,
+        flags: Option<u8>,
+    ) -> Self {
+        let (mut inputs, mut staged) = (STAGED, Vec::new());
+        for (source, input) in sources.iter().zip(&mut inputs) {
+            match source.place {
+                Place::Vector(register) if !source.is_modified() => *input = register,
+                _ => staged.push((*source, *input)),
+            }
+        }
+        let uses_floats = sources.iter().map(|source| source.kind).chain(target.map(|t| t.kind)).any(Kind::is_float);
+        Self { kernel, sources, inputs, staged, dpp, target, flags, uses_floats }
+    }
+
+    /// Computes one half into `output`, and says which lanes to write.
+    #[inline(always)]
+    fn evaluate(&self, wave: &mut Wave, half: usize, output: &mut Output) -> u32 {
+        let mut lanes = wave.exec(half);
+        if let Some(dpp) = &self.dpp {
+            lanes = dpp.permute(&mut wave.banks[half], half, lanes);
+        }
+        if self.uses_floats && !wave.mode.is_plain() {
+            self.evaluate_in_mode(wave, half, output);
+            return lanes;
+        }
+        for (source, row) in &self.staged {
+            source.stage(wave, half, *row, false);
+        }
+        (self.kernel)(&wave.banks[half], &self.inputs, output);
+        if let Some(target) = self.target.as_ref().filter(|target| target.is_modified()) {
+            target.modify(output, wave.mode);
+        }
+        lanes
+    }
+
+    /// The slower way, for a wave that flushes denormals or rounds in another direction.
+    #[inline(never)]
+    fn evaluate_in_mode(&self, wave: &mut Wave, half: usize, output: &mut Output) {
+        let mode = wave.mode;
+        for (source, row) in self.sources.iter().zip(STAGED) {
+            source.stage(wave, half, row, mode.flushes_inputs(source.kind == Kind::F32));
+        }
+        let Some(target) = self.target.filter(|target| target.kind.is_float()) else {
+            return (self.kernel)(&wave.banks[half], &STAGED, output);
+        };
+        let single = target.kind == Kind::F32;
+        let _rounding = Some(mode.rounding(single)).filter(|&way| way != Rounding::NEAREST).map(Rounding::set);
+        (self.kernel)(&wave.banks[half], &STAGED, output);
+        target.modify(output, mode);
+        if mode.flushes_results(single) {
+            flush_denormals(target.kind, &mut output.low, &mut output.high);
+        }
+    }
+
+    #[inline(always)]
+    fn write(&self, bank: &mut Bank, output: &Output, lanes: u32) {
+        if let Some(target) = &self.target {
+            target.write(bank, output, lanes);
+        }
+    }
+}
+
+pub fn single(pipeline: Pipeline) -> Handler {
+    vector_handler(
+        #[inline(always)]
+        move |wave, context| {
+            let output = &mut context.outputs[0];
+            // The flags are written last, since they may replace a source of the second half.
+            let mut flags = 0;
+            for half in 0..wave.halves() {
+                if wave.exec(half) != 0 {
+                    let lanes = pipeline.evaluate(wave, half, output);
+                    pipeline.write(&mut wave.banks[half], output, lanes);
+                    if pipeline.flags.is_some() {
+                        flags |= u64::from(output.flags.mask() & lanes) << (half * LANES);
+                    }
+                }
+            }
+            if let Some(register) = pipeline.flags {
+                wave.set_lane_mask(register, flags);
+            }
+            Ok(())
+        },
+    )
+}
+
+/// Two operations that both read before either writes. Neither sets flags.
+pub fn pair(first: Pipeline, second: Pipeline) -> Handler {
+    let pipelines = [first, second];
+    vector_handler(
+        #[inline(always)]
+        move |wave, context| {
+            for half in 0..wave.halves() {
+                let mut lanes = 0;
+                for (pipeline, output) in pipelines.iter().zip(&mut context.outputs) {
+                    lanes = pipeline.evaluate(wave, half, output);
+                }
+                for (pipeline, output) in pipelines.iter().zip(&context.outputs) {
+                    pipeline.write(&mut wave.banks[half], output, lanes);
+                }
+            }
+            Ok(())
+        },
+    )
+}

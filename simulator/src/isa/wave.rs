@@ -1,0 +1,328 @@
+//! The state of a wave, and the shape of the closures that change it.
+
+use std::ops::{Deref, DerefMut};
+
+use bytemuck::{Pod, Zeroable};
+
+use super::group::Place;
+use super::host::accelerator;
+use super::vector::Output;
+use super::{Fault, FaultKind, Launch, Machine};
+
+/// The lanes in one half of a wave. A wave of 32 has only one half.
+pub const LANES: usize = 32;
+
+/// One vector register of one half.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(64))]
+pub struct Row(pub [u32; LANES]);
+
+// SAFETY: a row is only integers, and its size is a multiple of its alignment, so it has no padding.
+unsafe impl Zeroable for Row {}
+// SAFETY: as above.
+unsafe impl Pod for Row {}
+
+/// The rows after the last real register hold operands that had to be broadcast, converted or permuted.
+pub const STAGING: usize = 256;
+
+/// The vector registers of one half.
+pub type Bank = [Row; STAGING + 16];
+
+/// Places in [`Wave::sgprs`]. Up to `EXEC` they are the hardware's own numbers.
+pub mod sgpr {
+    pub const VCC: u8 = 106;
+    pub const TTMP: u8 = 108;
+    pub const M0: u8 = 125;
+    pub const EXEC: u8 = 126;
+    pub const SCC: u8 = 128;
+    pub const SHARED_BASE: u8 = 130;
+    pub const SHARED_LIMIT: u8 = 132;
+    pub const PRIVATE_BASE: u8 = 134;
+    pub const PRIVATE_LIMIT: u8 = 136;
+    /// Where writes to `null` go.
+    pub const DISCARD: u8 = 144;
+}
+
+/// Each lane's bit of a mask. A table vectorizes better than a shift.
+const LANE_BITS: [u32; LANES] = {
+    let mut bits = [1; LANES];
+    let mut lane = 0;
+    while lane < LANES {
+        bits[lane] <<= lane;
+        lane += 1;
+    }
+    bits
+};
+
+impl Row {
+    #[inline(always)]
+    pub fn splat(value: u32) -> Self {
+        Self([value; LANES])
+    }
+
+    #[inline(always)]
+    pub fn from_fn(value: impl Fn(usize) -> u32) -> Self {
+        let mut row = Self::default();
+        for lane in 0..LANES {
+            row[lane] = value(lane);
+        }
+        row
+    }
+
+    /// All ones in the lanes of `mask`, and zero in the others.
+    #[inline(always)]
+    pub fn from_mask(mask: u32) -> Self {
+        Self::from_fn(|lane| if mask & LANE_BITS[lane] != 0 { !0 } else { 0 })
+    }
+
+    /// The inverse of [`Row::from_mask`].
+    #[inline(always)]
+    pub fn mask(&self) -> u32 {
+        let mut mask = 0;
+        for lane in 0..LANES {
+            mask |= self[lane] & LANE_BITS[lane];
+        }
+        mask
+    }
+
+    #[inline(always)]
+    pub fn update(&mut self, change: impl Fn(u32) -> u32) {
+        for lane in 0..LANES {
+            self[lane] = change(self[lane]);
+        }
+    }
+
+    /// Takes the lanes of `mask` from `new`.
+    #[inline(always)]
+    pub fn merge(&mut self, new: &Self, mask: u32) {
+        if mask == !0 {
+            *self = *new;
+        } else {
+            self.merge_bits(new, mask, !0);
+        }
+    }
+
+    /// Puts the low 16 bits of `new` into one half of the lanes of `mask`.
+    #[inline(always)]
+    pub fn merge_half(&mut self, new: &Self, mask: u32, high: bool) {
+        let shift = if high { 16 } else { 0 };
+        self.merge_bits(&Self::from_fn(|lane| new[lane] << shift), mask, 0xffff << shift);
+    }
+
+    #[inline(always)]
+    fn merge_bits(&mut self, new: &Self, mask: u32, bits: u32) {
+        let chosen = Self::from_mask(mask);
+        for lane in 0..LANES {
+            self[lane] ^= (self[lane] ^ new[lane]) & chosen[lane] & bits;
+        }
+    }
+}
+
+impl Deref for Row {
+    type Target = [u32; LANES];
+
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl DerefMut for Row {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
+
+/// The lanes of `mask`, from the lowest up.
+#[inline(always)]
+pub fn lanes_of(mut mask: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then_some(mask.trailing_zeros() as usize % LANES);
+        mask &= mask.wrapping_sub(1);
+        lane
+    })
+}
+
+/// The MODE register.
+#[derive(Clone, Copy, Default)]
+pub struct Mode(pub u32);
+
+impl Mode {
+    /// Rounds to nearest and keeps denormals, as the host does.
+    #[inline(always)]
+    pub fn is_plain(self) -> bool {
+        self.0 & 0xff == 0xf0
+    }
+
+    /// `f32` has its own fields; `f16` and `f64` share theirs.
+    pub fn rounding(self, single: bool) -> u32 {
+        self.0 >> if single { 0 } else { 2 } & 3
+    }
+
+    pub fn flushes_inputs(self, single: bool) -> bool {
+        self.0 & if single { 0x10 } else { 0x40 } == 0
+    }
+
+    pub fn flushes_results(self, single: bool) -> bool {
+        self.0 & if single { 0x20 } else { 0x80 } == 0
+    }
+
+    pub fn clamps_nan_to_zero(self) -> bool {
+        self.0 & 0x100 != 0
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    Ready,
+    AtBarrier,
+    Ended,
+}
+
+pub struct Wave {
+    pub sgprs: [u32; 256],
+    /// One for each half.
+    pub banks: Vec<Bank>,
+    /// How many vector registers the descriptor gave it.
+    pub vgprs: usize,
+    pub pc: u64,
+    pub mode: Mode,
+    pub state: State,
+    /// Its number in the group.
+    pub index: u32,
+    /// Each lane's private memory, one after another.
+    pub scratch: Vec<u8>,
+    /// Inside the trap handler.
+    pub privileged: bool,
+    /// STATUS.HALT, which takes effect outside the trap handler.
+    pub halt: bool,
+    pub trap_status: u32,
+    /// What last sent the wave to the trap handler.
+    pub cause: Option<Fault>,
+}
+
+impl Wave {
+    pub fn new(halves: usize, vgprs: usize, scratch_bytes: usize) -> Self {
+        Self {
+            sgprs: [0; 256],
+            banks: bytemuck::zeroed_vec(halves),
+            vgprs,
+            pc: 0,
+            mode: Mode::default(),
+            state: State::Ended,
+            index: 0,
+            scratch: vec![0; scratch_bytes],
+            privileged: false,
+            halt: false,
+            trap_status: 0,
+            cause: None,
+        }
+    }
+
+    #[inline(always)]
+    pub fn halves(&self) -> usize {
+        self.banks.len()
+    }
+
+    #[inline(always)]
+    pub fn sgpr(&self, register: u8) -> u32 {
+        self.sgprs[usize::from(register)]
+    }
+
+    #[inline(always)]
+    pub fn set_sgpr(&mut self, register: u8, value: u32) {
+        self.sgprs[usize::from(register)] = value;
+    }
+
+    #[inline(always)]
+    pub fn pair(&self, register: u8) -> u64 {
+        u64::from(self.sgpr(register)) | u64::from(self.sgpr(register.wrapping_add(1))) << 32
+    }
+
+    #[inline(always)]
+    pub fn set_pair(&mut self, register: u8, value: u64) {
+        self.set_sgpr(register, value as u32);
+        self.set_sgpr(register.wrapping_add(1), (value >> 32) as u32);
+    }
+
+    /// A mask with a bit for each lane: one register in a wave of 32, two in a wave of 64.
+    #[inline(always)]
+    pub fn lane_mask(&self, register: u8) -> u64 {
+        if self.halves() == 2 { self.pair(register) } else { self.sgpr(register).into() }
+    }
+
+    #[inline(always)]
+    pub fn set_lane_mask(&mut self, register: u8, mask: u64) {
+        if self.halves() == 2 { self.set_pair(register, mask) } else { self.set_sgpr(register, mask as u32) }
+    }
+
+    #[inline(always)]
+    pub fn exec(&self, half: usize) -> u32 {
+        self.sgpr(sgpr::EXEC + (half & 1) as u8)
+    }
+
+    /// The lowest active lane, or lane 0 if there is none.
+    pub fn first_lane(&self) -> usize {
+        self.lane_mask(sgpr::EXEC).trailing_zeros() as usize % 64
+    }
+
+    #[inline(always)]
+    pub fn scc(&self) -> bool {
+        self.sgpr(sgpr::SCC) != 0
+    }
+
+    #[inline(always)]
+    pub fn set_scc(&mut self, value: bool) {
+        self.set_sgpr(sgpr::SCC, value.into());
+    }
+}
+
+/// What a running wave can reach beyond its own registers.
+pub struct Context<'a> {
+    pub machine: &'a mut dyn Machine,
+    pub launch: &'a Launch,
+    pub place: &'a Place,
+    pub lds: &'a mut [u8],
+    /// Set by instructions with which a wave might be waiting for another group.
+    pub polled: bool,
+    /// Room for the results of a vector instruction, or of both halves of a dual one.
+    pub outputs: [Output; 2],
+}
+
+/// Why a wave does not simply go on to its next instruction.
+pub enum Stop {
+    Barrier,
+    Sleep,
+    End,
+    Halt,
+    InvalidateCode,
+    Trap(u8),
+    /// A fault, with the lane to blame if there is just one.
+    Fault(Box<(FaultKind, Option<usize>)>),
+}
+
+impl From<FaultKind> for Stop {
+    #[cold]
+    fn from(kind: FaultKind) -> Self {
+        Self::Fault(Box::new((kind, None)))
+    }
+}
+
+pub type Step = Result<(), Stop>;
+
+/// A decoded instruction.
+pub type Handler = Box<dyn Fn(&mut Wave, &mut Context<'_>) -> Step + Send>;
+
+accelerator! {
+    /// A handler that works on whole rows.
+    vector_handler(wave: &mut Wave, context: &mut Context<'_>) -> Step
+}
+
+/// A handler that only touches the wave, and cannot fail.
+pub fn simple_handler(body: impl Fn(&mut Wave) + Send + 'static) -> Handler {
+    Box::new(move |wave, _| {
+        body(wave);
+        Ok(())
+    })
+}
