@@ -73,16 +73,15 @@ absent! {
         clSetKernelArgSVMPointer(Kernel A B) => CL_INVALID_OPERATION;
         clSetKernelExecInfo(Kernel A B C) => CL_INVALID_OPERATION;
     }
+    "changing a queue's properties, which OpenCL 1.1 withdrew" {
+        clSetCommandQueueProperty(Queue A B C) => CL_INVALID_OPERATION;
+    }
     "pipes" {
         clCreatePipe(Context A B C D) -> null => CL_INVALID_OPERATION;
         clGetPipeInfo(Buffer A B C D) => CL_INVALID_MEM_OBJECT;
     }
     "device queues" {
         clSetDefaultDeviceCommandQueue(Context A B) => CL_INVALID_OPERATION;
-    }
-    "sub-groups" {
-        clGetKernelSubGroupInfo(Kernel A B C D E F G) => CL_INVALID_OPERATION;
-        clGetKernelSubGroupInfoKHR(Kernel A B C D E F G) => CL_INVALID_OPERATION;
     }
     "programs in an intermediate language" {
         clCreateProgramWithIL(Context A B) -> null => CL_INVALID_OPERATION;

@@ -24,6 +24,12 @@ const ATOMICS: cl_device_atomic_capabilities = CL_DEVICE_ATOMIC_ORDER_RELAXED
     | CL_DEVICE_ATOMIC_SCOPE_DEVICE
     | CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES;
 
+/// `CL_DEVICE_{SINGLE,DOUBLE,HALF}_FP_ATOMIC_CAPABILITIES_EXT`, which `opencl-sys` lacks.
+const FLOAT_ATOMIC_QUERIES: [cl_device_info; 3] = [0x4231, 0x4232, 0x4233];
+
+/// Load and store, add, and min and max: in global memory, and from bit 16 in local memory.
+const FLOAT_ATOMICS: cl_bitfield = 0b111 | 0b111 << 16;
+
 pub unsafe extern "C" fn clGetDeviceInfo(
     device: cl_device_id,
     name: cl_device_info,
@@ -64,6 +70,11 @@ fn device_info(device: &Arc<Device>, name: cl_device_info, out: InfoOut) -> Resu
         CL_DEVICE_MAX_WORK_GROUP_SIZE => out.put::<usize>(info.max_group_size),
         CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => out.put::<usize>(info.preferred_group_multiple),
         CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT => out.put_bool(true),
+        CL_DEVICE_MAX_NUM_SUB_GROUPS => {
+            out.put::<cl_uint>(device.sub_group_size().map_or(0, |size| info.max_group_size.div_ceil(size) as cl_uint))
+        }
+        // The extension promises this, and the core feature does not.
+        CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => out.put_bool(device.supports("cl_khr_subgroups")),
         CL_DEVICE_MAX_PARAMETER_SIZE => out.put::<usize>(MAX_PARAMETER_BYTES),
         CL_DEVICE_EXECUTION_CAPABILITIES => out.put::<cl_device_exec_capabilities>(
             CL_EXEC_KERNEL | if device.is_cpu() { CL_EXEC_NATIVE_KERNEL } else { 0 },
@@ -141,6 +152,32 @@ fn device_info(device: &Arc<Device>, name: cl_device_info, out: InfoOut) -> Resu
             out.put_all(&device.origin.as_ref().map_or(vec![0], |(_, scheme)| scheme_words(scheme)))
         }
 
+        _ => extension_info(device, name, out),
+    }
+}
+
+/// An extension's queries exist only where it is advertised.
+#[allow(non_upper_case_globals, reason = "one query has 4x8BIT in its name")]
+fn extension_info(device: &Device, name: cl_device_info, out: InfoOut) -> Result<Answered> {
+    match name {
+        _ if FLOAT_ATOMIC_QUERIES.contains(&name) && device.supports("cl_ext_float_atomics") => {
+            out.put::<cl_bitfield>(FLOAT_ATOMICS)
+        }
+        CL_DEVICE_KERNEL_CLOCK_CAPABILITIES_KHR if device.supports("cl_khr_kernel_clock") => out.put::<cl_bitfield>(
+            CL_DEVICE_KERNEL_CLOCK_SCOPE_DEVICE_KHR
+                | CL_DEVICE_KERNEL_CLOCK_SCOPE_WORK_GROUP_KHR
+                | CL_DEVICE_KERNEL_CLOCK_SCOPE_SUB_GROUP_KHR,
+        ),
+        CL_DEVICE_INTEGER_DOT_PRODUCT_CAPABILITIES if device.supports("cl_khr_integer_dot_product") => out
+            .put::<cl_bitfield>(
+                CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT | CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT_PACKED,
+            ),
+        CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_8BIT
+        | CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED
+            if device.supports("cl_khr_integer_dot_product") =>
+        {
+            out.put::<[cl_bool; 6]>([CL_FALSE; 6])
+        }
         _ => absent_feature_info(name, out),
     }
 }
@@ -160,9 +197,7 @@ fn partitions(device: &Device) -> &'static [cl_device_partition_property] {
 /// The answers that say a feature is missing: zeros of each query's own type.
 fn absent_feature_info(name: cl_device_info, out: InfoOut) -> Result<Answered> {
     match name {
-        CL_DEVICE_IMAGE_SUPPORT | CL_DEVICE_PIPE_SUPPORT | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => {
-            out.put_bool(false)
-        }
+        CL_DEVICE_IMAGE_SUPPORT | CL_DEVICE_PIPE_SUPPORT => out.put_bool(false),
         CL_DEVICE_MAX_READ_IMAGE_ARGS
         | CL_DEVICE_MAX_WRITE_IMAGE_ARGS
         | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS
@@ -175,8 +210,7 @@ fn absent_feature_info(name: cl_device_info, out: InfoOut) -> Result<Answered> {
         | CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
         | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE
         | CL_DEVICE_MAX_ON_DEVICE_QUEUES
-        | CL_DEVICE_MAX_ON_DEVICE_EVENTS
-        | CL_DEVICE_MAX_NUM_SUB_GROUPS => out.put::<cl_uint>(0),
+        | CL_DEVICE_MAX_ON_DEVICE_EVENTS => out.put::<cl_uint>(0),
         CL_DEVICE_IMAGE2D_MAX_WIDTH
         | CL_DEVICE_IMAGE2D_MAX_HEIGHT
         | CL_DEVICE_IMAGE3D_MAX_WIDTH

@@ -68,7 +68,10 @@ dispatch! {
     }
     queue {
         clCreateCommandQueue clRetainCommandQueue clReleaseCommandQueue clGetCommandQueueInfo
-        clSetCommandQueueProperty clFlush clFinish clCreateCommandQueueWithProperties
+        clFlush clFinish clCreateCommandQueueWithProperties
+    }
+    sub_group {
+        clGetKernelSubGroupInfo clGetKernelSubGroupInfoKHR
     }
     transfer {
         clEnqueueReadBuffer clEnqueueWriteBuffer clEnqueueCopyBuffer clEnqueueMapBuffer clEnqueueUnmapMemObject
@@ -91,8 +94,8 @@ dispatch! {
         clCreateFromEGLImageKHR clEnqueueAcquireEGLObjectsKHR clEnqueueReleaseEGLObjectsKHR
         clCreateEventFromEGLSyncKHR clCreatePipe clGetPipeInfo clSVMAlloc clSVMFree clEnqueueSVMFree
         clEnqueueSVMMemcpy clEnqueueSVMMemFill clEnqueueSVMMap clEnqueueSVMUnmap clCreateSamplerWithProperties
-        clSetKernelArgSVMPointer clSetKernelExecInfo clGetKernelSubGroupInfoKHR clCreateProgramWithIL
-        clEnqueueSVMMigrateMem clGetKernelSubGroupInfo clSetDefaultDeviceCommandQueue clSetProgramReleaseCallback
-        clSetProgramSpecializationConstant clCreateImageWithProperties
+        clSetKernelArgSVMPointer clSetKernelExecInfo clCreateProgramWithIL clEnqueueSVMMigrateMem
+        clSetDefaultDeviceCommandQueue clSetProgramReleaseCallback clSetProgramSpecializationConstant
+        clCreateImageWithProperties clSetCommandQueueProperty
     }
 }

@@ -4,6 +4,7 @@ use amdocl_abi::kernel::{Argument, ArgumentKind};
 
 use super::pointers::{store_all, text};
 use super::prelude::*;
+use crate::platform::Loaded;
 
 pub unsafe extern "C" fn clCreateKernel(
     program: cl_program,
@@ -158,8 +159,7 @@ pub unsafe extern "C" fn clGetKernelWorkGroupInfo(
 ) -> cl_int {
     query(kernel, capacity, value, size_ret, |out| {
         let kernel = Kernel::from_handle(kernel)?;
-        let device = (!device.is_null()).then(|| Device::from_handle(device)).transpose()?;
-        let variant = kernel.variant(device.as_deref().map(Arc::as_ref))?;
+        let variant = variant(&kernel, device)?;
         match name {
             CL_KERNEL_WORK_GROUP_SIZE => out.put::<usize>(variant.max_group_size),
             CL_KERNEL_COMPILE_WORK_GROUP_SIZE => out
@@ -172,4 +172,10 @@ pub unsafe extern "C" fn clGetKernelWorkGroupInfo(
             _ => unknown(name),
         }
     })
+}
+
+/// The kernel as it is on `device`, which may be null.
+pub unsafe fn variant(kernel: &Kernel, device: cl_device_id) -> Result<&Loaded> {
+    let device = (!device.is_null()).then(|| Device::from_handle(device)).transpose()?;
+    kernel.variant(device.as_deref().map(Arc::as_ref))
 }

@@ -26,6 +26,7 @@ mod platform;
 mod pointers;
 mod program;
 mod queue;
+mod sub_group;
 mod transfer;
 
 /// What nearly every entry point needs.

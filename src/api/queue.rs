@@ -79,23 +79,6 @@ pub unsafe extern "C" fn clGetCommandQueueInfo(
     })
 }
 
-/// OpenCL 1.1 withdrew this call. It succeeds if it would change nothing.
-pub unsafe extern "C" fn clSetCommandQueueProperty(
-    queue: cl_command_queue,
-    bits: cl_command_queue_properties,
-    enable: cl_bool,
-    old_bits: *mut cl_command_queue_properties,
-) -> cl_int {
-    status(queue, || {
-        let current = Queue::from_handle(queue)?.properties;
-        check_known(bits, Queue::PROPERTIES)?;
-        store(old_bits, current);
-        let wanted = if enable == CL_FALSE { current & !bits } else { current | bits };
-        ensure!(wanted == current, CL_INVALID_OPERATION, "a queue's properties are fixed when it is created");
-        Ok(())
-    })
-}
-
 /// Commands go to the device as soon as they can, so there is nothing to flush.
 pub unsafe extern "C" fn clFlush(queue: cl_command_queue) -> cl_int {
     status(queue, || Queue::from_handle(queue).map(drop))

@@ -1,7 +1,8 @@
 //! What the devices advertise, and therefore what source may use. Only what works is listed.
 
-use amdocl_abi::language;
 use amdocl_abi::protocol::Dialect;
+use amdocl_abi::target::Target;
+use amdocl_abi::{cpu, language};
 use opencl_sys::cl_version;
 
 use super::Device;
@@ -27,7 +28,10 @@ const API_EXTENSIONS: &[Named] = &[("cl_khr_create_command_queue", V1), ("cl_khr
 
 impl Device {
     pub fn extensions(&self) -> impl Iterator<Item = Named> {
-        let language = language::EXTENSIONS.iter().map(|&name| (name, V1));
+        let language = language::EXTENSIONS.iter().map(|&name| match name {
+            "cl_khr_integer_dot_product" => (name, version(2, 0, 0)),
+            _ => (name, V1),
+        });
         PLATFORM_EXTENSIONS.iter().chain(API_EXTENSIONS).copied().chain(language)
     }
 
@@ -38,6 +42,15 @@ impl Device {
     /// `name` is an extension or a feature of the kernel language.
     pub fn supports(&self, name: &str) -> bool {
         self.extensions().chain(self.language_features()).any(|(known, _)| known == name)
+    }
+
+    /// `None` if the device has no sub-groups.
+    pub fn sub_group_size(&self) -> Option<usize> {
+        let size = match &self.info().target {
+            Target::Cpu(_) => cpu::SUB_GROUP_SIZE,
+            Target::Gpu(gpu) => gpu.wave_size,
+        };
+        self.supports("__opencl_c_subgroups").then_some(size as usize)
     }
 
     pub(super) fn dialect(&self) -> Dialect {

@@ -26,6 +26,6 @@ pub use event::Event;
 pub use kernel::{Kernel, NdRange};
 pub use memory::{Buffer, Flags, Rect};
 pub use object::{Header, Object};
-pub use program::{Module, Program};
+pub use program::{Loaded, Module, Program};
 pub use queue::{HostPointer, Queue, Request, Work};
 pub use root::Platform;

@@ -66,6 +66,17 @@ fn sub_devices_know_their_origin_and_run_their_parents_programs() {
 }
 
 #[test]
+fn building_for_a_device_builds_for_its_sub_devices() {
+    let cpu = Device::cpu();
+    let Ok(children) = cpu.try_partition(&[EQUALLY, 1]) else {
+        return assert_eq!(cpu.info::<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS), 1);
+    };
+    let program = Context::new(&[&children[0], &cpu]).program(FOLD);
+    check(unsafe { clBuildProgram(program.raw(), 1, &cpu.raw(), c"".as_ptr(), None, null_mut()) }).unwrap();
+    assert_eq!(program.build_info::<cl_int>(CL_PROGRAM_BUILD_STATUS), [CL_BUILD_SUCCESS as cl_int]);
+}
+
+#[test]
 fn a_partition_writes_no_more_handles_than_there_is_room_for() {
     let cpu = Device::cpu();
     let units = cpu.info::<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS);

@@ -12,7 +12,8 @@ use amdocl_abi::program::Linkage;
 use amdocl_abi::protocol::{Job, Source};
 use opencl_sys::*;
 
-pub(super) use instance::{Instance, Loaded};
+pub(super) use instance::Instance;
+pub use instance::Loaded;
 pub use module::Module;
 
 use super::device::distinct;
@@ -226,6 +227,9 @@ impl Program {
         };
         let devices = if devices.is_empty() { &self.devices } else { devices };
         let mut indices = devices.iter().map(|device| self.index_of(device)).collect::<Result<Vec<_>>>()?;
+        // Building for a device builds for its sub-devices.
+        indices
+            .extend((0..self.devices.len()).filter(|&index| self.devices[index].position_in(devices.iter()).is_some()));
         indices.sort_unstable();
         indices.dedup();
         let previous = self.begin(&indices, text)?;
