@@ -30,6 +30,17 @@ pub struct Settings {
     pub cpu_max_allocation_bytes: Option<u64>,
     pub cpu_stack_bytes: u64,
     pub cpu_kernel_folder: Option<PathBuf>,
+    /// GPUs by their place in the kernel's list. `None` is all.
+    pub gpu_visible: Option<Vec<usize>>,
+    pub gpu_max_allocation_bytes: Option<u64>,
+    pub gpu_spill: bool,
+    pub gpu_queues: usize,
+    pub gpu_wave_size: u32,
+    /// Forces SDMA on or off for transfers to and from the host.
+    pub gpu_sdma: Option<bool>,
+    pub gpu_pin_bytes: u64,
+    pub gpu_blit_groups: Option<usize>,
+    pub gpu_self_test: bool,
 }
 
 impl Settings {
@@ -46,6 +57,15 @@ impl Settings {
             cpu_max_allocation_bytes: from.text("AMDOCL_CPU_MAX_ALLOCATION", bytes(1 << 20..=u64::MAX)),
             cpu_stack_bytes: from.text("AMDOCL_CPU_STACK_SIZE", bytes(256 << 10..=64 << 30)).unwrap_or(8 << 20),
             cpu_kernel_folder: from.path("AMDOCL_CPU_KERNEL_DIR"),
+            gpu_visible: from.text("AMDOCL_GPU_VISIBLE", numbers),
+            gpu_max_allocation_bytes: from.text("AMDOCL_GPU_MAX_ALLOCATION", bytes(1 << 20..=u64::MAX)),
+            gpu_spill: from.text("AMDOCL_GPU_SPILL", switch).unwrap_or(true),
+            gpu_queues: from.text("AMDOCL_GPU_QUEUES", count(1..=16)).unwrap_or(4),
+            gpu_wave_size: from.text("AMDOCL_GPU_WAVE_SIZE", one_of(&[32, 64])).unwrap_or(32),
+            gpu_sdma: from.text("AMDOCL_GPU_SDMA", switch),
+            gpu_pin_bytes: from.text("AMDOCL_GPU_PIN_SIZE", bytes(0..=u64::MAX)).unwrap_or(32 << 20),
+            gpu_blit_groups: from.text("AMDOCL_GPU_BLIT_GROUPS", count(1..=65536)),
+            gpu_self_test: from.text("AMDOCL_GPU_SELF_TEST", switch).unwrap_or(true),
         }
     }
 }
@@ -123,6 +143,11 @@ fn count(range: RangeInclusive<usize>) -> impl Fn(&str) -> Parsed<usize> {
         let number = text.parse().ok().filter(|number| range.contains(number));
         number.ok_or_else(|| format!("expected a number from {} to {}", range.start(), range.end()))
     }
+}
+
+fn numbers(text: &str) -> Parsed<Vec<usize>> {
+    let items = text.split(',').filter(|_| !text.eq_ignore_ascii_case("none"));
+    items.map(|item| item.trim().parse().map_err(|_| "expected numbers such as 0,2, or none".into())).collect()
 }
 
 fn one_of(choices: &[u32]) -> impl Fn(&str) -> Parsed<u32> {

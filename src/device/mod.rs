@@ -4,6 +4,7 @@
 
 mod command;
 pub mod cpu;
+pub mod gpu;
 mod info;
 mod memory;
 mod stream;

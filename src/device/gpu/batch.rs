@@ -1,0 +1,109 @@
+//! One submission as it is being sent: its steps, their order, and what they keep alive.
+//!
+//! Packets on a ring run in order, so a chain of kernels needs nothing between them. Every other dependency (another
+//! ring, a copy engine, the host) is a signal that a barrier packet or an SDMA poll waits for. A step only ever waits
+//! for steps that were sent before it, which is why streams can share engines without deadlock.
+//!
+//! `launch`, `blit` and `transfer` add the commands.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::constants::ConstantBuffer;
+use super::copier::Copier;
+use super::kfd::{Fences, Packet, Scope, Transfer, WAITS_PER_BARRIER};
+use super::open::Gpu;
+use super::step::Step;
+use super::stream::GpuStream;
+use super::timeline::{Errand, Submission};
+use crate::device::Result;
+
+const LOCAL: Fences = Fences { acquire: Scope::Agent, release: Scope::Agent };
+
+pub struct Batch<'a> {
+    pub stream: &'a mut GpuStream,
+    pub submission: Submission,
+    /// Who must see what the next kernels write.
+    pub release: Scope,
+}
+
+impl Batch<'_> {
+    pub fn new(stream: &mut GpuStream) -> Batch<'_> {
+        Batch { stream, submission: Submission::default(), release: Scope::Agent }
+    }
+
+    pub fn gpu(&self) -> &'static Gpu {
+        self.stream.gpu
+    }
+
+    pub fn hold(&mut self, thing: Arc<dyn Any + Send + Sync>) {
+        self.submission.holds.push(thing);
+    }
+
+    pub fn constant_buffer(&mut self, bytes: u64) -> Result<ConstantBuffer> {
+        let buffer = self.gpu().constants.reserve(self.gpu(), bytes)?;
+        self.hold(buffer.chunk.clone());
+        Ok(buffer)
+    }
+
+    /// Puts the next packet behind `step`.
+    pub fn wait_for(&mut self, step: Arc<Step>) {
+        if !step.is_on(self.stream.line.ring) {
+            self.stream.awaited.push(step);
+        }
+    }
+
+    /// Sends the barrier packets that `wait_for` has made necessary.
+    pub fn wait_in_ring(&mut self) -> Result<()> {
+        self.stream.awaited.retain(|step| !step.is_done());
+        while !self.stream.awaited.is_empty() {
+            let rest = self.stream.awaited.len().saturating_sub(WAITS_PER_BARRIER);
+            let signals = self.stream.awaited[rest..].iter().map(|step| &step.signal);
+            let signals: SmallVec<[_; WAITS_PER_BARRIER]> = signals.collect();
+            let barrier = self.stream.line.ring.push(self.gpu(), LOCAL, None, |_| Packet::Barrier(&signals))?;
+            drop(signals);
+            self.submission.steps.push(barrier);
+            self.submission.holds.extend(self.stream.awaited.drain(rest..).map(|step| step as _));
+        }
+        Ok(())
+    }
+
+    /// `make` is given the queue's address.
+    pub fn packet<'p>(
+        &mut self,
+        fences: Fences,
+        kernel: Option<&Arc<str>>,
+        make: impl FnOnce(u64) -> Packet<'p>,
+    ) -> Result<Arc<Step>> {
+        self.wait_in_ring()?;
+        let step = self.stream.line.ring.push(self.gpu(), fences, kernel, make)?;
+        Ok(self.add(step))
+    }
+
+    /// A step that is done when everything before it on the stream is.
+    pub fn barrier(&mut self, acquire: Scope, release: Scope) -> Result<Arc<Step>> {
+        self.packet(Fences { acquire, release }, None, |_| Packet::Barrier(&[]))
+    }
+
+    /// A linear copy that waits only for `after` and the engine's earlier work.
+    pub fn sdma(&mut self, copier: &Copier, from: u64, to: u64, bytes: u64, after: &[Arc<Step>]) -> Result<Arc<Step>> {
+        let signals: SmallVec<[_; 2]> = after.iter().filter(|step| !step.is_done()).map(|step| &step.signal).collect();
+        let step = copier.push(self.gpu(), &Transfer { from, to, bytes, after: &signals })?;
+        self.submission.holds.extend(after.iter().map(|step| step.clone() as _));
+        Ok(self.add(step))
+    }
+
+    /// Work for the host that waits only for `after` and the stream's earlier errands.
+    pub fn errand(&mut self, after: Option<Arc<Step>>, work: impl FnOnce() + Send + 'static) -> Result<Arc<Step>> {
+        let step = self.gpu().steps.begin(&self.gpu().adapter, None)?;
+        self.stream.line.send(Errand { after, work: Box::new(work), step: step.clone() });
+        Ok(self.add(step))
+    }
+
+    fn add(&mut self, step: Arc<Step>) -> Arc<Step> {
+        self.submission.steps.push(step.clone());
+        step
+    }
+}

@@ -1,0 +1,65 @@
+//! The ring of constant buffers: kernel arguments, fill patterns and small uploads.
+//!
+//! It is a chain of chunks in coherent host memory. A submission holds the chunks that it uses, and a full chunk comes
+//! round again only when none does.
+
+use std::sync::{Arc, Mutex};
+
+use super::heap::{Block, Region};
+use super::open::Gpu;
+use super::recycler::Recycler;
+use crate::device::{Allocation, Error, Result};
+use crate::process::lock;
+
+const ALIGNMENT: u64 = 256;
+const CHUNK_BYTES: u64 = 256 << 10;
+
+#[derive(Default)]
+pub struct Constants(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    chunks: Recycler<Block>,
+    current: Option<Arc<Block>>,
+    used: u64,
+}
+
+/// Bytes that belong to whoever has this, for as long as `chunk` is held.
+pub struct ConstantBuffer {
+    pub chunk: Arc<Block>,
+    offset: u64,
+    bytes: u64,
+}
+
+impl Constants {
+    pub fn reserve(&self, gpu: &'static Gpu, bytes: u64) -> Result<ConstantBuffer> {
+        if bytes > CHUNK_BYTES {
+            return Err(Error::OutOfResources(format!("{bytes} bytes of arguments exceed the limit of {CHUNK_BYTES}")));
+        }
+        let bytes = bytes.max(1).next_multiple_of(ALIGNMENT);
+        let mut state = lock(&self.0);
+        let chunk = match state.current.take().filter(|_| state.used + bytes <= CHUNK_BYTES) {
+            Some(chunk) => chunk,
+            None => {
+                state.used = 0;
+                // Two at a time, so that one can fill while the other drains.
+                state.chunks.take(|_| (0..2).map(|_| gpu.take(Region::Coherent, CHUNK_BYTES, ALIGNMENT)).collect())?
+            }
+        };
+        let offset = state.used;
+        (state.current, state.used) = (Some(chunk.clone()), offset + bytes);
+        Ok(ConstantBuffer { chunk, offset, bytes })
+    }
+}
+
+impl ConstantBuffer {
+    pub fn address(&self) -> u64 {
+        self.chunk.address() + self.offset
+    }
+
+    pub fn write(&mut self, offset: u64, data: &[u8]) {
+        assert!(offset + data.len() as u64 <= self.bytes);
+        // SAFETY: the range was reserved for this buffer alone.
+        unsafe { self.chunk.write(self.offset + offset, data) };
+    }
+}

@@ -1,0 +1,208 @@
+//! Memory regions, a slab allocator for small buffers, and look-up by address.
+//!
+//! A buffer from the kernel costs several ioctls and at least a page. Small requests are instead rounded up to a power
+//! of two and served from slabs of equal slots, which makes every slot naturally aligned.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ptr::NonNull;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::kfd::{Kind, Memory};
+use super::open::Gpu;
+use crate::device::{Allocation, Result};
+use crate::process::lock;
+
+const SMALLEST_SLOT: u64 = 256;
+const LARGEST_SLOT: u64 = 256 << 10;
+const LARGEST_SLAB: u64 = 2 << 20;
+const MOST_SLOTS: u64 = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Region {
+    Vram,
+    /// VRAM that the CPU writes and kernels only read, on a large BAR.
+    Upload,
+    /// System memory standing in for VRAM. Only the GPU touches it.
+    Spill,
+    /// Coarse-grained system memory: the GPU caches it, and the host sees it between commands.
+    Shared,
+    /// Fine-grained system memory.
+    Coherent,
+}
+
+impl Region {
+    fn kind(self) -> Kind {
+        match self {
+            Region::Vram => Kind::Vram,
+            Region::Upload => Kind::VisibleVram,
+            Region::Spill | Region::Shared => Kind::System,
+            Region::Coherent => Kind::Coherent,
+        }
+    }
+
+    fn is_on_host(self) -> bool {
+        matches!(self, Region::Upload | Region::Shared | Region::Coherent)
+    }
+}
+
+#[derive(Default)]
+pub struct Heap {
+    state: Mutex<State>,
+    shared_blocks: AtomicUsize,
+}
+
+#[derive(Default)]
+struct State {
+    /// By address. A large buffer is a slab of one slot.
+    slabs: BTreeMap<u64, Slab>,
+    /// The slabs that have a free slot, by region and slot size.
+    open: HashMap<(Region, u64), BTreeSet<u64>>,
+}
+
+struct Slab {
+    memory: Memory,
+    region: Region,
+    slot_bytes: u64,
+    free: Vec<u64>,
+}
+
+impl Slab {
+    fn is_unused(&self) -> bool {
+        self.free.len() as u64 == self.memory.bytes() / self.slot_bytes
+    }
+}
+
+impl Heap {
+    pub fn allocate(&self, gpu: &'static Gpu, region: Region, bytes: u64, alignment: u64) -> Result<Block> {
+        let size = bytes.max(alignment).max(SMALLEST_SLOT);
+        // A reused slot of shared memory could be overwritten by lines that its last user left dirty in the GPU's
+        // cache. The kernel flushes those when it unmaps a whole buffer.
+        let slot_bytes = (size <= LARGEST_SLOT && region != Region::Shared).then(|| size.next_power_of_two());
+        let address = match slot_bytes.and_then(|slot_bytes| lock(&self.state).take(region, slot_bytes)) {
+            Some(address) => address,
+            None => {
+                let (bytes, alignment) =
+                    slot_bytes.map_or((size, alignment), |slot| ((slot * MOST_SLOTS).min(LARGEST_SLAB), slot));
+                let memory = gpu.adapter.allocate(region.kind(), bytes, alignment)?;
+                lock(&self.state).add(region, slot_bytes.unwrap_or(memory.bytes()), memory)
+            }
+        };
+        self.shared_blocks.fetch_add((region == Region::Shared).into(), Ordering::Relaxed);
+        Ok(Block { gpu, region, address, bytes })
+    }
+
+    fn free(&self, block: &Block) {
+        self.shared_blocks.fetch_sub((block.region == Region::Shared).into(), Ordering::Relaxed);
+        let unused = lock(&self.state).put_back(block.address);
+        drop(unused);
+    }
+
+    /// Gives back the empty slabs that are kept for the next request.
+    pub fn trim(&self) {
+        let mut state = lock(&self.state);
+        let unused: Vec<_> = state.slabs.iter().filter(|(_, slab)| slab.is_unused()).map(|(&start, _)| start).collect();
+        for start in unused {
+            state.remove(start);
+        }
+    }
+
+    /// Whether the host may have written something that the GPU caches.
+    pub fn has_shared_memory(&self) -> bool {
+        self.shared_blocks.load(Ordering::Relaxed) != 0
+    }
+
+    /// Whether a range of host addresses is memory that the GPU has already.
+    pub fn contains(&self, address: u64, bytes: u64) -> bool {
+        let state = lock(&self.state);
+        let below = state.slabs.range(..=address).next_back();
+        below.is_some_and(|(start, slab)| address + bytes <= start + slab.memory.bytes())
+    }
+
+    /// Where a faulting address lies, as a clause, if it is close behind a buffer.
+    pub fn locate(&self, address: u64) -> Option<String> {
+        let state = lock(&self.state);
+        let (start, slab) = state.slabs.range(..=address).next_back()?;
+        let bytes = slab.memory.bytes();
+        let beyond = address.checked_sub(start + bytes).filter(|&beyond| beyond < bytes)?;
+        let what = if slab.slot_bytes == bytes { "a buffer" } else { "a slab of small buffers" };
+        Some(format!("{beyond} bytes past the end of {what} at {start:#x}"))
+    }
+}
+
+impl State {
+    /// Returns the first slot, already taken.
+    fn add(&mut self, region: Region, slot_bytes: u64, memory: Memory) -> u64 {
+        let start = memory.address();
+        let free: Vec<_> = (1..memory.bytes() / slot_bytes).rev().map(|slot| start + slot * slot_bytes).collect();
+        if !free.is_empty() {
+            self.open.entry((region, slot_bytes)).or_default().insert(start);
+        }
+        self.slabs.insert(start, Slab { memory, region, slot_bytes, free });
+        start
+    }
+
+    fn take(&mut self, region: Region, slot_bytes: u64) -> Option<u64> {
+        let open = self.open.get_mut(&(region, slot_bytes))?;
+        let free = &mut self.slabs.get_mut(open.first()?)?.free;
+        if free.len() == 1 {
+            open.pop_first();
+        }
+        free.pop()
+    }
+
+    /// Returns the slab if it is no longer needed. The last one of a size stays, so that a loop that makes and
+    /// releases one buffer never reaches the kernel.
+    fn put_back(&mut self, address: u64) -> Option<Slab> {
+        let (&start, slab) = self.slabs.range_mut(..=address).next_back()?;
+        if slab.slot_bytes == slab.memory.bytes() {
+            return self.slabs.remove(&start);
+        }
+        slab.free.push(address);
+        let open = self.open.entry((slab.region, slab.slot_bytes)).or_default();
+        open.insert(start);
+        if slab.is_unused() && open.len() > 1 { self.remove(start) } else { None }
+    }
+
+    fn remove(&mut self, start: u64) -> Option<Slab> {
+        let slab = self.slabs.remove(&start)?;
+        self.open.get_mut(&(slab.region, slab.slot_bytes))?.remove(&start);
+        Some(slab)
+    }
+}
+
+/// Memory from the heap. Its first content is arbitrary.
+pub struct Block {
+    gpu: &'static Gpu,
+    region: Region,
+    address: u64,
+    bytes: u64,
+}
+
+impl Block {
+    /// # Safety
+    /// Nothing else uses that part of the block meanwhile.
+    pub unsafe fn write(&self, offset: u64, data: &[u8]) {
+        assert!(self.region.is_on_host() && offset + data.len() as u64 <= self.bytes);
+        // SAFETY: the range is mapped on the host, and the caller has it to itself.
+        unsafe { std::ptr::copy_nonoverlapping(data.as_ptr(), (self.address + offset) as *mut u8, data.len()) };
+    }
+}
+
+impl Allocation for Block {
+    fn address(&self) -> u64 {
+        self.address
+    }
+
+    fn host_pointer(&self) -> Option<NonNull<u8>> {
+        NonNull::new(self.address as *mut u8).filter(|_| self.region.is_on_host())
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        if !self.gpu.adapter.is_inherited() {
+            self.gpu.heap.free(self);
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Sleeping until the GPU has news.
+
+use std::fs::File;
+use std::io;
+use std::time::Duration;
+
+use super::memory::{Kind, Memory, PAGE};
+use super::{AddressSpace, Obstacle, TRAP_BEACON, ioctl};
+
+const EVENT_PAGE_BYTES: u64 = 0x8000;
+
+const SIGNAL: u32 = 0;
+const HARDWARE_EXCEPTION: u32 = 3;
+const MEMORY_EXCEPTION: u32 = 8;
+
+/// Something after which none of the process's queues on the GPU runs again.
+#[derive(Debug)]
+pub enum Disaster {
+    PageFault { address: u64, access: &'static str },
+    Other(&'static str),
+}
+
+/// Where the GPU writes an event's id before it interrupts.
+#[derive(Clone, Copy)]
+pub(super) struct Mailbox {
+    pub address: u64,
+    pub event_id: u32,
+}
+
+/// The events of one GPU. Only one thread may wait on them: with two, one could take a wake-up that both need.
+pub struct Alarm {
+    space: &'static AddressSpace,
+    page: u64,
+    completion: Event,
+    attention: Event,
+    page_fault: Event,
+    reset: Event,
+}
+
+impl Alarm {
+    pub(super) fn new(space: &'static AddressSpace, shared_page: &mut Option<Memory>) -> io::Result<Alarm> {
+        let (completion, page) = match shared_page {
+            Some(page) => {
+                page.map_to(space.gpu_id)?;
+                (Event::new(space.kfd, SIGNAL, 0)?, page.address())
+            }
+            None => {
+                let page = Memory::allocate(space, Kind::Coherent, EVENT_PAGE_BYTES, PAGE)?;
+                let first = Event::new(space.kfd, SIGNAL, page.handle()).map_err(|error| match error.kind() {
+                    io::ErrorKind::InvalidInput => io::Error::other(Obstacle::Taken),
+                    _ => error,
+                })?;
+                (first, shared_page.insert(page).address())
+            }
+        };
+        Ok(Alarm {
+            space,
+            page,
+            completion,
+            attention: Event::new(space.kfd, SIGNAL, 0)?,
+            page_fault: Event::new(space.kfd, MEMORY_EXCEPTION, 0)?,
+            reset: Event::new(space.kfd, HARDWARE_EXCEPTION, 0)?,
+        })
+    }
+
+    /// For finished work.
+    pub(super) fn completion(&self) -> Mailbox {
+        self.mailbox(&self.completion)
+    }
+
+    /// For a queue that has stopped.
+    pub(super) fn attention(&self) -> Mailbox {
+        self.mailbox(&self.attention)
+    }
+
+    fn mailbox(&self, event: &Event) -> Mailbox {
+        Mailbox { address: self.page + 8 * u64::from(event.slot), event_id: event.id }
+    }
+
+    /// Ends the current or the next `wait`.
+    pub fn interrupt(&self) -> io::Result<()> {
+        ioctl::ask(self.space.kfd, ioctl::SetEvent { event_id: self.attention.id, pad: 0 }).map(drop)
+    }
+
+    /// Sleeps until a queue stops, disaster strikes, the time is up or, if asked for, any signal completes. What
+    /// happened since the last call counts, and the call may also return for no reason.
+    pub fn wait(&self, for_completions: bool, timeout: Duration) -> io::Result<Option<Disaster>> {
+        let events = [&self.page_fault, &self.reset, &self.attention, &self.completion];
+        let mut records = events.map(|event| ioctl::EventRecord { event_id: event.id, ..Default::default() });
+        let request = ioctl::WaitEvents {
+            records: records.as_mut_ptr() as u64,
+            count: if for_completions { 4 } else { 3 },
+            timeout_ms: timeout.as_millis() as u32,
+            ..Default::default()
+        };
+        // SAFETY: `records` has at least `count` elements, and outlives the call.
+        unsafe { ioctl::call(self.space.kfd, request) }?;
+
+        let [_, cause, _, gpu_id, ..] = records[1].data;
+        if self.concerns_us(&self.reset, gpu_id)? {
+            let reason = if cause == 0 { "was reset after a hang" } else { "was reset after a memory error" };
+            return Ok(Some(Disaster::Other(reason)));
+        }
+        let [_, read_only, no_execute, _, low, high, gpu_id, hardware_error] = records[0].data;
+        if !self.concerns_us(&self.page_fault, gpu_id)? {
+            return Ok(None);
+        }
+        Ok(Some(match u64::from(high) << 32 | u64::from(low) {
+            _ if hardware_error != 0 => Disaster::Other("reported a hardware error"),
+            TRAP_BEACON => Disaster::Other("hit a trap or an illegal instruction"),
+            address if read_only != 0 => Disaster::PageFault { address, access: "a write" },
+            address if no_execute != 0 => Disaster::PageFault { address, access: "an instruction fetch" },
+            address => Disaster::PageFault { address, access: "an access" },
+        }))
+    }
+
+    /// The kernel tells every listener about every GPU's exceptions. An id of 0 means that the event did not fire.
+    fn concerns_us(&self, event: &Event, gpu_id: u32) -> io::Result<bool> {
+        if gpu_id != 0 && gpu_id != self.space.gpu_id {
+            ioctl::ask(self.space.kfd, ioctl::ResetEvent { event_id: event.id, pad: 0 })?;
+        }
+        Ok(gpu_id == self.space.gpu_id)
+    }
+}
+
+struct Event {
+    kfd: &'static File,
+    id: u32,
+    slot: u32,
+}
+
+impl Event {
+    fn new(kfd: &'static File, kind: u32, page_handle: u64) -> io::Result<Event> {
+        // An exception stays set, or its record would be lost if it came just as a wait timed out.
+        let auto_reset = (kind == SIGNAL).into();
+        let made = ioctl::ask(kfd, ioctl::CreateEvent { page_handle, kind, auto_reset, ..Default::default() })?;
+        Ok(Event { kfd, id: made.event_id, slot: made.slot })
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        if let Err(error) = ioctl::ask(self.kfd, ioctl::DestroyEvent { event_id: self.id, pad: 0 }) {
+            crate::log!("{error}");
+        }
+    }
+}

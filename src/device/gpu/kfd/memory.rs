@@ -1,0 +1,255 @@
+//! Whole buffers of the kernel driver, mapped at one address for CPU and GPU.
+
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering, fence};
+use std::{io, ptr};
+
+use super::{AddressSpace, ioctl};
+
+pub const PAGE: u64 = 4096;
+
+/// VRAM aligned to this gets one TLB entry for each such piece.
+const HUGE_PAGE: u64 = 2 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// The GPU's own memory. The CPU must not touch it.
+    Vram,
+    /// VRAM that the CPU can write, followed by [`super::Adapter::drain_vram_writes`].
+    VisibleVram,
+    /// System memory that the GPU caches: consistent only through system-scope fences.
+    System,
+    /// System memory that the GPU does not cache.
+    Coherent,
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy)]
+    struct Flags: u32 {
+        const VRAM = 1 << 0;
+        const GTT = 1 << 1;
+        const USERPTR = 1 << 2;
+        const DOORBELL = 1 << 3;
+        const MMIO = 1 << 4;
+        const UNCACHED = 1 << 25;
+        const COHERENT = 1 << 26;
+        const NO_SUBSTITUTE = 1 << 28;
+        const PUBLIC = 1 << 29;
+        const EXECUTABLE = 1 << 30;
+        const WRITABLE = 1 << 31;
+    }
+}
+
+/// Unmapped and freed when dropped, also when half made.
+pub struct Memory {
+    space: &'static AddressSpace,
+    /// The host addresses that keep anything else from using `address`, with a gap behind it to catch overruns.
+    reservation: (u64, usize),
+    address: u64,
+    bytes: u64,
+    handle: Option<u64>,
+    resident: bool,
+    on_host: bool,
+}
+
+impl Memory {
+    pub(super) fn allocate(space: &'static AddressSpace, kind: Kind, bytes: u64, alignment: u64) -> io::Result<Memory> {
+        let flags = match kind {
+            Kind::Vram => Flags::VRAM,
+            Kind::VisibleVram => Flags::VRAM | Flags::PUBLIC,
+            Kind::System => Flags::GTT,
+            Kind::Coherent => Flags::GTT | Flags::COHERENT | Flags::UNCACHED,
+        };
+        let mut memory = Memory::reserve(space, bytes, alignment)?;
+        let offset = memory.back(flags | Flags::EXECUTABLE, 0)?;
+        if kind != Kind::Vram {
+            memory.map_on_host(Some((&space.render, offset)))?;
+        }
+        memory.make_resident()
+    }
+
+    /// Zeroed, coherent pages of the process itself, which do not count against the limit on GTT. Rings bypass the
+    /// GPU's caches altogether.
+    pub(super) fn for_queue(space: &'static AddressSpace, bytes: u64, is_ring: bool) -> io::Result<Memory> {
+        let mut memory = Memory::reserve(space, bytes, PAGE)?;
+        memory.map_on_host(None)?;
+        let caching = if is_ring { Flags::COHERENT | Flags::UNCACHED } else { Flags::COHERENT };
+        memory.back(Flags::USERPTR | Flags::EXECUTABLE | caching, memory.address)?;
+        memory.make_resident()
+    }
+
+    /// Gives host pages a GPU address of their own, so that pins may overlap.
+    ///
+    /// # Safety
+    /// The pages stay mapped until the result is dropped.
+    pub(super) unsafe fn pin(space: &'static AddressSpace, first_page: u64, bytes: u64) -> io::Result<Memory> {
+        let mut memory = Memory::reserve(space, bytes, PAGE)?;
+        memory.back(Flags::USERPTR | Flags::COHERENT | Flags::UNCACHED, first_page)?;
+        memory.make_resident()
+    }
+
+    /// The process's doorbells on this GPU. They are mapped to the GPU too, as firmware may ring them.
+    pub(super) fn doorbells(space: &'static AddressSpace, offset: u64, bytes: u64) -> io::Result<Memory> {
+        let mut memory = Memory::reserve(space, bytes, PAGE)?;
+        memory.back(Flags::DOORBELL | Flags::COHERENT, 0)?;
+        memory.map_on_host(Some((space.kfd, offset)))?;
+        memory.make_resident()
+    }
+
+    /// The page with the register that drains the CPU's writes to VRAM.
+    pub(super) fn registers(space: &'static AddressSpace) -> io::Result<Memory> {
+        let mut memory = Memory::reserve(space, PAGE, PAGE)?;
+        let offset = memory.back(Flags::MMIO | Flags::COHERENT, 0)?;
+        memory.map_on_host(Some((space.kfd, offset)))?;
+        Ok(memory)
+    }
+
+    fn reserve(space: &'static AddressSpace, bytes: u64, alignment: u64) -> io::Result<Memory> {
+        let alignment = alignment.max(if bytes >= HUGE_PAGE { HUGE_PAGE } else { PAGE });
+        let bytes = bytes.checked_next_multiple_of(PAGE).ok_or(io::ErrorKind::OutOfMemory)?;
+        let length = bytes.checked_add(alignment).ok_or(io::ErrorKind::OutOfMemory)? as usize;
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
+        let start = unsafe { libc::mmap(ptr::null_mut(), length, libc::PROT_NONE, flags, -1, 0) };
+        if start == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        let (reservation, address) = ((start as u64, length), (start as u64).next_multiple_of(alignment));
+        Ok(Memory { space, reservation, address, bytes, handle: None, resident: false, on_host: false })
+    }
+
+    /// Returns the offset at which the buffer can be mapped.
+    fn back(&mut self, flags: Flags, host_pages: u64) -> io::Result<u64> {
+        let request = ioctl::AllocateMemory {
+            address: self.address,
+            bytes: self.bytes,
+            handle: 0,
+            mmap_offset: host_pages,
+            gpu_id: self.space.gpu_id,
+            flags: (flags | Flags::WRITABLE | Flags::NO_SUBSTITUTE).bits(),
+        };
+        // SAFETY: `host_pages` is 0, this buffer's own mapping, or what the caller of `pin` vouches for.
+        let reply = unsafe { ioctl::call(self.space.kfd, request) }?;
+        self.handle = Some(reply.handle);
+        Ok(reply.mmap_offset)
+    }
+
+    /// Maps a file at an offset over the reservation, or else fresh pages.
+    fn map_on_host(&mut self, source: Option<(&File, u64)>) -> io::Result<()> {
+        let (flags, descriptor, offset) = match source {
+            Some((file, offset)) => (libc::MAP_SHARED, file.as_raw_fd(), offset as i64),
+            None => (libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0),
+        };
+        let (start, length) = (self.address as *mut libc::c_void, self.bytes as usize);
+        let access = libc::PROT_READ | libc::PROT_WRITE;
+        // SAFETY: the range lies in this buffer's reservation.
+        if unsafe { libc::mmap(start, length, access, flags | libc::MAP_FIXED, descriptor, offset) } != start {
+            return Err(io::Error::last_os_error());
+        }
+        // A fork would otherwise mark the pages copy-on-write, which stops every queue until the kernel remaps them.
+        // SAFETY: as above.
+        unsafe { libc::madvise(start, length, libc::MADV_DONTFORK) };
+        self.on_host = true;
+        Ok(())
+    }
+
+    fn make_resident(mut self) -> io::Result<Memory> {
+        // The call can fail after it has mapped, and a mapped buffer cannot be freed.
+        self.resident = true;
+        self.map_to(self.space.gpu_id)?;
+        Ok(self)
+    }
+
+    pub(super) fn map_to(&self, gpu_id: u32) -> io::Result<()> {
+        let request = ioctl::MapMemory { handle: self.handle(), gpu_ids: &raw const gpu_id as u64, count: 1, done: 0 };
+        // SAFETY: the list has one id, and outlives the call.
+        unsafe { ioctl::call(self.space.kfd, request) }.map(drop)
+    }
+
+    pub(super) fn handle(&self) -> u64 {
+        self.handle.expect("every constructor backs the buffer")
+    }
+
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// Whether the CPU may use `address`.
+    pub fn is_on_host(&self) -> bool {
+        self.on_host
+    }
+
+    fn at<T>(&self, offset: u64) -> *mut T {
+        let size = size_of::<T>() as u64;
+        assert!(self.on_host && offset + size <= self.bytes && offset.is_multiple_of(size));
+        (self.address + offset) as *mut T
+    }
+
+    pub(super) fn word(&self, offset: u64) -> &AtomicU32 {
+        // SAFETY: `at` checked the place, which the driver only ever accesses atomically.
+        unsafe { AtomicU32::from_ptr(self.at(offset)) }
+    }
+
+    pub(super) fn quad(&self, offset: u64) -> &AtomicU64 {
+        // SAFETY: as in `word`.
+        unsafe { AtomicU64::from_ptr(self.at(offset)) }
+    }
+
+    /// Plain stores, which a later release publishes.
+    pub(super) fn put(&self, offset: u64, words: &[u32]) {
+        for (place, &word) in (offset..).step_by(4).zip(words) {
+            self.word(place).store(word, Ordering::Relaxed);
+        }
+    }
+
+    /// Writes a doorbell after every earlier store, in one piece.
+    pub(super) fn ring(&self, offset: u64, value: u64) {
+        fence(Ordering::SeqCst);
+        // SAFETY: `at` checked the place.
+        unsafe { self.at::<u64>(offset).write_volatile(value) };
+    }
+
+    /// Writes the first register after every earlier store, and reads it back so that the write has arrived.
+    pub(super) fn write_register(&self) {
+        // Stores to VRAM are write-combined, which only a store fence orders.
+        // SAFETY: every x86-64 has the instruction, and `at` checked the place.
+        unsafe {
+            std::arch::x86_64::_mm_sfence();
+            self.at::<u32>(0).write_volatile(1);
+            self.at::<u32>(0).read_volatile();
+        }
+    }
+}
+
+/// An address as the two words of a packet.
+pub(super) fn halves(value: u64) -> [u32; 2] {
+    [value as u32, (value >> 32) as u32]
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        // A forked child has no such buffer, and may have put something else at its address.
+        if self.space.is_inherited() {
+            return;
+        }
+        if let Some(handle) = self.handle {
+            if self.resident {
+                let request = ioctl::UnmapMemory { handle, gpu_ids: &raw const self.space.gpu_id as u64, count: 1, done: 0 };
+                // A failure that matters shows when the buffer is freed.
+                // SAFETY: the list has one id, and outlives the call.
+                let _ = unsafe { ioctl::call(self.space.kfd, request) };
+            }
+            if let Err(error) = ioctl::ask(self.space.kfd, ioctl::FreeMemory { handle }) {
+                // The GPU still has the address, so it must stay reserved.
+                return crate::log!("{} bytes of GPU memory are lost: {error}", self.bytes);
+            }
+        }
+        // SAFETY: the reservation is this buffer's own, and no reference into it outlives the buffer.
+        unsafe { libc::munmap(self.reservation.0 as *mut libc::c_void, self.reservation.1) };
+    }
+}

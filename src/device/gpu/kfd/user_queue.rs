@@ -1,0 +1,45 @@
+//! What compute and copy queues share: being known to the kernel, and a doorbell.
+
+use std::io;
+
+use super::memory::Memory;
+use super::{Adapter, ioctl};
+use crate::process::lock;
+
+const DOORBELL_BYTES: u64 = 0x2000;
+
+/// The kernel refuses to unmap a live queue's buffers, so this must be dropped before them.
+pub struct UserQueue {
+    adapter: &'static Adapter,
+    id: u32,
+    doorbell: u64,
+}
+
+impl UserQueue {
+    /// # Safety
+    /// The buffers that `request` names outlive the result.
+    pub unsafe fn create(adapter: &'static Adapter, request: ioctl::CreateQueue) -> io::Result<UserQueue> {
+        let request = ioctl::CreateQueue { gpu_id: adapter.space.gpu_id, percentage: 100, ..request };
+        // SAFETY: passed on to the caller.
+        let reply = unsafe { ioctl::call(adapter.space.kfd, request) }?;
+        let queue = UserQueue { adapter, id: reply.queue_id, doorbell: reply.doorbell_offset % DOORBELL_BYTES };
+        let mut doorbells = lock(&adapter.doorbells);
+        if doorbells.is_none() {
+            let offset = reply.doorbell_offset - queue.doorbell;
+            *doorbells = Some(Memory::doorbells(adapter.space, offset, DOORBELL_BYTES)?);
+        }
+        Ok(queue)
+    }
+
+    pub fn ring(&self, value: u64) {
+        lock(&self.adapter.doorbells).as_ref().expect("the first queue mapped them").ring(self.doorbell, value);
+    }
+}
+
+impl Drop for UserQueue {
+    fn drop(&mut self) {
+        if let Err(error) = ioctl::ask(self.adapter.space.kfd, ioctl::DestroyQueue { queue_id: self.id, pad: 0 }) {
+            crate::log!("{error}");
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! AMD GPUs. `docs/gpu.md` has the overview.
+//!
+//! [`kfd`] alone knows ioctls and packet bytes. The rest is what any GPU needs: memory pools, shared rings, constant
+//! buffers, blits, staging, and one thread that sleeps on the GPU's behalf.
+
+mod batch;
+mod blit;
+mod chip;
+mod clock;
+mod code_object;
+mod constants;
+mod copier;
+mod heap;
+mod kernel;
+mod kfd;
+mod launch;
+mod monitor;
+mod open;
+mod rect;
+mod recycler;
+mod report;
+mod ring;
+mod scratch;
+mod self_test;
+mod step;
+mod stream;
+mod timeline;
+mod transfer;
+
+use std::io;
+use std::sync::Arc;
+
+use amdocl_abi::gpu::MAX_GROUP_SIZE;
+use amdocl_abi::kernel::KernelCode;
+use amdocl_abi::target::{GpuTarget, Target};
+
+pub use report::report;
+
+use self::chip::Family;
+use self::kfd::Node;
+use self::open::Gpu;
+use super::{
+    AffinityDomains, Allocation, Device, DeviceInfo, Error, Executable, Kind, MemoryRequest, Partition, Result, Scheme,
+    Stream,
+};
+use crate::{log, settings};
+
+/// The GPUs that can be used. This only reads files: a GPU is opened when it is first given something to do.
+pub fn discover() -> Vec<Arc<dyn Device>> {
+    let mut devices: Vec<Arc<dyn Device>> = Vec::new();
+    for (number, found) in kfd::survey().into_iter().enumerate().filter(|(number, _)| is_visible(*number)) {
+        match found {
+            Ok(node) => devices.push(Arc::new(GpuDevice { info: describe(number, &node), number, node })),
+            Err(obstacle) => log!("no GPU {number}: {obstacle}"),
+        }
+    }
+    devices
+}
+
+fn is_visible(number: usize) -> bool {
+    settings::get().gpu_visible.as_ref().is_none_or(|visible| visible.contains(&number))
+}
+
+struct GpuDevice {
+    number: usize,
+    node: Node,
+    info: DeviceInfo,
+}
+
+impl GpuDevice {
+    fn gpu(&self) -> Result<&'static Gpu> {
+        Gpu::ready(self.number, &self.node)
+    }
+}
+
+impl Device for GpuDevice {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn affinity_domains(&self) -> AffinityDomains {
+        AffinityDomains::empty()
+    }
+
+    fn partition(&self, _: &Scheme) -> Result<Partition> {
+        Err(Error::UnsupportedPartition)
+    }
+
+    fn allocate(&self, request: &MemoryRequest) -> Result<Box<dyn Allocation>> {
+        Ok(Box::new(self.gpu()?.allocate(request)?))
+    }
+
+    fn load(&self, code: &KernelCode) -> Result<Arc<dyn Executable>> {
+        Ok(Arc::new(kernel::Kernel::load(self.gpu()?, code, kernel::Home::Vram)?))
+    }
+
+    fn open_stream(&self) -> Result<Box<dyn Stream>> {
+        Ok(Box::new(stream::GpuStream::open(self.gpu()?)))
+    }
+}
+
+fn target(node: &Node) -> Target {
+    let wave_size = if node.chip.family() == Family::Gfx9 { 64 } else { settings::get().gpu_wave_size };
+    Target::Gpu(GpuTarget { chip: node.chip.name(), wave_size })
+}
+
+fn describe(number: usize, node: &Node) -> DeviceInfo {
+    let target = target(node);
+    // An APU's VRAM is only a small carve-out, and the kernel lets it have half of the system's memory too.
+    let memory_bytes = if node.integrated { node.vram_bytes.max(node.system_bytes / 2) } else { node.vram_bytes };
+    let max_allocation_bytes = settings::get().gpu_max_allocation_bytes.unwrap_or(memory_bytes / 8 * 7);
+    let (cache_bytes, cache_line_bytes) = node.cache().unwrap_or_default();
+    DeviceInfo {
+        kind: Kind::Gpu,
+        name: node.chip.name(),
+        vendor: "Advanced Micro Devices, Inc.".into(),
+        vendor_id: node.vendor_id,
+        memory_domain: 1 + number as u32,
+        compute_units: node.compute_units,
+        clock_mhz: node.clock_mhz.max(1),
+        max_group_size: MAX_GROUP_SIZE as usize,
+        preferred_group_multiple: if let Target::Gpu(GpuTarget { wave_size: 32, .. }) = target { 32 } else { 64 },
+        vector_bytes: 0,
+        memory_bytes,
+        max_allocation_bytes: max_allocation_bytes.min(memory_bytes),
+        cache_bytes,
+        // Older kernels leave the line size out.
+        cache_line_bytes: cache_line_bytes.max(64),
+        local_memory_bytes: node.local_memory_bytes,
+        shares_host_memory: node.integrated,
+        timer_resolution_ns: clock::RESOLUTION_NS,
+        max_sub_devices: 0,
+        target,
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Error {
+        match error.kind() {
+            io::ErrorKind::OutOfMemory => Error::OutOfDeviceMemory,
+            _ => Error::OutOfResources(error.to_string()),
+        }
+    }
+}
+
+/// An error as the text of a fault or a report.
+fn sentence(error: Error) -> String {
+    match error {
+        Error::OutOfResources(text) | Error::Unavailable(text) => text,
+        _ => "there is not enough memory".into(),
+    }
+}

@@ -1,0 +1,161 @@
+//! A GPU in use: everything that its streams share, and how it comes to be.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock};
+
+use super::blit::Blitter;
+use super::clock::Clock;
+use super::constants::Constants;
+use super::copier::Copier;
+use super::heap::{Block, Heap, Region};
+use super::kernel::{self, Home, Kernel};
+use super::kfd::{self, Adapter, Node, Obstacle};
+use super::monitor::Monitor;
+use super::ring::Rings;
+use super::step::Steps;
+use super::{self_test, sentence};
+use crate::device::{Error, Fault, MemoryRequest, Placement, Result};
+use crate::process::{PerProcess, lock};
+use crate::{log, settings};
+
+/// By number. KFD cannot give a GPU back, so an open one lasts as long as the process.
+static OPEN: PerProcess<Mutex<HashMap<usize, &'static Gpu>>> = PerProcess::new(Mutex::default);
+
+pub struct Gpu {
+    pub adapter: Adapter,
+    pub heap: Heap,
+    pub steps: Steps,
+    pub constants: Constants,
+    pub rings: Rings,
+    pub copiers: Vec<Copier>,
+    pub clock: Clock,
+    pub monitor: Monitor,
+    /// Submitted transfers that have yet to write ordinary host memory.
+    pub downloads: AtomicUsize,
+    /// The blit kernels, and the trap handler, which only has to stay loaded.
+    built_ins: OnceLock<(Blitter, Kernel)>,
+    /// Held while the GPU is being made ready.
+    preparing: Mutex<()>,
+    ready: AtomicBool,
+    loss: OnceLock<Fault>,
+}
+
+impl Gpu {
+    /// Opens, equips and tests the GPU, as far as that has not been done. After a failure the next call tries again,
+    /// unless the GPU is lost.
+    pub fn ready(number: usize, node: &Node) -> Result<&'static Gpu> {
+        let gpu = Gpu::open(number, node)?;
+        gpu.check()?;
+        if !gpu.ready.load(Ordering::Acquire) {
+            let _preparing = lock(&gpu.preparing);
+            if !gpu.ready.load(Ordering::Acquire) {
+                gpu.equip()?;
+                if settings::get().gpu_self_test {
+                    self_test::quick(gpu)?;
+                }
+                gpu.ready.store(true, Ordering::Release);
+            }
+        }
+        Ok(gpu)
+    }
+
+    pub fn open(number: usize, node: &Node) -> Result<&'static Gpu> {
+        let mut open = lock(OPEN.get());
+        if let Some(gpu) = open.get(&number) {
+            return Ok(gpu);
+        }
+        let adapter = Adapter::open(node).map_err(|error| {
+            let obstacle = error.get_ref().and_then(|inner| inner.downcast_ref::<Obstacle>());
+            let remedy = obstacle.map_or("`dmesg` may say more.", Obstacle::remedy);
+            Error::Unavailable(format!("{} cannot be opened: {error}. {remedy}", node.chip.name()))
+        })?;
+        let gpu = Box::leak(Box::new(Gpu {
+            clock: Clock::new(adapter.sample_clocks()?),
+            heap: Heap::default(),
+            steps: Steps::default(),
+            constants: Constants::default(),
+            rings: Rings::new(settings::get().gpu_queues),
+            copiers: (0..node.copy_engines.min(2)).map(|_| Copier::default()).collect(),
+            monitor: Monitor::default(),
+            downloads: AtomicUsize::new(0),
+            built_ins: OnceLock::new(),
+            preparing: Mutex::default(),
+            ready: AtomicBool::new(false),
+            loss: OnceLock::new(),
+            adapter,
+        }));
+        open.insert(number, gpu);
+        Ok(gpu)
+    }
+
+    /// Starts the monitor and loads the driver's own kernels. They live in system memory, since it takes a blit
+    /// kernel to write VRAM.
+    pub fn equip(&'static self) -> Result<()> {
+        if !self.is_equipped() {
+            self.monitor.start(self)?;
+            let [handler] = kernel::build(self.node(), kfd::TRAP_HANDLER, ["trap_handler"])?;
+            let handler = Kernel::load(self, &handler, Home::System)?;
+            let blitter = Blitter::load(self)?;
+            self.adapter.set_trap_handler(handler.entry())?;
+            self.built_ins.get_or_init(|| (blitter, handler));
+        }
+        Ok(())
+    }
+
+    pub fn is_equipped(&self) -> bool {
+        self.built_ins.get().is_some()
+    }
+
+    pub fn node(&self) -> &Node {
+        &self.adapter.node
+    }
+
+    pub fn blitter(&self) -> &Blitter {
+        &self.built_ins.get().expect("only an equipped GPU is given work").0
+    }
+
+    /// Fails if the GPU takes no more work from this process.
+    pub fn check(&self) -> Result<()> {
+        if self.adapter.is_inherited() {
+            return Err(Error::Unavailable("a GPU queue does not survive a fork; make a new context".into()));
+        }
+        self.loss.get().map_or(Ok(()), |fault| Err(Error::Unavailable(format!("the GPU is lost: {}", fault.0))))
+    }
+
+    /// Fails all outstanding and future work.
+    pub fn lose(&self, reason: String) {
+        log!("{} is lost: {reason}", self.node().chip.name());
+        let fault = self.loss.get_or_init(|| Fault(reason.into()));
+        self.rings.all().for_each(|ring| ring.abandon(fault));
+        self.copiers.iter().for_each(|copier| copier.abandon(fault));
+    }
+
+    pub fn allocate(&'static self, request: &MemoryRequest) -> Result<Block> {
+        let take = |region| self.take(region, request.bytes as u64, request.alignment as u64);
+        match request.placement {
+            Placement::Device => take(Region::Vram).or_else(|error| {
+                if error != Error::OutOfDeviceMemory || !(settings::get().gpu_spill || self.node().integrated) {
+                    return Err(error);
+                }
+                log!("VRAM is full: a buffer of {} bytes goes to system memory", request.bytes);
+                take(Region::Spill)
+            }),
+            Placement::Shared => take(Region::Shared),
+            Placement::Coherent => take(Region::Coherent),
+        }
+    }
+
+    /// Allocates from the heap, giving back idle scratch and empty slabs if that is what it takes.
+    pub fn take(&'static self, region: Region, bytes: u64, alignment: u64) -> Result<Block> {
+        self.heap.allocate(self, region, bytes, alignment).or_else(|error| {
+            if error != Error::OutOfDeviceMemory {
+                log!("{}", sentence(error.clone()));
+                return Err(error);
+            }
+            self.rings.all().for_each(|ring| ring.give_back_scratch());
+            self.heap.trim();
+            self.heap.allocate(self, region, bytes, alignment)
+        })
+    }
+}

@@ -1,0 +1,133 @@
+//! Tests that the driver runs on a real card, each needing little that the ones before it have not shown to work.
+
+use std::sync::Arc;
+
+use super::heap::{Block, Region};
+use super::kernel::{self, Home, Kernel};
+use super::kfd::Scope;
+use super::open::Gpu;
+use super::rect::linear;
+use super::stream::GpuStream;
+use crate::device::{Allocation, Error, Executable, Grid, Launch, MemoryRequest, Placement, Result};
+use crate::process::now_ns;
+
+pub type Stage = (&'static str, fn(&'static Gpu) -> Result<()>);
+
+pub const STAGES: [Stage; 9] = [
+    ("allocate memory", allocate),
+    ("run an empty packet", empty_packet),
+    ("load the trap handler and blit kernels", Gpu::equip),
+    ("fill, write and read VRAM with kernels", quick),
+    ("read timestamps", timestamps),
+    ("copy with SDMA", sdma),
+    ("copy from pinned memory", pinned),
+    ("run a kernel with local and private memory", |gpu| run_kernel(gpu, "amdocl_memories")),
+    ("resume after a debug trap", |gpu| run_kernel(gpu, "amdocl_debug_trap")),
+];
+
+const BYTES: usize = 1000;
+
+/// Precedes a GPU's first use. A GPU that gives wrong results is given up rather than trusted with a program's work.
+pub fn quick(gpu: &'static Gpu) -> Result<()> {
+    let (buffer, sent, mut received) = (device_memory(gpu, BYTES)?, sample(BYTES / 2), vec![0; BYTES]);
+    GpuStream::run(gpu, |batch| {
+        let device = linear(buffer.address(), false);
+        batch.fill(device.address, BYTES as u64, &[0xa5])?;
+        // SAFETY: `run` waits for the copies.
+        unsafe {
+            batch.copy(linear(sent.as_ptr() as u64, true), device, [sent.len(), 1, 1])?;
+            batch.copy(device, linear(received.as_mut_ptr() as u64, true), [BYTES, 1, 1])
+        }
+    })?;
+    if received != [sent, vec![0xa5; BYTES / 2]].concat() {
+        gpu.lose(format!("{} gave wrong results in its self-test; see `amdocl doctor`", gpu.node().chip.name()));
+    }
+    gpu.check()
+}
+
+fn allocate(gpu: &'static Gpu) -> Result<()> {
+    let request = |placement| MemoryRequest { bytes: 1 << 20, alignment: 256, placement };
+    [Placement::Coherent, Placement::Shared, Placement::Device].into_iter().try_for_each(|placement| {
+        gpu.allocate(&request(placement)).map(drop)
+    })
+}
+
+fn empty_packet(gpu: &'static Gpu) -> Result<()> {
+    gpu.monitor.start(gpu)?;
+    GpuStream::run(gpu, |batch| batch.barrier(Scope::System, Scope::System).map(drop))
+}
+
+fn timestamps(gpu: &'static Gpu) -> Result<()> {
+    const TOLERANCE_NS: u64 = 1_000_000;
+    let (buffer, before, mut step) = (device_memory(gpu, BYTES)?, now_ns(), None);
+    GpuStream::run(gpu, |batch| batch.fill(buffer.address(), BYTES as u64, &[0]).map(|last| step = Some(last)))?;
+    let (times, after) = (step.and_then(|step| step.times(gpu)), now_ns());
+    let plausible = times.is_some_and(|[start, end]| [before, start + TOLERANCE_NS, end + TOLERANCE_NS, after + 2 * TOLERANCE_NS].is_sorted());
+    expect(plausible, || format!("a kernel that ran between {before} and {after} ns was stamped {times:?}"))
+}
+
+fn sdma(gpu: &'static Gpu) -> Result<()> {
+    let sent = sample(BYTES);
+    let (host, device) = (gpu.take(Region::Coherent, BYTES as u64, 1)?, device_memory(gpu, BYTES)?);
+    // SAFETY: the block is new.
+    unsafe { host.write(0, &sent) };
+    for copier in &gpu.copiers {
+        copier.open(gpu)?;
+        GpuStream::run(gpu, |batch| {
+            batch.fill(device.address(), BYTES as u64, &[0])?;
+            let flushed = batch.barrier(Scope::Agent, Scope::System)?;
+            let copied = batch.sdma(copier, host.address(), device.address(), BYTES as u64, &[flushed])?;
+            batch.wait_for(copied);
+            batch.barrier(Scope::System, Scope::Agent).map(drop)
+        })?;
+        expect_content(gpu, &device, &sent)?;
+    }
+    Ok(())
+}
+
+fn pinned(gpu: &'static Gpu) -> Result<()> {
+    let (sent, device) = (sample(BYTES), device_memory(gpu, BYTES)?);
+    // SAFETY: `sent` is dropped after the pin.
+    let (_pages, address) = unsafe { gpu.adapter.pin(sent.as_ptr() as u64, BYTES as u64) }?;
+    let (from, to) = (linear(address, false), linear(device.address(), false));
+    GpuStream::run(gpu, |batch| batch.blit(from, to, [BYTES, 1, 1]).map(drop))?;
+    expect_content(gpu, &device, &sent)
+}
+
+/// Both kernels write the work-items' numbers, reversed within each group.
+fn run_kernel(gpu: &'static Gpu, name: &str) -> Result<()> {
+    const ITEMS: usize = 256;
+    let [code] = kernel::build(gpu.node(), include_str!("self_test.cl"), [name])?;
+    let kernel: Arc<dyn Executable> = Arc::new(Kernel::load(gpu, &code, Home::Vram)?);
+    let out = device_memory(gpu, 4 * ITEMS)?;
+    let arguments = [out.address().to_le_bytes(), [0; 8]];
+    let grid = Grid { dimensions: 1, offset: [0; 3], size: [ITEMS, 1, 1], group_size: [64, 1, 1] };
+    let arguments = arguments.as_flattened();
+    let launch = Launch { kernel: &kernel, arguments, grid, local_bytes: 0, variables: 0, printf_buffer: 0 };
+    GpuStream::run(gpu, |batch| {
+        batch.fill(out.address(), 4 * ITEMS as u64, &[0])?;
+        batch.launch(&launch).map(drop)
+    })?;
+    expect_content(gpu, &out, &Vec::from_iter((0..ITEMS as u32).flat_map(|item| (item ^ 63).to_le_bytes())))
+}
+
+fn device_memory(gpu: &'static Gpu, bytes: usize) -> Result<Block> {
+    gpu.allocate(&MemoryRequest { bytes, alignment: 256, placement: Placement::Device })
+}
+
+fn sample(bytes: usize) -> Vec<u8> {
+    (0..bytes).map(|index| (index % 251) as u8 + 1).collect()
+}
+
+fn expect_content(gpu: &'static Gpu, block: &Block, wanted: &[u8]) -> Result<()> {
+    let mut found = vec![0; wanted.len()];
+    let (from, to) = (linear(block.address(), false), linear(found.as_mut_ptr() as u64, true));
+    // SAFETY: `run` waits for the copy.
+    GpuStream::run(gpu, |batch| unsafe { batch.copy(from, to, [wanted.len(), 1, 1]) })?;
+    let wrong = found.iter().zip(wanted).enumerate().find(|(_, (found, wanted))| found != wanted);
+    wrong.map_or(Ok(()), |(at, (found, wanted))| expect(false, || format!("byte {at} is {found} instead of {wanted}")))
+}
+
+fn expect(holds: bool, complaint: impl FnOnce() -> String) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::Unavailable(complaint())) }
+}

@@ -1,0 +1,124 @@
+//! An in-order stream of commands, bound for life to one ring and one copy engine.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use super::batch::Batch;
+use super::copier::Copier;
+use super::kfd::Scope;
+use super::open::Gpu;
+use super::ring::Ring;
+use super::sentence;
+use super::step::Step;
+use super::timeline::GpuTimeline;
+use super::transfer::Staging;
+use crate::device::{Command, Error, Fault, Observe, Point, Result, Stream, Timeline};
+use crate::process::now_ns;
+
+/// The driver's own work takes microseconds. A GPU that needs longer than this for it does not work.
+const SERVICE_PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct GpuStream {
+    pub gpu: &'static Gpu,
+    pub line: Arc<GpuTimeline>,
+    /// `None` if the GPU has no usable SDMA engine.
+    pub copier: Option<&'static Copier>,
+    /// Steps off this ring that the next packet has to wait for.
+    pub awaited: Vec<Arc<Step>>,
+    pub staging: Staging,
+    timeline: Arc<dyn Timeline>,
+}
+
+impl GpuStream {
+    pub fn open(gpu: &'static Gpu) -> GpuStream {
+        let (number, ring) = gpu.rings.quietest();
+        GpuStream::on(gpu, ring, number)
+    }
+
+    fn on(gpu: &'static Gpu, ring: &'static Ring, number: usize) -> GpuStream {
+        ring.streams.fetch_add(1, Ordering::Relaxed);
+        let line = GpuTimeline::new(gpu, ring);
+        let copier = gpu.copiers.iter().cycle().nth(number);
+        GpuStream { gpu, timeline: line.clone(), line, copier, awaited: Vec::new(), staging: Staging::default() }
+    }
+
+    /// Runs work of the driver's own, and waits for it.
+    pub fn run(gpu: &'static Gpu, record: impl FnOnce(&mut Batch<'_>) -> Result<()>) -> Result<()> {
+        let mut stream = GpuStream::on(gpu, &gpu.rings.service, 0);
+        let value = stream.record(record)?;
+        if !stream.line.wait_for(value, SERVICE_PATIENCE) {
+            gpu.lose(format!("{} did not answer for {SERVICE_PATIENCE:?}", gpu.node().chip.name()));
+            stream.line.wait(value);
+        }
+        stream.line.fault(value).map_or(Ok(()), |fault| Err(Error::Unavailable(fault.0.to_string())))
+    }
+
+    /// An error means that nothing was submitted. A failure part of the way shows as the submission's fault.
+    fn record(&mut self, record: impl FnOnce(&mut Batch<'_>) -> Result<()>) -> Result<u64> {
+        self.gpu.check()?;
+        let mut batch = Batch::new(self);
+        let outcome = record(&mut batch);
+        let mut submission = batch.submission;
+        match outcome {
+            Err(error) if submission.steps.is_empty() => return Err(error),
+            Err(error) => {
+                submission.fault = Some(Fault(sentence(error).into()));
+                self.awaited.extend(submission.steps.last().cloned());
+            }
+            Ok(()) => {}
+        }
+        Ok(self.line.commit(submission))
+    }
+}
+
+impl Stream for GpuStream {
+    fn timeline(&self) -> &Arc<dyn Timeline> {
+        &self.timeline
+    }
+
+    unsafe fn submit(&mut self, work: &[Command<'_>], after: &[Point], observe: Observe) -> Result<u64> {
+        self.record(|batch| {
+            let gpu = batch.gpu();
+            if let Some(times) = observe.times {
+                gpu.steps.deepen_for_profiling(&gpu.adapter)?;
+                batch.submission.profile = Some((times, now_ns()));
+            }
+            for point in after {
+                let timeline: &dyn Any = &*point.timeline;
+                let timeline: &GpuTimeline = timeline.downcast_ref().expect("the point is on this device");
+                if let Some(step) = timeline.last_step(point.value) {
+                    batch.wait_for(step);
+                }
+            }
+            batch.wait_in_ring()?;
+            batch.submission.waiting_steps = batch.submission.steps.len();
+            if gpu.heap.has_shared_memory() {
+                gpu.rings.note_outside_write();
+            }
+
+            let last_release = if observe.host_visible { Scope::System } else { Scope::Agent };
+            for (index, command) in work.iter().enumerate() {
+                batch.release = if index + 1 == work.len() { last_release } else { Scope::Agent };
+                match *command {
+                    Command::Launch(ref launch) => drop(batch.launch(launch)?),
+                    // SAFETY: the caller keeps the memory alive.
+                    Command::Copy { from, to, extent } => unsafe { batch.copy(from, to, extent) }?,
+                    Command::Fill { address, bytes, pattern } => drop(batch.fill(address, bytes as u64, pattern)?),
+                    Command::Call { .. } => return Err(Error::OutOfResources("a GPU runs no native kernel".into())),
+                }
+            }
+            if batch.submission.steps.len() == batch.submission.waiting_steps {
+                batch.barrier(Scope::Agent, last_release)?;
+            }
+            Ok(())
+        })
+    }
+}
+
+impl Drop for GpuStream {
+    fn drop(&mut self) {
+        self.line.ring.streams.fetch_sub(1, Ordering::Relaxed);
+    }
+}

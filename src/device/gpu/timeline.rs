@@ -1,0 +1,225 @@
+//! A stream's submissions in flight, and the host's share of their work.
+
+use std::any::Any;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use smallvec::SmallVec;
+
+use super::open::Gpu;
+use super::ring::Ring;
+use super::step::{Ending, Step};
+use crate::device::{Fault, Timeline, Times, Watcher};
+use crate::process::{lock, now_ns};
+
+/// About what an interrupt and two wake-ups take. Shorter work is not worth sleeping for.
+const SPIN: Duration = Duration::from_micros(50);
+
+/// Done when all its steps are. The last step is never done before the others, short of a fault.
+#[derive(Default)]
+pub struct Submission {
+    pub steps: SmallVec<[Arc<Step>; 2]>,
+    /// What must not be reused or freed until then.
+    pub holds: SmallVec<[Arc<dyn Any + Send + Sync>; 2]>,
+    /// Where the times go, and when the work was submitted.
+    pub profile: Option<(Arc<Times>, u64)>,
+    /// Leading steps that only wait for other work, and so do not count in the times.
+    pub waiting_steps: usize,
+    /// Why only part of the work could be submitted.
+    pub fault: Option<Fault>,
+    watchers: Vec<Arc<dyn Watcher>>,
+}
+
+/// Something for the host to do between two steps of the GPU.
+pub struct Errand {
+    pub after: Option<Arc<Step>>,
+    pub work: Box<dyn FnOnce() + Send>,
+    pub step: Arc<Step>,
+}
+
+pub struct GpuTimeline {
+    gpu: &'static Gpu,
+    pub ring: &'static Ring,
+    reached: AtomicU64,
+    has_faults: AtomicBool,
+    state: Mutex<State>,
+    advanced: Condvar,
+    /// Run in order, under this lock.
+    errands: Mutex<VecDeque<Errand>>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The first is number `reached + 1`.
+    pending: VecDeque<Submission>,
+    faults: BTreeMap<u64, Fault>,
+    /// Watchers whose submission is done.
+    due: Vec<Arc<dyn Watcher>>,
+    /// The highest value that anyone sleeps on or watches.
+    awaited: u64,
+    sleepers: usize,
+    last_end_ns: u64,
+}
+
+impl GpuTimeline {
+    pub fn new(gpu: &'static Gpu, ring: &'static Ring) -> Arc<GpuTimeline> {
+        let timeline = Arc::new(GpuTimeline {
+            gpu,
+            ring,
+            reached: AtomicU64::new(0),
+            has_faults: AtomicBool::new(false),
+            state: Mutex::default(),
+            advanced: Condvar::new(),
+            errands: Mutex::default(),
+        });
+        gpu.monitor.adopt(timeline.clone());
+        timeline
+    }
+
+    /// Returns the submission's value.
+    pub fn commit(&self, submission: Submission) -> u64 {
+        let mut state = self.advance();
+        state.pending.push_back(submission);
+        self.reached.load(Ordering::Relaxed) + state.pending.len() as u64
+    }
+
+    /// The step that ends a submission, unless the submission is known to be done.
+    pub fn last_step(&self, value: u64) -> Option<Arc<Step>> {
+        let mut state = lock(&self.state);
+        self.find(&mut state, value)?.steps.last().cloned()
+    }
+
+    fn find<'a>(&self, state: &'a mut State, value: u64) -> Option<&'a mut Submission> {
+        state.pending.get_mut(value.checked_sub(self.reached.load(Ordering::Relaxed) + 1)? as usize)
+    }
+
+    /// Runs the errand now if it can run, and otherwise leaves it to the monitor or a waiter.
+    pub fn send(&self, errand: Errand) {
+        lock(&self.errands).push_back(errand);
+        if self.run_errands() {
+            self.gpu.monitor.listen(self.gpu);
+        }
+    }
+
+    /// Returns whether any are left.
+    fn run_errands(&self) -> bool {
+        loop {
+            let mut errands = lock(&self.errands);
+            let Some(errand) = errands.pop_front_if(|errand| errand.after.as_ref().is_none_or(|step| step.is_done()))
+            else {
+                return !errands.is_empty();
+            };
+            let start = now_ns();
+            (errand.work)();
+            errand.step.end(Ending::OnHost([start, now_ns()]));
+        }
+    }
+
+    /// Does all that can be done now. Returns whether someone still waits for the GPU.
+    pub fn serve(&self) -> bool {
+        let errands_left = self.run_errands();
+        let mut state = self.advance();
+        let (due, awaited) = (std::mem::take(&mut state.due), state.awaited > self.reached.load(Ordering::Relaxed));
+        drop(state);
+        due.iter().for_each(|watcher| watcher.wake());
+        errands_left || awaited
+    }
+
+    pub fn is_idle(&self) -> bool {
+        let state = self.advance();
+        state.pending.is_empty() && state.due.is_empty()
+    }
+
+    /// Retires the submissions that are done.
+    fn advance(&self) -> MutexGuard<'_, State> {
+        let mut state = lock(&self.state);
+        let before = self.reached.load(Ordering::Relaxed);
+        let mut value = before;
+        while let Some(mut done) = state.pending.pop_front_if(|next| next.steps.iter().rev().all(|step| step.is_done())) {
+            value += 1;
+            if let Some(fault) = done.fault.take().or_else(|| done.steps.iter().find_map(|step| step.fault())) {
+                state.faults.insert(value, fault);
+                self.has_faults.store(true, Ordering::Release);
+            }
+            self.record_times(&done, &mut state.last_end_ns);
+            state.due.append(&mut done.watchers);
+            drop(done);
+            self.reached.store(value, Ordering::Release);
+        }
+        if value != before && state.sleepers > 0 {
+            self.advanced.notify_all();
+        }
+        state
+    }
+
+    /// Converted ticks are a few microseconds off, so they are held to the order that is known.
+    fn record_times(&self, submission: &Submission, last_end_ns: &mut u64) {
+        let Some((times, submitted)) = &submission.profile else { return };
+        let working = &submission.steps[submission.waiting_steps.min(submission.steps.len() - 1)..];
+        let read = |step: Option<&Arc<Step>>, which: usize| step.and_then(|step| step.times(self.gpu)).map(|t| t[which]);
+        let (start, end) = (read(working.first(), 0), read(working.last(), 1));
+        let now = now_ns();
+        let start = start.unwrap_or(now).max(*submitted).max(*last_end_ns).min(now);
+        *last_end_ns = end.unwrap_or(now).clamp(start, now);
+        times.start.store(start, Ordering::Release);
+        times.end.store(*last_end_ns, Ordering::Release);
+    }
+
+    /// Returns whether the value was reached in time.
+    pub fn wait_for(&self, value: u64, patience: Duration) -> bool {
+        let began = Instant::now();
+        while began.elapsed() < SPIN {
+            if self.reached() >= value {
+                return true;
+            }
+            self.serve();
+            std::hint::spin_loop();
+        }
+        let mut state = lock(&self.state);
+        (state.awaited, state.sleepers) = (state.awaited.max(value), state.sleepers + 1);
+        drop(state);
+        self.gpu.monitor.listen(self.gpu);
+        let unfinished = |_: &mut State| self.reached.load(Ordering::Relaxed) < value;
+        let woken = self.advanced.wait_timeout_while(self.advance(), patience, unfinished);
+        let (mut state, outcome) = woken.unwrap_or_else(PoisonError::into_inner);
+        state.sleepers -= 1;
+        !outcome.timed_out()
+    }
+}
+
+impl Timeline for GpuTimeline {
+    fn reached(&self) -> u64 {
+        if self.gpu.adapter.is_inherited() {
+            return u64::MAX;
+        }
+        drop(self.advance());
+        self.reached.load(Ordering::Acquire)
+    }
+
+    fn wait(&self, value: u64) {
+        while self.reached() < value && !self.wait_for(value, Duration::from_secs(3600)) {}
+    }
+
+    fn watch(&self, value: u64, watcher: Arc<dyn Watcher>) {
+        if !self.gpu.adapter.is_inherited() {
+            let mut state = self.advance();
+            if let Some(submission) = self.find(&mut state, value) {
+                submission.watchers.push(watcher);
+                state.awaited = state.awaited.max(value);
+                drop(state);
+                return self.gpu.monitor.listen(self.gpu);
+            }
+        }
+        watcher.wake();
+    }
+
+    fn fault(&self, value: u64) -> Option<Fault> {
+        if self.gpu.adapter.is_inherited() {
+            let unfinished = value > self.reached.load(Ordering::Acquire);
+            return unfinished.then(|| Fault("the process forked while the command was on the GPU".into()));
+        }
+        self.has_faults.load(Ordering::Acquire).then(|| lock(&self.state).faults.get(&value).cloned())?
+    }
+}
