@@ -52,7 +52,7 @@ impl Platform {
 
     fn devices(&self) -> &[Arc<Device>] {
         self.devices.get_or_init(|| {
-            let backends = [device::cpu::discover()].into_iter();
+            let backends = device::gpu::discover().into_iter().chain([device::cpu::discover()]);
             backends.map(Device::root).collect()
         })
     }

@@ -56,7 +56,8 @@ impl Batch<'_> {
 fn cover([width, rows, slices]: [usize; 3], mut groups: usize) -> Grid {
     let mut grid = Grid { dimensions: 3, offset: [0; 3], size: [1; 3], group_size: [1; 3] };
     let mut items = GROUP_SIZE;
-    for (axis, wanted) in [width.div_ceil(CHUNK_BYTES), rows, slices].map(|count| count.max(1)).into_iter().enumerate() {
+    for (axis, wanted) in [width.div_ceil(CHUNK_BYTES), rows, slices].map(|count| count.max(1)).into_iter().enumerate()
+    {
         let group_size = wanted.min(items).next_power_of_two();
         let count = wanted.div_ceil(group_size).min(groups);
         (grid.group_size[axis], grid.size[axis]) = (group_size, group_size * count);

@@ -1,11 +1,11 @@
 //! Laying out an AMDGPU ELF shared object as it must lie in memory.
 
-use object::elf::{EM_AMDGPU, PT_LOAD};
+use object::elf::{EM_AMDGPU, PT_LOAD, RelocationType};
 use object::read::elf::{ElfFile64, FileHeader, ProgramHeader};
 use object::{LittleEndian, Object, ObjectSymbol, ObjectSymbolTable, RelocationFlags, RelocationTarget};
 
-const R_AMDGPU_ABS64: u32 = 3;
-const R_AMDGPU_RELATIVE64: u32 = 13;
+const R_AMDGPU_ABS64: RelocationType = RelocationType(3);
+const R_AMDGPU_RELATIVE64: RelocationType = RelocationType(13);
 
 /// Instructions are prefetched past the end of the code, which must not reach an unmapped page.
 const PREFETCH_BYTES: usize = 1024;

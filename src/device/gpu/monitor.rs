@@ -31,7 +31,7 @@ impl Monitor {
     /// Not to be called by two threads at once.
     pub fn start(&self, gpu: &'static Gpu) -> Result<()> {
         if !self.started.load(Ordering::Relaxed) {
-            process::spawn_thread("amdocl-gpu", || gpu.monitor.run(gpu))?;
+            process::spawn_thread("amdocl-gpu", move || gpu.monitor.run(gpu))?;
             self.started.store(true, Ordering::Relaxed);
         }
         Ok(())

@@ -40,7 +40,11 @@ fn describe(out: &mut dyn Write, number: usize, node: &Node) -> io::Result<()> {
     };
     let linux = sysinfo::System::kernel_version().unwrap_or_default();
     writeln!(out, "GPU {number}: {} [{vendor_id:04x}:{device_id:04x}] at {pci_address}", node.chip.name())?;
-    writeln!(out, "  compute units {compute_units}, shader engines {shader_engines}, dies {dies}, {} MHz", node.clock_mhz)?;
+    writeln!(
+        out,
+        "  compute units {compute_units}, shader engines {shader_engines}, dies {dies}, {} MHz",
+        node.clock_mhz
+    )?;
     writeln!(out, "  VRAM {} MiB ({memory}), SDMA engines {}", node.vram_bytes >> 20, node.copy_engines)?;
     writeln!(out, "  firmware {firmware}, Linux {linux}")
 }

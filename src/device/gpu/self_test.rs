@@ -47,9 +47,9 @@ pub fn quick(gpu: &'static Gpu) -> Result<()> {
 
 fn allocate(gpu: &'static Gpu) -> Result<()> {
     let request = |placement| MemoryRequest { bytes: 1 << 20, alignment: 256, placement };
-    [Placement::Coherent, Placement::Shared, Placement::Device].into_iter().try_for_each(|placement| {
-        gpu.allocate(&request(placement)).map(drop)
-    })
+    [Placement::Coherent, Placement::Shared, Placement::Device]
+        .into_iter()
+        .try_for_each(|placement| gpu.allocate(&request(placement)).map(drop))
 }
 
 fn empty_packet(gpu: &'static Gpu) -> Result<()> {
@@ -62,7 +62,9 @@ fn timestamps(gpu: &'static Gpu) -> Result<()> {
     let (buffer, before, mut step) = (device_memory(gpu, BYTES)?, now_ns(), None);
     GpuStream::run(gpu, |batch| batch.fill(buffer.address(), BYTES as u64, &[0]).map(|last| step = Some(last)))?;
     let (times, after) = (step.and_then(|step| step.times(gpu)), now_ns());
-    let plausible = times.is_some_and(|[start, end]| [before, start + TOLERANCE_NS, end + TOLERANCE_NS, after + 2 * TOLERANCE_NS].is_sorted());
+    let plausible = times.is_some_and(|[start, end]| {
+        [before, start + TOLERANCE_NS, end + TOLERANCE_NS, after + 2 * TOLERANCE_NS].is_sorted()
+    });
     expect(plausible, || format!("a kernel that ran between {before} and {after} ns was stamped {times:?}"))
 }
 

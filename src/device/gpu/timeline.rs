@@ -137,7 +137,8 @@ impl GpuTimeline {
         let mut state = lock(&self.state);
         let before = self.reached.load(Ordering::Relaxed);
         let mut value = before;
-        while let Some(mut done) = state.pending.pop_front_if(|next| next.steps.iter().rev().all(|step| step.is_done())) {
+        while let Some(mut done) = state.pending.pop_front_if(|next| next.steps.iter().rev().all(|step| step.is_done()))
+        {
             value += 1;
             if let Some(fault) = done.fault.take().or_else(|| done.steps.iter().find_map(|step| step.fault())) {
                 state.faults.insert(value, fault);
@@ -158,7 +159,8 @@ impl GpuTimeline {
     fn record_times(&self, submission: &Submission, last_end_ns: &mut u64) {
         let Some((times, submitted)) = &submission.profile else { return };
         let working = &submission.steps[submission.waiting_steps.min(submission.steps.len() - 1)..];
-        let read = |step: Option<&Arc<Step>>, which: usize| step.and_then(|step| step.times(self.gpu)).map(|t| t[which]);
+        let read =
+            |step: Option<&Arc<Step>>, which: usize| step.and_then(|step| step.times(self.gpu)).map(|t| t[which]);
         let (start, end) = (read(working.first(), 0), read(working.last(), 1));
         let now = now_ns();
         let start = start.unwrap_or(now).max(*submitted).max(*last_end_ns).min(now);

@@ -118,7 +118,11 @@ impl Batch<'_> {
         // The submission has a share of the pages only if it fails part of the way. Otherwise they are unpinned
         // before it counts as done, since the program may unmap them the moment that it is.
         let (pages, download) = (Arc::new(pages), (!upload).then(|| Download::begin(self.gpu())));
-        if upload { copy.from.address = address } else { copy.to.address = address }
+        if upload {
+            copy.from.address = address
+        } else {
+            copy.to.address = address
+        }
         let copied = self.direct(copy).and_then(|last| {
             let pages = pages.clone();
             self.finish_on_host(last, download, move || drop(pages))
@@ -226,7 +230,8 @@ impl Batch<'_> {
 /// The host's pages and the address of `place` on the GPU, if pinning pays and the kernel allows it. It refuses
 /// read-only and file-backed pages, for one.
 fn pin(gpu: &Gpu, copy: &Rect, place: Place) -> Option<(Memory, u64)> {
-    let bytes = Some(copy.bytes() as u64).filter(|&bytes| copy.is_linear() && bytes >= settings::get().gpu_pin_bytes)?;
+    let bytes =
+        Some(copy.bytes() as u64).filter(|&bytes| copy.is_linear() && bytes >= settings::get().gpu_pin_bytes)?;
     // SAFETY: the memory is valid until the submission is done, and the pin ends before that.
     let pinned = unsafe { gpu.adapter.pin(place.address, bytes) };
     pinned.inspect_err(|error| log!("{bytes} bytes are staged instead of pinned: {error}")).ok()

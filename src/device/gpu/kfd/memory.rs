@@ -179,11 +179,6 @@ impl Memory {
         self.bytes
     }
 
-    /// Whether the CPU may use `address`.
-    pub fn is_on_host(&self) -> bool {
-        self.on_host
-    }
-
     fn at<T>(&self, offset: u64) -> *mut T {
         let size = size_of::<T>() as u64;
         assert!(self.on_host && offset + size <= self.bytes && offset.is_multiple_of(size));
@@ -239,7 +234,8 @@ impl Drop for Memory {
         }
         if let Some(handle) = self.handle {
             if self.resident {
-                let request = ioctl::UnmapMemory { handle, gpu_ids: &raw const self.space.gpu_id as u64, count: 1, done: 0 };
+                let request =
+                    ioctl::UnmapMemory { handle, gpu_ids: &raw const self.space.gpu_id as u64, count: 1, done: 0 };
                 // A failure that matters shows when the buffer is freed.
                 // SAFETY: the list has one id, and outlives the call.
                 let _ = unsafe { ioctl::call(self.space.kfd, request) };

@@ -50,7 +50,9 @@ impl ScratchRules<'_> {
         let least = u64::from(self.node.shader_engines) * GROUP_WAVES;
         let addressable = u64::from(u32::MAX) / wave_bytes * u64::from(self.node.dies);
         let most = if self.all_waves() <= addressable { self.all_waves() } else { addressable / least * least };
-        std::iter::successors(Some(most.max(least)), move |&waves| (waves > least).then(|| (waves / 2 / least).max(1) * least))
+        std::iter::successors(Some(most.max(least)), move |&waves| {
+            (waves > least).then(|| (waves / 2 / least).max(1) * least)
+        })
     }
 
     /// The words of the queue's descriptor from `COMPUTE_TMPRING_SIZE` on. No scratch is 0 waves at address 0.
