@@ -71,17 +71,15 @@ impl CodeCache {
     }
 }
 
-/// The text of each instruction in `code` that the interpreter could not run.
+/// The text of each instruction in `code` that the interpreter does not know. Other words are skipped.
 pub fn undecodable(code: &[u8], wave64: bool) -> Result<Vec<String>, FaultKind> {
     let mut disassembler = open(wave64)?;
     let mut unknown = Vec::new();
     let mut rest = code;
-    while let Some(word) = rest.first_chunk() {
+    while rest.len() >= 4 {
         let found = disassembler.disassemble(&rest[..rest.len().min(LONGEST)]);
-        let (text, size) = found.unwrap_or_else(|| (format!("{:#010x}", u32::from_le_bytes(*word)), 4));
-        if decode(&text, rest, 0).is_none() {
-            unknown.push(text);
-        }
+        let size = found.as_ref().map_or(4, |(_, size)| *size);
+        unknown.extend(found.map(|(text, _)| text).filter(|text| decode(text, rest, size as u64).is_none()));
         rest = &rest[size..];
     }
     Ok(unknown)

@@ -104,7 +104,7 @@ impl<'a> Syntax<'a> {
 impl Operand {
     fn parse(word: &str) -> Option<Self> {
         let inside = |open, close| word.strip_prefix(open)?.strip_suffix(close);
-        if let Some(value) = constant(word) {
+        if let Some(value) = constant(inside("lit(", ")").unwrap_or(word)) {
             Some(value.into())
         } else if let Some(inner) = inside("neg(", ")").or(inside("-", "")) {
             Some(Self { neg: true, ..Self::parse(inner)? })
