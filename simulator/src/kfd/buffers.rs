@@ -1,0 +1,166 @@
+//! Allocating memory, and mapping it to GPUs and to the CPU.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::{EBUSY, EINVAL, ENOMEM, Errno, Process, RenderFile, Result, abi, require};
+use crate::counters::{self, Counter};
+use crate::gpu::{DOORBELL_BYTES, Gpu, VIRTUAL_ADDRESSES};
+use crate::inject::Failure;
+use crate::memory::{Allocation, Flags, PAGE, Region, Storage};
+use crate::{options, topology};
+
+/// A buffer's offset on the render node is its index, shifted by this.
+const RENDER_OFFSET_SHIFT: u32 = 32;
+
+#[derive(Default)]
+pub struct Buffers {
+    /// By the lower half of the handle. An index is never used twice, so a stale handle is always noticed.
+    allocations: HashMap<u32, Arc<Allocation>>,
+    last_index: u32,
+    vram_used: [u64; options::MAX_GPUS],
+    system_used: u64,
+}
+
+impl Buffers {
+    pub fn get(&self, handle: u64) -> Option<&Arc<Allocation>> {
+        let allocation = self.allocations.get(&(handle as u32))?;
+        (topology::gpu_id(allocation.gpu) == (handle >> 32) as u32).then_some(allocation)
+    }
+
+    /// How much more a request for VRAM can get.
+    pub fn available(&self, gpu: &Gpu) -> u64 {
+        if gpu.chip.apu { self.available_system() } else { options::get().vram_bytes - self.vram_used[gpu.index] }
+    }
+
+    fn available_system(&self) -> u64 {
+        (topology::system_memory_bytes() / 16 * 15).saturating_sub(self.system_used)
+    }
+
+    fn used(&mut self, allocation: &Allocation) -> &mut u64 {
+        if allocation.is_vram() { &mut self.vram_used[allocation.gpu] } else { &mut self.system_used }
+    }
+
+    fn storage(&self, gpu: &Gpu, request: &abi::Allocate, size: u64, flags: Flags) -> Result<Storage> {
+        if flags.contains(Flags::VRAM) {
+            require(!flags.contains(Flags::PUBLIC) || options::get().vram_is_visible(gpu.chip), EINVAL)?;
+            require(!Failure::Vram.strikes() && size <= self.available(gpu), ENOMEM)?;
+            Ok(if gpu.chip.apu { Storage::system(size) } else { Storage::vram(size, flags.contains(Flags::PUBLIC)) }?)
+        } else if flags.contains(Flags::GTT) {
+            require(size <= self.available_system(), ENOMEM)?;
+            Ok(Storage::system(size)?)
+        } else if flags.contains(Flags::USERPTR) {
+            require(request.mmap_offset != 0 && request.mmap_offset.is_multiple_of(PAGE), EINVAL)?;
+            require(size <= self.available_system(), ENOMEM)?;
+            require(!Failure::Userptr.strikes(), Errno(libc::EFAULT))?;
+            Ok(Storage::user(request.mmap_offset, size, flags)?)
+        } else if flags.contains(Flags::DOORBELL) {
+            require(request.size == DOORBELL_BYTES, EINVAL)?;
+            Ok(Storage::Shared(gpu.doorbells.clone()))
+        } else if flags.contains(Flags::MMIO_REMAP) {
+            require(request.size == PAGE, EINVAL)?;
+            require(!Failure::Mmio.strikes(), ENOMEM)?;
+            Ok(Storage::Shared(gpu.mmio.clone()))
+        } else {
+            Err(EINVAL)
+        }
+    }
+}
+
+/// Applies `change` to each counter of live memory, with what `allocation` counts for.
+fn tally(allocation: &Allocation, change: fn(&Counter, u64)) {
+    change(&counters::ALLOCATIONS, 1);
+    change(&counters::ALLOCATED_BYTES, allocation.size);
+    change(&counters::VRAM_BYTES, if allocation.flags.contains(Flags::VRAM) { allocation.size } else { 0 });
+    change(&counters::PINS, allocation.flags.contains(Flags::USERPTR).into());
+}
+
+impl Process {
+    pub(super) fn allocate(&self, request: &mut abi::Allocate) -> Result {
+        let mut state = self.state();
+        let gpu = self.bound_gpu(&state, request.gpu_id)?;
+        let size = request.size.checked_next_multiple_of(PAGE).filter(|&size| size > 0).ok_or(EINVAL)?;
+        require(!Failure::Alloc.strikes(), ENOMEM)?;
+        let (buffers, flags) = (&mut state.buffers, Flags::from_bits_retain(request.flags));
+        let storage = buffers.storage(gpu, request, size, flags)?;
+        let allocation = Allocation::new(request.address, size, flags, gpu.index, storage);
+        *buffers.used(&allocation) += size;
+        tally(&allocation, Counter::add);
+        buffers.last_index += 1;
+        buffers.allocations.insert(buffers.last_index, Arc::new(allocation));
+        request.handle = u64::from(request.gpu_id) << 32 | u64::from(buffers.last_index);
+        request.mmap_offset = match flags.contains(Flags::MMIO_REMAP) {
+            true => abi::mmap_offset(abi::MMAP_MMIO, request.gpu_id),
+            false => u64::from(buffers.last_index) << RENDER_OFFSET_SHIFT,
+        };
+        Ok(())
+    }
+
+    pub(super) fn free(&self, handle: u64) -> Result {
+        let buffers = &mut self.state().buffers;
+        let allocation = buffers.get(handle).ok_or(EINVAL)?.clone();
+        require(!self.events.is_page(&allocation), Errno(libc::EPERM))?;
+        require(!self.gpus.iter().any(|gpu| gpu.space.holds(&allocation)), EBUSY)?;
+        buffers.allocations.remove(&(handle as u32));
+        *buffers.used(&allocation) -= allocation.size;
+        tally(&allocation, Counter::subtract);
+        allocation.mark_freed();
+        self.gpus.iter().for_each(|gpu| gpu.space.flush());
+        Ok(())
+    }
+
+    pub(super) fn map(&self, gpu_ids: &[u32], request: &mut abi::Map) -> Result {
+        let state = self.state();
+        require(request.count > 0 && request.done <= request.count, EINVAL)?;
+        let allocation = state.buffers.get(request.handle).ok_or(ENOMEM)?;
+        let start = allocation.address;
+        let in_range = VIRTUAL_ADDRESSES.contains(&start) && allocation.size <= VIRTUAL_ADDRESSES.end - start;
+        require(in_range && start.is_multiple_of(PAGE), EINVAL)?;
+        for &id in &gpu_ids[request.done as usize..] {
+            let gpu = self.bound_gpu(&state, id)?;
+            require(!Failure::Map.strikes(), ENOMEM)?;
+            // Another GPU reaches VRAM as the CPU does, through the BAR.
+            let foreign_vram = allocation.is_vram() && allocation.gpu != gpu.index;
+            require(!foreign_vram || options::get().vram_is_visible(self.gpus[allocation.gpu].chip), EINVAL)?;
+            require(gpu.space.holds(allocation) || gpu.space.map(allocation), EINVAL)?;
+            request.done += 1;
+        }
+        Ok(())
+    }
+
+    pub(super) fn unmap(&self, gpu_ids: &[u32], request: &mut abi::Map) -> Result {
+        let state = self.state();
+        require(request.count > 0 && request.done <= request.count, EINVAL)?;
+        let allocation = state.buffers.get(request.handle).ok_or(ENOMEM)?;
+        for &id in &gpu_ids[request.done as usize..] {
+            let gpu = self.gpu(id)?;
+            require(gpu.space.holds(allocation), EINVAL)?;
+            require(!state.queues.refer_to(gpu.index, allocation), EBUSY)?;
+            gpu.space.unmap(allocation);
+            request.done += 1;
+        }
+        Ok(())
+    }
+
+    /// What `mmap` of a render node shows.
+    pub fn allocation_to_map(&self, file: RenderFile, offset: u64, size: u64) -> Result<Arc<Allocation>> {
+        let state = self.state();
+        require(offset.is_multiple_of(1 << RENDER_OFFSET_SHIFT), EINVAL)?;
+        let allocation = state.buffers.allocations.get(&((offset >> RENDER_OFFSET_SHIFT) as u32)).ok_or(EINVAL)?;
+        require(size <= allocation.size, EINVAL)?;
+        require(state.render_files[allocation.gpu] == Some(file), Errno(libc::EACCES))?;
+        require(!allocation.flags.contains(Flags::USERPTR), Errno(libc::EPERM))?;
+        Ok(allocation.clone())
+    }
+
+    /// What `mmap` of the KFD descriptor shows.
+    pub fn registers(&self, offset: u64, size: u64) -> Result<&Region> {
+        let gpu = self.gpu((offset >> abi::MMAP_GPU_SHIFT) as u32 & 0xffff).map_err(|_| Errno(libc::ENODEV))?;
+        require(offset.is_multiple_of(PAGE), EINVAL)?;
+        match offset >> abi::MMAP_KIND_SHIFT {
+            abi::MMAP_DOORBELLS if size == DOORBELL_BYTES => Ok(&gpu.doorbells),
+            abi::MMAP_MMIO if size == PAGE => Ok(&gpu.mmio),
+            _ => Err(EINVAL),
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! AMD's own runtime, unmodified, on the simulator.
+//!
+//! Debian's ROCr 5.2 knows chips up to gfx1030, so it runs no code here. The ignored tests need ROCr 6.3 or later, in
+//! `$ROCR_PREFIX/lib`.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use serde_json::Value;
+use support::{simulated, source, succeed};
+
+static CLIENT: LazyLock<PathBuf> = LazyLock::new(|| {
+    support::build("rocr-client", Command::new("cc").arg(source("rocr/client.c")).arg("-lhsa-runtime64"))
+});
+
+fn with_recent_rocr(command: &mut Command) -> &mut Command {
+    let prefix = std::env::var_os("ROCR_PREFIX").expect("ROCR_PREFIX names a recent ROCr");
+    command.env("LD_LIBRARY_PATH", Path::new(&prefix).join("lib"))
+}
+
+/// What `rocminfo` prints. It first asks `lsmod` for the kernel module, so it gets an `lsmod` that has it.
+fn rocminfo(command: &mut Command) -> String {
+    let directory = tempfile::tempdir().unwrap();
+    let lsmod = directory.path().join("lsmod");
+    std::fs::write(&lsmod, "echo amdgpu\n").unwrap();
+    std::fs::set_permissions(&lsmod, PermissionsExt::from_mode(0o755)).unwrap();
+    succeed(command.env("PATH", format!("{}:{}", directory.path().display(), std::env::var("PATH").unwrap())))
+}
+
+/// Copies by SDMA and dispatches with scratch, and checks that it was done that way.
+fn set_up(chip: &str, lanes: &str, prepare: fn(&mut Command) -> &mut Command) {
+    let report = tempfile::NamedTempFile::new().unwrap();
+    let mut client = simulated(&format!("{chip},report={}", report.path().display()), &*CLIENT);
+    assert_eq!(succeed(prepare(client.args(["set-up", lanes, "400"]))), "correct\n", "{chip}");
+    let counters = counters(report.path());
+    assert_eq!([&counters["sdma_copies"], &counters["scratch_stalls"]], [2, 1], "{chip}");
+}
+
+fn counters(report: &Path) -> Value {
+    serde_json::from_str(std::fs::read_to_string(report).unwrap().lines().last().unwrap()).unwrap()
+}
+
+#[test]
+fn debian_rocminfo_lists_the_gpus() {
+    let listing = rocminfo(&mut simulated("gfx906,gfx1030", "rocminfo"));
+    assert!(
+        listing.contains("amdgcn-amd-amdhsa--gfx906") && listing.contains("amdgcn-amd-amdhsa--gfx1030"),
+        "{listing}"
+    );
+}
+
+#[test]
+fn debian_rocr_sets_up_queues_and_copies() {
+    for (chip, lanes) in [("gfx906", "64"), ("gfx90a", "64"), ("gfx1030", "32")] {
+        set_up(chip, lanes, |command| command);
+    }
+}
+
+#[test]
+#[ignore = "needs ROCR_PREFIX"]
+fn recent_rocminfo_lists_the_gpu() {
+    let listing = rocminfo(with_recent_rocr(&mut simulated("gfx1100", "rocminfo")));
+    assert!(listing.contains("amdgcn-amd-amdhsa--gfx1100"), "{listing}");
+}
+
+#[test]
+#[ignore = "needs ROCR_PREFIX"]
+fn recent_rocr_sets_up_every_family() {
+    for chip in ["gfx906", "gfx90a", "gfx942"] {
+        set_up(chip, "64", with_recent_rocr);
+    }
+    for chip in ["gfx1030", "gfx1100", "gfx1201"] {
+        set_up(chip, "32", with_recent_rocr);
+    }
+}
+
+#[test]
+#[ignore = "needs ROCR_PREFIX"]
+fn recent_rocr_runs_a_kernel_with_lds_and_scratch() {
+    for (name, wave) in [("wave32.hsaco", "-mno-wavefrontsize64"), ("wave64.hsaco", "-mwavefrontsize64")] {
+        let code = support::code_object(name, &source("rocr/kernel.cl"), &[wave]);
+        for machine in ["gfx1100", "gfx1100,bar=large", "gfx1100,kernel=atleast,inject=eintr"] {
+            let report = tempfile::NamedTempFile::new().unwrap();
+            let mut client = simulated(&format!("{machine},report={}", report.path().display()), &*CLIENT);
+            let output = succeed(with_recent_rocr(client.arg("run").arg(&code)));
+            assert!(
+                output.starts_with("LDS 256, scratch 80") && output.ends_with("\ncorrect\n"),
+                "{machine}: {output}"
+            );
+            assert_eq!(counters(report.path())["scratch_stalls"], 1);
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! The ways to pass on a lenient simulator and fail on a card. Each test makes the mistake through a raw KFD client,
+//! sees it caught, and sees the same steps work without it. The numbers are those of the table in `docs/simulator.md`.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod client;
+mod coherence;
+mod dispatches;
+mod events;
+mod harness;
+mod memory;
+mod process;
+mod queues;
+mod sdma;
