@@ -81,12 +81,12 @@ fn conversion(text: &[u8]) -> Option<(Piece<'_>, &[u8])> {
     let rest = rest.strip_prefix(b".").map_or(rest, skip_digits);
     let style = &text[..text.len() - rest.len()];
     let rest = rest.strip_prefix(b"v").map_or(rest, skip_digits);
-    let (length, rest) = split_while(rest, |byte| b"hlz".contains(&byte));
+    let (length, rest) = split_while(rest, |byte| b"hlzt".contains(&byte));
     let integer_bits = match length {
         b"hh" => 8,
         b"h" => 16,
         b"" | b"hl" => 32,
-        b"l" | b"ll" | b"z" => 64,
+        b"l" | b"ll" | b"z" | b"t" => 64,
         _ => return None,
     };
     let (&specifier, rest) = rest.split_first().filter(|(specifier, _)| b"diouxXfFeEgGaAcsp".contains(specifier))?;

@@ -25,17 +25,21 @@ BUILTIN void sub_group_barrier(cl_mem_fence_flags flags) { sub_group_barrier(fla
 BUILTIN int sub_group_any(int predicate) { return __amdocl_ballot(predicate) != 0; }
 BUILTIN int sub_group_all(int predicate) { return __amdocl_ballot(!predicate) == 0; }
 
+// The powers of two below the size. Unrolled here, each step becomes a fixed permutation once the size is known.
+#define FOR_EACH_DISTANCE \
+    _Pragma("unroll") for (uint distance = 1; distance < 64; distance *= 2) if (distance < full_size())
+
 #define ARITHMETIC(OP, T)                                                   \
     BUILTIN T sub_group_reduce_##OP(T x) {                                  \
         uint size = get_sub_group_size();                                   \
-        for (uint distance = 1; distance < full_size(); distance *= 2) {    \
+        FOR_EACH_DISTANCE {                                                 \
             T both = apply_##OP(x, from_lane(x, lane() ^ distance));        \
             x = (lane() ^ distance) < size ? both : x;                      \
         }                                                                   \
         return from_lane(x, 0);                                             \
     }                                                                       \
     BUILTIN T sub_group_scan_inclusive_##OP(T x) {                          \
-        for (uint distance = 1; distance < full_size(); distance *= 2) {    \
+        FOR_EACH_DISTANCE {                                                 \
             T both = apply_##OP(from_lane(x, lane() - distance), x);        \
             x = lane() >= distance ? both : x;                              \
         }                                                                   \

@@ -1,0 +1,21 @@
+//! The built-in functions, run through the driver and compared with plain Rust on seeded inputs.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod atomics;
+mod collectives;
+mod conversions;
+mod elementwise;
+mod extensions;
+mod floating;
+mod integer;
+mod memory;
+mod numbers;
+mod printf;
+mod work_item;
+
+/// Turns on every built-in.
+const OPTIONS: &str = "-cl-std=CL3.0";
+
+const PRAGMAS: &str = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n";
