@@ -39,9 +39,11 @@ pub fn examine(tree: &Tree, out: &mut impl Write) -> Result<bool> {
     if !report.require("driver", tree.file(LIBRARY).map(|path| path.display().to_string()), REINSTALL)? {
         return Ok(false);
     }
-    match Loader::open(tree).and_then(Loader::devices) {
-        Ok(found) => {
+    match Loader::open(tree).and_then(|loader| Ok((loader, loader.devices()?))) {
+        Ok((loader, found)) => {
             report.require("loader", Ok("libOpenCL.so.1 loads the driver".into()), "")?;
+            report.out.flush()?;
+            report.is_healthy &= loader.report_gpus()?;
             for device in found {
                 let name = devices::describe(&device)?;
                 let result = devices::check(&device).context(name.clone()).map(|()| format!("{name}; ran a kernel"));

@@ -1,6 +1,8 @@
 //! The little of OpenCL that this command uses. The loader is opened at run time, so that its absence can be explained.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, c_int, c_void};
+use std::io;
+use std::os::fd::AsRawFd;
 use std::ptr::{null, null_mut};
 
 use anyhow::{Context, Result, ensure};
@@ -58,6 +60,17 @@ impl Loader {
         unsafe { checked!(self, clGetPlatformIDs: clGetPlatformIDs_t, 1, &mut platform, null_mut()) }
             .context("the OpenCL loader did not load the driver")?;
         Ok(platform)
+    }
+
+    /// Has the driver examine the GPUs and print its findings on standard output. Returns whether all is well.
+    pub fn report_gpus(&self) -> Result<bool> {
+        let (platform, name) = (self.platform()?, c"amdoclReportGpus".as_ptr());
+        // SAFETY: the driver's function of that name has this type, and standard output is open.
+        unsafe {
+            let found = call!(self, clGetExtensionFunctionAddressForPlatform: clGetExtensionFunctionAddressForPlatform_t, platform, name);
+            let report: Option<extern "C" fn(c_int) -> bool> = std::mem::transmute(found);
+            Ok(report.context("the driver is of another version")?(io::stdout().as_raw_fd()))
+        }
     }
 
     pub fn devices(&self) -> Result<Vec<Device<'_>>> {

@@ -87,6 +87,7 @@ pub unsafe extern "C" fn clGetExtensionFunctionAddress(name: *const c_char) -> *
         b"clCreateCommandQueueWithPropertiesKHR" => queue::clCreateCommandQueueWithProperties as _,
         b"clGetKernelSubGroupInfoKHR" => sub_group::clGetKernelSubGroupInfo as _,
         b"clGetKernelSuggestedLocalWorkSizeKHR" => launch::clGetKernelSuggestedLocalWorkSize as _,
+        b"amdoclReportGpus" => super::doctor::amdoclReportGpus as _,
         _ => std::ptr::null_mut(),
     }
 }

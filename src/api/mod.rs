@@ -16,6 +16,7 @@ mod context;
 mod device;
 mod device_info;
 mod dispatch;
+mod doctor;
 mod enqueue;
 mod event;
 mod icd;

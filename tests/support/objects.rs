@@ -141,6 +141,14 @@ impl Context {
         )
     }
 
+    pub fn with_callback(
+        device: &Device,
+        callback: extern "C" fn(*const std::ffi::c_char, *const c_void, usize, *mut c_void),
+    ) -> Context {
+        let made = create(|code| unsafe { clCreateContext(null(), 1, &device.0, Some(callback), null_mut(), code) });
+        Context(made.unwrap())
+    }
+
     pub fn queue(&self, device: &Device, properties: cl_command_queue_properties) -> Queue {
         Queue(create(|code| unsafe { clCreateCommandQueue(self.0, device.0, properties, code) }).unwrap())
     }

@@ -1,0 +1,105 @@
+//! Kernels that go wrong.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::Mutex;
+
+use crate::support::{Context, Device, Session, simulated};
+use crate::{assert_works, eventually, on_machines};
+
+static HEARD: Mutex<String> = Mutex::new(String::new());
+
+extern "C" fn hear(text: *const c_char, _: *const c_void, _: usize, _: *mut c_void) {
+    HEARD.lock().unwrap().push_str(&unsafe { CStr::from_ptr(text) }.to_string_lossy());
+}
+
+/// Runs `statement` in a kernel, with more work queued behind it. Checks that its event fails, that no wait hangs, and
+/// what the context's callback is told.
+fn fails(statement: &str, phrases: &[&str]) -> Session {
+    let device = Device::gpu();
+    let context = Context::with_callback(&device, hear);
+    let session = Session { queue: context.queue(&device, 0), context, device };
+    let program = session.build(format!("kernel void culprit(global uint *a) {{ {statement}; }}"), "");
+    let (kernel, buffer) = (program.kernel("culprit"), session.context.try_buffer::<u32>(0, 1 << 18).unwrap());
+    kernel.set_all(&[&buffer]);
+    let event = session.queue.launch(&kernel, &[64], &[]);
+    let behind = session.queue.try_launch(&kernel, None, &[64], None, &[]);
+    // Polling alone must find it out.
+    eventually(|| event.status() < 0);
+    assert!(event.try_wait().is_err());
+    assert!(behind.and_then(|event| event.try_wait()).is_err());
+    eventually(|| !HEARD.lock().unwrap().is_empty());
+    let heard = HEARD.lock().unwrap().clone();
+    assert!(phrases.iter().all(|phrase| heard.contains(phrase)), "{heard}");
+    session
+}
+
+/// The GPU takes no more work, says so at once, and the CPU is unharmed.
+fn assert_lost(session: &Session) {
+    let buffer = session.context.try_buffer::<u32>(0, 1);
+    assert!(buffer.and_then(|buffer| session.queue.try_read(&buffer, &[])).is_err());
+    assert_works(&Session::on(Device::cpu()));
+}
+
+#[test]
+fn an_abort_fails_its_command_and_the_queue_goes_on() {
+    simulated("gfx1100", &[], || assert_works(&fails("__builtin_trap()", &["kernel culprit aborted on gfx1100"])));
+}
+
+on_machines! { || assert_works(&fails("__asm__ volatile(\"s_trap 2\")", &["kernel culprit aborted"]));
+    the_handler_reports_an_abort_in_wave32: "gfx1100";
+    the_handler_reports_an_abort_in_wave64: "gfx1100", "AMDOCL_GPU_WAVE_SIZE" = "64";
+}
+
+#[test]
+fn any_other_trap_is_reported_as_one() {
+    simulated("gfx1100", &[], || assert_works(&fails("__asm__ volatile(\"s_trap 9\")", &["culprit hit a trap"])));
+}
+
+#[test]
+fn an_illegal_instruction_fails_its_command_and_the_queue_goes_on() {
+    simulated("gfx1100", &[], || {
+        assert_works(&fails("__asm__ volatile(\".long 0xffffffff\")", &["kernel culprit ran an illegal instruction"]));
+    });
+}
+
+#[test]
+fn a_trap_ends_in_an_error_on_a_kernel_too_old_to_report_it() {
+    simulated("gfx1100,abi=11", &[], || {
+        assert_lost(&fails("__asm__ volatile(\"s_trap 2\")", &["hit a trap", "kernel culprit"]));
+    });
+}
+
+#[test]
+fn a_debug_trap_resumes() {
+    simulated("gfx1100", &[], || {
+        let session = Session::new();
+        let source = "kernel void k(global uint *a) { a[0] = 1; __asm__ volatile(\"s_trap 3\"); a[1] = 2; }";
+        let buffer = session.zeroed::<u32>(2);
+        session.run(&session.build(source, "").kernel("k"), &[&buffer], &[1], None);
+        assert_eq!(session.read(&buffer), [1, 2]);
+    });
+}
+
+#[test]
+fn a_memory_fault_names_kernel_and_place_and_loses_the_gpu() {
+    simulated("gfx1100", &[], || {
+        let phrases = ["memory fault on gfx1100", "0 bytes past the end of a buffer at 0x", "kernel culprit"];
+        assert_lost(&fails("a[(1 << 18) + 5] = 1", &phrases));
+    });
+}
+
+#[test]
+fn a_reset_fails_the_work_and_loses_the_gpu() {
+    // The self-test takes three dispatches, and loading the kernel one.
+    simulated("gfx1100,inject=reset@5", &[], || assert_lost(&fails("*a = 1", &["gfx1100 was reset", "culprit"])));
+}
+
+#[test]
+fn a_fault_on_one_gpu_leaves_the_other_working() {
+    simulated("gfx1100,gfx1101", &[], || {
+        let other = Session::on(Device::all(crate::support::cl::CL_DEVICE_TYPE_GPU).remove(1));
+        assert_works(&other);
+        fails("a[1 << 18] = 1", &["memory fault on gfx1100"]);
+        assert_works(&other);
+    });
+}

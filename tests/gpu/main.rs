@@ -1,0 +1,105 @@
+//! The GPU device, on simulated machines. Each test runs in a process of its own.
+
+#![allow(clippy::undocumented_unsafe_blocks, reason = "every block is a call that the test spells out")]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod discovery;
+mod faults;
+mod kernels;
+mod memory;
+mod queues;
+mod transfers;
+
+use std::ffi::{CString, c_char};
+use std::process::Output;
+use std::time::{Duration, Instant};
+
+use support::{Buffer, Kernel, Session};
+
+const LOG: (&str, &str) = ("AMDOCL_LOG", "1");
+
+/// For chips on which the simulator runs no code.
+const NO_SELF_TEST: (&str, &str) = ("AMDOCL_GPU_SELF_TEST", "0");
+
+/// A step whose result shows every lost, repeated or reordered launch.
+const FOLD: &str = "kernel void fold(global uint *a, uint k) { size_t i = get_global_id(0); a[i] = a[i] * 3 + k; }";
+
+fn fold(value: u32, k: u32) -> u32 {
+    value.wrapping_mul(3).wrapping_add(k)
+}
+
+fn fold_kernel(session: &Session, buffer: &Buffer<u32>, k: u32) -> Kernel {
+    let kernel = session.build(FOLD, "").kernel("fold");
+    kernel.set_all(&[buffer, &k]);
+    kernel
+}
+
+/// Runs a kernel on the session's device and checks its result.
+#[track_caller]
+fn assert_works(session: &Session) {
+    let buffer = session.buffer(&[1u32, 2, 3]);
+    session.queue.launch(&fold_kernel(session, &buffer, 7), &[3], &[]);
+    assert_eq!(session.read(&buffer), [10, 13, 16]);
+}
+
+/// A kernel that needs `WORDS` words of scratch, and writes each work-item's number.
+const SPILL: &str = "kernel void spill(global uint *out, uint zero) {
+    uint own[WORDS], id = get_global_id(0);
+    for (uint i = 0; i < 4; i++) own[(WORDS - 1) * i / 3 + zero] = id + i;
+    out[id] = own[zero] + own[WORDS - 1 - zero] - id - 3;
+}";
+
+fn spill_kernel(session: &Session, words: usize) -> Kernel {
+    session.build(SPILL, &format!("-DWORDS={words}")).kernel("spill")
+}
+
+/// One of the simulator's counters.
+fn counter(name: &str) -> u64 {
+    let read = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"amdocl_sim_counter".as_ptr()) };
+    let read: Option<extern "C" fn(*const c_char) -> u64> = unsafe { std::mem::transmute(read) };
+    let value = read.expect("the simulator is loaded")(CString::new(name).unwrap().as_ptr());
+    assert_ne!(value, u64::MAX, "there is no counter {name}");
+    value
+}
+
+/// How much some counters grow during `body`.
+fn growth<const N: usize>(names: [&str; N], body: impl FnOnce()) -> [u64; N] {
+    let before = names.map(counter);
+    body();
+    std::array::from_fn(|index| counter(names[index]) - before[index])
+}
+
+#[track_caller]
+fn eventually(mut condition: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !condition() {
+        assert!(began.elapsed() < Duration::from_secs(120), "it never happened");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// Checks what a test's own process printed on standard error.
+#[track_caller]
+fn assert_said(output: Option<Output>, phrases: &[&str]) {
+    let Some(output) = output else { return };
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(phrases.iter().all(|phrase| said.contains(phrase)), "{said}");
+}
+
+/// Words that differ from place to place and from seed to seed.
+fn noise(seed: u32, words: usize) -> Vec<u32> {
+    (0..words as u32).map(|index| (index ^ seed << 24).wrapping_mul(0x9e37_79b1)).collect()
+}
+
+/// Makes a test of one function on each of several machines.
+macro_rules! on_machines {
+    ($body:expr; $($test:ident: $machine:literal $(, $name:literal = $value:literal)*;)*) => {$(
+        #[test]
+        fn $test() {
+            $crate::support::simulated($machine, &[$(($name, $value)),*], $body);
+        }
+    )*};
+}
+use on_machines;

@@ -1,0 +1,144 @@
+//! Rings, dependencies, fences, waits and timestamps.
+
+use std::time::Duration;
+
+use crate::support::cl::*;
+use crate::support::{Event, Session, simulated};
+use crate::{counter, fold, fold_kernel, growth, on_machines};
+
+#[test]
+fn a_warm_chain_is_one_packet_a_launch_with_no_ioctl_and_no_system_fence() {
+    simulated("gfx1100", &[], || {
+        let session = Session::new();
+        let buffer = session.buffer(&[0u32; 64]);
+        let kernel = fold_kernel(&session, &buffer, 1);
+        session.queue.launch(&kernel, &[64], &[]).wait();
+        // The driver's own thread waits on events all the time, which is no cost of a launch.
+        let calls = || counter("ioctls") - counter("waits");
+        let names = ["packets", "dispatches", "system_acquires", "system_releases", "allocations"];
+        let counts = growth(names, || {
+            let before = calls();
+            let mut last = session.queue.launch(&kernel, &[64], &[]);
+            for _ in 1..100 {
+                last = session.queue.launch(&kernel, &[64], &[&last]);
+            }
+            assert_eq!(calls(), before);
+            session.queue.finish();
+        });
+        assert_eq!(counts, [100, 100, 0, 0, 0]);
+        let read = || assert_eq!(session.read(&buffer), [(0..101).fold(0, |value, _| fold(value, 1)); 64]);
+        assert_eq!(growth(["system_acquires", "system_releases"], read), [0, 1]);
+    });
+}
+
+fn a_chain_across_many_queues_keeps_its_order() {
+    let session = Session::new();
+    let queues: Vec<_> = (0..12).map(|_| session.context.queue(&session.device, 0)).collect();
+    let buffer = session.buffer(&[0u32; 64]);
+    let kernel = fold_kernel(&session, &buffer, 0);
+    let mut recent: Vec<Event> = Vec::new();
+    for k in 0..200u32 {
+        kernel.set_all(&[&buffer, &k]);
+        // More than one barrier packet can hold.
+        let after: Vec<_> = recent.iter().rev().take(8).collect();
+        recent.push(queues[(k * 7 % 12) as usize].launch(&kernel, &[64], &after));
+    }
+    assert_eq!(session.queue.try_read(&buffer, &[&recent[199]]), Ok(vec![(0..200).fold(0, fold); 64]));
+    let rings: u64 = std::env::var("AMDOCL_GPU_QUEUES").unwrap().parse().unwrap();
+    assert!(counter("queues") <= rings + 1);
+}
+
+on_machines! { a_chain_across_many_queues_keeps_its_order;
+    queues_share_one_ring: "gfx1100,seed=2", "AMDOCL_GPU_QUEUES" = "1";
+    queues_share_four_rings: "gfx1100,seed=3,stall=20", "AMDOCL_GPU_QUEUES" = "4";
+    queues_have_a_ring_each: "gfx1100,seed=4,stall=20", "AMDOCL_GPU_QUEUES" = "16";
+}
+
+#[test]
+fn a_dependency_on_another_queue_needs_no_trip_to_the_host() {
+    simulated("gfx1100", &[], || {
+        let session = Session::new();
+        let other = session.context.queue(&session.device, 0);
+        let buffer = session.buffer(&[0u32; 64]);
+        let kernel = fold_kernel(&session, &buffer, 1);
+        let mut last = other.launch(&kernel, &[64], &[&session.queue.launch(&kernel, &[64], &[])]);
+        last.wait();
+        let (dispatches, calls) = (counter("dispatches"), counter("ioctls") - counter("waits"));
+        for queue in [&session.queue, &other].repeat(20) {
+            last = queue.launch(&kernel, &[64], &[&last]);
+        }
+        crate::eventually(|| counter("dispatches") == dispatches + 40);
+        assert_eq!(counter("ioctls") - counter("waits"), calls);
+    });
+}
+
+#[test]
+fn a_full_ring_wraps_and_arguments_in_flight_are_not_reused() {
+    simulated("gfx1100,stall=300", &[], || {
+        let session = Session::new();
+        let buffer = session.buffer(&[0u32]);
+        let kernel = fold_kernel(&session, &buffer, 0);
+        for k in 0..10_000u32 {
+            kernel.set_all(&[&buffer, &k]);
+            session.queue.launch(&kernel, &[1], &[]);
+        }
+        assert_eq!(session.read(&buffer), [(0..10_000).fold(0, fold)]);
+    });
+}
+
+#[test]
+fn a_long_wait_sleeps_on_an_event() {
+    simulated("gfx1100,stall=400", &[], || {
+        let session = Session::new();
+        let buffer = session.buffer(&[0u32]);
+        let kernel = fold_kernel(&session, &buffer, 0);
+        let busy = || {
+            let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+            unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+            Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+        };
+        let before = busy();
+        let [waits] = growth(["waits"], || session.queue.launch(&kernel, &[1], &[]).wait());
+        assert!((1..50).contains(&waits), "{waits}");
+        assert!(busy() - before < Duration::from_millis(100));
+    });
+}
+
+fn commands_are_stamped_in_host_time() {
+    let now = || {
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_RAW, &mut time) };
+        time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+    };
+    let session = Session::new();
+    let queue = session.context.queue(&session.device, CL_QUEUE_PROFILING_ENABLE);
+    let (buffer, mut host) = (session.zeroed::<u32>(1 << 16), vec![0u32; 1 << 16]);
+    let kernel = fold_kernel(&session, &buffer, 1);
+    let before = now();
+    let launch = queue.launch(&kernel, &[1 << 16], &[]);
+    let read = queue.try_enqueue(&[], |count, waits, event| unsafe {
+        clEnqueueReadBuffer(
+            queue.raw(),
+            buffer.raw(),
+            CL_FALSE,
+            0,
+            4 << 16,
+            host.as_mut_ptr().cast(),
+            count,
+            waits,
+            event,
+        )
+    });
+    let events = [launch, read.unwrap(), queue.fill(&buffer, 0, &[])];
+    queue.finish();
+    let stamps =
+        |event: &Event| [CL_PROFILING_COMMAND_START, CL_PROFILING_COMMAND_END].map(|n| event.try_time(n).unwrap());
+    let times = [&[before][..], events.each_ref().map(stamps).as_flattened(), &[now()]].concat();
+    assert!(times.is_sorted(), "{times:?}");
+    assert!(events.iter().map(stamps).all(|[start, end]| end - start > 1000), "{times:?}");
+}
+
+on_machines! { commands_are_stamped_in_host_time;
+    kernels_and_blits_are_stamped: "gfx1100", "AMDOCL_GPU_SDMA" = "0";
+    sdma_transfers_are_stamped: "gfx1100", "AMDOCL_GPU_SDMA" = "1";
+}
