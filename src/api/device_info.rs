@@ -4,6 +4,7 @@ use super::device::scheme_words;
 use super::platform::{DRIVER_VERSION, version_text};
 use super::prelude::*;
 use crate::platform::features::{LANGUAGES, OPENCL, version};
+use crate::platform::uuid;
 use crate::{printf, toolchain};
 
 const MAX_PARAMETER_BYTES: usize = 4096;
@@ -57,6 +58,12 @@ fn device_info(device: &Arc<Device>, name: cl_device_info, out: InfoOut) -> Resu
         CL_DRIVER_VERSION => out.put_text(DRIVER_VERSION),
         // Only Khronos grants conformance.
         CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => out.put_text("v0000-01-01-00"),
+        CL_DEVICE_UUID => out.put::<[u8; 16]>(device.uuid()),
+        CL_DRIVER_UUID => out.put::<[u8; 16]>(uuid(&version_text())),
+        // These three belong to Windows.
+        CL_DEVICE_LUID_VALID => out.put_bool(false),
+        CL_DEVICE_LUID => out.put::<[u8; 8]>([0; 8]),
+        CL_DEVICE_NODE_MASK => out.put::<cl_uint>(0),
         CL_DEVICE_EXTENSIONS => out.put_names(device.extensions()),
         CL_DEVICE_EXTENSIONS_WITH_VERSION => out.put_versioned(device.extensions()),
         CL_DEVICE_AVAILABLE | CL_DEVICE_ENDIAN_LITTLE | CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => out.put_bool(true),

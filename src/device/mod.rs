@@ -40,6 +40,11 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub trait Device: Send + Sync {
     fn info(&self) -> &DeviceInfo;
 
+    /// Tells apart devices of one model, in a way that outlasts a reboot. The CPU has none.
+    fn pci_address(&self) -> Option<&str> {
+        None
+    }
+
     /// The domains that split this device in more than one part. May be slow, so it is not part of `info`.
     fn affinity_domains(&self) -> AffinityDomains;
 

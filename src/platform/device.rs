@@ -49,6 +49,17 @@ impl Device {
         if self.is_cpu() { CL_DEVICE_TYPE_CPU } else { CL_DEVICE_TYPE_GPU }
     }
 
+    /// The same in every process and every release. A sub-device has its root's.
+    pub fn uuid(&self) -> [u8; 16] {
+        let root = std::iter::successors(Some(self), |device| device.parent()).last().unwrap_or(self);
+        uuid(&format!(
+            "{:x} {} {}",
+            root.info().vendor_id,
+            root.info().name,
+            root.backend.pci_address().unwrap_or_default()
+        ))
+    }
+
     pub fn parent(&self) -> Option<&Device> {
         self.origin.as_ref().map(|(parent, _)| &**parent)
     }
@@ -79,4 +90,12 @@ pub(super) fn distinct(devices: impl IntoIterator<Item = Arc<Device>>) -> Vec<Ar
         }
     }
     seen
+}
+
+/// A version 8 UUID (RFC 9562) that depends on nothing but `identity`.
+pub fn uuid(identity: &str) -> [u8; 16] {
+    let mut bytes = *blake3::hash(identity.as_bytes()).as_bytes().first_chunk().expect("a hash has 32 bytes");
+    bytes[6] = bytes[6] & 0x0f | 0x80;
+    bytes[8] = bytes[8] & 0x3f | 0x80;
+    bytes
 }

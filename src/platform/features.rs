@@ -24,7 +24,8 @@ const V1: cl_version = version(1, 0, 0);
 pub const PLATFORM_EXTENSIONS: &[Named] = &[("cl_khr_icd", version(2, 0, 0)), ("cl_khr_extended_versioning", V1)];
 
 /// Extensions of the API, which source cannot see.
-const API_EXTENSIONS: &[Named] = &[("cl_khr_create_command_queue", V1), ("cl_khr_suggested_local_work_size", V1)];
+const API_EXTENSIONS: &[Named] =
+    &[("cl_khr_create_command_queue", V1), ("cl_khr_device_uuid", V1), ("cl_khr_suggested_local_work_size", V1)];
 
 impl Device {
     pub fn extensions(&self) -> impl Iterator<Item = Named> {

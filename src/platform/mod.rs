@@ -20,7 +20,7 @@ mod sync;
 mod worker;
 
 pub use context::Context;
-pub use device::Device;
+pub use device::{Device, uuid};
 pub use error::{Error, Result};
 pub use event::Event;
 pub use kernel::{Kernel, NdRange};

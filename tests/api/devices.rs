@@ -10,8 +10,7 @@ const BY_COUNTS: isize = CL_DEVICE_PARTITION_BY_COUNTS as isize;
 #[test]
 fn every_core_query_has_an_answer() {
     let device = Device::under_test();
-    let reserved = [0x105f, 0x106a, 0x106b, 0x106c, 0x106d, 0x106e];
-    for name in (CL_DEVICE_TYPE..=0x1072).filter(|name| !reserved.contains(name)) {
+    for name in CL_DEVICE_TYPE..=0x1072 {
         assert!(device.try_info::<u8>(name).is_ok(), "{name:#x}");
     }
     assert_eq!(device.try_info::<u8>(0x0fff), Err(CL_INVALID_VALUE));

@@ -13,6 +13,7 @@ mod host;
 mod kernels;
 mod ordering;
 mod programs;
+mod simulated;
 
 use std::ffi::c_void;
 use std::sync::mpsc::{self, Receiver, Sender};

@@ -7,7 +7,7 @@ use crate::{FOLD, fold, fold_kernel, random};
 const OUT_OF_ORDER: cl_command_queue_properties = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
 
 /// Random commands on the parts of one buffer, on two queues of each device, ordered by nothing but their data hazards.
-fn run_random_graph(devices: &[&Device], commands: usize, seed: u64) {
+pub fn run_random_graph(devices: &[&Device], commands: usize, seed: u64) {
     const PARTS: usize = 6;
     const WORDS: usize = 32;
     let (context, mut random) = (Context::new(devices), random(seed));

@@ -19,7 +19,7 @@ mod session;
 
 pub use cl_sys as cl;
 pub use objects::{Argument, Buffer, Context, Device, Event, Kernel, Local, Plain, Program, Queue, platform};
-pub use process::{isolated, simulated, tree};
+pub use process::{isolated, repeat_all_on_simulated_gpu, simulated, tree};
 pub use session::Session;
 
 use std::ffi::c_void;

@@ -55,7 +55,22 @@ pub fn isolated(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<Outpu
 
 /// As [`isolated`], on the simulated machine that `spec` describes, whose first GPU is the device under test.
 pub fn simulated(spec: &str, variables: &[(&str, &str)], body: impl FnOnce()) -> Option<Output> {
-    let simulator = tree().join("lib/libamdocl_sim.so");
-    let machine = [("LD_PRELOAD", simulator.to_str().unwrap()), ("AMDOCL_SIM", spec), ("TEST_DEVICE", "gpu")];
-    isolated(&[&machine, variables].concat(), body)
+    isolated(&[&machine(&simulator(), spec), variables].concat(), body)
+}
+
+/// Runs this binary's tests again on a simulated GPU, apart from those with `simulated` in their names, as the calling
+/// test has.
+pub fn repeat_all_on_simulated_gpu() {
+    let mut command = Command::new(env::current_exe().unwrap());
+    let output = command.args(["--skip", "simulated"]).envs(machine(&simulator(), "gfx1100")).output().unwrap();
+    let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    assert!(output.status.success() && !stdout.contains("running 0 tests"), "{}\n{stdout}\n{stderr}", output.status);
+}
+
+fn simulator() -> String {
+    tree().join("lib/libamdocl_sim.so").to_str().unwrap().to_owned()
+}
+
+fn machine<'a>(simulator: &'a str, spec: &'a str) -> [(&'a str, &'a str); 3] {
+    [("LD_PRELOAD", simulator), ("AMDOCL_SIM", spec), ("TEST_DEVICE", "gpu")]
 }

@@ -78,6 +78,10 @@ impl Device for GpuDevice {
         &self.info
     }
 
+    fn pci_address(&self) -> Option<&str> {
+        Some(&self.node.pci_address)
+    }
+
     fn affinity_domains(&self) -> AffinityDomains {
         AffinityDomains::empty()
     }

@@ -66,8 +66,21 @@ impl Kernel {
             CL_INVALID_KERNEL_DEFINITION,
             "the kernel `{name}` differs between the program's devices"
         );
-        let variants = instances.iter().zip(indices).map(|(instance, index)| instance.load(index, program));
-        let variants = variants.collect::<Result<Vec<_>>>()?;
+        // A device that has become unusable must not take the kernel from the others in its context.
+        let (mut variants, mut failure) = (Vec::new(), None);
+        for (instance, index) in instances.iter().zip(indices) {
+            match instance.load(index, program) {
+                Ok(variant) => variants.push(variant),
+                Err(error) => failure = Some(error),
+            }
+        }
+        match failure {
+            Some(error) if variants.is_empty() => return Err(error),
+            Some(error) => {
+                program.context.report(format!("`{name}` cannot run on all of its program's devices: {error}"))
+            }
+            None => {}
+        }
         let arguments = Arguments {
             bindings: vec![Binding::Unset; variants[0].signature.arguments.len()],
             blocks: variants.iter().map(|variant| vec![0; variant.signature.block_bytes as usize]).collect(),
