@@ -109,7 +109,14 @@ fn special(name: &str) -> Option<Operation> {
 /// The instructions that the hardware only approximates. The `f32` ones flush denormals in every mode.
 fn approximation(name: &str) -> Option<Operation> {
     Some(match name {
-        "rcp_f32" => op(|a: f32| approximate(a, f64::recip)),
+        // Newton's method cannot mend a low guess at the reciprocal of a mantissa of all ones. Division is correctly
+        // rounded on real cards, so they guess right.
+        "rcp_f32" => {
+            op(|a: f32| if !a.to_bits() << 9 == 0 { flush(flush(a).recip()) } else { approximate(a, f64::recip) })
+        }
+        "rcp_f64" => op(|a: f64| if !a.to_bits() << 12 == 0 { a.recip() } else { coarse(a.recip()) }),
+        // LLVM takes this one to be correctly rounded.
+        "sqrt_f16" => op(f32::sqrt).narrow(),
         "sqrt_f32" => op(|a: f32| approximate(a, f64::sqrt)),
         "rsq_f32" => op(|a: f32| approximate(a, |a| a.sqrt().recip())),
         "exp_f32" => op(|a: f32| approximate(a, f64::exp2)),
@@ -118,7 +125,6 @@ fn approximation(name: &str) -> Option<Operation> {
         "cos_f32" => op(|a: f32| approximate(a, |turns| sine_of_turns(0.25 - turns % 1.0))),
         // LLVM's integer division rests on the errors that real cards make here, which are less than a whole ulp.
         "rcp_iflag_f32" => op(|a: f32| flush(flush(a).recip())),
-        "rcp_f64" => op(|a: f64| coarse(a.recip())),
         "sqrt_f64" => op(|a: f64| coarse(a.sqrt())),
         "rsq_f64" => op(|a: f64| coarse(a.sqrt().recip())),
         _ => return None,

@@ -1,0 +1,35 @@
+//! How many lane-instructions the interpreter runs in a second on one core, against flat memory.
+//!
+//! A lane-instruction is one instruction of a wave times the wave's size, whatever the instruction and EXEC are.
+
+#[expect(dead_code, reason = "the tests use the rest")]
+#[path = "../tests/isa/card.rs"]
+mod card;
+
+use std::time::Instant;
+
+use card::Card;
+
+const ITEMS: usize = 1 << 18;
+const ROUNDS: usize = 15;
+
+/// The best of several rounds, in millions.
+fn rate(card: &mut Card, kernel: &str, wave_size: usize) -> f64 {
+    let values: Vec<f32> = (0..ITEMS).map(|index| 0.3 + (index % 97) as f32 / 400.0).collect();
+    let arguments = [(); 3].map(|()| card.upload(&values));
+    let round = |_| {
+        let start = Instant::now();
+        card.run(kernel, ITEMS, &arguments);
+        card.instructions as f64 * wave_size as f64 / start.elapsed().as_secs_f64() / 1e6
+    };
+    (0..ROUNDS).map(round).fold(0.0, f64::max)
+}
+
+fn main() {
+    let mut cards = [32, 64].map(|size| (Card::new(include_str!("interpreter.cl"), size, &[]), size));
+    println!("Millions of lane-instructions a second\n\n| Kernel | wave32 | wave64 |\n|---|---|---|");
+    for kernel in ["triad", "polynomial", "hash", "divergent", "divide", "reduce", "gather"] {
+        let [narrow, wide] = cards.each_mut().map(|(card, size)| rate(card, kernel, *size));
+        println!("| {kernel} | {narrow:.0} | {wide:.0} |");
+    }
+}
