@@ -116,6 +116,9 @@ pub struct Scope<'a> {
     pub random: &'a Random,
     /// Whether the kernel may ask about its group.
     pub sees_group: bool,
+    /// A kernel that leaves some features out goes deeper into the others.
+    pub has_vectors: bool,
+    pub has_array: bool,
     /// The loop counters in scope, each with whether it is the same in the whole group.
     pub counters: Vec<(usize, bool)>,
 }
@@ -163,11 +166,8 @@ impl Scope<'_> {
             2 => self.uniform(depth.min(1)),
             3..6 => scalar(random.below(VARYING)),
             6 | 7 => self.load(self.index()),
-            8 => {
-                let at = self.place_in_array(depth - 1);
-                Expression::new(format!("array[{at}]"), move |item, memory| item.array[at.value(item, memory) as usize])
-            }
-            9 => {
+            8 if self.has_array => self.element(depth - 1),
+            9 if self.has_vectors => {
                 let (vector, component) = (self.vector(depth - 1), random.below(4));
                 Expression::new(format!("{vector}.s{component}"), move |item, memory| {
                     vector.value(item, memory)[component]
@@ -189,6 +189,11 @@ impl Scope<'_> {
 
     pub fn uniform_condition(&self) -> Expression {
         apply(self.random.pick(COMPARISONS), self.uniform(1), self.uniform(0))
+    }
+
+    pub fn element(&self, depth: u32) -> Expression {
+        let at = self.place_in_array(depth);
+        Expression::new(format!("array[{at}]"), move |item, memory| item.array[at.value(item, memory) as usize])
     }
 
     pub fn place_in_array(&self, depth: u32) -> Expression {

@@ -53,14 +53,15 @@ impl Kernel {
             "kernel void {name}(global uint *out, global uint *totals, global const uint *in, global const uint *zeros, uint n) {{\n"
         );
         let mut writer = Writer { random, source, steps: Vec::new(), labels: 0, budget: 0 };
-        let scope = Scope { random, sees_group: !random.one_in(3), counters: Vec::new() };
+        let [sees_group, has_vectors, has_array] = [2, 4, 3].map(|odds| random.one_in(odds));
+        let scope = Scope { random, sees_group, has_vectors, has_array, counters: Vec::new() };
         let mut place = Place { together: scope.sees_group, scope, depth: 1, past_barriers: false, in_loop: None };
         writer.declarations(&place);
         if place.together {
-            writer.spend(2 + random.below(6), &place);
+            writer.spend(2 + random.below(4), &place);
         }
         (place.together, place.past_barriers) = (false, true);
-        writer.spend(2 + random.below(if place.scope.sees_group { 3 } else { 8 }), &place);
+        writer.spend(if sees_group { 1 + random.below(3) } else { 3 + random.below(6) }, &place);
         writer.summary(&place);
         Kernel { name, source: writer.source + "}\n", steps: writer.steps }
     }
@@ -111,15 +112,25 @@ impl Writer<'_> {
 
     /// Makes every variable count in the result.
     fn summary(&mut self, place: &Place) {
-        let at = place.scope.place_in_array(0);
-        self.line(place, format!("uint4 all = (uint4)(v0 + v4, v1 + v5, v2 + array[{at}], v3) + q0 + q1 * 3u;"));
-        self.line(place, "vstore4(vload4(index, out) ^ all, index, out);");
+        let mut parts: Vec<_> = (0..UNIFORM_END).map(scalar).collect();
+        if place.scope.has_array {
+            parts.push(place.scope.element(0));
+        }
+        let mix = |sum, part| apply(("(A * 31u + B)", |a, b| a.wrapping_mul(31).wrapping_add(b)), sum, part);
+        let hash = parts.into_iter().reduce(mix).unwrap();
+        if place.scope.has_vectors {
+            self.line(place, format!("vstore4(vload4(index, out) ^ (q0 + q1 * 3u + {hash}), index, out);"));
+        } else {
+            self.line(place, format!("out[index * 4] ^= {hash};"));
+        }
+        let has_vectors = place.scope.has_vectors;
         self.act(move |item, memory| {
-            let v = item.scalars;
-            let extra = [v[4], v[5], item.array[at.value(item, memory) as usize], 0];
-            for i in 0..4 {
-                let sum = [v[i], extra[i], item.vectors[0][i], item.vectors[1][i].wrapping_mul(3)];
-                memory.output[item.index as usize * 4 + i] ^= sum.into_iter().fold(0, u32::wrapping_add);
+            let (hash, [q0, q1]) = (hash.value(item, memory), item.vectors);
+            let words = &mut memory.output[item.index as usize * 4..];
+            if has_vectors {
+                (0..4).for_each(|i| words[i] ^= q0[i].wrapping_add(q1[i].wrapping_mul(3)).wrapping_add(hash));
+            } else {
+                words[0] ^= hash;
             }
         });
     }
@@ -156,12 +167,12 @@ impl Writer<'_> {
         let (random, scope) = (self.random, &place.scope);
         match random.below(10) {
             0 if place.together => self.assign(place, VARYING + random.below(UNIFORM_END - VARYING), scope.uniform(2)),
-            1 => {
+            1 | 6 if scope.has_vectors => {
                 let (number, value) = (random.below(2), scope.vector(2));
                 self.line(place, format!("q{number} = {value};"));
                 self.act(move |item, memory| item.vectors[number] = value.value(item, memory));
             }
-            2 | 3 => {
+            2 | 3 if scope.has_array => {
                 let (at, value, byte) =
                     (scope.place_in_array(0), scope.any(1), random.one_in(6).then(|| random.below(4)));
                 let target = byte.map_or(format!("array[{at}]"), |byte| format!("((uchar *)array)[{at} * 4 + {byte}]"));

@@ -1,9 +1,11 @@
 //! Estimates what a work-item costs, in units of one simple instruction. Only ratios between widths mean much.
 
+use std::ops::Range;
+
 use amdocl_abi::target::Isa;
 
-use super::analysis::{Analysis, Exit, Shape};
-use super::ir::{Access, inputs, is_arithmetic, leaves};
+use super::analysis::{Analysis, Node, Shape};
+use super::ir::{Access, GLOBAL_SPACE, inputs, is_arithmetic, leaves};
 use super::primitive::Primitive;
 use super::widen::Route;
 use crate::llvm::{Opcode, Type, Value};
@@ -15,33 +17,53 @@ const DIVERGENT_LOOP_WASTE: f64 = 1.8;
 const GATHERED_LANE: f64 = 2.0;
 const SCATTERED_LANE: f64 = 3.0;
 const SERIAL_LANE: f64 = 5.0;
+const CACHE_MISS: f64 = 6.0;
 const DIVISION: f64 = 10.0;
 
 /// The cost of one vector when `analysis` is widened to `width`.
 pub fn for_each_vector(analysis: &Analysis, width: u32, isa: Isa) -> f64 {
-    let (flow, model) = (&analysis.flow, Model { analysis, width, isa });
-    let mut weights: Vec<_> = flow.nodes.iter().map(|node| LOOP_WEIGHT.powi(node.loop_depth.min(8) as i32)).collect();
-    for blocks in &flow.loops {
-        let parts_ways = |block: usize| {
-            let leaves_loop = |exit| matches!(exit, Exit::Branch { then, otherwise, .. } if !blocks.contains(&then) || !blocks.contains(&otherwise));
-            analysis.shapes.divergent[block] && leaves_loop(flow.nodes[block].exit)
-        };
-        if blocks.clone().any(parts_ways) {
+    let (flow, model, weights) = (&analysis.flow, Model { analysis, width, isa }, weights(analysis));
+    let block =
+        |(node, weight): (&Node, &f64)| weight * node.block.instructions().map(|i| model.instruction(i)).sum::<f64>();
+    flow.nodes.iter().zip(&weights).map(block).sum()
+}
+
+/// What a work-item that runs alone loses in loops where its neighbours use the adjacent elements of a buffer: it
+/// takes one element from each cache line, and the line is gone before they come.
+pub fn lost_locality(wide: &Analysis) -> f64 {
+    let is_coalesced = |access: &Access| {
+        let pitch = wide.shapes.of(access.address).stride().map_or(0, i64::unsigned_abs);
+        access.address.ty().address_space() == Some(GLOBAL_SPACE) && pitch == wide.layout.size(access.ty)
+    };
+    let in_loops = wide.flow.nodes.iter().filter(|node| node.loop_depth > 0);
+    let lost = |node: &Node| {
+        node.block.instructions().filter_map(Access::of).filter(is_coalesced).count() as f64 * weight(node)
+    };
+    in_loops.map(lost).sum::<f64>() * CACHE_MISS
+}
+
+/// The share of the vector registers that the values carried around the busiest loop take at `width`.
+pub fn register_pressure(analysis: &Analysis, width: u32, isa: Isa) -> f64 {
+    let model = Model { analysis, width, isa };
+    let registers = if isa == Isa::Avx512 { 32.0 } else { 16.0 };
+    analysis.flow.loops.iter().map(|blocks| model.carried(blocks)).fold(0.0, f64::max) / registers
+}
+
+fn weight(node: &Node) -> f64 {
+    LOOP_WEIGHT.powi(node.loop_depth.min(8) as i32)
+}
+
+/// How often each block runs.
+fn weights(analysis: &Analysis) -> Vec<f64> {
+    let mut weights: Vec<_> = analysis.flow.nodes.iter().map(weight).collect();
+    for blocks in &analysis.flow.loops {
+        // Lanes whose counters are a stride apart leave within an iteration of each other.
+        let is_erratic = |condition: Value| condition.operands().any(|side| analysis.shapes.of(side) == Shape::Varying);
+        if analysis.flow.exit_conditions(blocks).any(is_erratic) {
             weights[blocks.clone()].iter_mut().for_each(|weight| *weight *= DIVERGENT_LOOP_WASTE);
         }
     }
-    let block_cost = |block: usize| flow.nodes[block].block.instructions().map(|i| model.instruction(i)).sum::<f64>();
-    weights.iter().enumerate().map(|(block, weight)| weight * block_cost(block)).sum()
-}
-
-/// The vector registers that the varying values carried around the busiest loop take at `width`.
-pub fn loop_registers(analysis: &Analysis, width: u32, isa: Isa) -> f64 {
-    let model = Model { analysis, width, isa };
-    let carried = |header: usize| {
-        let varying = analysis.flow.nodes[header].block.phis().filter(|&phi| analysis.shapes.of(phi) == Shape::Varying);
-        varying.map(|phi| model.wide_registers(phi.ty())).sum()
-    };
-    analysis.flow.loops.iter().map(|blocks| carried(blocks.start)).fold(0.0, f64::max)
+    weights
 }
 
 struct Model<'a> {
@@ -58,6 +80,17 @@ impl Model<'_> {
     fn wide_registers(&self, ty: Type) -> f64 {
         let layout = self.analysis.layout;
         leaves(ty, layout).into_iter().map(|(leaf, _)| self.registers(layout.size(leaf) * u64::from(self.width))).sum()
+    }
+
+    /// The registers that hold values from one iteration of a loop to the next.
+    fn carried(&self, blocks: &Range<usize>) -> f64 {
+        let phis = self.analysis.flow.nodes[blocks.start].block.phis();
+        if self.width == 1 {
+            return phis.map(|phi| self.registers(self.analysis.layout.size(phi.ty()))).sum();
+        }
+        phis.filter(|&phi| self.analysis.shapes.of(phi) == Shape::Varying)
+            .map(|phi| self.wide_registers(phi.ty()))
+            .sum()
     }
 
     fn instruction(&self, instruction: Value) -> f64 {

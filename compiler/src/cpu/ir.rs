@@ -2,7 +2,8 @@
 
 use crate::llvm::{Layout, Opcode, Type, TypeKind, Value};
 
-/// The address space of `local` memory in the SPIR numbering, which x86 treats as any other.
+/// Address spaces keep their SPIR numbers, which mean nothing to x86.
+pub const GLOBAL_SPACE: u32 = 1;
 pub const LOCAL_SPACE: u32 = 3;
 
 /// The scalars that make up `ty`, in order, each with its offset in memory.

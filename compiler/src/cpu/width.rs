@@ -8,8 +8,11 @@ use amdocl_abi::target::{CpuTarget, Isa, WIDTHS};
 
 use super::analysis::{Analysis, Exit, Lanes};
 use super::cost;
-use crate::llvm::Value;
 
+/// The estimate flatters vectors: it knows nothing of partly filled ones, nor of how many scalar operations overlap.
+const LEAST_GAIN: f64 = 1.5;
+/// The most instructions in a kernel that is widened over several registers.
+const MOST_INSTRUCTIONS_TO_INTERLEAVE: usize = 200;
 /// A kernel with more instructions gets only masked code, which halves its build time and costs it little.
 const MOST_INSTRUCTIONS_TO_REPEAT: usize = 600;
 /// Beyond this, a vector's private arrays fall out of the caches that one work-item's would stay in.
@@ -49,8 +52,12 @@ pub fn choose(scalar: &Analysis, wide: &Analysis, target: &CpuTarget, regroupabl
     if arrays_at(native) > MOST_ARRAY_BYTES {
         return choice(1, "the private arrays of a whole vector would not stay in cache");
     }
-    let gain = f64::from(native) * cost::for_each_vector(scalar, 1, isa) / cost::for_each_vector(wide, native, isa);
-    if gain.is_nan() || gain < 1.2 {
+    if cost::register_pressure(wide, native, isa) > 1.5 && cost::register_pressure(scalar, 1, isa) <= 0.5 {
+        return choice(1, "its loops are vectorized by hand, and more lanes would not fit in the registers");
+    }
+    let alone = cost::for_each_vector(scalar, 1, isa) + cost::lost_locality(wide);
+    let gain = f64::from(native) * alone / cost::for_each_vector(wide, native, isa);
+    if gain < LEAST_GAIN {
         return choice(
             1,
             &format!("{native} lanes would be an estimated {gain:.1} times as fast, which is not enough"),
@@ -58,9 +65,9 @@ pub fn choose(scalar: &Analysis, wide: &Analysis, target: &CpuTarget, regroupabl
     }
     let reason = format!("{native} lanes are an estimated {gain:.1} times as fast as one");
     // Only a kernel that the device may regroup is sure of rows long enough to fill several registers.
-    let has_latency_to_hide = regroupable && !wide.flow.loops.is_empty() && is_small(wide);
-    let registers = if isa == Isa::Avx512 { 32.0 } else { 16.0 };
-    let fits = |&width: &u32| width <= 4 * native && cost::loop_registers(wide, width, isa) <= registers / 2.0;
+    let has_latency_to_hide =
+        regroupable && !wide.flow.loops.is_empty() && size(wide) <= MOST_INSTRUCTIONS_TO_INTERLEAVE;
+    let fits = |&width: &u32| width <= 4 * native && cost::register_pressure(wide, width, isa) <= 0.5;
     match WIDTHS.into_iter().rfind(fits).filter(|&width| has_latency_to_hide && width > native) {
         Some(width) => {
             choice(width, &format!("{reason}, and {} registers in flight hide its loops' latency", width / native))
@@ -75,7 +82,9 @@ impl Widths {
         if width == 1 || row.is_some_and(|row| row % width == 0) {
             return Widths { whole: Some(width), masked: None };
         }
-        if !is_small(analysis) || analysis.ragged {
+        // AVX-512 masks for nothing, except that a masked store does not reach the next region's load in time.
+        let masks_are_free = isa == Isa::Avx512 && !analysis.flow.has_barriers();
+        if masks_are_free || analysis.ragged || size(analysis) > MOST_INSTRUCTIONS_TO_REPEAT {
             return Widths { whole: None, masked: Some(width) };
         }
         // A vector's record and a sub-group both have one width.
@@ -84,25 +93,18 @@ impl Widths {
     }
 }
 
-fn is_small(analysis: &Analysis) -> bool {
-    analysis.flow.instructions().count() <= MOST_INSTRUCTIONS_TO_REPEAT
+fn size(analysis: &Analysis) -> usize {
+    analysis.flow.instructions().count()
 }
 
 /// Whether a loop without a barrier goes on until an atomic operation of its own gives a certain result, as a lock does.
 fn polls(analysis: &Analysis) -> bool {
     let flow = &analysis.flow;
     flow.loops.iter().any(|blocks| {
-        let nodes = &flow.nodes[blocks.clone()];
-        if nodes.iter().any(|node| matches!(node.exit, Exit::Barrier(_))) {
+        if flow.nodes[blocks.clone()].iter().any(|node| matches!(node.exit, Exit::Barrier(_))) {
             return false;
         }
-        let exit_condition = |exit| match exit {
-            Exit::Branch { condition, then, otherwise } if !blocks.contains(&then) || !blocks.contains(&otherwise) => {
-                Some(condition)
-            }
-            _ => None,
-        };
-        let mut work: Vec<Value> = nodes.iter().filter_map(|node| exit_condition(node.exit)).collect();
+        let mut work: Vec<_> = flow.exit_conditions(blocks).collect();
         let mut seen = HashSet::new();
         while let Some(value) = work.pop() {
             if value.is_instruction() && blocks.contains(&flow.number(value.block())) && seen.insert(value) {

@@ -76,6 +76,16 @@ impl Flow {
         std::iter::once(0).chain(resumes).collect()
     }
 
+    /// The conditions of the branches that can leave a loop.
+    pub fn exit_conditions(&self, blocks: &Range<usize>) -> impl Iterator<Item = Value> {
+        self.nodes[blocks.clone()].iter().filter_map(|node| match node.exit {
+            Exit::Branch { condition, then, otherwise } if !blocks.contains(&then) || !blocks.contains(&otherwise) => {
+                Some(condition)
+            }
+            _ => None,
+        })
+    }
+
     pub fn has_barriers(&self) -> bool {
         self.nodes.iter().any(|node| matches!(node.exit, Exit::Barrier(_)))
     }

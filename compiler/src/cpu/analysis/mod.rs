@@ -6,7 +6,7 @@ mod schedule;
 mod shape;
 mod storage;
 
-pub use flow::{Exit, Flow};
+pub use flow::{Exit, Flow, Node};
 pub use linear::{Check, Rule};
 pub use schedule::{Pending, Schedule, Step};
 pub use shape::{Lanes, Shape, Shapes};

@@ -5,13 +5,15 @@ use std::mem::offset_of;
 use amdocl_abi::cpu::Launch;
 
 use super::{Wide, Widener};
+use crate::cpu::ir::GLOBAL_SPACE;
 use crate::cpu::primitive::{Primitive, Query};
 use crate::llvm::{IntPredicate, Opcode, Type, Value};
 
 impl Widener<'_> {
     pub(super) fn primitive(&self, primitive: Primitive, operands: &[Wide]) -> Wide {
         let (builder, frame) = (self.builder, self.frame);
-        let global_pointer = |field| builder.cast(Opcode::IntToPtr, frame.launch_field(field), Type::pointer(1));
+        let global_pointer =
+            |field| builder.cast(Opcode::IntToPtr, frame.launch_field(field), Type::pointer(GLOBAL_SPACE));
         Wide::Uniform(match primitive {
             Primitive::Query(query, dimension) => return self.query(query, dimension),
             Primitive::WorkDim => {
