@@ -4,6 +4,7 @@ mod compilers;
 mod device;
 #[path = "../support/mod.rs"]
 mod support;
+mod vectorizer;
 
 use support::{Device, Session};
 

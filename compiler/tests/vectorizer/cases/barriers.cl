@@ -1,0 +1,27 @@
+// The loop counter is kept once for the group, the addresses are made again, and only `left` is saved for each item.
+//! run --kernel scan --width 8 --print shapes
+//! has Uniform ... phi i32 ... ; Group
+//! has getelementptr ... ; Recomputed
+//! has Varying ... phi i32 ... ; Record
+//! lacks getelementptr ... ; Record
+kernel void scan(global uint *sums) {
+    local uint part[256];
+    int me = get_local_id(0);
+    part[me] = sums[me];
+    for (int step = 1; step < 256; step *= 2) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        uint left = me >= step ? part[me - step] : 0;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        part[me] += left;
+    }
+    sums[me] = part[me];
+}
+
+// This value is the same along a row, but not in the group.
+//! run --kernel by_row --width 8 --print shapes
+//! has Uniform ... load i32 ... ; Record
+kernel void by_row(global uint *data) {
+    uint row = data[get_local_id(1)];
+    barrier(CLK_GLOBAL_MEM_FENCE);
+    data[get_local_id(0)] = row;
+}

@@ -1,0 +1,27 @@
+//! run --kernel exact --width 8 --print shapes
+//! has Strided(1) ... global_id_0
+//! has Uniform ... global_id_1
+//! has Strided(12) ... getelementptr
+//! has Strided(-4) ... getelementptr
+//! has Varying ... load float
+kernel void exact(global float *out, global const float *in, ulong n) {
+    size_t x = get_global_id(0);
+    out[n - x] = in[3 * x + get_global_id(1)];
+}
+
+// A 32-bit index could wrap between two lanes, and a clamp could bite.
+//! run --kernel guessed --width 8 --print shapes
+//! has Likely(1) ... smin
+//! has Likely(4) ... getelementptr
+//! lacks Varying ... getelementptr
+kernel void guessed(global float *out, global const float *in, int n) {
+    int x = get_global_id(0);
+    out[x] = in[clamp(x - 1, 0, n)];
+}
+
+// No address is made from this minimum, so it is not worth a test.
+//! run --kernel unneeded --width 8 --print shapes
+//! has Varying ... smin
+kernel void unneeded(global int *out, int n) {
+    out[get_global_id(0)] = min((int)get_global_id(0), n);
+}

@@ -1,0 +1,35 @@
+//! run --kernel plain --isa sse2 --print width
+//! has width 4:
+//! run --kernel plain --isa avx2 --print width
+//! has width 8:
+//! run --kernel plain --isa avx512 --print width
+//! has width 16:
+//! run --kernel plain --isa avx512 --width 4 --print width
+//! has width 4: it was asked for
+kernel void plain(global float *a) {
+    a[get_global_id(0)] = sqrt(a[get_global_id(0)]) * 3 + 1;
+}
+
+//! run --kernel chain --isa avx2 --print width
+//! has width 32: ... latency
+kernel void chain(global float *a, int n) {
+    float x = a[get_global_id(0)];
+    for (int i = 0; i < n; i++) x = x * x + 0.25f;
+    a[get_global_id(0)] = x;
+}
+
+//! run --kernel chase --isa avx512 --print width
+//! has width 1: ... not enough
+kernel void chase(global int *end, global const int *next) {
+    int at = get_global_id(0);
+    while (next[at] >= 0) at = next[at];
+    end[get_global_id(0)] = at;
+}
+
+//! run --kernel locked --width 16 --print width
+//! has width 1: a loop waits on an atomic
+kernel void locked(global int *lock, global int *sum) {
+    while (atomic_xchg(lock, 1)) {}
+    *sum += 1;
+    atomic_xchg(lock, 0);
+}

@@ -1,0 +1,39 @@
+//! Checks what the stages of the vectorizer make of the kernels in `cases/`.
+//!
+//! In a case, `//! run ARGUMENTS` runs the compiler on the file, and the lines after it test what that printed:
+//! `//! has A ... B` wants a line that holds A and then B, and `//! lacks` wants none.
+
+use std::path::Path;
+use std::process::Command;
+
+fn check(case: &str) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/vectorizer/cases/{case}.cl"));
+    let (source, mut printed) = (std::fs::read_to_string(&path).unwrap(), None);
+    for directive in source.lines().filter_map(|line| line.strip_prefix("//! ")) {
+        let (verb, rest) = directive.split_once(' ').unwrap();
+        if verb == "run" {
+            let output =
+                Command::new(env!("CARGO_BIN_EXE_amdocl-compiler")).arg(&path).args(rest.split(' ')).output().unwrap();
+            assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+            printed = Some(String::from_utf8(output.stdout).unwrap());
+            continue;
+        }
+        let printed = printed.as_ref().expect("a run comes first");
+        let matches =
+            |line: &str| rest.split(" ... ").try_fold(line, |left, part| Some(left.split_once(part)?.1)).is_some();
+        assert!(matches!(verb, "has" | "lacks"), "unknown directive: {directive}");
+        assert_eq!(printed.lines().any(matches), verb == "has", "{directive}\n{printed}");
+    }
+    assert!(printed.is_some(), "the case checks nothing");
+}
+
+macro_rules! cases {
+    ($($case:ident)*) => {$(
+        #[test]
+        fn $case() {
+            check(stringify!($case));
+        }
+    )*};
+}
+
+cases!(shapes branches barriers memory private_arrays widths);

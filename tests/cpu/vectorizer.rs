@@ -1,0 +1,132 @@
+//! What the random kernels do not reach: invalid but common code, odd control flow, and the limits of private memory.
+
+use crate::support::cl::{CL_KERNEL_WORK_GROUP_SIZE, CL_OUT_OF_RESOURCES};
+use crate::support::{self, Session};
+
+/// Runs the kernel `k` on `data`, in groups of `group`.
+fn run(source: &str, data: &[u32], group: usize) -> Vec<u32> {
+    let session = Session::new();
+    let buffer = session.buffer(data);
+    session.run(&session.build(source, "").kernel("k"), &[&buffer], &[data.len()], Some(&[group]));
+    session.read(&buffer)
+}
+
+fn count_to(end: u32) -> Vec<u32> {
+    (0..end).collect()
+}
+
+/// The specification leaves this undefined, but GPUs run it, and so programs rely on it.
+#[test]
+fn work_items_that_returned_are_not_waited_for() {
+    let source = "kernel void k(global uint *data) {
+        local uint slots[50];
+        uint me = get_local_id(0), value = data[get_global_id(0)];
+        if (me >= 21) return;
+        for (uint round = 0; round < 3; round++) {
+            slots[me] = value;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            value += slots[20 - me];
+            barrier(CLK_LOCAL_MEM_FENCE);
+        }
+        data[get_global_id(0)] = value;
+    }";
+    let expected: Vec<_> = (0..100).map(|i| if i % 50 < 21 { 4 * (20 + i / 50 * 100) } else { i }).collect();
+    assert_eq!(run(source, &count_to(100), 50), expected);
+}
+
+#[test]
+fn a_loop_can_be_entered_in_the_middle() {
+    let source = "kernel void k(global uint *data) {
+        uint x = data[get_global_id(0)], steps = 0;
+        if (x & 1) goto middle;
+        do {
+            x += 3;
+            steps += data[get_global_id(0)];
+        middle:
+            x /= 2;
+            steps++;
+        } while (x > 3);
+        data[get_global_id(0)] = steps;
+    }";
+    let steps = |start: u32| {
+        let (mut x, mut steps) = if start % 2 == 1 { (start / 2, 1) } else { ((start + 3) / 2, start + 1) };
+        while x > 3 {
+            (x, steps) = ((x + 3) / 2, steps + start + 1);
+        }
+        steps
+    };
+    assert_eq!(run(source, &count_to(90), 45), (0..90).map(steps).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_lock_taken_by_neighbouring_work_items_is_not_a_deadlock() {
+    let source = "kernel void k(global volatile uint *data) {
+        while (atomic_xchg(data, 1)) {}
+        data[1] += 2;
+        atomic_xchg(data, 0);
+    }";
+    assert_eq!(run(source, &[0; 256], 64)[..2], [0, 512]);
+}
+
+#[test]
+fn division_by_zero_spoils_only_its_own_work_item() {
+    let source = "kernel void k(global uint *data) {
+        int divisor = data[get_global_id(0)];
+        data[get_global_id(0)] = INT_MIN / divisor + LONG_MIN % divisor + 1000u / (uint)divisor + (char)-128 / (char)divisor;
+    }";
+    let found = run(source, &[0, u32::MAX, 2, 8].repeat(16), 32);
+    for results in found.chunks(4) {
+        assert_eq!(results[2..], [(i32::MIN / 2 + 500 - 64) as u32, (i32::MIN / 8 + 125 - 16) as u32]);
+    }
+}
+
+#[test]
+fn structs_are_copied_whole_through_private_memory() {
+    let source = "typedef struct { uchar tag; ulong wide; ushort many[41]; } Item;
+    void fill(Item *item, uint seed) {
+        item->tag = seed;
+        item->wide = (ulong)seed << 33;
+        for (uint i = 0; i < 41; i++) item->many[i] = seed * i;
+    }
+    kernel void k(global uint *data) {
+        uint seed = data[get_global_id(0)];
+        Item items[3] = {{0}};
+        fill(&items[seed % 2], seed);
+        items[2] = items[seed % 3 % 2];
+        data[get_global_id(0)] = items[2].tag + (items[2].wide >> 32) + items[2].many[seed % 41];
+    }";
+    let expected = |seed: u32| if seed % 2 == seed % 3 % 2 { 3 * seed + seed * (seed % 41) } else { 0 };
+    assert_eq!(run(source, &count_to(74), 37), (0..74).map(expected).collect::<Vec<_>>());
+}
+
+/// Sums an array of `words` private words, with a barrier between writing and reading it.
+fn with_private_array(words: usize) -> String {
+    format!(
+        "kernel void k(global uint *data) {{
+            uint table[{words}];
+            for (uint i = 0; i < {words}; i++) table[i] = i + get_local_id(0);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            data[get_global_id(0)] = table[data[get_global_id(0)]];
+        }}"
+    )
+}
+
+#[test]
+fn a_private_array_larger_than_the_stack_lowers_the_group_size() {
+    support::isolated(&[("AMDOCL_CPU_STACK_SIZE", "256K")], || {
+        let (session, source) = (Session::new(), with_private_array(1 << 20));
+        let largest: usize =
+            session.build(&source, "").kernel("k").group_info(&session.device, CL_KERNEL_WORK_GROUP_SIZE);
+        assert!((2..=16).contains(&largest), "{largest}");
+        let expected: Vec<_> = (0..largest as u32).map(|me| 1_000_000 + me).collect();
+        assert_eq!(run(&source, &vec![1_000_000; largest], largest), expected);
+    });
+}
+
+#[test]
+fn a_private_array_beyond_the_limit_is_refused() {
+    let session = Session::new();
+    let (kernel, data) = (session.build(with_private_array(1 << 28), "").kernel("k"), session.zeroed::<u32>(1));
+    kernel.set_all(&[&data]);
+    assert_eq!(session.queue.try_launch(&kernel, None, &[1], Some(&[1]), &[]).err(), Some(CL_OUT_OF_RESOURCES));
+}
