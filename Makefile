@@ -42,7 +42,12 @@ test-packages:
 	@icd/packages.sh $(PACKAGES) $(TEST_PACKAGES)
 
 run: packages all
+ifeq ($(wildcard /dev/kfd),)
+	@echo "There is no /dev/kfd and so no AMD GPU here: the GPU below is simulated."
+	@$(AMDOCL) run --simulate gfx1100 -- $(AMDOCL) devices
+else
 	@$(AMDOCL) devices
+endif
 
 test: test-packages all
 	cargo test --workspace --profile $(PROFILE) --target-dir target --no-fail-fast

@@ -1,15 +1,27 @@
 //! `amdocl cache`.
 
-use std::fs;
+use std::fs::{self, DirBuilder};
 use std::io::{ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::settings::{self, CACHE_ENTRY_EXTENSION};
 
-pub fn folder() -> Result<&'static Path> {
+fn folder() -> Result<&'static Path> {
     settings::get().cache_folder.as_deref().context("there is no cache, because HOME and XDG_CACHE_HOME are not set")
+}
+
+/// The folder, created if need be, provided that nobody else can plant anything in it.
+pub fn private_folder() -> Result<&'static Path> {
+    let folder = folder()?;
+    let found = DirBuilder::new().recursive(true).mode(0o700).create(folder).and_then(|()| folder.metadata());
+    let found = found.with_context(|| format!("cannot create {}", folder.display()))?;
+    // SAFETY: `geteuid` has no preconditions.
+    let is_private = found.uid() == unsafe { libc::geteuid() } && found.mode() & 0o022 == 0;
+    ensure!(is_private, "someone else can write to {}", folder.display());
+    Ok(folder)
 }
 
 pub fn describe() -> Result<String> {

@@ -1,10 +1,8 @@
 //! `amdocl doctor`.
 
 use std::collections::BTreeSet;
-use std::fs::DirBuilder;
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -13,9 +11,9 @@ use amdocl_abi::protocol;
 use amdocl_abi::topology::Topology;
 use anyhow::{Context, Result, ensure};
 
-use crate::install::registered_library;
 use crate::opencl::Loader;
-use crate::tree::{COMPILER, LIBRARY, TOPOLOGY, Tree, VENDOR_FILE};
+use crate::tree::{COMPILER, LIBRARY, TOPOLOGY, Tree};
+use crate::vendors::{VENDOR_FILE, registered_library};
 use crate::{cache, devices, settings};
 
 const REINSTALL: &str = "Build the driver with `make run`, which installs what it needs, and keep target/dist whole.";
@@ -115,13 +113,9 @@ fn topology(tree: &Tree) -> Result<String> {
 }
 
 fn cache() -> Result<String> {
-    let folder = cache::folder()?;
     if settings::get().cache_bytes > 0 {
-        let probe =
-            DirBuilder::new().recursive(true).mode(0o700).create(folder).and_then(|()| tempfile::tempfile_in(folder));
-        let ours = probe.with_context(|| format!("cannot write to {}", folder.display()))?.metadata()?;
-        let found = folder.metadata()?;
-        ensure!(found.uid() == ours.uid() && found.mode() & 0o022 == 0, "others can write to {}", folder.display());
+        let folder = cache::private_folder()?;
+        tempfile::tempfile_in(folder).with_context(|| format!("cannot write to {}", folder.display()))?;
     }
     cache::describe()
 }

@@ -1,16 +1,14 @@
 //! `amdocl install` and `amdocl uninstall`.
 
-use std::ffi::OsStr;
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
-use tempfile::NamedTempFile;
+use anyhow::{Result, bail};
 
-use crate::tree::{FILES, LIBRARY, Tree, VENDOR_FILE};
+use crate::files::{explain, replace};
+use crate::tree::{FILES, LIBRARY, Tree};
+use crate::vendors::{VENDOR_FILE, register, registered_library};
 
 #[derive(clap::Args)]
 pub struct Destination {
@@ -28,11 +26,6 @@ impl Destination {
     }
 }
 
-/// The library that a vendor file names.
-pub fn registered_library(vendor_file: &Path) -> io::Result<PathBuf> {
-    Ok(OsStr::from_bytes(fs::read(vendor_file)?.trim_ascii()).into())
-}
-
 pub fn install(tree: &Tree, to: &Destination, out: &mut impl Write) -> Result<()> {
     // Every user must be able to reach the driver, however private the installer's own files are.
     // SAFETY: `umask` has no preconditions.
@@ -47,21 +40,8 @@ pub fn install(tree: &Tree, to: &Destination, out: &mut impl Write) -> Result<()
         })?;
     }
     let (vendor_file, library) = (to.destdir.join(VENDOR_FILE), to.prefix.join(LIBRARY));
-    replace(&vendor_file, 0o644, |file| file.write_all(&[library.as_os_str().as_bytes(), b"\n"].concat()))?;
+    register(&library, &vendor_file)?;
     Ok(writeln!(out, "Installed in {} and registered in {}", to.file("").display(), vendor_file.display())?)
-}
-
-/// By renaming, because running programs have the old file mapped.
-fn replace(path: &Path, mode: u32, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
-    let folder = path.parent().context("the destination has no folder")?;
-    let attempt = || {
-        DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
-        let mut file = NamedTempFile::new_in(folder)?;
-        write(file.as_file_mut())?;
-        file.as_file().set_permissions(Permissions::from_mode(mode))?;
-        file.persist(path).map(drop).map_err(io::Error::from)
-    };
-    attempt().map_err(|error| explain(error, "write", path))
 }
 
 pub fn uninstall(from: &Destination, out: &mut impl Write) -> Result<()> {
@@ -85,9 +65,4 @@ pub fn uninstall(from: &Destination, out: &mut impl Write) -> Result<()> {
         }
         None => Ok(writeln!(out, "Nothing is installed in {}", place.display())?),
     }
-}
-
-fn explain(error: io::Error, verb: &str, path: &Path) -> anyhow::Error {
-    let hint = if error.kind() == ErrorKind::PermissionDenied { " (try again as root)" } else { "" };
-    anyhow::Error::from(error).context(format!("cannot {verb} {}{hint}", path.display()))
 }

@@ -3,6 +3,7 @@
 mod cache;
 mod devices;
 mod doctor;
+mod files;
 mod install;
 mod opencl;
 mod run;
@@ -10,6 +11,7 @@ mod run;
 #[allow(dead_code, reason = "most settings concern only the driver")]
 mod settings;
 mod tree;
+mod vendors;
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};

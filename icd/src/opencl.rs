@@ -11,6 +11,7 @@ use opencl_sys::cl_function_types::*;
 use opencl_sys::*;
 
 use crate::tree::Tree;
+use crate::vendors;
 
 /// Calls the loader's function `$name`, whose type is `$type`.
 macro_rules! call {
@@ -45,9 +46,9 @@ pub struct Loader(Library);
 impl Loader {
     /// Opens the system's loader with only `tree`'s driver in sight. No other thread may be running.
     pub fn open(tree: &Tree) -> Result<&'static Loader> {
-        for (name, value) in tree.loader_variables()? {
+        for (name, value) in vendors::selection(tree)? {
             // SAFETY: there is no other thread.
-            unsafe { std::env::set_var(name, value) };
+            unsafe { value.map_or_else(|| std::env::remove_var(name), |value| std::env::set_var(name, value)) };
         }
         // SAFETY: a loader's initializers have no preconditions.
         let library = unsafe { Library::new("libOpenCL.so.1") }.context("cannot open the OpenCL loader")?;

@@ -9,11 +9,18 @@ use std::process::{Command, ExitCode};
 use anyhow::{Result, ensure};
 
 use crate::tree::{SIMULATOR, Tree};
+use crate::vendors;
 
 /// Becomes the program, or returns the status that a shell gives when it cannot.
 pub fn run(tree: &Tree, simulate: Option<&OsStr>, words: &[OsString]) -> Result<ExitCode> {
     let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).envs(tree.loader_variables()?);
+    command.args(&words[1..]);
+    for (name, value) in vendors::selection(tree)? {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
     if let Some(machine) = simulate {
         preload_simulator(tree, command.env("AMDOCL_SIM", machine))?;
     }

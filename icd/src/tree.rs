@@ -10,9 +10,6 @@ pub const COMPILER: &str = "libexec/amdocl-compiler";
 pub const TOPOLOGY: &str = "libexec/amdocl-topology";
 pub const FILES: [&str; 5] = ["bin/amdocl", LIBRARY, SIMULATOR, COMPILER, TOPOLOGY];
 
-/// Where loaders look for drivers, from the root of the file system.
-pub const VENDOR_FILE: &str = "etc/OpenCL/vendors/amdocl.icd";
-
 pub struct Tree {
     pub root: PathBuf,
 }
@@ -28,14 +25,5 @@ impl Tree {
         let path = self.root.join(name);
         ensure!(path.is_file(), "{} is missing", path.display());
         Ok(path)
-    }
-
-    /// Variables that make a loader see this driver alone. They name the library itself, so the tree can be moved.
-    ///
-    /// Debian's loader takes a library in place of the vendors' folder. Khronos's finds no folder there, and takes the
-    /// library from the second variable.
-    pub fn loader_variables(&self) -> Result<[(&'static str, PathBuf); 2]> {
-        let library = self.file(LIBRARY)?;
-        Ok([("OCL_ICD_VENDORS", library.clone()), ("OCL_ICD_FILENAMES", library)])
     }
 }

@@ -56,12 +56,23 @@ fn files_below(folder: &Path) -> usize {
 #[test]
 fn a_moved_tree_runs_kernels_and_its_cache_can_be_emptied() {
     let user = User::new().with_moved_tree();
-    assert!(user.succeeds(&[&"devices"]).contains("results are right"));
+    let devices = user.succeeds(&[&"run", &"--simulate", &"gfx1100", &user.tree.join("bin/amdocl"), &"devices"]);
+    assert!(devices.contains("GPU  gfx1100") && devices.matches("results are right").count() == 2, "{devices}");
     assert!(!user.succeeds(&[&"cache"]).contains(": 0 entries"));
     fs::write(user.path("cache/amdocl/notes.txt"), "").unwrap();
     user.succeeds(&[&"cache", &"clear"]);
     assert!(user.succeeds(&[&"cache"]).contains(": 0 entries"));
     assert!(user.path("cache/amdocl/notes.txt").exists());
+}
+
+#[test]
+fn run_registers_the_driver_once_and_needs_no_writable_folder() {
+    let user = User::new();
+    let named = user.succeeds(&[&"run", &"sh", &"-c", &r#"cat "$OCL_ICD_VENDORS"*; printf "$OCL_ICD_FILENAMES""#]);
+    assert_eq!(Path::new(named.trim()), user.tree.join("lib/libamdocl.so").canonicalize().unwrap());
+    fs::remove_dir_all(user.path("cache")).unwrap();
+    fs::write(user.path("cache"), "").unwrap();
+    assert!(user.succeeds(&[&"devices"]).contains("results are right"));
 }
 
 #[test]

@@ -18,7 +18,8 @@ pub fn split(topology: &Topology, parent: &[u32], scheme: &Scheme) -> Result<(Ve
     let parent = with_neighbours_adjacent(topology, parent);
     let children = match *scheme {
         Scheme::Equally(0) => return Err(Error::UnsupportedPartition),
-        Scheme::Equally(size) if size > parent.len() => return Err(Error::PartitionFailed),
+        Scheme::Equally(size) if size > parent.len() => return Err(Error::InvalidPartitionCount),
+        Scheme::Equally(size) if size == parent.len() => return Err(Error::PartitionFailed),
         Scheme::Equally(size) => parent.chunks_exact(size).map(Vec::from).collect(),
         Scheme::ByCounts(ref counts) => by_counts(&parent, counts).ok_or(Error::InvalidPartitionCount)?,
         Scheme::ByAffinity(wanted) => {
@@ -108,7 +109,8 @@ pub mod tests {
     #[test]
     fn equal_parts_keep_cores_whole_and_leave_the_rest_unused() {
         assert_eq!(children(&all(), Scheme::Equally(6)).unwrap(), [[0, 8, 1, 9, 2, 10], [3, 11, 4, 12, 5, 13]]);
-        assert_eq!(children(&all(), Scheme::Equally(17)), Err(Error::PartitionFailed));
+        assert_eq!(children(&all(), Scheme::Equally(16)), Err(Error::PartitionFailed));
+        assert_eq!(children(&all(), Scheme::Equally(17)), Err(Error::InvalidPartitionCount));
         assert_eq!(children(&all(), Scheme::Equally(0)), Err(Error::UnsupportedPartition));
     }
 
