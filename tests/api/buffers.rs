@@ -159,6 +159,7 @@ fn sizes_that_wrap_or_stray_are_refused() {
     assert_eq!(copy_rect(&session, &a, ([0, 1 << 58, 0], 64, 0), &b, start, [16, 1, 1]), Err(CL_INVALID_VALUE));
     assert_eq!(copy_rect(&session, &a, start, &b, start, [16, (1 << 58) + 1, 1]), Err(CL_INVALID_VALUE));
     assert_eq!(copy_rect(&session, &a, ([0; 3], 16, 40), &b, start, [16, 2, 1]), Err(CL_INVALID_VALUE));
+    assert_eq!(copy_rect(&session, &a, start, &a, ([32, 0, 0], 64, 128), [16, 1, 1]), Err(CL_INVALID_VALUE));
     for size in [0, usize::MAX] {
         assert_eq!(session.context.try_buffer::<u8>(0, size).unwrap_err(), CL_INVALID_BUFFER_SIZE);
     }

@@ -101,6 +101,46 @@ fn a_required_group_size_is_the_default_and_the_only_choice() {
 }
 
 #[test]
+fn the_suggested_group_size_is_the_one_that_a_launch_gets() {
+    type Suggest =
+        unsafe extern "C" fn(cl_command_queue, cl_kernel, cl_uint, *const usize, *const usize, *mut usize) -> cl_int;
+    let session = Session::new();
+    let source = "kernel void k(global ulong *out) { out[0] = get_local_size(0), out[1] = get_local_size(1); }";
+    let (kernel, out) = (session.build(source, "").kernel("k"), session.zeroed::<usize>(2));
+    let (global, mut suggested) = ([96, 35], [0; 3]);
+    session.run(&kernel, &[&out], &global, None);
+    unsafe {
+        let address =
+            clGetExtensionFunctionAddressForPlatform(platform(), c"clGetKernelSuggestedLocalWorkSizeKHR".as_ptr());
+        let suggest = std::mem::transmute::<*mut c_void, Option<Suggest>>(address).unwrap();
+        check(suggest(session.queue.raw(), kernel.raw(), 2, null(), global.as_ptr(), suggested.as_mut_ptr())).unwrap();
+    }
+    assert_eq!(suggested[..], [session.read(&out), vec![0]].concat());
+}
+
+#[test]
+fn sub_group_queries_agree_with_the_kernel() {
+    let session = Session::new();
+    let source =
+        "kernel void k(global ulong *out) { out[0] = get_max_sub_group_size(), out[1] = get_num_sub_groups(); }";
+    let (kernel, out) = (session.build(source, "-cl-std=CL3.0").kernel("k"), session.zeroed::<usize>(2));
+    let ask = |name, input: &[usize]| {
+        let (mut answer, bytes, input) = (usize::MAX, size_of_val(input), input.as_ptr().cast());
+        let (device, value) = (session.device.raw(), (&raw mut answer).cast());
+        check(unsafe { clGetKernelSubGroupInfo(kernel.raw(), device, name, bytes, input, 8, value, null_mut()) })
+            .map(|()| answer)
+    };
+    let group = [11, 7];
+    session.run(&kernel, &[&out], &group, Some(&group));
+    let [size, count] = [CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE]
+        .map(|name| ask(name, &group).unwrap());
+    assert_eq!(session.read(&out), [size, count]);
+    assert_eq!(ask(CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT, &[3]), Ok(3 * size));
+    assert_eq!(ask(CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT, &[usize::MAX]), Ok(0));
+    assert_eq!(ask(CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE, &[1; 4]), Err(CL_INVALID_VALUE));
+}
+
+#[test]
 fn a_native_kernel_gets_its_own_arguments_with_buffers_as_pointers() {
     #[repr(C)]
     struct Arguments {

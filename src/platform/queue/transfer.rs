@@ -65,9 +65,9 @@ impl Queue {
         let (from, read) = self.locate(source, source_rect, Access::Read)?;
         let (to, written) = self.locate(target, target_rect, writing(target_rect))?;
         ensure!(
-            !Arc::ptr_eq(source, target) || from.row_pitch == to.row_pitch || from.slice_pitch == to.slice_pitch,
+            !Arc::ptr_eq(source, target) || (from.row_pitch, from.slice_pitch) == (to.row_pitch, to.slice_pitch),
             CL_INVALID_VALUE,
-            "a copy within one buffer cannot change both pitches"
+            "a copy within one buffer needs the same pitches on both sides"
         );
         let overlaps = Arc::ptr_eq(&source.storage, &target.storage)
             && source_rect.overlaps(source.range.start, target_rect, target.range.start);
