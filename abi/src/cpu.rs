@@ -57,9 +57,9 @@ pub struct Needs {
     pub width: u32,
     /// Private arrays and values saved across barriers, for one vector of work-items.
     pub vector_bytes: u64,
-    /// With barriers, all the vectors of a group are alive at once.
+    /// With barriers, or sub-groups that wait for each other, all the vectors of a group are alive at once.
     pub has_barriers: bool,
-    /// The size of the entry's stack frame.
+    /// The most stack that the entry uses.
     pub stack_bytes: u64,
     /// The kernel cannot tell how its work-items are grouped, so the device may group them as it likes, within
     /// [`MAX_GROUP_SIZE`] and with partial groups.

@@ -130,3 +130,44 @@ fn a_private_array_beyond_the_limit_is_refused() {
     kernel.set_all(&[&data]);
     assert_eq!(session.queue.try_launch(&kernel, None, &[1], Some(&[1]), &[]).err(), Some(CL_OUT_OF_RESOURCES));
 }
+
+/// Each sub-group waits for the one after it, in only some of its lanes and with values to keep meanwhile.
+#[test]
+fn sub_groups_make_progress_independently() {
+    let source = "kernel void k(global uint *data) {
+        local atomic_uint turn;
+        uint mine = get_sub_group_id(), value = data[get_global_id(0)] * 3, order = 0;
+        if (get_local_id(0) == 0) atomic_init(&turn, get_num_sub_groups() - 1);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (get_sub_group_local_id() == 0) {
+            while (atomic_load(&turn) != mine) {}
+            order = atomic_fetch_sub(&turn, 1);
+        }
+        value += sub_group_broadcast(order, 0) * 1000;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        data[get_global_id(0)] = value;
+    }";
+    let (session, expected) = (Session::new(), (0..140).map(|i| i * 3 + i % 70 / 16 * 1000).collect::<Vec<_>>());
+    let data = session.buffer(&count_to(140));
+    session.run(&session.build(source, "-cl-std=CL3.0").kernel("k"), &[&data], &[140], Some(&[70]));
+    assert_eq!(session.read(&data), expected);
+}
+
+#[test]
+fn a_kernel_that_would_inline_to_millions_of_instructions_builds() {
+    let mut source = "void f0(uint *state, global uint *step) { state[*state & 3] = *state * 5 + *step; }\n".to_owned();
+    for level in 1..=17 {
+        source += &format!("void f{level}(uint *s, global uint *g) {{ f{0}(s, g); f{0}(s, g); }}\n", level - 1);
+    }
+    source += "kernel void k(global uint *data) {
+        uint state[4] = {0};
+        f17(state, &data[get_global_id(0)]);
+        data[get_global_id(0)] = state[0] ^ state[1] ^ state[2] ^ state[3];
+    }";
+    let expected = |step: u32| {
+        let mut state = [0u32; 4];
+        (0..1 << 17).for_each(|_| state[state[0] as usize & 3] = state[0].wrapping_mul(5).wrapping_add(step));
+        state.into_iter().fold(0, |all, word| all ^ word)
+    };
+    assert_eq!(run(&source, &count_to(6), 3), (0..6).map(expected).collect::<Vec<_>>());
+}

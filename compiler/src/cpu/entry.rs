@@ -59,7 +59,7 @@ impl Entry<'_> {
         for start in starts {
             builder.move_to_end(blocks[&start]);
             builder.store(Value::i32(0), frame.next_region);
-            self.vectors(group, start);
+            self.until_none_is_suspended(|| self.vectors(group, start));
             let mut cases = Vec::new();
             let next_region = builder.load(Type::int(32), frame.next_region);
             let end = builder.block();
@@ -78,6 +78,22 @@ impl Entry<'_> {
         builder.move_to_end(done);
     }
 
+    fn until_none_is_suspended(&self, round: impl FnOnce()) {
+        if !self.analysis.suspends() {
+            return round();
+        }
+        let (builder, frame, again, after) =
+            (&self.builder, self.frame, self.new_block("round"), self.new_block("rounds.done"));
+        builder.store(Value::bool(false), frame.is_repeat);
+        builder.jump(again);
+        builder.move_to_end(again);
+        builder.store(Value::bool(false), frame.any_suspended);
+        round();
+        builder.store(Value::bool(true), frame.is_repeat);
+        builder.branch(builder.load(Type::int(1), frame.any_suspended), again, after);
+        builder.move_to_end(after);
+    }
+
     fn regions_after(&self, start: usize) -> Vec<usize> {
         let flow = &self.analysis.flow;
         let schedule = Schedule::new(flow, &self.analysis.shapes.divergent, &[start]);
@@ -94,9 +110,9 @@ impl Entry<'_> {
             let offset = self.read(record_offset);
             let vector = Vector { width, local_id, present, record: builder.offset(self.frame.private, offset) };
             widen::region(builder, self.analysis, self.frame, group, &vector, start);
-            if self.analysis.flow.has_barriers() {
+            if self.analysis.keeps_all_vectors() {
                 builder
-                    .store(builder.add(offset, Value::i64(self.analysis.storage.record_bytes as i64)), record_offset);
+                    .store(builder.add(offset, Value::i64(self.analysis.storage.record_bytes() as i64)), record_offset);
             }
         };
         let [columns, rows, layers] = group.size;

@@ -34,6 +34,9 @@ pub struct Frame {
     pub groups: [Value; 2],
     /// The block at which the group resumes once all its vectors have run; 0 if they returned.
     pub next_region: Value,
+    /// Whether the region is being run again for suspended vectors, and whether it will have to be.
+    pub is_repeat: Value,
+    pub any_suspended: Value,
     /// Eight bytes that idle lanes may read and write.
     pub spare_word: Value,
     /// Where the code goes, after the variables.
@@ -59,6 +62,7 @@ impl Frame {
         Builder::at_end(entry).jump(start);
         let prologue = Builder::before(entry.terminator());
         let (next_region, spare_word) = (prologue.alloca(Type::int(32)), prologue.alloca(Type::int(64)));
+        let [is_repeat, any_suspended] = [0; 2].map(|_| prologue.alloca(Type::int(1)));
         let (groups, shared) = ([first, end], RefCell::default());
         Frame {
             function,
@@ -67,6 +71,8 @@ impl Frame {
             private,
             groups,
             next_region,
+            is_repeat,
+            any_suspended,
             spare_word,
             start,
             arguments,

@@ -131,3 +131,8 @@ pub fn is_arithmetic(instruction: Value) -> bool {
         _ => instruction.is_binary_operator() || instruction.is_cast(),
     }
 }
+
+/// Whether an instruction's result is used by a phi or in another block.
+pub fn leaves_its_block(instruction: Value) -> bool {
+    instruction.users().iter().any(|user| user.opcode() == Some(Opcode::Phi) || user.block() != instruction.block())
+}

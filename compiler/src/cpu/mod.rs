@@ -51,20 +51,17 @@ pub fn generate(
 
     let frame = Frame::new(&module, signature, target.isa);
     entry::build(&frame, &analysis, Widths::new(&analysis, width, signature, target.isa));
-    object::prepare_entry(frame.function);
     let mut needs = Needs {
         width,
-        vector_bytes: analysis.storage.record_bytes,
-        has_barriers: analysis.flow.has_barriers(),
+        vector_bytes: analysis.storage.record_bytes(),
+        has_barriers: analysis.keeps_all_vectors(),
         stack_bytes: 0,
         regroupable: regroupable && signature.required_group_size.is_none(),
-        item_cost: analysis
-            .flow
-            .loops
-            .is_empty()
+        item_cost: (analysis.flow.loops.is_empty() && !analysis.has_subroutines)
             .then(|| cost::for_each_vector(&analysis, width, target.isa).ceil() as u32),
     };
     item.erase();
+    prepare::definitions(&module).for_each(object::describe);
     show(trace, "widened", || module.to_string());
     module.verify().map_err(|error| format!("internal error: the vectorizer made invalid IR: {error}"))?;
     module.run_passes(CLEAN_UP, Some(&machine))?;

@@ -18,20 +18,21 @@ pub fn machine(isa: Isa) -> Result<Machine, String> {
     Machine::new("x86_64-unknown-linux-gnu", level, "")
 }
 
-pub fn prepare_entry(entry: Value) {
-    entry.add_attribute(Place::Function, "nounwind", 0);
-    entry.set_text_attribute("prefer-vector-width", "512");
-    entry.set_text_attribute("probe-stack", "inline-asm");
+pub fn describe(function: Value) {
+    function.add_attribute(Place::Function, "nounwind", 0);
+    function.set_text_attribute("prefer-vector-width", "512");
+    function.set_text_attribute("probe-stack", "inline-asm");
     // This warning is the only way in which the C API tells the size of a frame.
-    entry.set_text_attribute("warn-stack-size", "0");
+    function.set_text_attribute("warn-stack-size", "0");
 }
 
-/// The shared object, and the size of its stack frame.
+/// The shared object, and a bound on the stack that it uses.
 pub fn link(module: Module, machine: &Machine) -> Result<(Vec<u8>, u64), String> {
     llvm::take_warnings();
     let object = machine.emit(module, Output::Object)?;
-    let frame_size = |warning: &String| warning.split_once("stack frame size (")?.1.split_once(')')?.0.parse().ok();
-    let stack_bytes = llvm::take_warnings().iter().filter_map(frame_size).max().unwrap_or(0);
+    let frame_size =
+        |warning: &String| warning.split_once("stack frame size (")?.1.split_once(')')?.0.parse::<u64>().ok();
+    let stack_bytes = llvm::take_warnings().iter().filter_map(frame_size).sum();
     let file = object::File::parse(&*object).map_err(|error| error.to_string())?;
     let libraries = if file.symbols().any(|symbol| symbol.is_undefined()) { runtime_libraries()? } else { Vec::new() };
     Ok((linker::shared_object(&object, &libraries)?, stack_bytes))

@@ -1,12 +1,10 @@
 //! Chooses how many work-items share a vector.
 
-use std::collections::HashSet;
-
 use amdocl_abi::cpu::{MAX_GROUP_PRIVATE_BYTES, SUB_GROUP_SIZE};
 use amdocl_abi::kernel::Signature;
 use amdocl_abi::target::{CpuTarget, Isa, WIDTHS};
 
-use super::analysis::{Analysis, Exit, Lanes};
+use super::analysis::{Analysis, Lanes};
 use super::cost;
 
 /// The estimate flatters vectors: it knows nothing of partly filled ones, nor of how many scalar operations overlap.
@@ -42,12 +40,15 @@ pub fn choose(scalar: &Analysis, wide: &Analysis, target: &CpuTarget, regroupabl
     if wide.lanes == Lanes::Run {
         return choice(SUB_GROUP_SIZE, "its sub-groups are the lanes of a vector");
     }
-    if polls(wide) {
+    if !wide.polls.is_empty() {
         return choice(1, "a loop waits on an atomic, and lanes in lock step could wait for each other");
     }
     let arrays_at = |width: u32| scalar.arrays.bytes() * u64::from(width);
     if let Some(width) = target.width.filter(|&width| arrays_at(width) <= MAX_GROUP_PRIVATE_BYTES) {
         return choice(width, "it was asked for");
+    }
+    if wide.has_subroutines {
+        return choice(1, "it is too large to inline whole, and its calls would run one lane at a time");
     }
     if arrays_at(native) > MOST_ARRAY_BYTES {
         return choice(1, "the private arrays of a whole vector would not stay in cache");
@@ -95,25 +96,4 @@ impl Widths {
 
 fn size(analysis: &Analysis) -> usize {
     analysis.flow.instructions().count()
-}
-
-/// Whether a loop without a barrier goes on until an atomic operation of its own gives a certain result, as a lock does.
-fn polls(analysis: &Analysis) -> bool {
-    let flow = &analysis.flow;
-    flow.loops.iter().any(|blocks| {
-        if flow.nodes[blocks.clone()].iter().any(|node| matches!(node.exit, Exit::Barrier(_))) {
-            return false;
-        }
-        let mut work: Vec<_> = flow.exit_conditions(blocks).collect();
-        let mut seen = HashSet::new();
-        while let Some(value) = work.pop() {
-            if value.is_instruction() && blocks.contains(&flow.number(value.block())) && seen.insert(value) {
-                if value.is_atomic() || value.is_volatile() {
-                    return true;
-                }
-                work.extend(value.operands());
-            }
-        }
-        false
-    })
 }

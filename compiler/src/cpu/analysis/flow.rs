@@ -3,7 +3,7 @@
 //! The order is topological but for back edges. The blocks of a loop are adjacent, with the latch last, and so are the
 //! blocks that one block dominates. Lanes that part therefore meet again as early as they can.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use crate::cpu::primitive::Primitive;
@@ -86,6 +86,27 @@ impl Flow {
         })
     }
 
+    /// Whether a loop without a barrier branches on what its own atomic or volatile accesses give, as a lock does.
+    pub fn polls(&self, blocks: &Range<usize>) -> bool {
+        let (mut work, mut seen) = (Vec::new(), HashSet::new());
+        for node in &self.nodes[blocks.clone()] {
+            match node.exit {
+                Exit::Barrier(_) => return false,
+                Exit::Branch { condition, .. } => work.push(condition),
+                Exit::Jump(_) | Exit::Return => {}
+            }
+        }
+        while let Some(value) = work.pop() {
+            if value.is_instruction() && blocks.contains(&self.number(value.block())) && seen.insert(value) {
+                if value.is_atomic() || value.is_volatile() {
+                    return true;
+                }
+                work.extend(value.operands());
+            }
+        }
+        false
+    }
+
     pub fn has_barriers(&self) -> bool {
         self.nodes.iter().any(|node| matches!(node.exit, Exit::Barrier(_)))
     }
@@ -113,7 +134,7 @@ struct Graph {
 impl Graph {
     fn new(function: Value) -> Graph {
         let entry = function.blocks().next().expect("a defined function");
-        let (mut blocks, mut seen) = (Vec::new(), std::collections::HashSet::from([entry]));
+        let (mut blocks, mut seen) = (Vec::new(), HashSet::from([entry]));
         let mut path = vec![(entry, entry.successors().collect::<Vec<_>>())];
         while let Some((block, unvisited)) = path.last_mut() {
             match unvisited.pop() {

@@ -25,6 +25,9 @@ pub struct Analysis {
     pub storage: Storage,
     /// Some work-items may return, or wait at a barrier, while others are still on their way elsewhere.
     pub ragged: bool,
+    /// The headers of the loops that may be waiting for another work-item.
+    pub polls: Vec<usize>,
+    pub has_subroutines: bool,
 }
 
 impl Analysis {
@@ -42,7 +45,23 @@ impl Analysis {
         let in_group = flow.has_barriers().then(|| Shapes::new(&flow, &arrays, layout, Lanes::Group, width));
         let ragged = shapes.ragged || in_group.as_ref().is_some_and(|shapes| shapes.ragged);
         let storage = Storage::new(&flow, &arrays, &shapes, in_group.as_ref(), layout, width);
-        Ok(Analysis { layout, flow, lanes, shapes, arrays, storage, ragged })
+        let polls = flow.loops.iter().filter(|blocks| flow.polls(blocks)).map(|blocks| blocks.start).collect();
+        let has_subroutines = item.instructions().filter_map(Value::callee).any(|callee| !callee.is_declaration());
+        let mut analysis = Analysis { layout, flow, lanes, shapes, arrays, storage, ragged, polls, has_subroutines };
+        if analysis.suspends() {
+            analysis.storage.make_room_to_suspend(&analysis.flow, &analysis.shapes, layout, width);
+        }
+        Ok(analysis)
+    }
+
+    /// Whether vectors give way to each other at the top of a polling loop, as sub-groups must.
+    pub fn suspends(&self) -> bool {
+        self.lanes == Lanes::Run && !self.polls.is_empty()
+    }
+
+    /// Whether a vector may start before the last has returned, so that each needs a record of its own.
+    pub fn keeps_all_vectors(&self) -> bool {
+        self.flow.has_barriers() || self.suspends()
     }
 }
 

@@ -8,7 +8,7 @@ use amdocl_abi::cpu::AREA_ALIGNMENT;
 
 use super::flow::Flow;
 use super::shape::Shapes;
-use crate::cpu::ir::{Access, LOCAL_SPACE, inputs, is_arithmetic, is_regular, leaves};
+use crate::cpu::ir::{Access, LOCAL_SPACE, inputs, is_arithmetic, is_regular, leaves, leaves_its_block};
 use crate::cpu::primitive::Primitive;
 use crate::llvm::{Layout, Opcode, Value};
 
@@ -134,7 +134,9 @@ pub struct Storage {
     shared: HashMap<usize, Vec<Value>>,
     /// The offset of the bits that say which lanes have not returned.
     pub alive: u64,
-    pub record_bytes: u64,
+    /// The offset of what a suspended vector keeps: a 32-bit mark of its progress, then its variables.
+    pub suspended: u64,
+    record: Record,
 }
 
 impl Storage {
@@ -147,8 +149,8 @@ impl Storage {
         layout: Layout,
         width: u32,
     ) -> Storage {
-        let mut storage = Storage { homes: HashMap::new(), shared: HashMap::new(), alive: 0, record_bytes: 0 };
-        let mut record = arrays.record;
+        let (homes, shared, mut record) = (HashMap::new(), HashMap::new(), arrays.record);
+        let mut storage = Storage { homes, shared, alive: 0, suspended: 0, record };
         if let Some(in_group) = in_group {
             let starts: HashSet<_> = flow.region_starts().into_iter().collect();
             for value in flow.instructions() {
@@ -171,8 +173,23 @@ impl Storage {
                 storage.alive = record.reserve_vector(width.div_ceil(8).into());
             }
         }
-        storage.record_bytes = record.bytes.next_multiple_of(record.alignment);
+        storage.record = record;
         storage
+    }
+
+    /// The widener has at most a mask for each block, and a variable for each phi and each result that leaves its block.
+    pub fn make_room_to_suspend(&mut self, flow: &Flow, shapes: &Shapes, layout: Layout, width: u32) {
+        let size = |value: Value| {
+            shapes.of(value).parts(value.ty(), width, layout).into_iter().map(|part| layout.stored_size(part))
+        };
+        let phis = flow.nodes.iter().flat_map(|node| node.block.phis());
+        let values: u64 = flow.instructions().filter(|&value| leaves_its_block(value)).chain(phis).flat_map(size).sum();
+        let masks = flow.nodes.len() as u64 * u64::from(width.div_ceil(8));
+        self.suspended = self.record.reserve(size_of::<i32>() as u64 + masks + values, align_of::<i32>() as u64);
+    }
+
+    pub fn record_bytes(&self) -> u64 {
+        self.record.bytes.next_multiple_of(self.record.alignment)
     }
 
     pub fn home(&self, value: Value) -> Option<&Home> {

@@ -4,6 +4,7 @@ mod arithmetic;
 mod block_moves;
 pub mod local_memory;
 mod normal_form;
+mod subroutines;
 
 use amdocl_abi::cpu::{MAX_GROUP_SIZE, SUB_GROUP_SIZE};
 use amdocl_abi::kernel::{Argument, Signature};
@@ -15,8 +16,10 @@ use super::ir::LOCAL_SPACE;
 use super::primitive::{Primitive, Query};
 use crate::llvm::{Builder, Machine, Module, Place, Type, Value};
 
-/// The one function that is left after inlining. It takes the argument block and the local area.
+/// The function into which the kernel is inlined. It takes the argument block and the local area.
 const ITEM: &str = "work.item";
+
+const C_CONVENTION: u32 = 0;
 
 const SIMPLIFY: &str = "function(sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,\
     loop-mssa(loop-rotate,licm<allowspeculation>),\
@@ -28,7 +31,12 @@ pub fn item(module: &Module) -> Value {
     module.function(ITEM).expect("the work-item function")
 }
 
-/// Gives: one function, with every call to a defined function inlined, and with arithmetic that cannot trap.
+/// The work-item function and its subroutines.
+pub fn definitions(module: &Module) -> impl Iterator<Item = Value> + use<> {
+    module.functions().filter(|function| !function.is_declaration())
+}
+
+/// Gives: the work-item function, with every call inlined unless that would be huge, and arithmetic that cannot trap.
 pub fn flatten(module: &Module, signature: &Signature, isa: Isa, machine: &Machine) -> Result<(), String> {
     module.strip_debug_info();
     machine.adopt(module);
@@ -45,11 +53,15 @@ pub fn flatten(module: &Module, signature: &Signature, isa: Isa, machine: &Machi
     // Nothing may conclude from the module that a barrier leaves a local variable alone, or that it starts undefined.
     local_memory::variables(module).for_each(Value::make_declaration);
     wrap(module, kernel, signature);
-    module.run_passes("function(sroa<preserve-cfg>),always-inline,globaldce", Some(machine))?;
-    match module.functions().find(|&function| !function.is_declaration() && function != item(module)) {
-        Some(left) => {
-            Err(format!("function {} cannot be inlined: it is recursive or its address is taken", left.name()))
-        }
+    module.run_passes("globaldce,function(sroa<preserve-cfg>)", Some(machine))?;
+    let subroutines = subroutines::choose(module, kernel);
+    for function in definitions(module).filter(|function| !subroutines.contains(function) && *function != item(module))
+    {
+        function.add_attribute(Place::Function, "alwaysinline", 0);
+    }
+    module.run_passes("always-inline,globaldce", Some(machine))?;
+    match definitions(module).find(|function| !subroutines.contains(function) && *function != item(module)) {
+        Some(left) => Err(format!("function {} cannot be inlined, because its address is taken", left.name())),
         None => Ok(()),
     }
 }
@@ -73,15 +85,18 @@ pub fn scalarize(module: &Module, machine: &Machine) -> Result<(), String> {
 
 fn make_inlinable(function: Value, synchronizes: bool) {
     function.make_internal();
-    for attribute in ["optnone", "noinline"] {
+    for attribute in ["optnone", "noinline", "alwaysinline"] {
         function.remove_attribute(Place::Function, attribute);
     }
-    function.add_attribute(Place::Function, "alwaysinline", 0);
+    function.set_calling_convention(C_CONVENTION);
     if synchronizes {
         // Other work-items write through a `restrict` pointer while this one waits at a barrier.
         (0..function.parameters().len() as u32).for_each(|i| function.remove_attribute(Place::Parameter(i), "noalias"));
     }
     for call in function.instructions().filter(|instruction| instruction.callee().is_some()) {
+        if call.callee().is_some_and(|callee| !callee.is_declaration()) {
+            call.set_calling_convention(C_CONVENTION);
+        }
         call.remove_attribute(Place::Function, "noinline");
         call.remove_attribute(Place::Function, "convergent");
     }
@@ -139,8 +154,6 @@ fn wrap(module: &Module, kernel: Value, signature: &Signature) {
         builder.offset(local, offset)
     };
     let arguments: Vec<_> = kernel.parameters().into_iter().zip(&signature.arguments).zip(0..).map(read).collect();
-    kernel.set_calling_convention(0);
-    kernel.users().into_iter().filter(|user| user.callee().is_some()).for_each(|call| call.set_calling_convention(0));
     builder.call(kernel, &arguments);
     builder.ret(None);
 }

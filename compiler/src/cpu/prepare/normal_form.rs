@@ -3,17 +3,23 @@
 //! Gives: a reducible graph of two-way branches with one return; loops with a preheader and one latch, in LCSSA form;
 //! each barrier last in its block, before a jump to a block that has no other way in; no hints to the optimizer.
 
-use super::{block_moves, item};
+use super::{block_moves, definitions, item};
 use crate::cpu::ir::Access;
 use crate::cpu::primitive::Primitive;
 use crate::llvm::{Builder, Machine, Module, Opcode, TypeKind, Value};
 
 pub fn normalize(module: &Module, machine: &Machine) -> Result<(), String> {
-    for instruction in item(module).instructions() {
+    for instruction in definitions(module).flat_map(Value::instructions) {
+        let function = instruction.block().function();
         instruction.clear_metadata();
+        if function != item(module) && Access::of(instruction).is_some() && !instruction.is_atomic() {
+            // A subroutine is compiled as it stands, and a buffer in the host's memory may have any alignment.
+            instruction.set_alignment(1);
+        }
         if instruction.opcode() == Some(Opcode::Unreachable) {
             // Undefined behaviour ends the work-item, not the host.
-            Builder::before(instruction).ret(None);
+            let TypeKind::Function { result, .. } = function.content_type().kind() else { unreachable!() };
+            Builder::before(instruction).ret((!result.is_void()).then(|| result.zero()));
             instruction.erase();
         } else if instruction.intrinsic().is_some_and(|name| is_hint(&name)) || handles_event(instruction) {
             instruction.erase();

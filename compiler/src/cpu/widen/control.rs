@@ -32,11 +32,12 @@ impl Widener<'_> {
         let mut skeleton = Skeleton {
             tests: tested.iter().map(|&block| (block, self.new_block("test"))).collect(),
             bodies: run.iter().map(|&block| (block, self.new_block("block"))).collect(),
-            parked: run.iter().map(|&block| (block, self.frame.variable(self.mask_type()))).collect(),
+            parked: run.iter().map(|&block| (block, self.new_variable(self.mask_type()))).collect(),
             awaited: schedule.running.iter().flatten().flatten().copied().collect(),
             entered: self.vector.present,
             end: self.new_block("region.end"),
         };
+        let mut suspensions = self.begin_suspensions();
         self.enter(start, &mut skeleton);
         for (block, pending) in schedule.testing.iter().enumerate() {
             if let Some(pending) = pending {
@@ -45,8 +46,15 @@ impl Widener<'_> {
         }
         for (block, pending) in schedule.running.iter().enumerate() {
             if let Some(pending) = pending {
+                builder.move_to_end(skeleton.bodies[&block]);
+                if let Some(suspensions) = suspensions.as_mut().filter(|_| analysis.polls.contains(&block)) {
+                    self.suspend(suspensions);
+                }
                 self.body(block, pending, &skeleton);
             }
+        }
+        if let Some(suspensions) = suspensions {
+            self.finish_suspensions(suspensions, &self.state, skeleton.end);
         }
         builder.move_to_end(skeleton.end);
     }
@@ -112,7 +120,6 @@ impl Widener<'_> {
 
     fn body(&mut self, block: usize, pending: &Pending, skeleton: &Skeleton) {
         let (builder, node) = (self.builder, &self.analysis.flow.nodes[block]);
-        builder.move_to_end(skeleton.bodies[&block]);
         self.known.clear();
         let is_everyone = self.width == 1 || (pending.is_empty() && !self.analysis.ragged);
         self.mask =

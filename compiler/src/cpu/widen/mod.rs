@@ -12,6 +12,7 @@ mod linear;
 mod memory;
 mod primitives;
 mod serial;
+mod suspension;
 mod values;
 
 use std::collections::HashMap;
@@ -49,13 +50,16 @@ struct Widener<'a> {
     /// The values that the current block has made or fetched.
     known: HashMap<Value, Wide>,
     variables: HashMap<values::Variable, Vec<Value>>,
+    /// Every variable that lives from one block to another.
+    state: Vec<Value>,
 }
 
 /// Emits the region that begins at block `start`. The builder ends up behind it.
 pub fn region(builder: &Builder, analysis: &Analysis, frame: &Frame, group: &Group, vector: &Vector, start: usize) {
     let (known, variables) = (HashMap::new(), HashMap::new());
     let (isa, width) = (frame.isa, vector.width);
-    Widener { builder, analysis, frame, group, vector, isa, width, mask: None, known, variables }.region(start);
+    Widener { builder, analysis, frame, group, vector, isa, width, mask: None, known, variables, state: Vec::new() }
+        .region(start);
 }
 
 impl Widener<'_> {

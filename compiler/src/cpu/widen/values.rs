@@ -2,8 +2,8 @@
 
 use super::Widener;
 use crate::cpu::analysis::{Home, Shape};
-use crate::cpu::ir::leaves;
-use crate::llvm::{Opcode, Type, TypeKind, Value};
+use crate::cpu::ir::{leaves, leaves_its_block};
+use crate::llvm::{Type, TypeKind, Value};
 
 #[derive(Clone, Debug)]
 pub enum Wide {
@@ -90,10 +90,7 @@ impl Widener<'_> {
     }
 
     pub(super) fn define(&mut self, instruction: Value, result: Wide) {
-        let is_elsewhere = |user: &Value| user.opcode() == Some(Opcode::Phi) || user.block() != instruction.block();
-        if self.analysis.storage.home(instruction) != Some(&Home::Recomputed)
-            && instruction.users().iter().any(is_elsewhere)
-        {
+        if self.analysis.storage.home(instruction) != Some(&Home::Recomputed) && leaves_its_block(instruction) {
             self.write(Variable::Result(instruction), result.clone().into_parts());
         }
         self.known.insert(instruction, result);
@@ -119,6 +116,12 @@ impl Widener<'_> {
         self.write(variable, poison);
     }
 
+    pub(super) fn new_variable(&mut self, ty: Type) -> Value {
+        let variable = self.frame.variable(ty);
+        self.state.push(variable);
+        variable
+    }
+
     fn layout_of(&self, variable: Variable) -> (Shape, Vec<Type>) {
         let (Variable::Result(value) | Variable::Incoming(value)) = variable;
         let shape = self.analysis.shapes.of(value);
@@ -132,7 +135,7 @@ impl Widener<'_> {
             return offsets.iter().map(|&at| self.builder.offset(self.vector.record, Value::i64(at as i64))).collect();
         }
         if !self.variables.contains_key(&variable) {
-            let places = self.layout_of(variable).1.into_iter().map(|ty| self.frame.variable(ty)).collect();
+            let places = self.layout_of(variable).1.into_iter().map(|ty| self.new_variable(ty)).collect();
             self.variables.insert(variable, places);
         }
         self.variables[&variable].clone()

@@ -1,0 +1,71 @@
+//! Lets a sub-group that polls an atomic give way to the others, so that each makes independent forward progress.
+//!
+//! At the top of a polling loop the vector copies all its variables to its record, notes where it was, and leaves the
+//! region. The group runs the region again and again until no vector has done so.
+
+use super::Widener;
+use crate::llvm::{Block, Type, Value};
+
+const NOT_STARTED: i32 = 0;
+const FINISHED: i32 = -1;
+
+pub struct Suspensions {
+    /// Where the vector finds out how far it had got.
+    dispatch: Block,
+    from_start: Block,
+    /// For each point, the block that stops and the one that goes on.
+    points: Vec<[Block; 2]>,
+}
+
+impl Widener<'_> {
+    /// Comes before all other code of the region.
+    pub(super) fn begin_suspensions(&self) -> Option<Suspensions> {
+        self.analysis.suspends().then(|| {
+            let (dispatch, from_start) = (self.builder.block(), self.new_block("from.start"));
+            self.builder.move_to_end(from_start);
+            Suspensions { dispatch, from_start, points: Vec::new() }
+        })
+    }
+
+    /// No value but those in variables may be used across this.
+    pub(super) fn suspend(&self, suspensions: &mut Suspensions) {
+        let point = [self.builder.block(), self.new_block("resume")];
+        suspensions.points.push(point);
+        self.builder.move_to_end(point[1]);
+    }
+
+    /// `variables` are all of the region's, which only now are known.
+    pub(super) fn finish_suspensions(&self, suspensions: Suspensions, variables: &[Value], end: Block) {
+        let (builder, frame) = (self.builder, self.frame);
+        let place = |offset: u64| builder.offset(self.vector.record, Value::i64(offset as i64));
+        let progress = || place(self.analysis.storage.suspended);
+        let each_variable = |copy: &dyn Fn(Type, Value, Value)| {
+            let mut offset = self.analysis.storage.suspended + size_of::<i32>() as u64;
+            for &variable in variables {
+                copy(variable.allocated_type(), variable, place(offset));
+                offset += self.analysis.layout.stored_size(variable.allocated_type());
+            }
+            assert!(offset <= self.analysis.storage.record_bytes(), "the record has room for every variable");
+        };
+        let copy = |ty, from, to| _ = builder.store_aligned(builder.load_aligned(ty, from, 1), to, 1);
+        let mut cases = vec![(Value::i32(NOT_STARTED), suspensions.from_start)];
+        for ([stop, resume], number) in suspensions.points.into_iter().zip(1..) {
+            builder.move_to_end(stop);
+            each_variable(&copy);
+            builder.store(Value::i32(number), progress());
+            builder.store(Value::bool(true), frame.any_suspended);
+            builder.jump(end);
+
+            let restore = self.new_block("restore");
+            builder.move_to_end(restore);
+            each_variable(&|ty, variable, saved| copy(ty, saved, variable));
+            builder.jump(resume);
+            cases.push((Value::i32(number), restore));
+        }
+        builder.move_to_end(suspensions.dispatch);
+        let noted = builder.load(Type::int(32), progress());
+        let point = builder.select(builder.load(Type::int(1), frame.is_repeat), noted, Value::i32(NOT_STARTED));
+        builder.store(Value::i32(FINISHED), progress());
+        builder.switch(point, end, &cases);
+    }
+}
