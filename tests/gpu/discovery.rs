@@ -45,6 +45,20 @@ on_machines! { || assert_works(&Session::new());
     lost_interrupts_do_no_harm: "gfx1100,inject=lost-interrupt";
 }
 
+#[test]
+fn every_kind_of_chip_takes_our_queues_scratch_and_sdma() {
+    let settings = [crate::NO_SELF_TEST, ("AMDOCL_GPU_SDMA", "1")];
+    simulated("gfx900,gfx908,gfx950,gfx1010,gfx1151,gfx1200,cus=16", &settings, || {
+        for gpu in Device::all(CL_DEVICE_TYPE_GPU) {
+            let session = Session::on(gpu);
+            let buffer = session.buffer(&[7u32; 64]);
+            assert_eq!(session.read(&buffer), [7; 64]);
+            session.run(&crate::spill_kernel(&session, 200), &[&buffer, &0u32], &[64], None);
+        }
+        assert_eq!(counter("scratch_stalls"), 6);
+    });
+}
+
 fn try_queue(context: &Context, device: &Device) -> support::Result<()> {
     support::create(|code| unsafe { clCreateCommandQueue(context.raw(), device.raw(), 0, code) }).map(drop)
 }

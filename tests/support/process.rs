@@ -67,6 +67,18 @@ pub fn repeat_all_on_simulated_gpu() {
     assert!(output.status.success() && !stdout.contains("running 0 tests"), "{}\n{stdout}\n{stderr}", output.status);
 }
 
+/// Checks that a program also compiles and links for each chip that `TEST_CHIPS` lists, with commas between them.
+pub(super) fn build_for_chips(source: &[u8], options: &str) {
+    let Ok(chips) = env::var("TEST_CHIPS") else { return };
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, source).unwrap();
+    for chip in chips.split(',') {
+        let mut compiler = Command::new(tree().join("libexec/amdocl-compiler"));
+        let output = compiler.arg(file.path()).args(["--gpu", chip, &format!("--options={options}")]).output().unwrap();
+        assert!(output.status.success(), "{chip}: {}", String::from_utf8_lossy(&output.stderr));
+    }
+}
+
 fn simulator() -> String {
     tree().join("lib/libamdocl_sim.so").to_str().unwrap().to_owned()
 }

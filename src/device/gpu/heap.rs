@@ -4,13 +4,14 @@
 //! of two and served from slabs of equal slots, which makes every slot naturally aligned.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::io::ErrorKind;
 use std::ptr::NonNull;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::kfd::{Kind, Memory};
 use super::open::Gpu;
-use crate::device::{Allocation, Result};
+use crate::device::{Allocation, Error, Result};
 use crate::process::lock;
 
 const SMALLEST_SLOT: u64 = 256;
@@ -84,7 +85,9 @@ impl Heap {
             None => {
                 let (bytes, alignment) =
                     slot_bytes.map_or((size, alignment), |slot| ((slot * MOST_SLOTS).min(LARGEST_SLAB), slot));
-                let memory = gpu.adapter.allocate(region.kind(), bytes, alignment)?;
+                let memory = gpu.adapter.allocate(region.kind(), bytes, alignment).map_err(|error| {
+                    if error.kind() == ErrorKind::OutOfMemory { Error::OutOfDeviceMemory } else { error.into() }
+                })?;
                 lock(&self.state).add(region, slot_bytes.unwrap_or(memory.bytes()), memory)
             }
         };

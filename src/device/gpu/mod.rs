@@ -140,10 +140,7 @@ fn describe(number: usize, node: &Node) -> DeviceInfo {
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Error {
-        match error.kind() {
-            io::ErrorKind::OutOfMemory => Error::OutOfDeviceMemory,
-            _ => Error::OutOfResources(error.to_string()),
-        }
+        Error::OutOfResources(error.to_string())
     }
 }
 

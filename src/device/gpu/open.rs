@@ -47,9 +47,9 @@ impl Gpu {
     pub fn ready(number: usize, node: &Node) -> Result<&'static Gpu> {
         let gpu = Gpu::open(number, node)?;
         gpu.check()?;
-        if !gpu.ready.load(Ordering::Acquire) {
+        if !gpu.is_ready() {
             let _preparing = lock(&gpu.preparing);
-            if !gpu.ready.load(Ordering::Acquire) {
+            if !gpu.is_ready() {
                 gpu.equip()?;
                 if settings::get().gpu_self_test {
                     self_test::quick(gpu)?;
@@ -101,6 +101,10 @@ impl Gpu {
             self.built_ins.get_or_init(|| (blitter, handler));
         }
         Ok(())
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.ready.load(Ordering::Acquire)
     }
 
     pub fn is_equipped(&self) -> bool {

@@ -21,6 +21,9 @@ pub const FULL_RING_PAUSE: Duration = Duration::from_micros(200);
 /// How long a ring keeps scratch that no kernel uses.
 pub const SCRATCH_PATIENCE: Duration = Duration::from_secs(1);
 
+/// Giving scratch back costs the next launch a new queue, so this much is kept while the ring has a stream.
+const KEPT_SCRATCH_BYTES: u64 = 64 << 20;
+
 pub struct Rings {
     /// For the driver's own work, which must not wait behind a long kernel.
     pub service: Ring,
@@ -62,8 +65,9 @@ struct State {
     queue: Option<ComputeQueue>,
     /// Declared after the queue, which uses it.
     scratch: Option<Scratch>,
-    /// Whether a kernel needed scratch since the monitor last looked, and when it last did find so.
-    scratch_wanted: (bool, Option<Instant>),
+    /// Set by launches, and turned into a time by the monitor.
+    scratch_wanted: bool,
+    scratch_last_wanted: Option<Instant>,
     in_flight: InFlight,
     outside_writes_seen: u64,
 }
@@ -94,7 +98,7 @@ impl Ring {
                     if std::mem::replace(&mut state.outside_writes_seen, writes) != writes {
                         fences.acquire = Scope::System;
                     }
-                    state.scratch_wanted.0 |= dispatch.private_bytes != 0;
+                    state.scratch_wanted |= dispatch.private_bytes != 0;
                 }
                 state.in_flight.push(step.clone(), kernel.cloned());
                 queue.push(&packet, fences, &step.signal);
@@ -106,7 +110,7 @@ impl Ring {
     }
 
     /// Restarts or replaces a queue that has stopped, and gives back scratch that has long been idle. Returns whether
-    /// the ring holds scratch.
+    /// there is scratch to look at again soon.
     pub fn attend(&self, gpu: &'static Gpu) -> bool {
         let mut state = lock(&self.state);
         if let Err(what) = state.resume(gpu) {
@@ -115,13 +119,15 @@ impl Ring {
             crate::log!("{}", fault.0);
             state.close(&fault);
         }
-        if state.scratch.is_some() {
-            if state.scratch_wanted.0 {
-                state.scratch_wanted = (false, Some(Instant::now()));
-            }
-            if state.scratch_wanted.1.is_none_or(|last| last.elapsed() >= SCRATCH_PATIENCE) {
-                state.give_back_scratch();
-            }
+        let Some(scratch) = &state.scratch else { return false };
+        if scratch.wave_bytes * scratch.waves <= KEPT_SCRATCH_BYTES && self.streams.load(Ordering::Relaxed) > 0 {
+            return false;
+        }
+        if std::mem::take(&mut state.scratch_wanted) {
+            state.scratch_last_wanted = Some(Instant::now());
+        }
+        if state.scratch_last_wanted.is_none_or(|last| last.elapsed() >= SCRATCH_PATIENCE) {
+            state.give_back_scratch();
         }
         state.scratch.is_some()
     }
@@ -156,7 +162,7 @@ impl State {
                     format!("needs {private_bytes} bytes of private memory for each work-item, and {}", sentence(error))
                 })?;
                 queue.resume_with_scratch(scratch.address(), scratch.wave_bytes, scratch.waves);
-                (self.scratch, self.scratch_wanted.0) = (Some(scratch), true);
+                (self.scratch, self.scratch_wanted) = (Some(scratch), true);
                 Ok(())
             }
         }

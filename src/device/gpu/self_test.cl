@@ -3,6 +3,7 @@ kernel void amdocl_memories(global uint *out, uint zero) {
     local uint shared[64];
     uint own[200];
     uint item = get_local_id(0);
+#pragma nounroll
     for (uint i = 0; i < 200; i++)
         own[(i + zero) % 200] = get_global_id(0) + i;
     shared[item] = own[(item + zero) % 200] - item;

@@ -13,12 +13,13 @@ use crate::process::now_ns;
 
 pub type Stage = (&'static str, fn(&'static Gpu) -> Result<()>);
 
-pub const STAGES: [Stage; 9] = [
+pub const STAGES: [Stage; 10] = [
     ("allocate memory", allocate),
     ("run an empty packet", empty_packet),
     ("load the trap handler and blit kernels", Gpu::equip),
     ("fill, write and read VRAM with kernels", quick),
     ("read timestamps", timestamps),
+    ("share system memory with kernels", shared),
     ("copy with SDMA", sdma),
     ("copy from pinned memory", pinned),
     ("run a kernel with local and private memory", |gpu| run_kernel(gpu, "amdocl_memories")),
@@ -66,6 +67,24 @@ fn timestamps(gpu: &'static Gpu) -> Result<()> {
         [before, start + TOLERANCE_NS, end + TOLERANCE_NS, after + 2 * TOLERANCE_NS].is_sorted()
     });
     expect(plausible, || format!("a kernel that ran between {before} and {after} ns was stamped {times:?}"))
+}
+
+/// The second round finds the first one's lines in the GPU's cache.
+fn shared(gpu: &'static Gpu) -> Result<()> {
+    for placement in [Placement::Coherent, Placement::Shared] {
+        let block = gpu.allocate(&MemoryRequest { bytes: 2 * BYTES, alignment: 256, placement })?;
+        let (from, to) = (linear(block.address(), true), linear(block.address() + BYTES as u64, true));
+        for sent in [sample(BYTES), vec![0; BYTES]] {
+            // SAFETY: `run` waits for the copy, and the block is otherwise idle.
+            let found = unsafe {
+                block.write(0, &sent);
+                GpuStream::run(gpu, |batch| batch.copy(from, to, [BYTES, 1, 1]))?;
+                std::slice::from_raw_parts(to.address as *const u8, BYTES)
+            };
+            expect(found == sent, || format!("{placement:?} memory holds stale data"))?;
+        }
+    }
+    Ok(())
 }
 
 fn sdma(gpu: &'static Gpu) -> Result<()> {

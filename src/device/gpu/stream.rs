@@ -17,8 +17,9 @@ use super::transfer::Staging;
 use crate::device::{Command, Error, Fault, Observe, Point, Result, Stream, Timeline};
 use crate::process::now_ns;
 
-/// The driver's own work takes microseconds. A GPU that needs longer than this for it does not work.
-const SERVICE_PATIENCE: Duration = Duration::from_secs(30);
+/// The driver's own work takes microseconds, so a GPU that needs this long for its first does not work. Later, a
+/// program's kernels may rightly keep every compute unit busy for longer.
+const FIRST_PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct GpuStream {
     pub gpu: &'static Gpu,
@@ -48,16 +49,19 @@ impl GpuStream {
     pub fn run(gpu: &'static Gpu, record: impl FnOnce(&mut Batch<'_>) -> Result<()>) -> Result<()> {
         let mut stream = GpuStream::on(gpu, &gpu.rings.service, 0);
         let value = stream.record(record)?;
-        if !stream.line.wait_for(value, SERVICE_PATIENCE) {
-            gpu.lose(format!("{} did not answer for {SERVICE_PATIENCE:?}", gpu.node().chip.name()));
-            stream.line.wait(value);
+        if !gpu.is_ready() && !stream.line.wait_for(value, FIRST_PATIENCE) {
+            gpu.lose(format!("{} did not answer for {FIRST_PATIENCE:?}", gpu.node().chip.name()));
         }
+        stream.line.wait(value);
         stream.line.fault(value).map_or(Ok(()), |fault| Err(Error::Unavailable(fault.0.to_string())))
     }
 
     /// An error means that nothing was submitted. A failure part of the way shows as the submission's fault.
     fn record(&mut self, record: impl FnOnce(&mut Batch<'_>) -> Result<()>) -> Result<u64> {
         self.gpu.check()?;
+        if self.gpu.heap.has_shared_memory() {
+            self.gpu.rings.note_outside_write();
+        }
         let mut batch = Batch::new(self);
         let outcome = record(&mut batch);
         let mut submission = batch.submission;
@@ -94,9 +98,6 @@ impl Stream for GpuStream {
             }
             batch.wait_in_ring()?;
             batch.submission.waiting_steps = batch.submission.steps.len();
-            if gpu.heap.has_shared_memory() {
-                gpu.rings.note_outside_write();
-            }
 
             let last_release = if observe.host_visible { Scope::System } else { Scope::Agent };
             for (index, command) in work.iter().enumerate() {

@@ -30,7 +30,6 @@ bitflags::bitflags! {
         const VRAM = 1 << 0;
         const GTT = 1 << 1;
         const USERPTR = 1 << 2;
-        const DOORBELL = 1 << 3;
         const MMIO = 1 << 4;
         const UNCACHED = 1 << 25;
         const COHERENT = 1 << 26;
@@ -89,12 +88,11 @@ impl Memory {
         memory.make_resident()
     }
 
-    /// The process's doorbells on this GPU. They are mapped to the GPU too, as firmware may ring them.
+    /// The process's doorbells on this GPU. Only the CPU rings them, so they need no buffer.
     pub(super) fn doorbells(space: &'static AddressSpace, offset: u64, bytes: u64) -> io::Result<Memory> {
         let mut memory = Memory::reserve(space, bytes, PAGE)?;
-        memory.back(Flags::DOORBELL | Flags::COHERENT, 0)?;
         memory.map_on_host(Some((space.kfd, offset)))?;
-        memory.make_resident()
+        Ok(memory)
     }
 
     /// The page with the register that drains the CPU's writes to VRAM.
@@ -168,7 +166,7 @@ impl Memory {
     }
 
     pub(super) fn handle(&self) -> u64 {
-        self.handle.expect("every constructor backs the buffer")
+        self.handle.expect("only doorbells have no buffer")
     }
 
     pub fn address(&self) -> u64 {
