@@ -6,21 +6,27 @@
 #[path = "../tests/isa/card.rs"]
 mod card;
 
-use std::time::Instant;
-
 use card::Card;
 
 const ITEMS: usize = 1 << 18;
-const ROUNDS: usize = 15;
+const ROUNDS: usize = 5;
+
+/// The time that this thread has spent running, which other programs do not add to.
+fn processor_seconds() -> f64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is valid for writing.
+    assert_eq!(unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) }, 0);
+    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
+}
 
 /// The best of several rounds, in millions.
 fn rate(card: &mut Card, kernel: &str, wave_size: usize) -> f64 {
     let values: Vec<f32> = (0..ITEMS).map(|index| 0.3 + (index % 97) as f32 / 400.0).collect();
     let arguments = [(); 3].map(|()| card.upload(&values));
     let round = |_| {
-        let start = Instant::now();
+        let start = processor_seconds();
         card.run(kernel, ITEMS, &arguments);
-        card.instructions as f64 * wave_size as f64 / start.elapsed().as_secs_f64() / 1e6
+        card.instructions as f64 * wave_size as f64 / (processor_seconds() - start) / 1e6
     };
     (0..ROUNDS).map(round).fold(0.0, f64::max)
 }

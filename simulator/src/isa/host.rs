@@ -14,17 +14,17 @@ pub fn is_supported() -> bool {
 
 /// Defines a function that boxes a closure, compiled for AVX2 along with all that is inlined into it.
 macro_rules! accelerator {
-    ($(#[$doc:meta])* $name:ident($($argument:ident: $type:ty),*) -> $result:ty) => {
+    ($(#[$doc:meta])* $visibility:vis fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?) => {
         $(#[$doc])*
-        pub fn $name<F>(body: F) -> Box<dyn Fn($($type),*) -> $result + Send>
+        $visibility fn $name<F>(body: F) -> Box<dyn Fn($($type),*) $(-> $result)? + Send>
         where
-            F: Fn($($type),*) -> $result + Send + 'static,
+            F: Fn($($type),*) $(-> $result)? + Send + 'static,
         {
             // A closure inherits the features of the function that it is written in.
             #[target_feature(enable = "avx2,fma,f16c")]
-            fn with_features<F>(body: F) -> Box<dyn Fn($($type),*) -> $result + Send>
+            fn with_features<F>(body: F) -> Box<dyn Fn($($type),*) $(-> $result)? + Send>
             where
-                F: Fn($($type),*) -> $result + Send + 'static,
+                F: Fn($($type),*) $(-> $result)? + Send + 'static,
             {
                 Box::new(move |$($argument),*| body($($argument),*))
             }

@@ -54,6 +54,18 @@ const LANE_BITS: [u32; LANES] = {
     bits
 };
 
+/// Each byte of a mask, spread over eight lanes. Computing this instead leads the compiler to masked stores, which are
+/// slow on AMD's processors.
+static SPREAD_BYTES: [[u32; 8]; 256] = {
+    let mut table = [[0; 8]; 256];
+    let mut index = 0;
+    while index < 256 * 8 {
+        table[index / 8][index % 8] = 0u32.wrapping_sub((index as u32 / 8) >> (index % 8) & 1);
+        index += 1;
+    }
+    table
+};
+
 impl Row {
     #[inline(always)]
     pub fn splat(value: u32) -> Self {
@@ -72,7 +84,7 @@ impl Row {
     /// All ones in the lanes of `mask`, and zero in the others.
     #[inline(always)]
     pub fn from_mask(mask: u32) -> Self {
-        Self::from_fn(|lane| if mask & LANE_BITS[lane] != 0 { !0 } else { 0 })
+        bytemuck::cast(mask.to_le_bytes().map(|byte| SPREAD_BYTES[usize::from(byte)]))
     }
 
     /// The inverse of [`Row::from_mask`].
@@ -316,7 +328,7 @@ pub type Handler = Box<dyn Fn(&mut Wave, &mut Context<'_>) -> Step + Send>;
 
 accelerator! {
     /// A handler that works on whole rows.
-    vector_handler(wave: &mut Wave, context: &mut Context<'_>) -> Step
+    pub fn vector_handler(wave: &mut Wave, context: &mut Context<'_>) -> Step
 }
 
 /// A handler that only touches the wave, and cannot fail.

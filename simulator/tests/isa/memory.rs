@@ -69,7 +69,8 @@ fn a_buffer_ends_where_its_descriptor_says() {
 
 #[test]
 fn atomics_combine_every_lane() {
-    let cases: [(&str, fn(i64, i64) -> i64); 7] = [
+    type Combine = fn(i64, i64) -> i64;
+    let cases: [(&str, Combine); 7] = [
         ("add", i64::wrapping_add),
         ("sub", i64::wrapping_sub),
         ("and", |a, b| a & b),

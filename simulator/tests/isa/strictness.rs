@@ -24,7 +24,8 @@ fn registers_lds_and_scratch_start_as_noise() {
 
 #[test]
 fn approximate_instructions_are_often_one_ulp_off_and_never_more() {
-    let cases: [(&str, fn(f64) -> f64); 6] = [
+    type Exact = fn(f64) -> f64;
+    let cases: [(&str, Exact); 6] = [
         ("rcpf", f64::recip),
         ("sqrtf", f64::sqrt),
         ("rsqf", |x| x.powf(-0.5)),

@@ -10,6 +10,8 @@ pub type Data = [Row; 4];
 /// The longest run that the machine is asked for.
 const WINDOW: usize = 1024;
 
+const ROW_BYTES: usize = size_of::<Row>();
+
 pub struct Spaces<'a> {
     machine: &'a mut dyn Machine,
     lds: Local<'a>,
@@ -30,7 +32,7 @@ struct Local<'a> {
 impl<'a> Spaces<'a> {
     #[inline(always)]
     pub fn new(wave: &'a mut Wave, context: &'a mut Context<'_>, half: usize) -> Self {
-        let size = wave.scratch.len() / LANES >> (wave.halves() - 1);
+        let size = (wave.scratch.len() / LANES) >> (wave.halves() - 1);
         Self {
             machine: context.machine,
             lds: Local { name: "LDS", size: context.lds.len(), stride: 0, bytes: context.lds },
@@ -173,6 +175,13 @@ fn runs(addresses: &[u64; LANES], mask: u32, bytes: usize) -> impl Iterator<Item
     lanes_of(mask & !continuing).map(move |lane| (lane, 1 + (continuing >> lane >> 1).trailing_ones() as usize))
 }
 
+/// Where lane 0 begins, if the lanes of `mask` lie in memory as they do in a row.
+#[inline(always)]
+fn dense(offsets: &Row, mask: u32, bytes: usize) -> Option<usize> {
+    let astray = Row::from_fn(|lane| if offsets[lane] == offsets[0].wrapping_add(4 * lane as u32) { 0 } else { !0 });
+    (bytes == 4 && astray.mask() & mask == 0).then_some(offsets[0] as usize)
+}
+
 /// Every offset must be safe to read, in `mask` or not.
 #[inline(always)]
 fn gather(memory: &[u8], offsets: &Row, mask: u32, bytes: usize, rows: &mut [Row]) {
@@ -183,6 +192,9 @@ fn gather(memory: &[u8], offsets: &Row, mask: u32, bytes: usize, rows: &mut [Row
             word[..BYTES].copy_from_slice(&memory[offset..offset + BYTES]);
             u32::from_le_bytes(word)
         })
+    }
+    if let Some(words) = dense(offsets, mask, bytes).and_then(|start| memory[start..].first_chunk::<ROW_BYTES>()) {
+        return rows[0].merge(&bytemuck::cast(*words), mask);
     }
     for (index, row) in rows.iter_mut().enumerate() {
         let memory = &memory[4 * index..];
@@ -203,6 +215,12 @@ fn scatter(memory: &mut [u8], offsets: &Row, mask: u32, bytes: usize, rows: &[Ro
             let offset = offsets[lane] as usize;
             memory[offset..offset + BYTES].copy_from_slice(&row[lane].to_le_bytes()[..BYTES]);
         }
+    }
+    if let Some(words) = dense(offsets, mask, bytes).and_then(|start| memory[start..].first_chunk_mut::<ROW_BYTES>()) {
+        let mut row: Row = bytemuck::cast(*words);
+        row.merge(&rows[0], mask);
+        *words = bytemuck::cast(row);
+        return;
     }
     for (index, row) in rows.iter().enumerate() {
         let memory = &mut memory[4 * index..];

@@ -129,7 +129,7 @@ fn relative(wave: &Wave, base: usize) -> Option<usize> {
 }
 
 fn lane_mut(wave: &mut Wave, register: usize, lane: usize) -> &mut u32 {
-    let half = lane / LANES & (wave.halves() - 1);
+    let half = (lane / LANES) & (wave.halves() - 1);
     &mut wave.banks[half][register][lane % LANES]
 }
 

@@ -141,7 +141,7 @@ pub type Inputs = [usize; 4];
 pub type Kernel = Box<dyn Fn(&Bank, &Inputs, &mut Output) + Send>;
 
 accelerator! {
-    kernel(bank: &Bank, inputs: &Inputs, output: &mut Output) -> ()
+    fn kernel(bank: &Bank, inputs: &Inputs, output: &mut Output)
 }
 
 pub struct Operation {

@@ -4,7 +4,7 @@ use half::f16;
 
 use super::dpp::Dpp;
 use super::operation::{Inputs, Kernel, Kind, Lane, Output};
-use crate::isa::host::{Rounding, narrow_to_halves, widen_halves};
+use crate::isa::host::{Rounding, accelerator, narrow_to_halves, widen_halves};
 use crate::isa::scalar;
 use crate::isa::syntax::{Operand, Value};
 use crate::isa::wave::{Bank, Handler, LANES, Mode, Row, STAGING, Wave, vector_handler};
@@ -59,32 +59,32 @@ impl Source {
         self.kind.is_narrow() || self.clear | self.flip != 0
     }
 
-    /// Puts the operand into `row`, and the one after if it is wide.
+    /// Spreads a scalar operand over `row`, and the one after if it is wide.
+    #[inline(always)]
+    fn broadcast(&self, wave: &mut Wave, half: usize, row: usize) {
+        let Place::Scalar(source) = self.place else { return };
+        let (value, bank) = (source.read(wave), &mut wave.banks[half]);
+        if self.kind == Kind::Flag {
+            bank[row] = Row::from_mask((value >> (half * LANES)) as u32);
+        } else {
+            bank[row] = Row::splat(value as u32);
+            if self.kind.is_wide() {
+                bank[row + 1] = Row::splat((value >> 32) as u32);
+            }
+        }
+    }
+
+    /// Puts any operand into `row`, and the one after if it is wide, as the kernel wants it.
     #[inline(always)]
     fn stage(&self, wave: &mut Wave, half: usize, row: usize, flush: bool) {
-        let wide = self.kind.is_wide();
-        let bank = match self.place {
-            Place::Scalar(source) => {
-                let (value, bank) = (source.read(wave), &mut wave.banks[half]);
-                if self.kind == Kind::Flag {
-                    bank[row] = Row::from_mask((value >> (half * LANES)) as u32);
-                    return;
-                }
-                bank[row] = Row::splat(value as u32);
-                if wide {
-                    bank[row + 1] = Row::splat((value >> 32) as u32);
-                }
-                bank
+        self.broadcast(wave, half, row);
+        let (bank, wide) = (&mut wave.banks[half], self.kind.is_wide());
+        if let Place::Vector(register) = self.place {
+            bank[row] = bank[register];
+            if wide {
+                bank[row + 1] = bank[register + 1];
             }
-            Place::Vector(register) => {
-                let bank = &mut wave.banks[half];
-                bank[row] = bank[register];
-                if wide {
-                    bank[row + 1] = bank[register + 1];
-                }
-                bank
-            }
-        };
+        }
         if self.is_modified() {
             bank[row + usize::from(wide)].update(|bits| bits >> self.shift & !self.clear ^ self.flip);
         }
@@ -173,6 +173,12 @@ impl Target {
     }
 }
 
+accelerator! {
+    fn evaluator(pipeline: &Pipeline, wave: &mut Wave, half: usize, output: &mut Output) -> u32
+}
+
+type Evaluator = Box<dyn Fn(&Pipeline, &mut Wave, usize, &mut Output) -> u32 + Send>;
+
 pub struct Pipeline {
     kernel: Kernel,
     sources: Vec<Source>,
@@ -185,6 +191,10 @@ pub struct Pipeline {
     /// The scalar register that takes each lane's flag.
     flags: Option<u8>,
     uses_floats: bool,
+    /// Nothing is modified or permuted, as in most instructions.
+    is_simple: bool,
+    /// [`Pipeline::evaluate_in_full`], kept out of line so that simple instructions do not pay for it.
+    in_full: Evaluator,
 }
 
 impl Pipeline {
@@ -203,47 +213,56 @@ impl Pipeline {
             }
         }
         let uses_floats = sources.iter().map(|source| source.kind).chain(target.map(|t| t.kind)).any(Kind::is_float);
-        Self { kernel, sources, inputs, staged, dpp, target, flags, uses_floats }
+        let is_modified = sources.iter().any(Source::is_modified) || target.is_some_and(|target| target.is_modified());
+        let is_simple = !is_modified && dpp.is_none();
+        let in_full = evaluator(
+            #[inline(always)]
+            |pipeline, wave, half, output| pipeline.evaluate_in_full(wave, half, output),
+        );
+        Self { kernel, sources, inputs, staged, dpp, target, flags, uses_floats, is_simple, in_full }
+    }
+
+    #[inline(always)]
+    fn is_plain_in(&self, mode: Mode) -> bool {
+        !self.uses_floats | mode.is_plain()
     }
 
     /// Computes one half into `output`, and says which lanes to write.
     #[inline(always)]
     fn evaluate(&self, wave: &mut Wave, half: usize, output: &mut Output) -> u32 {
-        let mut lanes = wave.exec(half);
-        if let Some(dpp) = &self.dpp {
-            lanes = dpp.permute(&mut wave.banks[half], half, lanes);
-        }
-        if self.uses_floats && !wave.mode.is_plain() {
-            self.evaluate_in_mode(wave, half, output);
-            return lanes;
+        if !(self.is_simple & self.is_plain_in(wave.mode)) {
+            return (self.in_full)(self, wave, half, output);
         }
         for (source, row) in &self.staged {
-            source.stage(wave, half, *row, false);
+            source.broadcast(wave, half, *row);
         }
         (self.kernel)(&wave.banks[half], &self.inputs, output);
-        if let Some(target) = self.target.as_ref().filter(|target| target.is_modified()) {
-            target.modify(output, wave.mode);
-        }
-        lanes
+        wave.exec(half)
     }
 
-    /// The slower way, for a wave that flushes denormals or rounds in another direction.
-    #[inline(never)]
-    fn evaluate_in_mode(&self, wave: &mut Wave, half: usize, output: &mut Output) {
-        let mode = wave.mode;
-        for (source, row) in self.sources.iter().zip(STAGED) {
-            source.stage(wave, half, row, mode.flushes_inputs(source.kind == Kind::F32));
+    #[inline(always)]
+    fn evaluate_in_full(&self, wave: &mut Wave, half: usize, output: &mut Output) -> u32 {
+        let (mode, exec) = (wave.mode, wave.exec(half));
+        let lanes = self.dpp.as_ref().map_or(exec, |dpp| dpp.permute(&mut wave.banks[half], half, exec));
+        // A wave that flushes denormals needs a copy of every source.
+        let plain = self.is_plain_in(mode);
+        let inputs = if plain { &self.inputs } else { &STAGED };
+        for (source, &row) in self.sources.iter().zip(inputs) {
+            if STAGED.contains(&row) {
+                source.stage(wave, half, row, mode.flushes_inputs(source.kind == Kind::F32));
+            }
         }
-        let Some(target) = self.target.filter(|target| target.kind.is_float()) else {
-            return (self.kernel)(&wave.banks[half], &STAGED, output);
-        };
-        let single = target.kind == Kind::F32;
-        let _rounding = Some(mode.rounding(single)).filter(|&way| way != Rounding::NEAREST).map(Rounding::set);
-        (self.kernel)(&wave.banks[half], &STAGED, output);
-        target.modify(output, mode);
-        if mode.flushes_results(single) {
-            flush_denormals(target.kind, &mut output.low, &mut output.high);
+        let float_result = self.target.map(|target| target.kind).filter(|kind| !plain && kind.is_float());
+        let rounding = float_result.map(|kind| mode.rounding(kind == Kind::F32));
+        let _rounding = rounding.filter(|&way| way != Rounding::NEAREST).map(Rounding::set);
+        (self.kernel)(&wave.banks[half], inputs, output);
+        if let Some(target) = &self.target {
+            target.modify(output, mode);
         }
+        if let Some(kind) = float_result.filter(|&kind| mode.flushes_results(kind == Kind::F32)) {
+            flush_denormals(kind, &mut output.low, &mut output.high);
+        }
+        lanes
     }
 
     #[inline(always)]
