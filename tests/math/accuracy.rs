@@ -1,0 +1,119 @@
+//! Holds every function to its bound. With `--nocapture` the worst errors are printed.
+
+use crate::catalog::{self, Case, ROUNDED};
+use crate::format::{Format, same};
+use crate::inputs::{self, Operands, Shape};
+use crate::kernel::evaluate;
+use crate::mpfr::Number;
+use crate::support::{self, Session};
+
+/// Seeded inputs for each function and format. `TEST_MATH_INPUTS` sets another number.
+const QUICK: usize = 1500;
+
+/// The error of `result` in ulps, or infinity where one answer is prescribed and this is another.
+fn error(case: &Case, format: Format, operands: Operands, reference: &Number, result: f64) -> f64 {
+    let nearest = reference.round(format);
+    let is_exact = reference.minus(&nearest.into()).to_f64() == 0.0;
+    let is_edge = |value: f64| value == 0.0 || !value.is_finite();
+    let at_edge = is_edge(operands.x) || (case.shape == Shape::Xy && is_edge(operands.y));
+    let prescribed = case.edge_cases && (reference.exponent().is_none() || (at_edge && is_exact));
+    if prescribed || case.bounds[format as usize] == Some(ROUNDED) || (is_edge(nearest) && same(result, nearest)) {
+        return if same(result, nearest) { 0.0 } else { f64::INFINITY };
+    }
+
+    // An infinity counts as the power of two after the largest number.
+    let result = match result.is_infinite() {
+        true => Number::from(result.signum()).times_power_of_two(format.max_exponent() + 1),
+        false => result.into(),
+    };
+    let exponent = reference.exponent().max(Number::from(case.least_magnitude).exponent()).unwrap_or(i32::MIN);
+    let ulps = reference.minus(&result).times_power_of_two(-format.last_place(exponent)).to_f64().abs();
+    if ulps.is_nan() { f64::INFINITY } else { ulps }
+}
+
+fn hold_to_bounds(cases: Vec<Case>) {
+    let session = Session::new();
+    let seeded = std::env::var("TEST_MATH_INPUTS").map_or(QUICK, |count| count.parse().expect("a number of inputs"));
+    let mut failures = Vec::new();
+    for case in &cases {
+        for (format, bound) in Format::ALL.into_iter().zip(case.bounds) {
+            let Some(bound) = bound else { continue };
+            let operands = inputs::operands(case.shape, format, seeded);
+            let results = evaluate(&session, format, &case.expression, case.options, &operands);
+            let errors = operands.into_iter().zip(results).filter_map(|(operands, result)| {
+                let reference = (case.reference)(operands, format);
+                let (error, expected) = (error(case, format, operands, &reference, result), reference.to_f64());
+                (case.domain)(operands, expected).then_some((error, operands, result, expected))
+            });
+            let (worst, operands, result, expected) = errors.max_by(|a, b| a.0.total_cmp(&b.0)).expect("some input");
+            let summary = format!("{} {} {}: {worst:.2} of {bound} ulp", format.name(), case.expression, case.options);
+            println!("{summary}");
+            if worst > bound {
+                failures.push(format!("{summary}, {result:e} for {expected:e} at {operands:?}"));
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+/// Each group runs as the device is, and on the CPU again as SSE2 code, which has no fused multiply-add.
+macro_rules! groups {
+    ($($group:ident)*) => {$(
+        mod $group {
+            use super::*;
+
+            #[test]
+            fn within_bounds() {
+                hold_to_bounds(catalog::$group());
+            }
+
+            #[test]
+            fn within_bounds_without_fma() {
+                let variables = [("AMDOCL_CPU_ISA", "sse2"), ("TEST_DEVICE", "cpu")];
+                if let Some(child) = support::isolated(&variables, || hold_to_bounds(catalog::$group())) {
+                    print!("{}", String::from_utf8_lossy(&child.stdout));
+                }
+            }
+        }
+    )*};
+}
+
+groups!(exponentials trigonometry special_functions exact_functions half_forms native_forms relaxed_forms);
+
+/// No bound promises these, but programs truncate such results to integers.
+#[test]
+fn small_whole_results_are_exact() {
+    let session = Session::new();
+    for format in [Format::Float, Format::Double] {
+        let fits = |value: f64| value <= 2.0 / format.epsilon();
+        let all_powers = (2..200).flat_map(|base| (0..53).map(move |n| (f64::from(base), n, f64::from(base).powi(n))));
+        // x^n = y
+        let powers: Vec<_> =
+            all_powers.filter(|p| fits(p.2)).map(|(x, n, y)| Operands { x, y, z: n.into(), n }).collect();
+        for claim in [
+            "pow(x, z) == y && powr(x, z) == y && pown(x, n) == y",
+            "n == 0 || rootn(y, n) == x",
+            "n != 3 || cbrt(y) == x",
+            "x != 2 || (exp2(z) == y && log2(y) == z)",
+            "x != 10 || (exp10(z) == y && log10(y) == z)",
+            "x > 10 || tgamma(x + 1) == x * tgamma(x)",
+        ] {
+            let holds = evaluate(&session, format, claim, "", &powers);
+            let exception = powers.iter().zip(holds).find(|(_, holds)| *holds != 1.0);
+            assert!(exception.is_none(), "{format:?}: {claim} fails at {exception:?}");
+        }
+    }
+}
+
+#[test]
+fn mad_rounds_once_or_twice() {
+    let session = Session::new();
+    for format in Format::ALL {
+        let operands = inputs::operands(Shape::Xyz, format, QUICK);
+        for (o, result) in operands.iter().zip(evaluate(&session, format, "mad(x, y, z)", "", &operands)) {
+            let rounded = |x, y, z| Number::fma(x, y, z).round(format);
+            let (once, twice) = (rounded(o.x, o.y, o.z), rounded(rounded(o.x, o.y, -0.0), 1.0, o.z));
+            assert!(same(result, once) || same(result, twice), "{format:?}: {result:e} at {o:?}");
+        }
+    }
+}

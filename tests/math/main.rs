@@ -1,0 +1,13 @@
+//! The maths built-ins, run through the driver and compared with MPFR. `docs/math.md` describes the method.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod accuracy;
+mod catalog;
+mod exhaustive;
+mod format;
+mod forms;
+mod inputs;
+mod kernel;
+mod mpfr;
