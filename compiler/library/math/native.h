@@ -3,9 +3,12 @@
 // `half_` functions keep every edge case, but the trigonometric ones end at 2^16 and so need no path for huge angles.
 // `native_` functions also give up subnormals. On the GPU they are the hardware's instructions.
 
-BUILTIN float half_sin(float x) { return times_sign_of(sine(reduce_moderate(magnitude(x))), x); }
-BUILTIN float half_cos(float x) { return cosine(reduce_moderate(magnitude(x))); }
-BUILTIN float half_tan(float x) { return times_sign_of(tangent(reduce_moderate(magnitude(x))), x); }
+// A huge angle counts as zero, so that its sine and cosine are still between -1 and 1.
+HELPER Angle reduce_or_drop(float x) { return reduce_moderate(magnitude(x) > moderate_limit() ? x - x : magnitude(x)); }
+
+BUILTIN float half_sin(float x) { return times_sign_of(sine(reduce_or_drop(x)), x); }
+BUILTIN float half_cos(float x) { return cosine(reduce_or_drop(x)); }
+BUILTIN float half_tan(float x) { return times_sign_of(tangent(reduce_or_drop(x)), x); }
 BUILTIN float half_exp(float x) { return exp(x); }
 BUILTIN float half_exp2(float x) { return exp2(x); }
 BUILTIN float half_exp10(float x) { return exp2(x * (LN10_1 * LOG2_E_1)); }
