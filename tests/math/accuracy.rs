@@ -1,5 +1,7 @@
 //! Holds every function to its bound. With `--nocapture` the worst errors are printed.
 
+use std::process::Output;
+
 use crate::catalog::{self, Case, ROUNDED};
 use crate::format::{Format, same};
 use crate::inputs::{self, Operands, Shape};
@@ -56,7 +58,12 @@ fn hold_to_bounds(cases: Vec<Case>) {
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
-/// Each group runs as the device is, and on the CPU again as SSE2 code, which has no fused multiply-add.
+/// Runs the calling test in a child, and passes on what that prints.
+fn relay(child: Option<Output>) {
+    print!("{}", child.map_or_else(String::new, |child| String::from_utf8_lossy(&child.stdout).into()));
+}
+
+/// Each group runs on the device under test, as SSE2 code, which has no fused multiply-add, and on the simulated GPU.
 macro_rules! groups {
     ($($group:ident)*) => {$(
         mod $group {
@@ -70,9 +77,12 @@ macro_rules! groups {
             #[test]
             fn within_bounds_without_fma() {
                 let variables = [("AMDOCL_CPU_ISA", "sse2"), ("TEST_DEVICE", "cpu")];
-                if let Some(child) = support::isolated(&variables, || hold_to_bounds(catalog::$group())) {
-                    print!("{}", String::from_utf8_lossy(&child.stdout));
-                }
+                relay(support::isolated(&variables, || hold_to_bounds(catalog::$group())));
+            }
+
+            #[test]
+            fn within_bounds_on_simulated_gpu() {
+                relay(support::simulated("gfx1100", &[], || hold_to_bounds(catalog::$group())));
             }
         }
     )*};
@@ -115,5 +125,18 @@ fn mad_rounds_once_or_twice() {
             let (once, twice) = (rounded(o.x, o.y, o.z), rounded(rounded(o.x, o.y, -0.0), 1.0, o.z));
             assert!(same(result, once) || same(result, twice), "{format:?}: {result:e} at {o:?}");
         }
+    }
+}
+
+#[test]
+fn approximate_sines_stay_in_range_at_any_angle() {
+    let session = Session::new();
+    let mut operands = inputs::operands(Shape::X, Format::Float, QUICK);
+    operands.retain(|o| o.x.is_finite());
+    for (call, limit) in
+        [("half_sin(x)", 1.0), ("half_cos(x)", 1.0), ("native_sin(x)", 1.000001), ("native_cos(x)", 1.000001)]
+    {
+        let results = evaluate(&session, Format::Float, call, "", &operands);
+        assert!(results.iter().all(|result| result.abs() <= limit), "{call}");
     }
 }
