@@ -146,6 +146,9 @@ impl CommandLine {
         }
         if dialect.features.iter().any(|feature| feature == "__opencl_c_images") {
             self.add("-D__IMAGE_SUPPORT__=1");
+        } else {
+            // clang defines it for every SPIR target.
+            self.add("-U__IMAGE_SUPPORT__");
         }
     }
 

@@ -120,3 +120,16 @@ fn kernels_share_their_programs_variables_and_no_others() {
         assert_eq!(session.read(&out), [40 + bumps]);
     }
 }
+
+#[test]
+fn the_image_macro_agrees_with_the_device() {
+    let session = Session::new();
+    let source = "kernel void k(global uint *answer) {
+        #ifdef __IMAGE_SUPPORT__
+        *answer = __IMAGE_SUPPORT__;
+        #endif
+    }";
+    let answer = session.zeroed::<u32>(1);
+    session.run(&session.build(source, "").kernel("k"), &[&answer], &[1], None);
+    assert_eq!(session.read(&answer), [session.device.info::<u32>(CL_DEVICE_IMAGE_SUPPORT)]);
+}
