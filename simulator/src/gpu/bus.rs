@@ -93,7 +93,6 @@ pub struct Bus {
     pub scalar: ScalarCache,
     /// Lent to the dispatch that is running.
     pub code: CodeCache,
-    pub random: fastrand::Rng,
     tlb: Tlb,
     /// The dispatches so far.
     launched: u64,
@@ -104,7 +103,6 @@ pub struct Bus {
 impl Bus {
     pub fn new(gpu: Arc<Gpu>) -> Self {
         Self {
-            random: fastrand::Rng::with_seed(options::get().seed.wrapping_add(gpu.index as u64)),
             gpu,
             data: DataCache::new(),
             scalar: ScalarCache::new(),
@@ -265,7 +263,7 @@ impl Bus {
             let Translation { frame, slot, .. } = self.tlb.translate(&self.gpu, address, Access::Write)?;
             if let Some(slot) = slot {
                 *slot = self.data.locate(frame, *slot);
-                self.data.write(*slot, page_offset(address), &bytes[piece]);
+                self.data.write(*slot, frame, page_offset(address), &bytes[piece]);
             } else {
                 frame.write(page_offset(address), &bytes[piece]);
             }
@@ -286,7 +284,7 @@ impl Bus {
         let mut old = [0; 8];
         old[..size].copy_from_slice(&self.data.contents(*slot)[offset..offset + size]);
         let old = u64::from_le_bytes(old);
-        self.data.write(*slot, offset, &update(old).to_le_bytes()[..size]);
+        self.data.write(*slot, frame, offset, &update(old).to_le_bytes()[..size]);
         Ok(old)
     }
 

@@ -6,9 +6,10 @@
 //!   and shows that to later dispatches until a release and then an acquire, of agent scope at least.
 //! - **The scalar cache** holds lines of any memory, even coherent memory, until any acquire.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use crate::memory::{Allocation, Frame, PAGE};
 
@@ -89,7 +90,7 @@ pub type Slot = usize;
 pub struct DataCache {
     pages: Vec<Option<Box<Page>>>,
     /// By [`Frame::key`].
-    slots: HashMap<usize, Slot>,
+    slots: FxHashMap<usize, Slot>,
     next_victim: Slot,
     /// May name a slot twice, or one that is clean again.
     dirty: Vec<Slot>,
@@ -106,7 +107,7 @@ impl DataCache {
     pub fn new() -> Self {
         Self {
             pages: std::iter::repeat_with(|| None).take(L2_PAGES).collect(),
-            slots: HashMap::new(),
+            slots: FxHashMap::default(),
             next_victim: 0,
             dirty: Vec::new(),
             epoch: 1,
@@ -181,8 +182,12 @@ impl DataCache {
     }
 
     #[inline]
-    pub fn write(&mut self, slot: Slot, offset: usize, bytes: &[u8]) {
+    pub fn write(&mut self, slot: Slot, frame: &Frame, offset: usize, bytes: &[u8]) {
         let page = self.pages[slot].as_mut().expect("the slot was located");
+        // User memory may be pinned twice. The write must outlive the pin that happened to load the page.
+        if !Arc::ptr_eq(page.frame.allocation(), frame.allocation()) {
+            page.frame = frame.clone();
+        }
         let range = offset..offset + bytes.len();
         if page.written_in <= self.visible {
             page.stale.copy_from_slice(&page.data);

@@ -71,12 +71,14 @@ impl Queue {
 pub struct Engine {
     bus: Bus,
     queues: Vec<Queue>,
+    order: fastrand::Rng,
     crashed: bool,
 }
 
 impl Engine {
     pub fn new(gpu: Arc<Gpu>) -> Self {
-        Self { bus: Bus::new(gpu), queues: Vec::new(), crashed: false }
+        let order = fastrand::Rng::with_seed(options::get().seed);
+        Self { bus: Bus::new(gpu), queues: Vec::new(), order, crashed: false }
     }
 
     pub fn run(mut self, requests: &Receiver<Request>) {
@@ -98,7 +100,7 @@ impl Engine {
 
     fn round(&mut self) -> bool {
         self.bus.catch_up();
-        self.bus.random.shuffle(&mut self.queues);
+        self.order.shuffle(&mut self.queues);
         let mut moved = false;
         for index in 0..self.queues.len() {
             let queue = &mut self.queues[index];

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use super::{Allocation, PAGE, Storage};
 
 /// What VRAM holds before anything is written to it.
-const POISON: u8 = 0xa5;
+pub const POISON: u8 = 0xa5;
 
 /// For user memory, the holder checks [`Allocation::has_lost_pages`] before use.
 #[derive(Clone)]

@@ -8,7 +8,7 @@ mod space;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use allocation::{Allocation, Flags, Storage};
-pub use frame::Frame;
+pub use frame::{Frame, POISON};
 pub use region::Region;
 pub use space::AddressSpace;
 

@@ -63,9 +63,15 @@ static void copy(void *target, hsa_agent_t to, const void *source, hsa_agent_t f
     finish();
 }
 
+static void stop_at_error(hsa_status_t error, hsa_queue_t *queue, void *unused) {
+    printf("queue error %#x\n", error);
+    fflush(stdout);
+    _Exit(0);
+}
+
 static void dispatch(hsa_kernel_dispatch_packet_t packet) {
     hsa_queue_t *queue;
-    CHECK(hsa_queue_create(gpu, 64, HSA_QUEUE_TYPE_SINGLE, NULL, NULL, UINT32_MAX, UINT32_MAX, &queue));
+    CHECK(hsa_queue_create(gpu, 64, HSA_QUEUE_TYPE_SINGLE, stop_at_error, NULL, UINT32_MAX, UINT32_MAX, &queue));
     packet.header = HSA_PACKET_TYPE_INVALID;
     packet.setup = 1;
     packet.workgroup_size_x = GROUP;

@@ -11,4 +11,7 @@ kernel void shuffle(global uint *values, uint step) {
     __builtin_amdgcn_s_barrier();
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
     values[index] = shared[63 - item];
+#ifdef MISHAP
+    MISHAP;
+#endif
 }

@@ -96,3 +96,22 @@ fn recent_rocr_runs_a_kernel_with_lds_and_scratch() {
         }
     }
 }
+
+/// The first three go through ROCr's trap handler.
+#[test]
+#[ignore = "needs ROCR_PREFIX"]
+fn recent_rocr_hears_of_traps_and_faults() {
+    for (mishap, message) in [
+        (r#"__asm__("s_trap 2")"#, "queue error 0x1016"),
+        (r#"__asm__(".long 0xffffffff")"#, "queue error 0x2a"),
+        (r#"__asm__("s_trap 3")"#, "correct"),
+        ("values[1 << 30] = 0", "Memory access fault by GPU node-1"),
+    ] {
+        let code = support::code_object("mishap.hsaco", &source("rocr/kernel.cl"), &[&format!("-DMISHAP={mishap}")]);
+        let mut client = simulated("gfx1100", &*CLIENT);
+        let directory = tempfile::tempdir().unwrap();
+        // ROCr aborts at a fault, and may leave a core file.
+        let output = with_recent_rocr(client.arg("run").arg(code).current_dir(&directory)).output().unwrap();
+        assert!(support::text(&output).contains(message), "{mishap}: {}", support::text(&output));
+    }
+}

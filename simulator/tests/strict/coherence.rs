@@ -108,6 +108,22 @@ fn failure_07_undrained_hdp() {
 }
 
 #[test]
+fn a_write_outlives_another_pin_of_its_page() {
+    passes("", || {
+        const CACHED_USER: u32 = 0xc000_0004;
+        let gpu = Gpu::open();
+        let (queue, first, address) = (Queue::new(&gpu), gpu.page(CACHED_USER), reserve(4096));
+        let handle = gpu.ioctl(0x16, [address, 4096, 0, first.address, pair(gpu.id, CACHED_USER)]).unwrap()[2];
+        let second = Buffer { address, handle };
+        gpu.map(second).unwrap();
+        queue.run(Packet::dispatch(&gpu, gpu.kernel("add"), second, first, 4).fences(SYSTEM, AGENT));
+        gpu.unmap(first).and_then(|()| gpu.free(first)).unwrap();
+        queue.run(Packet::of_type(3));
+        assert_eq!(first.get(0), 4);
+    });
+}
+
+#[test]
 fn writes_that_overflow_the_cache_all_arrive() {
     passes("", || {
         const PAGES: u64 = 160 * 32;

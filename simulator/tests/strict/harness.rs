@@ -6,16 +6,11 @@ use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::LazyLock;
 
+use crate::client::KERNELS;
 use crate::support;
 
 /// Which of its test's closures a copy is to run.
 const CASE: &str = "SIMULATED_CASE";
-const KERNELS: &str = "SIMULATED_KERNELS";
-
-/// The code object of `kernels.cl`.
-pub fn kernels() -> Vec<u8> {
-    std::fs::read(std::env::var_os(KERNELS).unwrap()).unwrap()
-}
 
 fn run(options: &str, body: impl FnOnce(), expected: impl Fn(ExitStatus, &str) -> bool) {
     thread_local!(static CASES: Cell<u32> = const { Cell::new(0) });

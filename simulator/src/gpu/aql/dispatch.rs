@@ -8,8 +8,9 @@ use crate::gpu::symbols::kernel_name;
 use crate::gpu::{LDS_APERTURE, PageFault, QueueSetup, Refusal, SCRATCH_APERTURE};
 use crate::inject::Failure;
 use crate::isa::{self, Cache, Denied, Descriptor, Fault, FaultKind, Launch, Path, Progress, Site};
+use crate::memory::POISON;
 use crate::report::{self, stop};
-use crate::{clock, counters};
+use crate::{clock, counters, options};
 
 const MAX_GROUP_ITEMS: u64 = 1024;
 /// Wave instructions between looks at the other queues: about a millisecond.
@@ -55,6 +56,10 @@ impl Checked {
         }
         let mut bytes = [0; 64];
         bus.read(Path::Coherent, launch.kernel_object, &mut bytes)?;
+        if bytes == [POISON; 64] {
+            let cause = if chip.runs_code() { "" } else { "; copy kernels do nothing on this chip" };
+            stop!("the kernel descriptor at {:#x} is in VRAM that was never written{cause}", launch.kernel_object);
+        }
         let has = |(offset, mask): (usize, u8)| bytes[offset] & mask != 0;
         let descriptor = Descriptor::parse(&bytes);
         let checked = Self { packet, descriptor, launch, reads_packet: has(WANTS_PACKET_ADDRESS) };
@@ -118,7 +123,8 @@ impl Checked {
             lds_aperture: LDS_APERTURE,
             scratch_aperture: SCRATCH_APERTURE,
             trap_handler: bus.gpu.trap_handler(),
-            seed: bus.random.u64(..),
+            // The same in every run, whatever the timing.
+            seed: fastrand::Rng::with_seed(options::get().seed ^ place.dispatch_id.reverse_bits()).u64(..),
             ..place
         };
         Ok(Running {
@@ -172,7 +178,10 @@ impl Running {
         });
         match outcome {
             Ok(Progress::Running) => {}
-            Ok(Progress::Finished) => self.state = State::Finished,
+            Ok(Progress::Finished) => {
+                counters::WAVE_INSTRUCTIONS.add(waves.instructions());
+                self.state = State::Finished;
+            }
             Err(fault @ Fault { kind: FaultKind::Unsupported(_), .. }) => {
                 stop!("{}: {fault}", kernel_name(bus, self.kernel_object))
             }

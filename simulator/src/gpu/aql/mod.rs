@@ -16,7 +16,7 @@ use super::scratch::Scratch;
 use super::signal::Signal;
 use super::{PageFault, QueueSetup, pm4};
 use crate::report::{self, stop};
-use crate::{clock, counters, isa};
+use crate::{clock, counters, isa, options};
 use dispatch::{Checked, Running, State};
 use packet::Packet;
 use ring::Ring;
@@ -65,6 +65,8 @@ pub struct AqlQueue {
     pause: Option<Pause>,
     /// When the packet at the front first had its turn.
     front_since: Option<u64>,
+    /// Chooses among running dispatches.
+    order: fastrand::Rng,
 }
 
 impl AqlQueue {
@@ -86,6 +88,7 @@ impl AqlQueue {
             running: Vec::new(),
             pause: None,
             front_since: None,
+            order: fastrand::Rng::with_seed(options::get().seed),
         };
         queue.record(bus)?;
         Ok(queue)
@@ -246,7 +249,7 @@ impl AqlQueue {
     fn run_one(&mut self, bus: &mut Bus) -> Result<bool, Crash> {
         let movable: Vec<_> =
             (0..self.running.len()).filter(|&index| self.running[index].state == State::Busy).collect();
-        let Some(index) = bus.random.choice(movable) else { return Ok(false) };
+        let Some(index) = self.order.choice(movable) else { return Ok(false) };
         bus.catch_up();
         self.running[index].advance(bus, &self.setup)?;
         if self.running[index].state == State::Finished {

@@ -22,6 +22,8 @@ pub const CACHED: u32 = 0xc000_0002;
 pub const COHERENT: u32 = 0xc600_0002;
 pub const USER: u32 = 0xc600_0004;
 
+/// The variable that names the code object to take kernels from.
+pub const KERNELS: &str = "SIMULATED_KERNELS";
 pub const TOPOLOGY: &str = "/sys/devices/virtual/kfd/kfd/topology";
 
 /// The error is an `errno`.
@@ -225,9 +227,9 @@ impl Gpu {
         ([record[0] as u32 != 0, record[0] >> 32 != 0, record[1] as u32 != 0], record[2])
     }
 
-    /// Loads all of `kernels.cl` into new memory, and returns one of its kernels.
+    /// Loads the whole code object into new memory, and returns one of its kernels.
     pub fn load(&self, name: &str, flags: u32) -> Kernel {
-        let bytes = crate::harness::kernels();
+        let bytes = std::fs::read(std::env::var_os(KERNELS).unwrap()).unwrap();
         let file = object::File::parse(&*bytes).unwrap();
         let base = self.buffer(0x10000, flags).address;
         for segment in file.segments() {
