@@ -13,7 +13,7 @@ use client::{CACHED, Gpu, KERNELS, Packet, Queue, counter, poke};
 
 const ITEMS: u32 = 1 << 18;
 const LANES: f64 = 32.0;
-const ROUNDS: usize = 15;
+const ROUNDS: usize = 3;
 
 const DEFINITIONS: [&str; 5] = [
     "-cl-std=CL2.0",

@@ -140,6 +140,8 @@ impl Tree {
 
     fn gpu(&mut self, options: &Options, gpu: usize, chip: &Chip) {
         const DOORBELL_TYPE_2: u64 = 2 << 12;
+        /// ROCr enables the runtime and installs its trap handler only if this is set.
+        const FIRMWARE_REPORTS_EXCEPTIONS: u64 = 1 << 29;
         const LINK_ENABLED: u64 = 1;
         const LINK_WITHOUT_ATOMICS: u64 = 0b1100;
         let node = gpu + 1;
@@ -178,7 +180,7 @@ impl Tree {
             ("max_engine_clk_fcompute", 2400),
             ("local_mem_size", 0),
             ("fw_version", 550),
-            ("capability", DOORBELL_TYPE_2),
+            ("capability", DOORBELL_TYPE_2 | FIRMWARE_REPORTS_EXCEPTIONS),
             ("debug_prop", 0),
             ("sdma_fw_version", 21),
             ("unique_id", 0x51a1_0000_0000_0000 + node as u64),
