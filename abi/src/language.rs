@@ -1,6 +1,7 @@
 //! What the compiler and its built-in library offer to kernels, on every device.
 
 use crate::protocol::Dialect;
+use crate::target::Target;
 
 /// The value of `__OPENCL_VERSION__`.
 pub const VERSION: u32 = 300;
@@ -71,4 +72,19 @@ pub const FEATURES: &[&str] = &[
 /// All of the above.
 pub fn dialect() -> Dialect {
     Dialect { version: VERSION, features: EXTENSIONS.iter().chain(FEATURES).map(|&name| name.into()).collect() }
+}
+
+/// Extensions of the kernel language that only one kind of device has.
+pub fn own_extensions(target: &Target) -> &'static [&'static str] {
+    match target {
+        Target::Cpu(_) => &["cl_intel_subgroups"],
+        Target::Gpu(_) => &[],
+    }
+}
+
+/// The common dialect, with the target's own extensions.
+pub fn dialect_for(target: &Target) -> Dialect {
+    let mut dialect = dialect();
+    dialect.features.extend(own_extensions(target).iter().map(|&name| name.into()));
+    dialect
 }

@@ -32,6 +32,7 @@ PURE bool __amdocl_has_fma(void);
 
 // The size of a full sub-group. Sub-groups are runs of the linear local id.
 PURE uint __amdocl_sub_group_size(void);
+PURE uint __amdocl_sub_group_id(void);
 PURE uint __amdocl_lane(void);
 // One bit for each active lane whose predicate holds.
 ulong __amdocl_ballot(bool predicate);

@@ -106,7 +106,7 @@ impl Arguments {
         let name = path.to_string_lossy();
         let content = std::fs::read(path).map_err(|error| format!("error: cannot read {name}: {error}\n"))?;
         let options = Options::parse(&self.options, Step::Build).map_err(|reason| format!("error: {reason}\n"))?;
-        let dialect = language::dialect();
+        let dialect = language::dialect_for(target);
         if is_spir_v(&content) || is_spir(&content) {
             let input = Il { module: content.into(), constants: Vec::new(), options, dialect };
             return program::finish(il::translate(&input, target)?, Linkage::Executable, target);

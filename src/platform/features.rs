@@ -29,10 +29,11 @@ const API_EXTENSIONS: &[Named] =
 
 impl Device {
     pub fn extensions(&self) -> impl Iterator<Item = Named> {
-        let language = language::EXTENSIONS.iter().map(|&name| match name {
-            "cl_khr_integer_dot_product" => (name, version(2, 0, 0)),
-            _ => (name, V1),
-        });
+        let language =
+            language::EXTENSIONS.iter().chain(language::own_extensions(&self.info().target)).map(|&name| match name {
+                "cl_khr_integer_dot_product" => (name, version(2, 0, 0)),
+                _ => (name, V1),
+            });
         PLATFORM_EXTENSIONS.iter().chain(API_EXTENSIONS).copied().chain(language)
     }
 
@@ -55,6 +56,6 @@ impl Device {
     }
 
     pub(super) fn dialect(&self) -> Dialect {
-        language::dialect()
+        language::dialect_for(&self.info().target)
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::numbers::{CHAR, DOUBLE, FLOAT, HALF, INT, Kind, LONG, Number, Random, Type, UINT, ULONG, USHORT, encode};
-use crate::support::Session;
+use crate::support::{Device, Session};
 use crate::{OPTIONS, PRAGMAS};
 
 /// What one work-item's result may depend on.
@@ -227,4 +227,54 @@ fn votes_among_some_lanes() {
     });
     add("sub_group_broadcast_first(x)", |team, _| team.inputs.iter().flatten().next().unwrap().bits);
     calls.run(Callers::Some, SHAPES);
+}
+
+#[test]
+fn intel_shuffles_and_blocks() {
+    if Device::under_test().is_gpu() {
+        return;
+    }
+    for ty in [UINT, DOUBLE] {
+        let mut calls = Calls::new(ty);
+        // Of two sub-groups' values laid end to end, the second here is all sevens.
+        let seven = format!("({})7", ty.name);
+        calls.add("intel_sub_group_shuffle(x, lane / 2)", |team| team.input(team.position / 2));
+        calls.add("intel_sub_group_shuffle_xor((int4)lane, 1).w", move |team| ty.small(team.position as i32 ^ 1));
+        calls.add(&format!("intel_sub_group_shuffle_down(x, {seven}, 3)"), move |team| {
+            team.input(team.position + 3).unwrap_or(ty.small(7))
+        });
+        calls.add(&format!("intel_sub_group_shuffle_up({seven}, x, 3)"), move |team| {
+            team.input(team.position.wrapping_sub(3)).unwrap_or(ty.small(7))
+        });
+        calls.run(Callers::SubGroup, &[[128, 1]]);
+    }
+
+    let source = "kernel void k(global uint *in, global uint8 *read, global uint *written) {
+        size_t block = get_sub_group_id() * 8 * get_max_sub_group_size();
+        read[get_global_id(0)] = intel_sub_group_block_read8(in + block);
+        intel_sub_group_block_write8(written + block, read[get_global_id(0)]);
+    }";
+    let (session, size) = (Session::new(), amdocl_abi::cpu::SUB_GROUP_SIZE);
+    let (input, items) = ((0..16 * size).collect::<Vec<_>>(), [2 * size as usize]);
+    let (read, written) = (session.zeroed::<[u32; 8]>(items[0]), session.zeroed::<u32>(input.len()));
+    let kernel = session.build(source, "").kernel("k");
+    session.run(&kernel, &[&session.buffer(&input), &read, &written], &items, Some(&items));
+    let wanted = |item| std::array::from_fn(|row| item / size * 8 * size + row as u32 * size + item % size);
+    assert_eq!(session.read(&read), (0..2 * size).map(wanted).collect::<Vec<[u32; 8]>>());
+    assert_eq!(session.read(&written), input);
+}
+
+#[test]
+fn a_sub_group_may_wait_for_a_later_one() {
+    let source = "kernel void k(global atomic_uint *finished, global uint *count) {
+        uint later = get_num_sub_groups() - 1 - get_sub_group_id();
+        *count = get_num_sub_groups();
+        while (atomic_load(finished) != later);
+        sub_group_barrier(CLK_GLOBAL_MEM_FENCE);
+        if (sub_group_elect()) atomic_store(finished, later + 1);
+    }";
+    let session = Session::new();
+    let (finished, count) = (session.zeroed::<u32>(1), session.zeroed::<u32>(1));
+    session.run(&session.build(source, OPTIONS).kernel("k"), &[&finished, &count], &[256], Some(&[256]));
+    assert!(session.read(&count)[0] > 1 && session.read(&finished) == session.read(&count));
 }

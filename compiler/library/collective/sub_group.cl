@@ -6,7 +6,7 @@ HELPER uint sub_groups_in(uint work_items) { return (work_items + full_size() - 
 
 BUILTIN uint get_max_sub_group_size(void) { return full_size(); }
 BUILTIN uint get_sub_group_local_id(void) { return lane(); }
-BUILTIN uint get_sub_group_id(void) { return (uint)get_local_linear_id() / full_size(); }
+BUILTIN uint get_sub_group_id(void) { return __amdocl_sub_group_id(); }
 BUILTIN uint get_num_sub_groups(void) { return sub_groups_in(group_size()); }
 BUILTIN uint get_sub_group_size(void) { return min(full_size(), group_size() - get_sub_group_id() * full_size()); }
 

@@ -58,6 +58,11 @@ uint __amdocl_sub_group_size(void) { return __builtin_amdgcn_wavefrontsize(); }
 ulong __amdocl_ballot(bool predicate) { return wave_ballot(predicate); }
 void __amdocl_sub_group_barrier(void) { __builtin_amdgcn_wave_barrier(); }
 
+// Read from one lane, so that what depends on it stays in scalar registers.
+uint __amdocl_sub_group_id(void) {
+    return __builtin_amdgcn_readfirstlane((uint)get_local_linear_id() / __amdocl_sub_group_size());
+}
+
 uint __amdocl_lane(void) {
     uint among_low = __builtin_amdgcn_mbcnt_lo(~0u, 0);
     return __amdocl_sub_group_size() == 32 ? among_low : __builtin_amdgcn_mbcnt_hi(~0u, among_low);

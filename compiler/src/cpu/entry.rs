@@ -106,9 +106,9 @@ impl Entry<'_> {
     fn vectors(&self, group: &Group, start: usize) {
         let builder = &self.builder;
         let record_offset = self.counter(Value::i64(0));
-        let run = |width, local_id, present| {
+        let run = |width, first, local_id, present| {
             let offset = self.read(record_offset);
-            let vector = Vector { width, local_id, present, record: builder.offset(self.frame.private, offset) };
+            let vector = Vector { width, first, local_id, present, record: builder.offset(self.frame.private, offset) };
             widen::region(builder, self.analysis, self.frame, group, &vector, start);
             if self.analysis.keeps_all_vectors() {
                 builder
@@ -118,13 +118,14 @@ impl Entry<'_> {
         let [columns, rows, layers] = group.size;
         if self.analysis.lanes == Lanes::Run {
             let items = builder.mul(columns, builder.mul(rows, layers));
-            return self
-                .cover(items, |index, width, present| run(width, self.ids_of_run(index, width, group), present));
+            return self.cover(items, |index, width, present| {
+                run(width, index, self.ids_of_run(index, width, group), present)
+            });
         }
         self.count(Value::i64(0), layers, 1, |z| {
             self.count(Value::i64(0), rows, 1, |y| {
                 self.cover(columns, |x, width, present| {
-                    run(width, [Wide::exact(x, (width > 1).into()), Wide::Uniform(y), Wide::Uniform(z)], present);
+                    run(width, x, [Wide::exact(x, (width > 1).into()), Wide::Uniform(y), Wide::Uniform(z)], present);
                 });
             });
         });

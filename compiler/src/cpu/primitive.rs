@@ -25,6 +25,7 @@ pub enum Primitive {
     IsPrivate,
     Barrier,
     SubGroupSize,
+    SubGroupId,
     Lane,
     Ballot,
     Shuffle,
@@ -46,6 +47,7 @@ impl Primitive {
             "is_private" => Primitive::IsPrivate,
             "barrier" => Primitive::Barrier,
             "sub_group_size" => Primitive::SubGroupSize,
+            "sub_group_id" => Primitive::SubGroupId,
             "lane" => Primitive::Lane,
             "ballot" => Primitive::Ballot,
             "shuffle" => Primitive::Shuffle,
@@ -74,7 +76,8 @@ impl Primitive {
     }
 
     pub fn needs_sub_groups(self) -> bool {
-        matches!(self, Primitive::Lane | Primitive::Ballot | Primitive::Shuffle | Primitive::SubGroupBarrier)
+        use Primitive::*;
+        matches!(self, SubGroupId | Lane | Ballot | Shuffle | SubGroupBarrier)
     }
 
     /// Whether a kernel that calls it can tell how its work-items are grouped.

@@ -78,9 +78,9 @@ fn no_name_is_defined_twice() {
 }
 
 /// The mangled names in clang's own header of the built-ins, with everything that the library offers turned on.
-fn declared_by_clang(triple: &str) -> Vec<String> {
+fn declared_by_clang(triple: &str, target: &Target) -> Vec<String> {
     let llvm = std::path::Path::new(env!("LLVM_SYS_221_PREFIX"));
-    let dialect = amdocl_abi::language::dialect();
+    let dialect = amdocl_abi::language::dialect_for(target);
     let enabled: String = dialect.features.iter().map(|feature| format!(",+{feature}")).collect();
     let tree = std::process::Command::new(llvm.join("bin/clang"))
         .args([
@@ -105,7 +105,7 @@ fn declared_by_clang(triple: &str) -> Vec<String> {
 fn every_declared_function_is_defined() {
     let gpu = Target::Gpu(GpuTarget { chip: "gfx1100".into(), wave_size: 32 });
     for (triple, target) in [("spir64-unknown-unknown", cpu(Isa::Sse2)), (crate::gpu::TRIPLE, gpu)] {
-        let mut names = declared_by_clang(triple);
+        let mut names = declared_by_clang(triple, &target);
         assert!(names.len() > 10_000);
         // The header cannot be read without images.
         names.retain(|name| !defines(name, &target) && !name.contains("ocl_image"));

@@ -31,6 +31,8 @@ use crate::llvm::{Block, Builder, Opcode, Type, Value};
 /// The work-items that a region is run for.
 pub struct Vector {
     pub width: u32,
+    /// The place of the first lane in its row, or in its group if there are sub-groups.
+    pub first: Value,
     pub local_id: [Wide; 3],
     /// The lanes that hold a work-item; `None` if all do.
     pub present: Option<Value>,

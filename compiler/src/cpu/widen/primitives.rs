@@ -27,6 +27,10 @@ impl Widener<'_> {
             Primitive::IsPrivate => {
                 return self.lies_in(&operands[0], self.vector.record, Value::i64(self.analysis.arrays.bytes() as i64));
             }
+            Primitive::SubGroupId => {
+                let first = builder.resize(self.vector.first, Type::int(32), false);
+                builder.binary(Opcode::UDiv, first, Value::i32(self.width as i32))
+            }
             Primitive::Lane => return Wide::exact(Value::i32(0), 1),
             Primitive::Ballot => {
                 builder.resize(self.bits(self.active_where(self.lanes(&operands[0]))), Type::int(64), false)
