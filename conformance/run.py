@@ -152,11 +152,13 @@ class Runner:
         verdicts = log.with_suffix(".json")
         log.parent.mkdir(parents=True, exist_ok=True)
         verdicts.unlink(missing_ok=True)
+        # This suite takes its first argument for its own name, and would then run every sub-test.
+        filler = [test.suite] if test.suite == "non_uniform_work_group" else []
         with log.open("wb") as output:
             try:
                 # Some suites read files that lie beside their binary.
                 status = subprocess.run(
-                    [*self.launcher, test.binary, test.name, *self.options.arguments],
+                    [*self.launcher, test.binary, *filler, test.name, *self.options.arguments],
                     cwd=test.binary.parent,
                     env=dict(self.environment, CL_CONFORMANCE_RESULTS_FILENAME=str(verdicts)),
                     stdin=subprocess.DEVNULL,
