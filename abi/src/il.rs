@@ -21,7 +21,7 @@ const HEADER_WORDS: usize = 5;
 pub struct Il {
     pub module: ByteBuf,
     /// Values of specialization constants, by id.
-    pub constants: Vec<(u32, ByteBuf)>,
+    pub constants: Vec<(u32, Vec<u8>)>,
     pub options: Options,
     pub dialect: Dialect,
 }
@@ -109,6 +109,7 @@ pub fn capabilities(dialect: &Dialect) -> Vec<Capability> {
         (GenericPointer, "__opencl_c_generic_address_space"),
         (Groups, "__opencl_c_subgroups"),
         (Groups, "__opencl_c_work_group_collective_functions"),
+        (SubgroupDispatch, "__opencl_c_subgroups"),
         (Float16, "cl_khr_fp16"),
         (Float64, "cl_khr_fp64"),
         (Int64Atomics, "cl_khr_int64_base_atomics"),

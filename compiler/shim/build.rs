@@ -12,6 +12,8 @@ fn main() {
         .flag(format!("-isystem{}/include", prefix.display()))
         .define("NDEBUG", None)
         .debug(false)
+        // Its callbacks run for every token.
+        .opt_level(2)
         .file("src/shim.cpp")
         .compile("amdocl_shim");
     println!("cargo::rustc-env=CLANG_HEADERS={}/lib/clang/22/include", prefix.display());

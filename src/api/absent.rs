@@ -83,10 +83,6 @@ absent! {
     "device queues" {
         clSetDefaultDeviceCommandQueue(Context A B) => CL_INVALID_OPERATION;
     }
-    "programs in an intermediate language" {
-        clCreateProgramWithIL(Context A B) -> null => CL_INVALID_OPERATION;
-        clSetProgramSpecializationConstant(Program A B C) => CL_INVALID_OPERATION;
-    }
     "destructors of program-scope variables" {
         clSetProgramReleaseCallback(Program A B) => CL_INVALID_OPERATION;
     }

@@ -1,6 +1,7 @@
 //! `clGetDeviceInfo`.
 
 use super::device::scheme_words;
+use super::il_info::il_info;
 use super::platform::{DRIVER_VERSION, version_text};
 use super::prelude::*;
 use crate::platform::features::{LANGUAGES, OPENCL, version};
@@ -185,7 +186,7 @@ fn extension_info(device: &Device, name: cl_device_info, out: InfoOut) -> Result
         {
             out.put::<[cl_bool; 6]>([CL_FALSE; 6])
         }
-        _ => absent_feature_info(name, out),
+        _ => il_info(device, name, out),
     }
 }
 
@@ -202,7 +203,7 @@ fn partitions(device: &Device) -> &'static [cl_device_partition_property] {
 }
 
 /// The answers that say a feature is missing: zeros of each query's own type.
-fn absent_feature_info(name: cl_device_info, out: InfoOut) -> Result<Answered> {
+pub(super) fn absent_feature_info(name: cl_device_info, out: InfoOut) -> Result<Answered> {
     match name {
         CL_DEVICE_IMAGE_SUPPORT | CL_DEVICE_PIPE_SUPPORT => out.put_bool(false),
         CL_DEVICE_MAX_READ_IMAGE_ARGS
@@ -228,8 +229,8 @@ fn absent_feature_info(name: cl_device_info, out: InfoOut) -> Result<Answered> {
         CL_DEVICE_SVM_CAPABILITIES | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES => {
             out.put::<cl_bitfield>(0)
         }
-        CL_DEVICE_BUILT_IN_KERNELS | CL_DEVICE_IL_VERSION => out.put_text(""),
-        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION | CL_DEVICE_ILS_WITH_VERSION => out.put_versioned([]),
+        CL_DEVICE_BUILT_IN_KERNELS => out.put_text(""),
+        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => out.put_versioned([]),
         _ => unknown(name),
     }
 }

@@ -64,7 +64,8 @@ dispatch! {
     }
     program {
         clCreateProgramWithSource clCreateProgramWithBinary clRetainProgram clReleaseProgram clBuildProgram
-        clGetProgramInfo clGetProgramBuildInfo clCompileProgram clLinkProgram
+        clGetProgramInfo clGetProgramBuildInfo clCompileProgram clLinkProgram clCreateProgramWithIL
+        clSetProgramSpecializationConstant
     }
     queue {
         clCreateCommandQueue clRetainCommandQueue clReleaseCommandQueue clGetCommandQueueInfo
@@ -94,8 +95,8 @@ dispatch! {
         clCreateFromEGLImageKHR clEnqueueAcquireEGLObjectsKHR clEnqueueReleaseEGLObjectsKHR
         clCreateEventFromEGLSyncKHR clCreatePipe clGetPipeInfo clSVMAlloc clSVMFree clEnqueueSVMFree
         clEnqueueSVMMemcpy clEnqueueSVMMemFill clEnqueueSVMMap clEnqueueSVMUnmap clCreateSamplerWithProperties
-        clSetKernelArgSVMPointer clSetKernelExecInfo clCreateProgramWithIL clEnqueueSVMMigrateMem
-        clSetDefaultDeviceCommandQueue clSetProgramReleaseCallback clSetProgramSpecializationConstant
+        clSetKernelArgSVMPointer clSetKernelExecInfo clEnqueueSVMMigrateMem
+        clSetDefaultDeviceCommandQueue clSetProgramReleaseCallback
         clCreateImageWithProperties clSetCommandQueueProperty
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Once;
 
 use super::pointers::text;
 use super::prelude::*;
-use super::{dispatch, launch, platform, queue, sub_group};
+use super::{dispatch, launch, platform, program, queue, sub_group};
 
 /// The library's only symbols. The table does not point at them, since the loader exports two of the same names, and
 /// the dynamic linker could bind our references to those.
@@ -85,6 +85,7 @@ pub unsafe extern "C" fn clGetExtensionFunctionAddress(name: *const c_char) -> *
         // Debian's loader asks for this one here before it has a platform.
         b"clGetPlatformInfo" => platform::clGetPlatformInfo as _,
         b"clCreateCommandQueueWithPropertiesKHR" => queue::clCreateCommandQueueWithProperties as _,
+        b"clCreateProgramWithILKHR" => program::clCreateProgramWithIL as _,
         b"clGetKernelSubGroupInfoKHR" => sub_group::clGetKernelSubGroupInfo as _,
         b"clGetKernelSuggestedLocalWorkSizeKHR" => launch::clGetKernelSuggestedLocalWorkSize as _,
         b"amdoclReportGpus" => super::doctor::amdoclReportGpus as _,

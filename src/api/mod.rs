@@ -20,6 +20,7 @@ mod doctor;
 mod enqueue;
 mod event;
 mod icd;
+mod il_info;
 mod info;
 mod kernel;
 mod launch;

@@ -61,6 +61,35 @@ pub unsafe extern "C" fn clCreateProgramWithBinary(
     })
 }
 
+pub unsafe extern "C" fn clCreateProgramWithIL(
+    context: cl_context,
+    il: *const c_void,
+    length: usize,
+    errcode_ret: *mut cl_int,
+) -> cl_program {
+    created(context, errcode_ret, || {
+        let context = Context::from_handle(context)?;
+        ensure!(!il.is_null(), CL_INVALID_VALUE, "`il` is NULL");
+        Ok(Program::from_il(&context, std::slice::from_raw_parts(il.cast(), length))?.into_handle())
+    })
+}
+
+pub unsafe extern "C" fn clSetProgramSpecializationConstant(
+    program: cl_program,
+    id: cl_uint,
+    size: usize,
+    value: *const c_void,
+) -> cl_int {
+    status(program, || {
+        let program = Program::from_handle(program)?;
+        let il = program.il().ok_or_else(|| error!(CL_INVALID_PROGRAM, "the program was not made from SPIR-V"))?;
+        il.set(id, size, || {
+            ensure!(!value.is_null(), CL_INVALID_VALUE, "`spec_value` is NULL");
+            Ok(std::slice::from_raw_parts(value.cast(), size).to_vec())
+        })
+    })
+}
+
 pub unsafe extern "C" fn clRetainProgram(program: cl_program) -> cl_int {
     status(program, || retain::<Program>(program))
 }
@@ -169,7 +198,7 @@ pub unsafe extern "C" fn clGetProgramInfo(
             CL_PROGRAM_NUM_DEVICES => out.put::<cl_uint>(program.devices.len() as cl_uint),
             CL_PROGRAM_DEVICES => out.put_handles(&program.devices),
             CL_PROGRAM_SOURCE => out.put_text(program.source().unwrap_or_default()),
-            CL_PROGRAM_IL => out.put_all::<u8>(&[]),
+            CL_PROGRAM_IL => out.put_all::<u8>(program.il().map_or(&[], |il| &il.bytes)),
             CL_PROGRAM_BINARY_SIZES => {
                 out.put_all::<usize>(&program.modules().iter().map(|module| binary(module).len()).collect::<Vec<_>>())
             }
@@ -210,6 +239,9 @@ pub unsafe extern "C" fn clGetProgramBuildInfo(
             CL_PROGRAM_BUILD_STATUS => out.put::<cl_build_status>(build.status),
             CL_PROGRAM_BUILD_OPTIONS => out.put_text(build.options),
             CL_PROGRAM_BUILD_LOG => out.put_text(build.log),
+            CL_PROGRAM_BINARY_TYPE if build.module.as_ref().is_some_and(|module| module.spir().is_some()) => {
+                out.put::<cl_program_binary_type>(CL_PROGRAM_BINARY_TYPE_INTERMEDIATE)
+            }
             CL_PROGRAM_BINARY_TYPE => {
                 out.put::<cl_program_binary_type>(match build.module.map(|module| module.linkage()) {
                     None => CL_PROGRAM_BINARY_TYPE_NONE,

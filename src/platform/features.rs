@@ -24,8 +24,17 @@ const V1: cl_version = version(1, 0, 0);
 pub const PLATFORM_EXTENSIONS: &[Named] = &[("cl_khr_icd", version(2, 0, 0)), ("cl_khr_extended_versioning", V1)];
 
 /// Extensions of the API, which source cannot see.
-const API_EXTENSIONS: &[Named] =
-    &[("cl_khr_create_command_queue", V1), ("cl_khr_device_uuid", V1), ("cl_khr_suggested_local_work_size", V1)];
+const API_EXTENSIONS: &[Named] = &[
+    ("cl_khr_create_command_queue", V1),
+    ("cl_khr_device_uuid", V1),
+    ("cl_khr_suggested_local_work_size", V1),
+    ("cl_khr_il_program", V1),
+    ("cl_khr_spir", V1),
+    ("cl_khr_spirv_linkonce_odr", V1),
+    ("cl_khr_spirv_no_integer_wrap_decoration", V1),
+    ("cl_khr_spirv_queries", V1),
+    ("cl_ext_cxx_for_opencl", V1),
+];
 
 impl Device {
     pub fn extensions(&self) -> impl Iterator<Item = Named> {
@@ -55,7 +64,7 @@ impl Device {
         self.supports("__opencl_c_subgroups").then_some(size as usize)
     }
 
-    pub(super) fn dialect(&self) -> Dialect {
+    pub fn dialect(&self) -> Dialect {
         language::dialect_for(&self.info().target)
     }
 }

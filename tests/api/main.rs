@@ -10,10 +10,12 @@ mod devices;
 mod events;
 mod handles;
 mod host;
+mod il;
 mod kernels;
 mod ordering;
 mod programs;
 mod simulated;
+mod stored;
 
 use std::ffi::c_void;
 use std::sync::mpsc::{self, Receiver, Sender};

@@ -26,7 +26,7 @@ pub struct Report {
 
 pub struct Limits {
     pub file_bytes: u64,
-    /// Tokens handled and macros expanded. Going over it is an LLVM fatal error.
+    /// Tokens handled, where expanding a macro counts as four. Going over it is an LLVM fatal error.
     pub tokens: u64,
 }
 

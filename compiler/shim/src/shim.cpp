@@ -83,9 +83,10 @@ struct Compilation : clang::EmitLLVMOnlyAction {
   Compilation(LLVMContext *context, Report *report, uint64_t tokens)
       : EmitLLVMOnlyAction(context), report(report), tokensLeft(tokens) {}
 
-  void spend() {
-    if (tokensLeft-- == 0)
+  void spend(uint64_t tokens) {
+    if (tokensLeft < tokens)
       report_fatal_error("the source expands to too many tokens", /*gen_crash_diag=*/false);
+    tokensLeft -= tokens;
   }
 
   struct Macros : clang::PPCallbacks {
@@ -93,7 +94,7 @@ struct Compilation : clang::EmitLLVMOnlyAction {
     Macros(Compilation &compilation) : compilation(compilation) {}
     void MacroExpands(const clang::Token &token, const clang::MacroDefinition &, clang::SourceRange,
                       const clang::MacroArgs *) override {
-      compilation.spend();
+      compilation.spend(4); // About what it costs.
       StringRef name = token.getIdentifierInfo()->getName();
       if (name == "__DATE__" || name == "__TIME__" || name == "__TIMESTAMP__")
         amdocl_report_clock(compilation.report);
@@ -104,7 +105,7 @@ struct Compilation : clang::EmitLLVMOnlyAction {
     clang::Preprocessor &preprocessor = clang.getPreprocessor();
     preprocessor.addPPCallbacks(std::make_unique<Macros>(*this));
     preprocessor.setPreprocessToken(true);
-    preprocessor.setTokenWatcher([this](const clang::Token &) { spend(); });
+    preprocessor.setTokenWatcher([this](const clang::Token &) { spend(1); });
     return EmitLLVMOnlyAction::BeginSourceFileAction(clang);
   }
 };

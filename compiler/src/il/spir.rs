@@ -62,6 +62,11 @@ pub fn read(input: &Il, target: &Target) -> Result<Module, String> {
             }
         }
     }
+    // The glue may declare a built-in under the same name with another type.
+    module
+        .functions()
+        .filter(|function| function.is_declaration() && function.users().is_empty())
+        .for_each(Value::erase);
     glue.finish(input)?;
     Ok(module)
 }
@@ -70,10 +75,16 @@ pub fn read(input: &Il, target: &Target) -> Result<Module, String> {
 fn renumber_spaces(text: &str, target: &Target) -> String {
     let spelled = |number| format!("addrspace({number})");
     let renumber = |code: &str, space: Space| code.replace(&spelled(space as u32), &spelled(space.number(target)));
+    // So a cast between those two has nothing left to do.
+    let settle_cast = |line: &str| match line.replace(&spelled(Space::Generic as u32), "").contains("addrspace(") {
+        true => line.into(),
+        false => line.replace(" = addrspacecast ", " = bitcast "),
+    };
+    let renumber_all = |code: &str| renumber(&renumber(&settle_cast(code), Space::Generic), Space::Constant);
     // Every other piece is a string or a quoted name.
     let pieces = text.split('"').enumerate().map(|(index, piece)| match index % 2 {
-        0 => renumber(&renumber(piece, Space::Generic), Space::Constant),
-        _ => piece.into(),
+        0 => piece.split_inclusive('\n').map(renumber_all).collect(),
+        _ => piece.to_owned(),
     });
     pieces.collect::<Vec<_>>().join("\"")
 }

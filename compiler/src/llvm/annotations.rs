@@ -102,6 +102,15 @@ impl Value {
         Value(ffi!(LLVMConstBitCast(self.of(LLVMIsAConstant), Type::int(bits).0))).as_int()
     }
 
+    /// The text of the inline assembly that an instruction calls.
+    pub fn inline_assembly(self) -> Option<String> {
+        let callee = self.is(LLVMIsACallInst).then(|| Value(ffi!(LLVMGetCalledValue(self.0))))?;
+        let mut length = 0;
+        callee
+            .is(LLVMIsAInlineAsm)
+            .then(|| borrowed_text(ffi!(LLVMGetInlineAsmAsmString(callee.0, &mut length)), length))
+    }
+
     /// `file:line:column` of an instruction, if its module has line tables.
     pub fn source_location(self) -> Option<String> {
         let (instruction, mut length) = (self.of(LLVMIsAInstruction), 0);

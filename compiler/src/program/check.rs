@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use amdocl_abi::target::Target;
 
 use crate::library;
-use crate::llvm::{Module, TypeKind, Value};
+use crate::llvm::{Module, Note, TypeKind, Value};
 
 /// The most IR instructions in a kernel once every call is inlined, a number that can double with each function.
 const MAX_INLINED_INSTRUCTIONS: u64 = 50_000_000;
@@ -22,8 +22,26 @@ pub fn executable(module: &Module, target: &Target) -> Result<(), String> {
             log += &error_at(user, &format!("undefined {kind} '{}'", readable(&name)));
         }
     }
+    if matches!(target, Target::Cpu(_)) {
+        // Programs try a GPU's assembly and fall back when the build fails. An empty statement only binds the optimizer.
+        let has_text = |instruction: &Value| instruction.inline_assembly().is_some_and(|text| !text.trim().is_empty());
+        if let Some(call) = module.functions().flat_map(Value::instructions).find(has_text) {
+            log += &error_at(call, "the CPU device has no inline assembly");
+        }
+    }
     let mut sizes = InlinedSizes::default();
+    let sub_group_size = match target {
+        Target::Cpu(_) => amdocl_abi::cpu::SUB_GROUP_SIZE,
+        Target::Gpu(chip) => chip.wave_size,
+    };
     for kernel in super::kernels(module) {
+        let required = kernel.notes("intel_reqd_sub_group_size").first().and_then(Note::number);
+        if let Some(required) = required.filter(|&required| required != i64::from(sub_group_size)) {
+            let name = kernel.name();
+            log += &format!(
+                "error: kernel '{name}' requires sub-groups of {required}; the device's have {sub_group_size}\n"
+            );
+        }
         if sizes.of(kernel).map_err(|error| log.clone() + &error)? > MAX_INLINED_INSTRUCTIONS {
             let (name, limit) = (kernel.name(), MAX_INLINED_INSTRUCTIONS);
             log += &format!("error: kernel '{name}' has more than {limit} instructions once its calls are inlined\n");

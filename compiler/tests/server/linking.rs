@@ -105,3 +105,19 @@ fn a_kernel_takes_nothing_from_its_neighbours() {
         assert_eq!(code(&format!("{neighbour} {kernel}")), code(kernel));
     }
 }
+
+#[test]
+fn a_call_that_disagrees_with_the_definition_is_placed() {
+    let compiler = Compiler::start(CPU);
+    let log =
+        compiler.refusal(link(&[&object(&compiler, CALLER), &object(&compiler, "int f(float x) { return x; }")], ""));
+    assert_has(&log, "<source>:3:10: error: 'f' is defined with other types");
+}
+
+#[test]
+fn inline_assembly_fails_the_build_on_the_cpu_unless_it_is_empty() {
+    let compiler = Compiler::start(CPU);
+    let kernel = |text: &str| format!("kernel void k() {{ __asm__ volatile(\"{text}\" ::: \"memory\"); }}");
+    assert_has(&compiler.refusal(Job::Build(source(kernel("bar.sync 0;"), ""))), ":1:19: error: the CPU device has no");
+    compiler.generate(&compiler.build(kernel(""), ""), "k");
+}

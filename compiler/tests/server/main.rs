@@ -7,4 +7,5 @@ mod limits;
 mod linking;
 mod signatures;
 mod sources;
+mod spirv;
 mod variables;

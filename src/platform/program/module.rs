@@ -3,8 +3,9 @@
 use std::sync::{Arc, OnceLock};
 
 use amdocl_abi::binary::{self, Contents};
+use amdocl_abi::il::is_spir;
 use amdocl_abi::kernel::KernelCode;
-use amdocl_abi::program::{Linkage, Program, Variables};
+use amdocl_abi::program::{Ir, Linkage, Program, Variables};
 use amdocl_abi::protocol::{Job, Product};
 use amdocl_abi::target::Target;
 use opencl_sys::*;
@@ -17,6 +18,8 @@ pub struct Module {
     target: Target,
     /// False for IR from another release or another machine, whose kernels are unknown until it is linked again.
     is_described: bool,
+    /// The IR is an application's SPIR, which has yet to be translated.
+    is_spir: bool,
     /// One for each kernel, made when that is first needed.
     code: Box<[OnceLock<KernelCode>]>,
     /// Fixed by the first query, because the application asks for the size and the bytes in separate calls.
@@ -26,7 +29,7 @@ pub struct Module {
 impl Module {
     fn new(program: Program, target: &Target, is_described: bool) -> Module {
         let code = program.kernels.iter().map(|_| OnceLock::new()).collect();
-        Module { program, target: target.clone(), is_described, code, binary: OnceLock::new() }
+        Module { program, target: target.clone(), is_described, is_spir: false, code, binary: OnceLock::new() }
     }
 
     /// With the compiler's log.
@@ -40,6 +43,14 @@ impl Module {
 
     pub fn from_binary(device: &Device, bytes: &[u8]) -> Result<Arc<Module>> {
         let target = &device.info().target;
+        let undescribed = |ir| {
+            let program = Program { ir, kernels: Vec::new(), variables: Variables::default() };
+            Module { binary: bytes.to_vec().into(), ..Module::new(program, target, false) }
+        };
+        if is_spir(bytes) {
+            let ir = Ir { linkage: Linkage::Object, bitcode: bytes.to_vec() };
+            return Ok(Arc::new(Module { is_spir: true, ..undescribed(ir) }));
+        }
         let contents = binary::read(bytes, target, toolchain::build_identity());
         let module = match contents.map_err(|why| error!(CL_INVALID_BINARY, "{why}"))? {
             Contents::Ready { program, code } => {
@@ -51,10 +62,7 @@ impl Module {
                 }
                 module
             }
-            Contents::Ir(ir) => {
-                let program = Program { ir, kernels: Vec::new(), variables: Variables::default() };
-                Module { binary: bytes.to_vec().into(), ..Module::new(program, target, false) }
-            }
+            Contents::Ir(ir) => undescribed(ir),
         };
         Ok(Arc::new(module))
     }
@@ -64,6 +72,10 @@ impl Module {
             let code: Vec<_> = self.code.iter().filter_map(OnceLock::get).collect();
             binary::write(&self.program, &code, &self.target, toolchain::build_identity())
         })
+    }
+
+    pub fn spir(&self) -> Option<&[u8]> {
+        self.is_spir.then_some(&self.program.ir.bitcode)
     }
 
     pub fn linkage(&self) -> Linkage {

@@ -1,0 +1,189 @@
+//! Building, compiling and linking.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use amdocl_abi::il::Il;
+use amdocl_abi::options::{Options, Step};
+use amdocl_abi::program::Linkage;
+use amdocl_abi::protocol::{Job, Source};
+use opencl_sys::*;
+
+use super::{Build, Instance, Module, Origin, Program};
+use crate::platform::device::distinct;
+use crate::platform::{Context, Device, Result};
+
+/// What to make for one device.
+enum Recipe {
+    Job(Job),
+    Ready(Arc<Module>),
+}
+
+impl Program {
+    /// No `devices` means all. The outer error is a refusal to start, and the inner one a failed build.
+    pub fn build(&self, devices: &[Arc<Device>], options: &[u8]) -> Result<Result<()>> {
+        ensure!(!matches!(self.origin, Origin::Link), CL_INVALID_OPERATION, "a linked program cannot be built again");
+        self.run(Step::Build, devices, options, |device, module, options| match (self.source(), module) {
+            (Some(text), _) => Recipe::Job(Job::Build(source(text, Vec::new(), device, options))),
+            (_, Some(module)) if module.is_runnable() && self.il().is_none() => Recipe::Ready(module.clone()),
+            (_, module) => {
+                Recipe::Job(self.translation(device, module, options, Linkage::Executable).unwrap_or_else(|| {
+                    let inputs = module.iter().map(|module| module.program.ir.clone()).collect();
+                    Job::Link { inputs, options: options.clone() }
+                }))
+            }
+        })
+    }
+
+    /// As [`Program::build`]. `headers` come with the names that they are included by.
+    pub fn compile(
+        &self,
+        devices: &[Arc<Device>],
+        options: &[u8],
+        headers: &[(String, Arc<Program>)],
+    ) -> Result<Result<()>> {
+        let Some(text) = self.source() else {
+            let is_spir =
+                self.modules().iter().all(|module| module.as_ref().is_some_and(|module| module.spir().is_some()));
+            ensure!(is_spir || self.il().is_some(), CL_INVALID_OPERATION, "the program has no source or IL to compile");
+            return self.run(Step::Compile, devices, options, |device, module, options| {
+                // Another thread may have compiled the SPIR meanwhile.
+                let job = self.translation(device, module, options, Linkage::Object);
+                job.map_or_else(|| Recipe::Ready(module.expect("a binary stays").clone()), Recipe::Job)
+            });
+        };
+        let mut texts = Vec::new();
+        for (name, header) in headers {
+            self.context.check_owns(&**header, "an entry of `input_headers`")?;
+            let text =
+                header.source().ok_or_else(|| error!(CL_INVALID_OPERATION, "the header `{name}` has no source"))?;
+            texts.push((name.clone(), text.to_vec()));
+        }
+        self.run(Step::Compile, devices, options, |device, _, options| {
+            Recipe::Job(Job::Compile(source(text, texts.clone(), device, options)))
+        })
+    }
+
+    /// A link that fails still gives a program, for its log.
+    pub fn link(
+        context: &Arc<Context>,
+        devices: Vec<Arc<Device>>,
+        options: &[u8],
+        inputs: &[Arc<Program>],
+    ) -> Result<(Arc<Program>, Result<()>)> {
+        devices.iter().try_for_each(|device| context.check_has(device))?;
+        inputs.iter().try_for_each(|input| context.check_owns(&**input, "an entry of `input_programs`"))?;
+        let devices = if devices.is_empty() { context.devices.clone() } else { distinct(devices) };
+        let (mut linked, mut parts) = (Vec::new(), Vec::new());
+        for device in &devices {
+            let builds: Vec<_> = inputs.iter().filter_map(|input| input.build_on(device).ok()).collect();
+            ensure!(
+                builds.iter().all(Build::is_idle),
+                CL_INVALID_OPERATION,
+                "an input program is still being compiled"
+            );
+            let modules = builds.into_iter().filter_map(|build| build.module).filter(|module| module.spir().is_none());
+            let modules: Vec<_> = modules.filter(|module| module.linkage() != Linkage::Executable).collect();
+            if !modules.is_empty() {
+                let is_complete = modules.len() == inputs.len();
+                ensure!(
+                    is_complete,
+                    CL_INVALID_OPERATION,
+                    "only some input programs are objects or libraries for a device"
+                );
+                linked.push(device.clone());
+                parts.push(modules);
+            }
+        }
+        ensure!(!linked.is_empty(), CL_INVALID_OPERATION, "no input program is an object or a library for the devices");
+        let program = Program::new(context, Origin::Link, devices.into_iter().map(|device| (device, None)));
+        let outcome = program.run(Step::Link, &linked, options, |device, _, options| {
+            let parts = &parts[device.position_in(linked.iter()).expect("only these devices are linked")];
+            let inputs = parts.iter().map(|module| module.program.ir.clone()).collect();
+            Recipe::Job(Job::Link { inputs, options: options.clone() })
+        })?;
+        Ok((program, outcome))
+    }
+
+    /// The job for a program whose input is SPIR-V, or whose module on the device is SPIR.
+    fn translation(
+        &self,
+        device: &Device,
+        module: Option<&Arc<Module>>,
+        options: &Options,
+        linkage: Linkage,
+    ) -> Option<Job> {
+        let (module, constants) = match self.il() {
+            Some(il) => (&il.bytes[..], il.values()),
+            None => (module?.spir()?, Vec::new()),
+        };
+        let il = Il { module: module.to_vec().into(), constants, options: options.clone(), dialect: device.dialect() };
+        Some(Job::Translate { il, linkage })
+    }
+
+    fn run(
+        &self,
+        step: Step,
+        devices: &[Arc<Device>],
+        text: &[u8],
+        recipe: impl Fn(&Device, Option<&Arc<Module>>, &Options) -> Recipe,
+    ) -> Result<Result<()>> {
+        let (bad_options, failure) = match step {
+            Step::Build => (CL_INVALID_BUILD_OPTIONS, CL_BUILD_PROGRAM_FAILURE),
+            Step::Compile => (CL_INVALID_COMPILER_OPTIONS, CL_COMPILE_PROGRAM_FAILURE),
+            Step::Link => (CL_INVALID_LINKER_OPTIONS, CL_LINK_PROGRAM_FAILURE),
+        };
+        let devices = if devices.is_empty() { &self.devices } else { devices };
+        let mut indices = devices.iter().map(|device| self.index_of(device)).collect::<Result<Vec<_>>>()?;
+        // Building for a device builds for its sub-devices.
+        indices
+            .extend((0..self.devices.len()).filter(|&index| self.devices[index].position_in(devices.iter()).is_some()));
+        indices.sort_unstable();
+        indices.dedup();
+        let previous = self.begin(&indices, text)?;
+        let options = Options::parse(text, step);
+
+        let mut outcome = Ok(());
+        for (&index, previous) in indices.iter().zip(previous) {
+            let device = &self.devices[index];
+            let (module, log) = match options.as_ref().map(|options| recipe(device, previous.as_ref(), options)) {
+                Ok(Recipe::Job(job)) => Module::make(&device.info().target, job),
+                Ok(Recipe::Ready(module)) => (Some(module), String::new()),
+                Err(why) => (None, format!("error: {why}\n")),
+            };
+            if module.is_none() && outcome.is_ok() {
+                outcome = Err(error!(failure, "the program has errors on {}:\n{}", device.info().name, log.trim_end()));
+            }
+            let runnable = module.clone().filter(|module| module.is_runnable());
+            self.builds.lock()[index] = Build {
+                status: if module.is_some() { CL_BUILD_SUCCESS } else { CL_BUILD_ERROR },
+                options: text.to_vec(),
+                log,
+                // A binary is all that such a program has, so it stays for another attempt.
+                module: module.or(previous.filter(|_| matches!(self.origin, Origin::Binary))),
+                instance: runnable.map(|module| Arc::new(Instance::new(&self.context, device, module))),
+            };
+        }
+        options.map_err(|why| error!(bad_options, "`options` are not valid: {why}"))?;
+        Ok(outcome)
+    }
+
+    /// Marks the builds as in progress, and returns what they held.
+    fn begin(&self, indices: &[usize], options: &[u8]) -> Result<Vec<Option<Arc<Module>>>> {
+        let mut builds = self.builds.lock();
+        ensure!(self.kernel_count.load(Relaxed) == 0, CL_INVALID_OPERATION, "the program still has kernel objects");
+        let is_idle = indices.iter().all(|&index| builds[index].is_idle());
+        ensure!(is_idle, CL_INVALID_OPERATION, "the program is already being built for one of the devices");
+        let begin = |&index: &usize| {
+            let build = &mut builds[index];
+            (build.status, build.options, build.instance) = (CL_BUILD_IN_PROGRESS, options.to_vec(), None);
+            build.module.clone()
+        };
+        Ok(indices.iter().map(begin).collect())
+    }
+}
+
+fn source(text: &[u8], headers: Vec<(String, Vec<u8>)>, device: &Device, options: &Options) -> Source {
+    let headers = headers.into_iter().map(|(name, text)| (name, text.into())).collect();
+    Source { text: text.to_vec().into(), headers, options: options.clone(), dialect: device.dialect() }
+}

@@ -1,0 +1,116 @@
+//! SPIR-V and SPIR, as their usual producers make them.
+
+use std::ffi::c_void;
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use crate::support::cl::*;
+use crate::support::{Local, Program, Result, Session, check, create};
+
+const WORKOUT: &str = include_str!("il/workout.cl");
+const BY_HAND: &str = include_str!("il/by_hand.spvasm");
+
+const CL_INVALID_SPEC_ID: cl_int = -71;
+
+unsafe extern "C" {
+    fn clSetProgramSpecializationConstant(program: cl_program, id: u32, size: usize, value: *const c_void) -> cl_int;
+}
+
+fn pipe(command: &str, input: impl AsRef<[u8]>) -> Vec<u8> {
+    let words: Vec<_> = command.split(' ').collect();
+    let mut child =
+        Command::new(words[0]).args(&words[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(input.as_ref()).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success(), "{command} failed");
+    output.stdout
+}
+
+fn spir(source: &str, options: &str) -> Vec<u8> {
+    pipe(&format!("clang-15 -target spir64 -cl-kernel-arg-info -emit-llvm -c {options} -x cl - -o -"), source)
+}
+
+fn spir_v(source: &str, options: &str) -> Vec<u8> {
+    pipe("llvm-spirv-15 - -o -", spir(source, options))
+}
+
+fn try_program(session: &Session, il: &[u8]) -> Result<Program> {
+    let made =
+        create(|code| unsafe { clCreateProgramWithIL(session.context.raw(), il.as_ptr().cast(), il.len(), code) });
+    made.map(|program| unsafe { Program::from_raw(program) })
+}
+
+fn specialize(program: &Program, id: u32, value: &[u8]) -> Result<()> {
+    check(unsafe { clSetProgramSpecializationConstant(program.raw(), id, value.len(), value.as_ptr().cast()) })
+}
+
+#[track_caller]
+fn built(program: Program) -> Program {
+    assert_eq!(program.try_build(""), Ok(()), "{}", program.log());
+    program
+}
+
+fn work_out(session: &Session, program: &Program) -> (Vec<u32>, Vec<i32>) {
+    let mut random = crate::random(1);
+    let input: Vec<_> = (0..32).map(|_| random(1 << 20) as i32 - (1 << 19)).collect();
+    let [half, one, two] = [0.5f32, -1.25, 2.0].map(f32::to_bits);
+    let settings: [u32; 16] = [7, 0, 0, 0, half, one, two, half, 11, 0, 12, 0, 13, 0, 0, 0];
+    let (out, total) = (session.zeroed::<u32>(32 * 24), session.zeroed::<i32>(1));
+    let kernel = program.try_kernel("workout").unwrap_or_else(|_| panic!("{}", program.log()));
+    session.run(&kernel, &[&out, &session.buffer(&input), &total, &Local(64), &settings], &[32], Some(&[16]));
+    (session.read(&out), session.read(&total))
+}
+
+#[test]
+fn spir_v_and_spir_give_what_source_gives() {
+    let session = Session::new();
+    let expected = work_out(&session, &session.build(WORKOUT, ""));
+    for options in ["-O0", "-O2", "-O0 -g -cl-std=CL2.0"] {
+        let program = built(try_program(&session, &spir_v(WORKOUT, options)).unwrap());
+        assert_eq!(work_out(&session, &program), expected, "{options}");
+    }
+    // SPIR's null is not the null of a GPU's local memory.
+    let workout = WORKOUT.replace("shared : 0", "shared : tile");
+    let program = session.context.try_program_from_binary(&session.device, &spir(&workout, "-O0")).unwrap();
+    assert_eq!(work_out(&session, &built(program)), work_out(&session, &session.build(workout, "")));
+}
+
+#[test]
+fn specialization_constants_take_effect_at_each_build() {
+    let session = Session::new();
+    let il = pipe("spirv-as --target-env spv1.4 - -o -", BY_HAND);
+    let run = |program: &Program| {
+        let out = session.zeroed::<i32>(8);
+        session.run(&program.kernel("k"), &[&out], &[1], None);
+        session.read(&out)
+    };
+    let program = built(try_program(&session, &il).unwrap());
+    assert_eq!(run(&program), [-7, 2, -1, 2, 1, -1, 7, 0]);
+    assert_eq!(specialize(&program, 3, &[0; 4]), Err(CL_INVALID_SPEC_ID));
+    assert_eq!(specialize(&program, 2, &[0; 4]), Err(CL_INVALID_VALUE));
+    specialize(&program, 1, &0u32.to_le_bytes()).and(specialize(&program, 2, &[1])).unwrap();
+    let program = built(program);
+    assert_eq!(run(&program), [8, 0, 0, 0, 0, 0, 0, 1]);
+    assert_eq!(program.try_info::<u8>(CL_PROGRAM_IL), Ok(il));
+}
+
+#[test]
+fn variables_of_spir_v_last_from_launch_to_launch() {
+    let session = Session::new();
+    let source = "global int counts[3] = {1, 2, 3}; global int *global last = &counts[2];
+                  kernel void k(global int *out) { *out = *last += 10; }";
+    let kernel = built(try_program(&session, &spir_v(source, "-O0 -cl-std=CL2.0")).unwrap()).kernel("k");
+    let out = session.zeroed::<i32>(1);
+    (0..2).for_each(|_| session.run(&kernel, &[&out], &[1], None));
+    assert_eq!(session.read(&out), [23]);
+}
+
+#[test]
+fn what_is_not_spir_v_is_refused_at_once() {
+    let session = Session::new();
+    let il = pipe("spirv-as --target-env spv1.4 - -o -", BY_HAND);
+    for bad in [&b"kernel void k() {}"[..], &il[..30], &il[..24], &pipe("spirv-as --target-env spv1.6 - -o -", BY_HAND)]
+    {
+        assert_eq!(try_program(&session, bad), Err(CL_INVALID_VALUE));
+    }
+}
