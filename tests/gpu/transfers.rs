@@ -198,5 +198,5 @@ fn odd_copies_fills_and_rectangles() {
 
 on_machines! { odd_copies_fills_and_rectangles;
     blits_take_any_alignment_and_pitch: "gfx1100";
-    blits_stride_when_their_groups_are_bounded: "gfx1100", "AMDOCL_GPU_BLIT_GROUPS" = "1", "AMDOCL_GPU_WAVE_SIZE" = "64";
+    blits_stride_in_few_groups: "gfx1100", "AMDOCL_GPU_BLIT_GROUPS" = "1", "AMDOCL_GPU_WAVE_SIZE" = "64";
 }

@@ -95,7 +95,8 @@ mod tests {
         ) {
             let side = |address: *mut u8, row_gap: usize, slice_gap: usize| {
                 let row_pitch = extent[0] + row_gap;
-                Place { address: address as u64, row_pitch, slice_pitch: row_pitch * extent[1] + slice_gap, on_host: true }
+                let slice_pitch = row_pitch * extent[1] + slice_gap;
+                Place { address: address as u64, row_pitch, slice_pitch, on_host: true }
             };
             let mut source: Vec<u8> = (1..=200).collect();
             let (mut plain, mut staged, mut staging) = ([0; 200], [0; 200], vec![0u8; staging_bytes]);

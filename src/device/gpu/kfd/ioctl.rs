@@ -41,7 +41,9 @@ const OUT: u64 = 2;
 const BOTH: u64 = IN | OUT;
 
 macro_rules! requests {
-    ($($number:literal $direction:ident $name:ident $(: $plain:ident)?, $bytes:literal { $($field:ident: $type:ty),* })*) => {$(
+    ($(
+        $number:literal $direction:ident $name:ident $(: $plain:ident)?, $bytes:literal { $($field:ident: $type:ty),* }
+    )*) => {$(
         #[repr(C)]
         #[derive(Clone, Copy, Default)]
         pub struct $name { $(pub $field: $type),* }
