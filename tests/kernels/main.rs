@@ -19,3 +19,8 @@ mod work_item;
 const OPTIONS: &str = "-cl-std=CL3.0";
 
 const PRAGMAS: &str = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n";
+
+#[test]
+fn all_on_a_simulated_gpu() {
+    support::repeat_all_on_simulated_gpu();
+}

@@ -8,21 +8,24 @@
 #define round_rtp __builtin_elementwise_ceil
 #define round_rtn __builtin_elementwise_floor
 
-// Clamps and selects, because x86 has no vector form of LLVM's saturating conversion.
-#define TRUNCATING(TO, FROM)                                                \
-    BUILTIN TO convert_##TO(FROM x) { return x; }                           \
-    BUILTIN TO convert_##TO##_sat(FROM x) {                                 \
-        FROM value = x > (FROM)LEAST(TO) ? x : (FROM)LEAST(TO);             \
-        value = IS_SIGNED(TO) && x != x ? 0 : value;                        \
-        if (sizeof(TO) < sizeof(FROM)) {                                    \
-            return value < (FROM)GREATEST(TO) ? value : (FROM)GREATEST(TO); \
-        }                                                                   \
-        TO inside = value;                                                  \
-        return value < BEYOND(FROM, TO) ? inside : (TO)GREATEST(TO);        \
+// Narrow results pass through `int`. LLVM takes a direct cast to be in range, and packs a vector's elements unmasked,
+// so that one out of range would spoil its neighbours.
+//
+// Saturation clamps and selects, because x86 has no vector form of LLVM's saturating conversion.
+#define TRUNCATING(TO, FROM)                                                        \
+    BUILTIN TO convert_##TO(FROM x) { return sizeof(TO) < 4 ? (TO)(int)x : (TO)x; } \
+    BUILTIN TO convert_##TO##_sat(FROM x) {                                         \
+        FROM value = x > (FROM)LEAST(TO) ? x : (FROM)LEAST(TO);                     \
+        value = IS_SIGNED(TO) && x != x ? 0 : value;                                \
+        if (sizeof(TO) < sizeof(FROM)) {                                            \
+            return value < (FROM)GREATEST(TO) ? value : (FROM)GREATEST(TO);         \
+        }                                                                           \
+        TO inside = value;                                                          \
+        return value < BEYOND(FROM, TO) ? inside : (TO)GREATEST(TO);                \
     }
 
-#define ROUNDED(MODE, TO, FROM)                                      \
-    BUILTIN TO convert_##TO##MODE(FROM x) { return round##MODE(x); } \
+#define ROUNDED(MODE, TO, FROM)                                                    \
+    BUILTIN TO convert_##TO##MODE(FROM x) { return convert_##TO(round##MODE(x)); } \
     BUILTIN TO convert_##TO##_sat##MODE(FROM x) { return convert_##TO##_sat(round##MODE(x)); }
 
 #define FROM_HALF(MODE, TO)                                                                \
