@@ -48,7 +48,7 @@ fn stages(back_end: &[&'static str]) -> Vec<&'static str> {
 }
 
 fn stage_help() -> String {
-    let [cpu, gpu] = [&cpu::STAGES[..], gpu::STAGES].map(|back_end| stages(back_end).join(", "));
+    let [cpu, gpu] = [cpu::STAGES, gpu::STAGES].map(|back_end| stages(back_end).join(", "));
     format!("Stages on the CPU: {cpu}\nStages on the GPU: {gpu}")
 }
 
@@ -89,7 +89,7 @@ impl Arguments {
             }
             None => {
                 let target = CpuTarget { isa: self.isa.unwrap_or_else(Isa::host), width: self.width };
-                (Target::Cpu(target), &WIDTHS[..], stages(&cpu::STAGES[..]))
+                (Target::Cpu(target), &WIDTHS[..], stages(cpu::STAGES))
             }
         };
         if self.width.is_some_and(|width| !widths.contains(&width)) {

@@ -3,6 +3,8 @@
 //! This reads the small part of the Itanium scheme that element-wise built-ins use: arithmetic types, vectors of them,
 //! and a last parameter that may be a pointer to either.
 
+use crate::program::split_mangled;
+
 /// A function with vector parameters, all of one length.
 pub struct Overload {
     name: String,
@@ -12,7 +14,7 @@ pub struct Overload {
 
 impl Overload {
     pub fn parse(mangled: &str) -> Option<Overload> {
-        let (name, mut rest) = split_name(mangled)?;
+        let (name, mut rest) = split_mangled(mangled)?;
         let mut scalar_parameters = String::new();
         let mut elements = Vec::new();
         let mut width = None;
@@ -60,18 +62,11 @@ impl Overload {
 
 /// The name of a function's version for relaxed maths, with the same parameters.
 pub fn relaxed_name(mangled: &str) -> Option<String> {
-    split_name(mangled).map(|(name, parameters)| mangle(&format!("__amdocl_relaxed_{name}"), parameters))
+    split_mangled(mangled).map(|(name, parameters)| mangle(&format!("__amdocl_relaxed_{name}"), parameters))
 }
 
 fn mangle(name: &str, parameters: &str) -> String {
     format!("_Z{}{name}{parameters}", name.len())
-}
-
-/// The function's own name, and its mangled parameters.
-fn split_name(mangled: &str) -> Option<(&str, &str)> {
-    let rest = mangled.strip_prefix("_Z")?;
-    let (length, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
-    rest.split_at_checked(length.parse().ok()?)
 }
 
 /// The leading `P` with its address space, or nothing.
