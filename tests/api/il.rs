@@ -69,10 +69,8 @@ fn spir_v_and_spir_give_what_source_gives() {
         let program = built(try_program(&session, &spir_v(WORKOUT, options)).unwrap());
         assert_eq!(work_out(&session, &program), expected, "{options}");
     }
-    // SPIR's null is not the null of a GPU's local memory.
-    let workout = WORKOUT.replace("shared : 0", "shared : tile");
-    let program = session.context.try_program_from_binary(&session.device, &spir(&workout, "-O0")).unwrap();
-    assert_eq!(work_out(&session, &built(program)), work_out(&session, &session.build(workout, "")));
+    let program = session.context.try_program_from_binary(&session.device, &spir(WORKOUT, "-O0")).unwrap();
+    assert_eq!(work_out(&session, &built(program)), expected, "SPIR");
 }
 
 #[test]

@@ -138,6 +138,9 @@ fn adapt(module: &Module, function: Value, target: &Target, glue: &mut Glue) -> 
     }
     for instruction in instructions {
         let builder = Builder::before(instruction);
+        if matches!(target, Target::Gpu(_)) {
+            use_local_null_of_gpu(instruction, &builder, target);
+        }
         if instruction.opcode() == Some(Opcode::Alloca) {
             let count = instruction.operand(0).as_int().ok_or("an array has no fixed length")?;
             let ty = if count == 1 {
@@ -160,6 +163,14 @@ fn adapt(module: &Module, function: Value, target: &Target, glue: &mut Glue) -> 
         }
     }
     Ok(())
+}
+
+/// Address 0 of a GPU's local memory is an ordinary one. Its null is what a generic null converts to.
+fn use_local_null_of_gpu(instruction: Value, builder: &Builder, target: &Target) {
+    let [local, generic] = [Space::Local, Space::Generic].map(|space| Type::pointer(space.number(target)));
+    for index in (0..instruction.operand_count()).filter(|&index| instruction.operand(index) == local.zero()) {
+        instruction.set_operand(index, builder.cast(Opcode::AddrSpaceCast, generic.zero(), local));
+    }
 }
 
 /// Replaces `call` if it calls a built-in that takes pointers.
