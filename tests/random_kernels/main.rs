@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use random::Random;
 use reference::{Grid, INPUT_WORDS, Memory};
-use statement::Kernel;
+use statement::{Kernel, Style};
 use support::Session;
 
 const QUICK_BATCH: u64 = 40;
@@ -26,11 +26,11 @@ fn seeds(batch: u64) -> Range<u64> {
     first.parse().unwrap()..end.parse().unwrap()
 }
 
-fn check(seeds: Range<u64>) {
+fn check(style: Style, seeds: Range<u64>) {
     let session = Session::new();
     let mut wrong = Vec::new();
     for seeds in seeds.collect::<Vec<_>>().chunks(KERNELS_IN_A_PROGRAM) {
-        let kernels: Vec<_> = seeds.iter().map(|&seed| Kernel::new(seed)).collect();
+        let kernels: Vec<_> = seeds.iter().map(|&seed| Kernel::new(seed, style)).collect();
         let source: String = kernels.iter().map(|kernel| kernel.source.as_str()).collect();
         let program = session.build(format!("{}{source}", statement::HELPERS), "-cl-std=CL3.0 -w");
         for (&seed, kernel) in seeds.iter().zip(&kernels) {
@@ -73,28 +73,36 @@ fn compare(session: &Session, program: &support::Program, kernel: &Kernel, seed:
 
 /// An instruction set above the machine's is lowered to it, so these run anywhere.
 macro_rules! at {
-    ($($test:ident: $isa:literal, $width:literal, $batch:literal;)*) => {$(
+    ($($test:ident: $style:ident, $isa:literal, $width:literal, $batch:literal;)*) => {$(
         #[test]
         fn $test() {
             let settings = [("AMDOCL_CPU_ISA", $isa), ("AMDOCL_CPU_WIDTH", $width), ("AMDOCL_CACHE_SIZE", "0")];
-            support::isolated(&settings, || check(seeds($batch)));
+            support::isolated(&settings, || check(Style::$style, seeds($batch)));
         }
     )*};
 }
 
 at! {
-    best_set_width_1: "", "1", 0;
-    best_set_width_4: "", "4", 0;
-    best_set_width_8: "", "8", 0;
-    best_set_width_16: "", "16", 0;
-    best_set_width_32: "", "32", 0;
-    avx2_width_8: "avx2", "8", 1;
-    avx2_own_choice: "avx2", "", 1;
-    sse4_width_8: "sse4", "8", 2;
-    sse2_width_4: "sse2", "4", 3;
+    best_set_width_1: Mixed, "", "1", 0;
+    best_set_width_4: Mixed, "", "4", 0;
+    best_set_width_8: Mixed, "", "8", 0;
+    best_set_width_16: Mixed, "", "16", 0;
+    best_set_width_32: Mixed, "", "32", 0;
+    avx2_width_8: Mixed, "avx2", "8", 1;
+    avx2_own_choice: Mixed, "avx2", "", 1;
+    sse4_width_8: Mixed, "sse4", "8", 2;
+    sse2_width_4: Mixed, "sse2", "4", 3;
+    barriers_width_1: Barriers, "", "1", 0;
+    barriers_width_4: Barriers, "", "4", 0;
+    barriers_width_8: Barriers, "", "8", 0;
+    barriers_width_16: Barriers, "", "16", 0;
+    barriers_width_32: Barriers, "", "32", 0;
+    avx2_barriers: Barriers, "avx2", "8", 1;
 }
 
 #[test]
 fn simulated_gpu() {
-    support::simulated("gfx1100", &[], || check(seeds(0)));
+    support::simulated("gfx1100", &[], || {
+        [Style::Mixed, Style::Barriers].into_iter().for_each(|style| check(style, seeds(0)))
+    });
 }

@@ -17,6 +17,13 @@ uint trade(local uint *slots, uint me, uint mine, uint other) {
 /// Holds what `trade` is given while the work-item waits.
 const SPARE_SCALAR: usize = 31;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Style {
+    Mixed,
+    /// Every kernel has barriers, and whatever passes through one shows in the result.
+    Barriers,
+}
+
 pub struct Kernel {
     pub name: String,
     pub source: String,
@@ -38,6 +45,7 @@ struct Place<'a> {
 
 struct Writer<'a> {
     random: &'a Random,
+    style: Style,
     source: String,
     steps: Vec<Step>,
     labels: usize,
@@ -46,19 +54,23 @@ struct Writer<'a> {
 }
 
 impl Kernel {
-    pub fn new(seed: u64) -> Kernel {
+    pub fn new(seed: u64, style: Style) -> Kernel {
         let random = &Random::new(seed);
         let name = format!("k{seed}");
         let source = format!(
             "kernel void {name}(global uint *out, global uint *totals, global const uint *in, global const uint *zeros, uint n) {{\n"
         );
-        let mut writer = Writer { random, source, steps: Vec::new(), labels: 0, budget: 0 };
+        let mut writer = Writer { random, style, source, steps: Vec::new(), labels: 0, budget: 0 };
         let [sees_group, has_vectors, has_array] = [2, 4, 3].map(|odds| random.one_in(odds));
+        let sees_group = sees_group || style == Style::Barriers;
         let scope = Scope { random, sees_group, has_vectors, has_array, counters: Vec::new() };
         let mut place = Place { together: scope.sees_group, scope, depth: 1, past_barriers: false, in_loop: None };
         writer.declarations(&place);
         if place.together {
             writer.spend(2 + random.below(4), &place);
+        }
+        if style == Style::Barriers {
+            writer.synchronize(&place);
         }
         (place.together, place.past_barriers) = (false, true);
         writer.spend(if sees_group { 1 + random.below(3) } else { 3 + random.below(6) }, &place);
@@ -159,6 +171,7 @@ impl Writer<'_> {
             9 if may_nest && place.together => self.uneven_loop(place),
             0..12 if place.together && self.random.one_in(2) => self.synchronize(place),
             10..14 if place.in_loop.is_some() || self.random.one_in(3) => self.leave(place),
+            _ if place.together && self.style == Style::Barriers && self.random.one_in(2) => self.synchronize(place),
             _ => self.simple(place),
         }
     }
@@ -184,12 +197,8 @@ impl Writer<'_> {
                 });
             }
             4 => {
-                let (word, value) = (random.below(4), scope.any(1));
-                self.line(place, format!("out[index * 4 + {word}] += {value};"));
-                self.act(move |item, memory| {
-                    let (at, value) = (item.index as usize * 4 + word, value.value(item, memory));
-                    memory.output[at] = memory.output[at].wrapping_add(value);
-                });
+                let word = random.below(4);
+                self.add_to_output(place, word, scope.any(1));
             }
             5 if random.one_in(2) => {
                 let (at, value) = (apply(AND, scope.any(0), constant(3)), scope.any(0));
@@ -205,6 +214,14 @@ impl Writer<'_> {
                 self.assign(place, number, value);
             }
         }
+    }
+
+    fn add_to_output(&mut self, place: &Place, word: usize, value: Expression) {
+        self.line(place, format!("out[index * 4 + {word}] += {value};"));
+        self.act(move |item, memory| {
+            let (at, value) = (item.index as usize * 4 + word, value.value(item, memory));
+            memory.output[at] = memory.output[at].wrapping_add(value);
+        });
     }
 
     /// A condition, and the place under it.
@@ -318,10 +335,21 @@ impl Writer<'_> {
     }
 
     fn synchronize(&mut self, place: &Place) {
-        let (number, mine) = (self.random.below(VARYING), place.scope.any(1));
-        if self.random.one_in(5) {
-            return self.add_up(place, number, mine);
+        let (number, mut mine) = (self.random.below(VARYING), place.scope.any(1));
+        if self.style == Style::Barriers {
+            mine = apply(ADD, mine, Expression::new("me", |item, _| item.me));
         }
+        if self.random.one_in(5) {
+            self.add_up(place, number, mine);
+        } else {
+            self.trade(place, number, mine);
+        }
+        if self.style == Style::Barriers {
+            self.add_to_output(place, 3, scalar(number));
+        }
+    }
+
+    fn trade(&mut self, place: &Place, number: usize, mine: Expression) {
         let other = apply(REMAINDER, place.scope.any(1), Expression::new("size", |item, _| item.group_items));
         self.line(place, format!("v{number} += trade(slots, me, {mine}, {other});"));
         self.set(SPARE_SCALAR, other);
