@@ -51,7 +51,7 @@ pub fn mmap(address: u64, size: u64, flags: i32, descriptor: i32, offset: u64) -
     start as u64
 }
 
-/// Fresh pages of the process, followed by one that no GPU allocation will get.
+/// Fresh pages of the process, followed by a gap that no GPU allocation will get.
 pub fn reserve(size: u64) -> u64 {
     // An overrun of several times the size must still find nothing, wherever the system puts other buffers.
     mmap(0, 8 * size + 4096, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, -1, 0)
