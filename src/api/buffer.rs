@@ -2,7 +2,7 @@
 
 use super::pointers::{destructor, properties};
 use super::prelude::*;
-use crate::platform::Flags;
+use crate::platform::{Flags, Role};
 
 pub unsafe extern "C" fn clCreateBuffer(
     context: cl_context,
@@ -12,7 +12,8 @@ pub unsafe extern "C" fn clCreateBuffer(
     errcode_ret: *mut cl_int,
 ) -> cl_mem {
     created(context, errcode_ret, || {
-        Ok(Buffer::new(&*Context::from_handle(context)?, Flags::parse(flags)?, size, host, Vec::new())?.into_handle())
+        Ok(Buffer::new(&*Context::from_handle(context)?, Role::Plain, Flags::parse(flags)?, size, host, Vec::new())?
+            .into_handle())
     })
 }
 
@@ -27,7 +28,7 @@ pub unsafe extern "C" fn clCreateBufferWithProperties(
     created(context, errcode_ret, || {
         let context = Context::from_handle(context)?;
         let list = properties(list, &[], CL_INVALID_PROPERTY)?;
-        Ok(Buffer::new(&context, Flags::parse(flags)?, size, host, list)?.into_handle())
+        Ok(Buffer::new(&context, Role::Plain, Flags::parse(flags)?, size, host, list)?.into_handle())
     })
 }
 
@@ -39,7 +40,7 @@ pub unsafe extern "C" fn clCreateSubBuffer(
     errcode_ret: *mut cl_int,
 ) -> cl_mem {
     created(buffer, errcode_ret, || {
-        let buffer = Buffer::from_handle(buffer)?;
+        let buffer = Buffer::plain(buffer)?;
         ensure!(kind == CL_BUFFER_CREATE_TYPE_REGION, CL_INVALID_VALUE, "`buffer_create_type` {kind:#x} is not valid");
         ensure!(!region.is_null(), CL_INVALID_VALUE, "`buffer_create_info` is NULL");
         let cl_buffer_region { origin, size } = region.cast::<cl_buffer_region>().read_unaligned();
@@ -76,7 +77,7 @@ pub unsafe extern "C" fn clGetMemObjectInfo(
     query(memory, capacity, value, size_ret, |out| {
         let buffer = Buffer::from_handle(memory)?;
         match name {
-            CL_MEM_TYPE => out.put::<cl_mem_object_type>(CL_MEM_OBJECT_BUFFER),
+            CL_MEM_TYPE => out.put::<cl_mem_object_type>(buffer.object_type()),
             CL_MEM_FLAGS => out.put::<cl_mem_flags>(buffer.flags.bits()),
             CL_MEM_SIZE => out.put::<usize>(buffer.size()),
             CL_MEM_HOST_PTR => out.put::<*mut c_void>(buffer.host_address()? as _),

@@ -82,7 +82,7 @@ pub unsafe extern "C" fn clSetKernelArg(
                 check_size(size_of::<cl_mem>())?;
                 let handle =
                     if value.is_null() { std::ptr::null_mut() } else { value.cast::<cl_mem>().read_unaligned() };
-                let buffer = (!handle.is_null()).then(|| Buffer::from_handle(handle)).transpose()?;
+                let buffer = (!handle.is_null()).then(|| Buffer::plain(handle)).transpose()?;
                 kernel.set_buffer(index, buffer.as_deref())?;
             }
             ArgumentKind::Local => {

@@ -3,7 +3,7 @@
 use super::enqueue::Common;
 use super::pointers::filled_list;
 use super::prelude::*;
-use crate::platform::{HostPointer, Rect};
+use crate::platform::{HostPointer, Rect, Transfer};
 
 pub unsafe extern "C" fn clEnqueueReadBuffer(
     queue: cl_command_queue,
@@ -17,9 +17,9 @@ pub unsafe extern "C" fn clEnqueueReadBuffer(
     event: *mut cl_event,
 ) -> cl_int {
     Common::new(queue, wait_count, waits, event).blocking(blocking).enqueue(|queue, request| {
-        let (buffer, rect) = (Buffer::from_handle(buffer)?, Rect::linear(offset, size)?);
+        let (buffer, rect) = (Buffer::plain(buffer)?, Rect::linear(offset, size)?);
         let host = HostPointer::new(host, &Rect::linear(0, size)?)?;
-        queue.read(CL_COMMAND_READ_BUFFER, &buffer, &rect, host, request)
+        Transfer::read(queue, CL_COMMAND_READ_BUFFER, &buffer, &rect, host)?.enqueue(queue, request)
     })
 }
 
@@ -40,10 +40,10 @@ pub unsafe extern "C" fn clEnqueueReadBufferRect(
     event: *mut cl_event,
 ) -> cl_int {
     Common::new(queue, wait_count, waits, event).blocking(blocking).enqueue(|queue, request| {
-        let buffer = Buffer::from_handle(buffer)?;
+        let buffer = Buffer::plain(buffer)?;
         let rect = read_rect("buffer", buffer_origin, region, buffer_row_pitch, buffer_slice_pitch)?;
         let host = HostPointer::new(host, &read_rect("host", host_origin, region, host_row_pitch, host_slice_pitch)?)?;
-        queue.read(CL_COMMAND_READ_BUFFER_RECT, &buffer, &rect, host, request)
+        Transfer::read(queue, CL_COMMAND_READ_BUFFER_RECT, &buffer, &rect, host)?.enqueue(queue, request)
     })
 }
 
@@ -59,9 +59,9 @@ pub unsafe extern "C" fn clEnqueueWriteBuffer(
     event: *mut cl_event,
 ) -> cl_int {
     Common::new(queue, wait_count, waits, event).blocking(blocking).enqueue(|queue, request| {
-        let (buffer, rect) = (Buffer::from_handle(buffer)?, Rect::linear(offset, size)?);
+        let (buffer, rect) = (Buffer::plain(buffer)?, Rect::linear(offset, size)?);
         let host = HostPointer::new(host, &Rect::linear(0, size)?)?;
-        queue.write(CL_COMMAND_WRITE_BUFFER, &buffer, &rect, host, request)
+        Transfer::write(queue, CL_COMMAND_WRITE_BUFFER, &buffer, &rect, host)?.enqueue(queue, request)
     })
 }
 
@@ -82,10 +82,10 @@ pub unsafe extern "C" fn clEnqueueWriteBufferRect(
     event: *mut cl_event,
 ) -> cl_int {
     Common::new(queue, wait_count, waits, event).blocking(blocking).enqueue(|queue, request| {
-        let buffer = Buffer::from_handle(buffer)?;
+        let buffer = Buffer::plain(buffer)?;
         let rect = read_rect("buffer", buffer_origin, region, buffer_row_pitch, buffer_slice_pitch)?;
         let host = HostPointer::new(host, &read_rect("host", host_origin, region, host_row_pitch, host_slice_pitch)?)?;
-        queue.write(CL_COMMAND_WRITE_BUFFER_RECT, &buffer, &rect, host, request)
+        Transfer::write(queue, CL_COMMAND_WRITE_BUFFER_RECT, &buffer, &rect, host)?.enqueue(queue, request)
     })
 }
 
@@ -101,10 +101,21 @@ pub unsafe extern "C" fn clEnqueueCopyBuffer(
     event: *mut cl_event,
 ) -> cl_int {
     Common::new(queue, wait_count, waits, event).enqueue(|queue, request| {
-        let (source, target) = (Buffer::from_handle(source)?, Buffer::from_handle(target)?);
-        let (from, to) = (Rect::linear(source_offset, size)?, Rect::linear(target_offset, size)?);
-        queue.copy(CL_COMMAND_COPY_BUFFER, (&source, &from), (&target, &to), request)
+        copy_buffer(queue, source, target, source_offset, target_offset, size)?.enqueue(queue, request)
     })
+}
+
+pub unsafe fn copy_buffer(
+    queue: &Queue,
+    source: cl_mem,
+    target: cl_mem,
+    source_offset: usize,
+    target_offset: usize,
+    size: usize,
+) -> Result<Transfer<'static>> {
+    let (source, target) = (Buffer::plain(source)?, Buffer::plain(target)?);
+    let (from, to) = (Rect::linear(source_offset, size)?, Rect::linear(target_offset, size)?);
+    Transfer::copy(queue, CL_COMMAND_COPY_BUFFER, (&source, &from), (&target, &to))
 }
 
 pub unsafe extern "C" fn clEnqueueCopyBufferRect(
@@ -123,11 +134,38 @@ pub unsafe extern "C" fn clEnqueueCopyBufferRect(
     event: *mut cl_event,
 ) -> cl_int {
     Common::new(queue, wait_count, waits, event).enqueue(|queue, request| {
-        let (source, target) = (Buffer::from_handle(source)?, Buffer::from_handle(target)?);
-        let from = read_rect("src", source_origin, region, source_row_pitch, source_slice_pitch)?;
-        let to = read_rect("dst", target_origin, region, target_row_pitch, target_slice_pitch)?;
-        queue.copy(CL_COMMAND_COPY_BUFFER_RECT, (&source, &from), (&target, &to), request)
+        copy_buffer_rect(
+            queue,
+            source,
+            target,
+            source_origin,
+            target_origin,
+            region,
+            source_row_pitch,
+            source_slice_pitch,
+            target_row_pitch,
+            target_slice_pitch,
+        )?
+        .enqueue(queue, request)
     })
+}
+
+pub unsafe fn copy_buffer_rect(
+    queue: &Queue,
+    source: cl_mem,
+    target: cl_mem,
+    source_origin: *const usize,
+    target_origin: *const usize,
+    region: *const usize,
+    source_row_pitch: usize,
+    source_slice_pitch: usize,
+    target_row_pitch: usize,
+    target_slice_pitch: usize,
+) -> Result<Transfer<'static>> {
+    let (source, target) = (Buffer::plain(source)?, Buffer::plain(target)?);
+    let from = read_rect("src", source_origin, region, source_row_pitch, source_slice_pitch)?;
+    let to = read_rect("dst", target_origin, region, target_row_pitch, target_slice_pitch)?;
+    Transfer::copy(queue, CL_COMMAND_COPY_BUFFER_RECT, (&source, &from), (&target, &to))
 }
 
 unsafe fn read_rect(
@@ -153,17 +191,28 @@ pub unsafe extern "C" fn clEnqueueFillBuffer(
     event: *mut cl_event,
 ) -> cl_int {
     Common::new(queue, wait_count, waits, event).enqueue(|queue, request| {
-        let buffer = Buffer::from_handle(buffer)?;
-        ensure!(!pattern.is_null(), CL_INVALID_VALUE, "`pattern` is NULL");
-        let is_valid = pattern_size.is_power_of_two() && pattern_size <= 128;
-        ensure!(is_valid, CL_INVALID_VALUE, "`pattern_size` is {pattern_size}, not a power of two up to 128");
-        queue.fill(
-            &buffer,
-            &Rect::linear(offset, size)?,
-            std::slice::from_raw_parts(pattern.cast(), pattern_size),
-            request,
-        )
+        fill_buffer(queue, buffer, pattern, pattern_size, offset, size)?.enqueue(queue, request)
     })
+}
+
+pub unsafe fn fill_buffer<'a>(
+    queue: &Queue,
+    buffer: cl_mem,
+    pattern: *const c_void,
+    pattern_size: usize,
+    offset: usize,
+    size: usize,
+) -> Result<Transfer<'a>> {
+    let buffer = Buffer::plain(buffer)?;
+    ensure!(!pattern.is_null(), CL_INVALID_VALUE, "`pattern` is NULL");
+    let is_valid = pattern_size.is_power_of_two() && pattern_size <= 128;
+    ensure!(is_valid, CL_INVALID_VALUE, "`pattern_size` is {pattern_size}, not a power of two up to 128");
+    Transfer::fill(
+        queue,
+        &buffer,
+        &Rect::linear(offset, size)?,
+        std::slice::from_raw_parts(pattern.cast(), pattern_size),
+    )
 }
 
 pub unsafe extern "C" fn clEnqueueMapBuffer(
@@ -180,8 +229,7 @@ pub unsafe extern "C" fn clEnqueueMapBuffer(
 ) -> *mut c_void {
     let mut mapped = std::ptr::null_mut();
     let code = Common::new(queue, wait_count, waits, event).blocking(blocking).enqueue(|queue, request| {
-        let (pointer, event) =
-            queue.map(&*Buffer::from_handle(buffer)?, &Rect::linear(offset, size)?, flags, request)?;
+        let (pointer, event) = queue.map(&*Buffer::plain(buffer)?, &Rect::linear(offset, size)?, flags, request)?;
         mapped = pointer;
         Ok(event)
     });

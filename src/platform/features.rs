@@ -34,6 +34,7 @@ const API_EXTENSIONS: &[Named] = &[
     ("cl_khr_spirv_no_integer_wrap_decoration", V1),
     ("cl_khr_spirv_queries", V1),
     ("cl_ext_cxx_for_opencl", V1),
+    ("cl_ext_immutable_memory_objects", V1),
 ];
 
 impl Device {

@@ -1,4 +1,4 @@
-//! Buffers and sub-buffers.
+//! What a `cl_mem` is: a range of bytes with a role. Buffers and sub-buffers are the plain case.
 
 use std::ffi::c_void;
 use std::ops::Range;
@@ -9,7 +9,7 @@ use opencl_sys::*;
 use super::storage::Storage;
 use super::{Flags, Rect};
 use crate::platform::domain::{DomainId, HOST};
-use crate::platform::object::Kind;
+use crate::platform::object::{Borrowed, Kind};
 use crate::platform::sync::Mutex;
 use crate::platform::worker::Destructors;
 use crate::platform::{Context, Header, Object, Result};
@@ -18,6 +18,7 @@ use crate::platform::{Context, Header, Object, Result};
 #[repr(C)]
 pub struct Buffer {
     header: Header,
+    pub role: Role,
     pub flags: Flags,
     /// The place in the storage. Never empty.
     pub range: Range<usize>,
@@ -28,6 +29,11 @@ pub struct Buffer {
     pub destructors: Destructors,
     pub parent: Option<Arc<Buffer>>,
     pub context: Arc<Context>,
+}
+
+/// What the bytes are to the application. Coherence, mappings, migration and lifetime are the same for all roles.
+pub enum Role {
+    Plain,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,10 +63,22 @@ impl Buffer {
     /// Of every buffer that the driver allocates, and of a sub-buffer's origin.
     pub const ALIGNMENT: usize = Storage::ALIGNMENT;
 
+    /// The object behind a handle that has to be a buffer, where [`Object::from_handle`] takes any role.
+    ///
+    /// # Safety
+    /// As for [`Object::from_handle`].
+    pub unsafe fn plain(handle: cl_mem) -> Result<Borrowed<Buffer>> {
+        // SAFETY: passed on to the caller.
+        let buffer = unsafe { Buffer::from_handle(handle) }?;
+        ensure!(matches!(buffer.role, Role::Plain), CL_INVALID_MEM_OBJECT, "the memory object is not a buffer");
+        Ok(buffer)
+    }
+
     /// # Safety
     /// `host` is null or has `size` bytes. Under `CL_MEM_USE_HOST_PTR` they outlive the buffer.
     pub unsafe fn new(
         context: &Arc<Context>,
+        role: Role,
         flags: Flags,
         size: usize,
         host: *mut c_void,
@@ -77,6 +95,11 @@ impl Buffer {
             CL_INVALID_HOST_PTR,
             "`host_ptr` must be given exactly when `flags` has CL_MEM_USE_HOST_PTR or CL_MEM_COPY_HOST_PTR"
         );
+        ensure!(
+            flags.is_mutable() || !host.is_null(),
+            CL_INVALID_VALUE,
+            "CL_MEM_IMMUTABLE_EXT needs content from CL_MEM_USE_HOST_PTR or CL_MEM_COPY_HOST_PTR"
+        );
         // Where all the devices share a domain, running out of memory shows here rather than at the first command.
         let first = context.domains.of_device(&context.devices[0]);
         let is_shared = context.devices.iter().all(|device| context.domains.of_device(device) == first);
@@ -92,7 +115,7 @@ impl Buffer {
         if is_shared {
             storage.address(first)?;
         }
-        Ok(Buffer::view(context, flags, Arc::new(storage), 0..size, None, properties))
+        Ok(Buffer::view(context, role, flags, Arc::new(storage), 0..size, None, properties))
     }
 
     pub fn part(self: &Arc<Self>, flags: Flags, origin: usize, size: usize) -> Result<Arc<Buffer>> {
@@ -107,11 +130,13 @@ impl Buffer {
             "the region's origin {origin} is not a multiple of {}",
             Buffer::ALIGNMENT
         );
-        Ok(Buffer::view(&self.context, flags, self.storage.clone(), region.span, Some(self.clone()), Vec::new()))
+        let (storage, parent) = (self.storage.clone(), Some(self.clone()));
+        Ok(Buffer::view(&self.context, Role::Plain, flags, storage, region.span, parent, Vec::new()))
     }
 
-    fn view(
+    pub(in crate::platform) fn view(
         context: &Arc<Context>,
+        role: Role,
         flags: Flags,
         storage: Arc<Storage>,
         range: Range<usize>,
@@ -120,7 +145,13 @@ impl Buffer {
     ) -> Arc<Buffer> {
         let (header, context) = (Header::new::<Buffer>(), context.clone());
         let (mappings, destructors) = Default::default();
-        Arc::new(Buffer { header, flags, range, properties, storage, mappings, destructors, parent, context })
+        Arc::new(Buffer { header, role, flags, range, properties, storage, mappings, destructors, parent, context })
+    }
+
+    pub fn object_type(&self) -> cl_mem_object_type {
+        match &self.role {
+            Role::Plain => CL_MEM_OBJECT_BUFFER,
+        }
     }
 
     pub fn size(&self) -> usize {

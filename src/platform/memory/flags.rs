@@ -16,6 +16,7 @@ bitflags::bitflags! {
         const HOST_WRITE_ONLY = CL_MEM_HOST_WRITE_ONLY;
         const HOST_READ_ONLY = CL_MEM_HOST_READ_ONLY;
         const HOST_NO_ACCESS = CL_MEM_HOST_NO_ACCESS;
+        const IMMUTABLE = CL_MEM_IMMUTABLE_EXT;
     }
 }
 
@@ -32,14 +33,27 @@ impl Flags {
             let given = flags & exclusive;
             ensure!(given.bits().count_ones() <= 1, CL_INVALID_VALUE, "{given:?} in `flags` exclude each other");
         }
+        flags.check_immutable_with(flags)?;
         Ok(flags)
     }
 
-    /// The flags of a sub-buffer that asks for `self`: it may narrow its parent's access, and inherits the rest.
+    fn check_immutable_with(self, asked: Flags) -> Result<()> {
+        let writing = asked & (Flags::READ_WRITE | Flags::WRITE_ONLY | Flags::HOST_WRITE_ONLY);
+        ensure!(self.is_mutable() || writing.is_empty(), CL_INVALID_VALUE, "immutable memory cannot be {writing:?}");
+        Ok(())
+    }
+
+    /// The flags of a view that asks for `self`: it may narrow its parent's access, and inherits the rest.
     pub(super) fn within(self, parent: Flags) -> Result<Flags> {
-        ensure!(!self.intersects(BACKING), CL_INVALID_VALUE, "a sub-buffer's `flags` cannot have {:?}", self & BACKING);
+        ensure!(
+            !self.intersects(BACKING),
+            CL_INVALID_VALUE,
+            "{:?} in `flags` is for the parent to say",
+            self & BACKING
+        );
+        parent.check_immutable_with(self)?;
         let inherit = |group| if self.intersects(group) { self & group } else { parent & group };
-        let flags = inherit(KERNEL_ACCESS) | inherit(HOST_ACCESS) | inherit(BACKING);
+        let flags = inherit(KERNEL_ACCESS) | inherit(HOST_ACCESS) | inherit(BACKING) | inherit(Flags::IMMUTABLE);
         let rights = [Flags::kernel_reads, Flags::kernel_writes, Flags::host_reads, Flags::host_writes];
         let widens = rights.iter().any(|has| has(flags) && !has(parent));
         ensure!(!widens, CL_INVALID_VALUE, "`flags` {self:?} allow more than the parent's {parent:?}");
@@ -51,7 +65,11 @@ impl Flags {
     }
 
     pub fn kernel_writes(self) -> bool {
-        !self.contains(Flags::READ_ONLY)
+        !self.intersects(Flags::READ_ONLY | Flags::IMMUTABLE)
+    }
+
+    pub fn is_mutable(self) -> bool {
+        !self.contains(Flags::IMMUTABLE)
     }
 
     pub fn host_reads(self) -> bool {
@@ -59,6 +77,6 @@ impl Flags {
     }
 
     pub fn host_writes(self) -> bool {
-        !self.intersects(Flags::HOST_READ_ONLY | Flags::HOST_NO_ACCESS)
+        !self.intersects(Flags::HOST_READ_ONLY | Flags::HOST_NO_ACCESS | Flags::IMMUTABLE)
     }
 }

@@ -6,7 +6,7 @@ mod ranges;
 mod rect;
 mod storage;
 
-pub use buffer::{Buffer, Mapping};
+pub use buffer::{Buffer, Mapping, Role};
 pub use flags::Flags;
 pub use rect::Rect;
 pub use storage::{Access, Route};

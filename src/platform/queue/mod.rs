@@ -15,7 +15,7 @@ use std::sync::Arc;
 use opencl_sys::*;
 
 pub(super) use lanes::Points;
-pub use transfer::HostPointer;
+pub use transfer::{HostPointer, Transfer};
 pub use work::Work;
 pub(super) use work::{Action, Use};
 

@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use opencl_sys::*;
+use smallvec::{SmallVec, smallvec};
 
 use super::{Action, Queue, Request, Use, Work};
 use crate::device::Place;
@@ -27,62 +28,62 @@ impl HostPointer {
     }
 }
 
-impl Queue {
+/// A checked read, write, copy or fill, with addresses for one queue's device. It can be enqueued or recorded.
+pub struct Transfer<'a> {
+    command: cl_command_type,
+    action: Action<'a>,
+    uses: SmallVec<[Use; 2]>,
+}
+
+impl<'a> Transfer<'a> {
     pub fn read(
-        self: &Arc<Self>,
+        queue: &Queue,
         command: cl_command_type,
         buffer: &Arc<Buffer>,
         rect: &Rect,
         to: HostPointer,
-        request: &Request<'_>,
-    ) -> Enqueued {
-        let (from, used) = self.locate(buffer, rect, Access::Read)?;
+    ) -> Result<Self> {
+        let (from, used) = queue.locate(buffer, rect, Access::Read)?;
         check_host_access(buffer, true, false)?;
-        self.enqueue_copy(command, from, to.0, rect, &[used], request)
+        Ok(Transfer::between(queue, command, from, to.0, rect, smallvec![used]))
     }
 
     pub fn write(
-        self: &Arc<Self>,
+        queue: &Queue,
         command: cl_command_type,
         buffer: &Arc<Buffer>,
         rect: &Rect,
         from: HostPointer,
-        request: &Request<'_>,
-    ) -> Enqueued {
-        let (to, used) = self.locate(buffer, rect, writing(rect))?;
+    ) -> Result<Self> {
+        let (to, used) = queue.locate(buffer, rect, writing(rect))?;
         check_host_access(buffer, false, true)?;
-        self.enqueue_copy(command, from.0, to, rect, &[used], request)
+        Ok(Transfer::between(queue, command, from.0, to, rect, smallvec![used]))
     }
 
     /// The two boxes have the same extent.
     pub fn copy(
-        self: &Arc<Self>,
+        queue: &Queue,
         command: cl_command_type,
         (source, source_rect): (&Arc<Buffer>, &Rect),
         (target, target_rect): (&Arc<Buffer>, &Rect),
-        request: &Request<'_>,
-    ) -> Enqueued {
-        let (from, read) = self.locate(source, source_rect, Access::Read)?;
-        let (to, written) = self.locate(target, target_rect, writing(target_rect))?;
+    ) -> Result<Self> {
+        let (from, read) = queue.locate(source, source_rect, Access::Read)?;
+        let (to, written) = queue.locate(target, target_rect, writing(target_rect))?;
         ensure!(
-            !Arc::ptr_eq(source, target) || (from.row_pitch, from.slice_pitch) == (to.row_pitch, to.slice_pitch),
+            command != CL_COMMAND_COPY_BUFFER_RECT
+                || !Arc::ptr_eq(source, target)
+                || (from.row_pitch, from.slice_pitch) == (to.row_pitch, to.slice_pitch),
             CL_INVALID_VALUE,
             "a copy within one buffer needs the same pitches on both sides"
         );
         let overlaps = Arc::ptr_eq(&source.storage, &target.storage)
             && source_rect.overlaps(source.range.start, target_rect, target.range.start);
         ensure!(!overlaps, CL_MEM_COPY_OVERLAP, "the source and destination regions overlap");
-        self.enqueue_copy(command, from, to, source_rect, &[read, written], request)
+        Ok(Transfer::between(queue, command, from, to, source_rect, smallvec![read, written]))
     }
 
-    pub fn fill(
-        self: &Arc<Self>,
-        buffer: &Arc<Buffer>,
-        rect: &Rect,
-        pattern: &[u8],
-        request: &Request<'_>,
-    ) -> Enqueued {
-        let (Place { address, .. }, used) = self.locate(buffer, rect, Access::Overwrite)?;
+    pub fn fill(queue: &Queue, buffer: &Arc<Buffer>, rect: &Rect, pattern: &'a [u8]) -> Result<Self> {
+        let (Place { address, .. }, used) = queue.locate(buffer, rect, Access::Overwrite)?;
         let (offset, bytes, period) = (rect.span.start, rect.span.len(), pattern.len());
         ensure!(
             offset.is_multiple_of(period) && bytes.is_multiple_of(period),
@@ -90,12 +91,43 @@ impl Queue {
             "`offset` {offset} and `size` {bytes} must be multiples of `pattern_size` {period}"
         );
         if bytes == 0 {
-            return self.enqueue(&Work::nothing(CL_COMMAND_FILL_BUFFER), request);
+            return Ok(Transfer::nothing(CL_COMMAND_FILL_BUFFER));
         }
         let action = Action::Fill { address, bytes, pattern: pattern.into() };
-        self.enqueue(&Work::new(CL_COMMAND_FILL_BUFFER, action, &[used]), request)
+        Ok(Transfer { command: CL_COMMAND_FILL_BUFFER, action, uses: smallvec![used] })
     }
 
+    pub fn enqueue(self, queue: &Arc<Queue>, request: &Request<'_>) -> Enqueued {
+        self.with_work(|work| queue.enqueue(work, request))
+    }
+
+    pub fn with_work<T>(self, take: impl FnOnce(&Work<'_>) -> T) -> T {
+        take(&Work::new(self.command, self.action, &self.uses))
+    }
+
+    fn nothing(command: cl_command_type) -> Self {
+        Transfer { command, action: Action::Nothing, uses: SmallVec::new() }
+    }
+
+    fn between(
+        queue: &Queue,
+        command: cl_command_type,
+        from: Place,
+        to: Place,
+        rect: &Rect,
+        uses: SmallVec<[Use; 2]>,
+    ) -> Self {
+        if rect.span.is_empty() {
+            return Transfer::nothing(command);
+        }
+        // Reading a CL_MEM_USE_HOST_PTR buffer into its own memory is a legal way to bring that up to date.
+        let is_in_place = queue.domain == HOST && Place { on_host: to.on_host, ..from } == to;
+        let action = if is_in_place { Action::Nothing } else { Action::Copy { from, to, extent: rect.extent } };
+        Transfer { command, action, uses }
+    }
+}
+
+impl Queue {
     /// A mapping is the buffer's replica on the host, which is the only replica that the CPU device has.
     pub fn map(
         self: &Arc<Self>,
@@ -157,25 +189,12 @@ impl Queue {
     fn locate(&self, buffer: &Arc<Buffer>, rect: &Rect, access: Access) -> Result<(Place, Use)> {
         self.context.check_owns(&**buffer, "the buffer")?;
         buffer.check_holds(rect)?;
+        ensure!(
+            access == Access::Read || buffer.flags.is_mutable(),
+            CL_INVALID_OPERATION,
+            "the destination is immutable"
+        );
         Ok((rect.place(buffer.address(self.domain)?, false), Use::new(buffer.clone(), &rect.span, self.domain, access)))
-    }
-
-    fn enqueue_copy(
-        self: &Arc<Self>,
-        command: cl_command_type,
-        from: Place,
-        to: Place,
-        rect: &Rect,
-        uses: &[Use],
-        request: &Request<'_>,
-    ) -> Enqueued {
-        if rect.span.is_empty() {
-            return self.enqueue(&Work::nothing(command), request);
-        }
-        // Reading a CL_MEM_USE_HOST_PTR buffer into its own memory is a legal way to bring that up to date.
-        let is_in_place = self.domain == HOST && Place { on_host: to.on_host, ..from } == to;
-        let action = if is_in_place { Action::Nothing } else { Action::Copy { from, to, extent: rect.extent } };
-        self.enqueue(&Work::new(command, action, uses), request)
     }
 }
 
