@@ -73,9 +73,6 @@ absent! {
         clSetKernelArgSVMPointer(Kernel A B) => CL_INVALID_OPERATION;
         clSetKernelExecInfo(Kernel A B C) => CL_INVALID_OPERATION;
     }
-    "changing a queue's properties, which OpenCL 1.1 withdrew" {
-        clSetCommandQueueProperty(Queue A B C) => CL_INVALID_OPERATION;
-    }
     "pipes" {
         clCreatePipe(Context A B C D) -> null => CL_INVALID_OPERATION;
         clGetPipeInfo(Buffer A B C D) => CL_INVALID_MEM_OBJECT;

@@ -69,7 +69,7 @@ dispatch! {
     }
     queue {
         clCreateCommandQueue clRetainCommandQueue clReleaseCommandQueue clGetCommandQueueInfo
-        clFlush clFinish clCreateCommandQueueWithProperties
+        clFlush clFinish clCreateCommandQueueWithProperties clSetCommandQueueProperty
     }
     sub_group {
         clGetKernelSubGroupInfo clGetKernelSubGroupInfoKHR
@@ -97,6 +97,6 @@ dispatch! {
         clEnqueueSVMMemcpy clEnqueueSVMMemFill clEnqueueSVMMap clEnqueueSVMUnmap clCreateSamplerWithProperties
         clSetKernelArgSVMPointer clSetKernelExecInfo clEnqueueSVMMigrateMem
         clSetDefaultDeviceCommandQueue clSetProgramReleaseCallback
-        clCreateImageWithProperties clSetCommandQueueProperty
+        clCreateImageWithProperties
     }
 }

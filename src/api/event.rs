@@ -89,12 +89,13 @@ pub unsafe extern "C" fn clGetEventProfilingInfo(
     size_ret: *mut usize,
 ) -> cl_int {
     query(event, capacity, value, size_ret, |out| {
-        let [queued, submitted, started, ended] = Event::from_handle(event)?.times()?;
+        let [queued, submitted, started, ended, completed] = Event::from_handle(event)?.times()?;
         match name {
             CL_PROFILING_COMMAND_QUEUED => out.put::<cl_ulong>(queued),
             CL_PROFILING_COMMAND_SUBMIT => out.put::<cl_ulong>(submitted),
             CL_PROFILING_COMMAND_START => out.put::<cl_ulong>(started),
-            CL_PROFILING_COMMAND_END | CL_PROFILING_COMMAND_COMPLETE => out.put::<cl_ulong>(ended),
+            CL_PROFILING_COMMAND_END => out.put::<cl_ulong>(ended),
+            CL_PROFILING_COMMAND_COMPLETE => out.put::<cl_ulong>(completed),
             _ => unknown(name),
         }
     })

@@ -2,6 +2,7 @@
 
 use super::pointers::{properties, property};
 use super::prelude::*;
+use crate::device::{Hints, Level};
 
 pub unsafe extern "C" fn clCreateCommandQueue(
     context: cl_context,
@@ -12,7 +13,7 @@ pub unsafe extern "C" fn clCreateCommandQueue(
     created(context, errcode_ret, || {
         let (context, device) = (Context::from_handle(context)?, Device::from_handle(device)?);
         check_known(bits, Queue::PROPERTIES)?;
-        Ok(Queue::new(&context, &device, bits, Vec::new())?.into_handle())
+        Ok(Queue::new(&context, &device, bits, Vec::new(), Hints::default())?.into_handle())
     })
 }
 
@@ -24,7 +25,9 @@ pub unsafe extern "C" fn clCreateCommandQueueWithProperties(
 ) -> cl_command_queue {
     created(context, errcode_ret, || {
         let (context, device) = (Context::from_handle(context)?, Device::from_handle(device)?);
-        let list = properties(list, &[CL_QUEUE_PROPERTIES.into(), CL_QUEUE_SIZE.into()], CL_INVALID_VALUE)?;
+        let known = [CL_QUEUE_PROPERTIES.into(), CL_QUEUE_SIZE.into(), CL_QUEUE_PRIORITY_KHR, CL_QUEUE_THROTTLE_KHR];
+        let list = properties(list, &known, CL_INVALID_VALUE)?;
+        let (priority, throttle) = (read_hint(&list, CL_QUEUE_PRIORITY_KHR)?, read_hint(&list, CL_QUEUE_THROTTLE_KHR)?);
         let bits = property(&list, CL_QUEUE_PROPERTIES.into()).unwrap_or(0);
         check_known(bits, Queue::PROPERTIES | CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT)?;
         if bits & CL_QUEUE_ON_DEVICE != 0 {
@@ -33,6 +36,7 @@ pub unsafe extern "C" fn clCreateCommandQueueWithProperties(
                 CL_INVALID_VALUE,
                 "a device queue must be out of order"
             );
+            ensure!(priority.or(throttle).is_none(), CL_INVALID_QUEUE_PROPERTIES, "a device queue takes no hints");
             return Err(error!(CL_INVALID_QUEUE_PROPERTIES, "the device does not support device queues"));
         }
         ensure!(
@@ -40,7 +44,33 @@ pub unsafe extern "C" fn clCreateCommandQueueWithProperties(
             CL_INVALID_VALUE,
             "CL_QUEUE_ON_DEVICE_DEFAULT and CL_QUEUE_SIZE need CL_QUEUE_ON_DEVICE"
         );
-        Ok(Queue::new(&context, &device, bits, list)?.into_handle())
+        let hints = Hints { priority: priority.unwrap_or_default(), throttle: throttle.unwrap_or_default() };
+        Ok(Queue::new(&context, &device, bits, list, hints)?.into_handle())
+    })
+}
+
+/// Priority and throttle have the same three values.
+fn read_hint(list: &[cl_queue_properties], name: cl_queue_properties) -> Result<Option<Level>> {
+    let level = |value: cl_queue_properties| match value.try_into() {
+        Ok(CL_QUEUE_PRIORITY_HIGH_KHR) => Ok(Level::High),
+        Ok(CL_QUEUE_PRIORITY_MED_KHR) => Ok(Level::Medium),
+        Ok(CL_QUEUE_PRIORITY_LOW_KHR) => Ok(Level::Low),
+        _ => Err(error!(CL_INVALID_VALUE, "the hint {name:#x} in `properties` is {value:#x}, not high, medium or low")),
+    };
+    property(list, name).map(level).transpose()
+}
+
+pub unsafe extern "C" fn clSetCommandQueueProperty(
+    queue: cl_command_queue,
+    bits: cl_command_queue_properties,
+    enable: cl_bool,
+    old_bits: *mut cl_command_queue_properties,
+) -> cl_int {
+    status(queue, || {
+        let queue = Queue::from_handle(queue)?;
+        check_known(bits, Queue::PROPERTIES)?;
+        store(old_bits, queue.set_properties(bits, enable != CL_FALSE)?);
+        Ok(())
     })
 }
 
@@ -70,7 +100,7 @@ pub unsafe extern "C" fn clGetCommandQueueInfo(
             CL_QUEUE_CONTEXT => out.put::<cl_context>(queue.context.handle()),
             CL_QUEUE_DEVICE => out.put::<cl_device_id>(queue.device.handle()),
             CL_QUEUE_REFERENCE_COUNT => out.put::<cl_uint>(queue.reference_count()),
-            CL_QUEUE_PROPERTIES => out.put::<cl_command_queue_properties>(queue.properties),
+            CL_QUEUE_PROPERTIES => out.put::<cl_command_queue_properties>(queue.properties()),
             CL_QUEUE_PROPERTIES_ARRAY => out.put_all::<cl_queue_properties>(&queue.property_list),
             CL_QUEUE_DEVICE_DEFAULT => out.put::<cl_command_queue>(std::ptr::null_mut()),
             CL_QUEUE_SIZE => Err(error!(CL_INVALID_COMMAND_QUEUE, "only a device queue has a CL_QUEUE_SIZE")),

@@ -17,7 +17,7 @@ use amdocl_abi::kernel::KernelCode;
 pub use command::{Command, Grid, Launch, Place};
 pub use info::{AffinityDomains, DeviceInfo, Kind};
 pub use memory::{Allocation, MemoryRequest, Placement};
-pub use stream::{Fault, Observe, Point, Stream, Timeline, Times, Watcher};
+pub use stream::{Fault, Hints, Level, Observe, Point, Stream, Timeline, Times, Watcher};
 
 /// Why a backend could not do what was asked. Each text is a sentence for the user.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,7 +55,7 @@ pub trait Device: Send + Sync {
     /// The result runs on this device and on any device with the same root.
     fn load(&self, code: &KernelCode) -> Result<Arc<dyn Executable>>;
 
-    fn open_stream(&self) -> Result<Box<dyn Stream>>;
+    fn open_stream(&self, hints: Hints) -> Result<Box<dyn Stream>>;
 }
 
 /// A loaded kernel. A backend is only ever given its own.

@@ -18,6 +18,23 @@ pub trait Stream: Send {
     unsafe fn submit(&mut self, work: &[Command<'_>], after: &[Point], observe: Observe) -> Result<u64>;
 }
 
+/// How a stream would like to be treated.
+#[derive(Clone, Copy, Default)]
+pub struct Hints {
+    /// Whose work goes first when the device is busy.
+    pub priority: Level,
+    /// With `Low`, a thread that waits goes to sleep at once, and so saves energy at the cost of latency.
+    pub throttle: Level,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    Low,
+    #[default]
+    Medium,
+    High,
+}
+
 /// What the submitter wants to see of some work.
 #[derive(Clone, Default)]
 pub struct Observe {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::sync::Mutex;
 use super::{Device, Platform, Result};
-use crate::device::{Allocation, Command, MemoryRequest, Observe, Place, Placement, Point, Stream};
+use crate::device::{Allocation, Command, Hints, MemoryRequest, Observe, Place, Placement, Point, Stream};
 
 /// A position in [`Domains`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,7 +70,7 @@ impl Domain {
         let mut slot = self.stream.lock();
         let stream = match &mut *slot {
             Some(stream) => stream,
-            None => slot.insert(self.device.backend.open_stream()?),
+            None => slot.insert(self.device.backend.open_stream(Hints::default())?),
         };
         // SAFETY: passed on to the caller.
         let value = unsafe { stream.submit(work, after, observe) }?;

@@ -34,6 +34,8 @@ pub enum Owner {
 struct Profile {
     queued: u64,
     submitted: AtomicU64,
+    /// When a script's last round was seen to be over. Other commands are complete when they end.
+    completed: AtomicU64,
     device: Arc<Times>,
 }
 
@@ -93,7 +95,8 @@ impl Event {
     }
 
     pub(super) fn for_command(queue: &Arc<Queue>, command: cl_command_type, is_profiled: bool) -> Arc<Event> {
-        let profile = || Profile { queued: process::now_ns(), submitted: AtomicU64::new(0), device: Arc::default() };
+        let profile =
+            || Profile { queued: process::now_ns(), submitted: 0.into(), completed: 0.into(), device: Arc::default() };
         Event::new(Owner::Queue(queue.clone()), command, is_profiled.then(profile))
     }
 
@@ -161,8 +164,8 @@ impl Event {
         self.serve_callbacks(&mut state);
     }
 
-    /// When the command was queued, submitted, started and ended.
-    pub fn times(self: &Arc<Self>) -> Result<[u64; 4]> {
+    /// When the command was queued, submitted, started, ended and completed.
+    pub fn times(self: &Arc<Self>) -> Result<[u64; 5]> {
         let Some(profile) = &self.profile else {
             return Err(error!(CL_PROFILING_INFO_NOT_AVAILABLE, "the event is not from a queue with profiling"));
         };
@@ -170,7 +173,8 @@ impl Event {
         // A device's clock is converted with a small error, which must not put the stages out of order.
         let submitted = profile.submitted.load(Relaxed);
         let start = profile.device.start.load(Acquire).max(submitted);
-        Ok([profile.queued, submitted, start, profile.device.end.load(Acquire).max(start)])
+        let end = profile.device.end.load(Acquire).max(start);
+        Ok([profile.queued, submitted, start, end, profile.completed.load(Relaxed).max(end)])
     }
 
     /// Notes the time of submission, and returns where the device is to note its own.
@@ -182,6 +186,12 @@ impl Event {
 
     pub(super) fn set_submitted(self: &Arc<Self>, point: Point) {
         self.advance(Stage::Submitted(point));
+    }
+
+    /// `point` is reached, and tells whether the command failed.
+    pub(super) fn set_script_ended(self: &Arc<Self>, point: Point) {
+        self.profile.iter().for_each(|profile| profile.completed.store(process::now_ns(), Relaxed));
+        self.set_submitted(point);
     }
 
     pub(super) fn set_failed(self: &Arc<Self>, code: cl_int) {

@@ -26,6 +26,8 @@ pub const PLATFORM_EXTENSIONS: &[Named] = &[("cl_khr_icd", version(2, 0, 0)), ("
 /// Extensions of the API, which source cannot see.
 const API_EXTENSIONS: &[Named] = &[
     ("cl_khr_create_command_queue", V1),
+    ("cl_khr_priority_hints", V1),
+    ("cl_khr_throttle_hints", V1),
     ("cl_khr_device_uuid", V1),
     ("cl_khr_suggested_local_work_size", V1),
     ("cl_khr_il_program", V1),

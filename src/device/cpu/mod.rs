@@ -23,7 +23,8 @@ use std::sync::{Arc, Mutex};
 use amdocl_abi::kernel::KernelCode;
 
 use super::{
-    AffinityDomains, Allocation, Device, DeviceInfo, Executable, MemoryRequest, Partition, Result, Scheme, Stream,
+    AffinityDomains, Allocation, Device, DeviceInfo, Executable, Hints, MemoryRequest, Partition, Result, Scheme,
+    Stream,
 };
 use crate::process::{PerProcess, lock};
 use kernel::Kernel;
@@ -92,9 +93,9 @@ impl Device for CpuDevice {
         Ok(Arc::new(Kernel::load(code, &self.info, self.machine.stack_bytes)?))
     }
 
-    fn open_stream(&self) -> Result<Box<dyn Stream>> {
+    fn open_stream(&self, hints: Hints) -> Result<Box<dyn Stream>> {
         let new_pool = || Pool::new(&self.cpus, self.binding.clone(), self.machine.stack_bytes);
         let pool = lock(self.pool.get()).get_or_insert_with(|| Arc::new(new_pool())).clone();
-        Ok(Box::new(CpuStream::new(pool, self.info.cache_bytes)))
+        Ok(Box::new(CpuStream::new(pool, self.info.cache_bytes, hints)))
     }
 }

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use super::pool::{Padded, Pool, Runnable, Runner, guest, spin_until};
 use super::progress::Progress;
 use super::work::{Action, Batch, Hardware};
-use crate::device::{Command, Error, Fault, Observe, Point, Result, Stream, Timeline, Watcher};
+use crate::device::{Command, Error, Fault, Hints, Level, Observe, Point, Result, Stream, Timeline, Watcher};
 use crate::process::lock;
 
 pub struct CpuStream {
@@ -21,13 +21,14 @@ pub struct CpuStream {
 }
 
 impl CpuStream {
-    pub fn new(pool: Arc<Pool>, cache_bytes: u64) -> CpuStream {
+    pub fn new(pool: Arc<Pool>, cache_bytes: u64, hints: Hints) -> CpuStream {
         let hardware = Hardware { compute_units: pool.board.seats.count(), cache_bytes };
         let state =
             State { incoming: Batch::default(), current: Some(Batch::default()), is_listed: false, is_stalled: false };
         let queue = Arc::new_cyclic(|this| Queue {
             this: this.clone(),
             pool,
+            hints,
             inbox: Padded(Inbox { state: Mutex::new(state), submitted: 0.into(), is_claimable: true.into() }),
             progress: Padded::default(),
         });
@@ -63,6 +64,7 @@ impl Stream for CpuStream {
 struct Queue {
     this: Weak<Queue>,
     pool: Arc<Pool>,
+    hints: Hints,
     inbox: Padded<Inbox>,
     progress: Padded<Progress>,
 }
@@ -103,7 +105,8 @@ impl Queue {
         if !state.is_listed && !state.is_stalled && current.next().or(state.incoming.next()).is_some() {
             state.is_listed = true;
             drop(state);
-            self.pool.board.schedule(self.this.upgrade().expect("`self` is borrowed from an `Arc`"));
+            let this = self.this.upgrade().expect("`self` is borrowed from an `Arc`");
+            self.pool.board.schedule(this, self.hints.priority);
         }
     }
 
@@ -160,6 +163,9 @@ impl Queue {
                 progress.advance();
             }
             batch.pop();
+            if self.hints.priority == Level::Low && !runner.is_guest && runner.board.has_ready() {
+                break;
+            }
         }
         Some(Stop::Done)
     }
@@ -208,6 +214,10 @@ impl Timeline for Queue {
         let is_reached = || self.reached() >= value;
         if is_reached() {
             return;
+        }
+        if self.hints.throttle == Level::Low {
+            self.list_if_unattended(self.state());
+            return self.progress.sleep_until(value);
         }
         let mut has_spun = false;
         guest::visit(&self.pool.board, |runner| {

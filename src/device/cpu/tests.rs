@@ -45,7 +45,7 @@ fn machine(units: u32) -> Machine {
 }
 
 fn stream(units: u32) -> Box<dyn Stream> {
-    CpuDevice::root(machine(units)).open_stream().unwrap()
+    CpuDevice::root(machine(units)).open_stream(Default::default()).unwrap()
 }
 
 /// The caller waits for the result before `body` goes away.
@@ -184,7 +184,7 @@ fn work_starts_unasked_and_outlives_its_stream_and_device() {
 #[test]
 fn many_streams_that_wait_for_each_other_share_one_worker() {
     let device = CpuDevice::root(machine(1));
-    let mut streams: Vec<_> = (0..50).map(|_| device.open_stream().unwrap()).collect();
+    let mut streams: Vec<_> = (0..50).map(|_| device.open_stream(Default::default()).unwrap()).collect();
     let turn = &AtomicU64::new(0);
     let bodies: Vec<_> =
         (0..5000).map(|mine| move |_| _ = turn.compare_exchange(mine, mine + 1, SeqCst, SeqCst)).collect();
@@ -202,7 +202,7 @@ fn threads_with_their_own_streams_lose_no_work() {
     thread::scope(|scope| {
         for _ in 0..6 {
             scope.spawn(|| {
-                let (mut stream, sum) = (device.open_stream().unwrap(), AtomicU64::new(0));
+                let (mut stream, sum) = (device.open_stream(Default::default()).unwrap(), AtomicU64::new(0));
                 let add = |item| _ = sum.fetch_add(item, SeqCst);
                 for round in 1..=500 {
                     enqueue(&mut *stream, 10, &[], &add);
@@ -225,11 +225,11 @@ fn a_launch_without_memory_fails_alone() {
 #[test]
 fn a_forked_child_can_use_new_streams_and_does_not_hang_on_old_ones() {
     let device = CpuDevice::root(machine(2));
-    let (mut old, go) = (device.open_stream().unwrap(), AtomicBool::new(false));
+    let (mut old, go) = (device.open_stream(Default::default()).unwrap(), AtomicBool::new(false));
     let poll = |_| _ = eventually(|| go.load(SeqCst));
     let unfinished = enqueue(&mut *old, 1, &[], &poll);
     assert!(holds_in_child(|| {
-        runs_on(&mut *device.open_stream().unwrap(), Needs { stack_bytes: 1 << 20, ..NEEDS });
+        runs_on(&mut *device.open_stream(Default::default()).unwrap(), Needs { stack_bytes: 1 << 20, ..NEEDS });
         // SAFETY: there is no work.
         let refused = unsafe { old.submit(&[], &[], Observe::default()) };
         matches!(refused, Err(Error::Unavailable(_))) && wait(unfinished.clone()).is_some()
@@ -246,7 +246,7 @@ fn a_sub_device_runs_only_on_its_own_cpu_and_its_threads_end_with_it() {
     for (child, cpu) in
         CpuDevice::root(machine).partition(&Scheme::Equally(1)).unwrap().children.into_iter().zip(expected)
     {
-        let (mut stream, masks) = (child.open_stream().unwrap(), Mutex::new(Vec::new()));
+        let (mut stream, masks) = (child.open_stream(Default::default()).unwrap(), Mutex::new(Vec::new()));
         run(&mut *stream, NEEDS, 3, &|_| lock(&masks).push(Mask::of_this_thread().unwrap().cpus()));
         assert_eq!(masks.into_inner().unwrap(), [[cpu]; 3]);
 

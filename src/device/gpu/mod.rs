@@ -40,8 +40,8 @@ use self::chip::Family;
 use self::kfd::Node;
 use self::open::Gpu;
 use super::{
-    AffinityDomains, Allocation, Device, DeviceInfo, Error, Executable, Kind, MemoryRequest, Partition, Result, Scheme,
-    Stream,
+    AffinityDomains, Allocation, Device, DeviceInfo, Error, Executable, Hints, Kind, MemoryRequest, Partition, Result,
+    Scheme, Stream,
 };
 use crate::{log, settings};
 
@@ -98,8 +98,8 @@ impl Device for GpuDevice {
         Ok(Arc::new(kernel::Kernel::load(self.gpu()?, code, kernel::Home::Vram)?))
     }
 
-    fn open_stream(&self) -> Result<Box<dyn Stream>> {
-        Ok(Box::new(stream::GpuStream::open(self.gpu()?)))
+    fn open_stream(&self, hints: Hints) -> Result<Box<dyn Stream>> {
+        Ok(Box::new(stream::GpuStream::open(self.gpu()?, hints)))
     }
 }
 

@@ -12,7 +12,7 @@ use super::open::Gpu;
 use super::scratch::Scratch;
 use super::sentence;
 use super::step::{InFlight, Step};
-use crate::device::{Fault, Result};
+use crate::device::{Fault, Level, Result};
 use crate::process::lock;
 
 /// How long a submitter sleeps before it looks at a full ring again. The ring holds far more work than that.
@@ -28,6 +28,8 @@ pub struct Rings {
     /// For the driver's own work, which must not wait behind a long kernel.
     pub service: Ring,
     shared: Vec<Ring>,
+    low: Ring,
+    high: Ring,
     /// Counts the times that memory changed behind the GPU's level 2 cache.
     outside_writes: AtomicU64,
 }
@@ -35,16 +37,18 @@ pub struct Rings {
 impl Rings {
     pub fn new(count: usize) -> Rings {
         let shared = (0..count).map(|_| Ring::default()).collect();
-        Rings { service: Ring::default(), shared, outside_writes: AtomicU64::new(0) }
+        let [low, high] = [Level::Low, Level::High].map(|priority| Ring { priority, ..Ring::default() });
+        Rings { service: Ring::default(), shared, low, high, outside_writes: AtomicU64::new(0) }
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Ring> {
-        self.shared.iter().chain([&self.service])
+        self.shared.iter().chain([&self.low, &self.high, &self.service])
     }
 
-    /// The ring with the fewest streams, and its number.
-    pub fn quietest(&self) -> (usize, &Ring) {
-        let rings = self.shared.iter().enumerate();
+    /// The ring of this priority that has the fewest streams, and its number.
+    pub fn choose(&self, priority: Level) -> (usize, &Ring) {
+        let rings = self.shared.iter().chain([&self.low, &self.high]).enumerate();
+        let rings = rings.filter(|(_, ring)| ring.priority == priority);
         rings.min_by_key(|(_, ring)| ring.streams.load(Ordering::Relaxed)).expect("there is at least one ring")
     }
 
@@ -57,6 +61,7 @@ impl Rings {
 #[derive(Default)]
 pub struct Ring {
     pub streams: AtomicUsize,
+    priority: Level,
     state: Mutex<State>,
 }
 
@@ -89,7 +94,7 @@ impl Ring {
             gpu.check()?;
             let queue = match &mut state.queue {
                 Some(queue) => queue,
-                closed => closed.insert(ComputeQueue::new(&gpu.adapter)?),
+                closed => closed.insert(ComputeQueue::new(&gpu.adapter, self.priority)?),
             };
             if queue.has_room() {
                 let packet = make(queue.address());

@@ -14,7 +14,7 @@ use super::sentence;
 use super::step::Step;
 use super::timeline::GpuTimeline;
 use super::transfer::Staging;
-use crate::device::{Command, Error, Fault, Observe, Point, Result, Stream, Timeline};
+use crate::device::{Command, Error, Fault, Hints, Level, Observe, Point, Result, Stream, Timeline};
 use crate::process::now_ns;
 
 /// The driver's own work takes microseconds, so a GPU that needs this long for its first does not work. Later, a
@@ -33,21 +33,21 @@ pub struct GpuStream {
 }
 
 impl GpuStream {
-    pub fn open(gpu: &'static Gpu) -> GpuStream {
-        let (number, ring) = gpu.rings.quietest();
-        GpuStream::on(gpu, ring, number)
+    pub fn open(gpu: &'static Gpu, hints: Hints) -> GpuStream {
+        let (number, ring) = gpu.rings.choose(hints.priority);
+        GpuStream::on(gpu, ring, number, hints.throttle)
     }
 
-    fn on(gpu: &'static Gpu, ring: &'static Ring, number: usize) -> GpuStream {
+    fn on(gpu: &'static Gpu, ring: &'static Ring, number: usize, throttle: Level) -> GpuStream {
         ring.streams.fetch_add(1, Ordering::Relaxed);
-        let line = GpuTimeline::new(gpu, ring);
+        let line = GpuTimeline::new(gpu, ring, throttle);
         let copier = gpu.copiers.iter().cycle().nth(number);
         GpuStream { gpu, timeline: line.clone(), line, copier, awaited: Vec::new(), staging: Staging::default() }
     }
 
     /// Runs work of the driver's own, and waits for it.
     pub fn run(gpu: &'static Gpu, record: impl FnOnce(&mut Batch<'_>) -> Result<()>) -> Result<()> {
-        let mut stream = GpuStream::on(gpu, &gpu.rings.service, 0);
+        let mut stream = GpuStream::on(gpu, &gpu.rings.service, 0, Level::Medium);
         let value = stream.record(record)?;
         if !gpu.is_ready() && !stream.line.wait_for(value, FIRST_PATIENCE) {
             gpu.lose(format!("{} did not answer for {FIRST_PATIENCE:?}", gpu.node().chip.name()));

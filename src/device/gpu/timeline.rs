@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::open::Gpu;
 use super::ring::Ring;
 use super::step::{Ending, Step};
-use crate::device::{Fault, Timeline, Times, Watcher};
+use crate::device::{Fault, Level, Timeline, Times, Watcher};
 use crate::process::{lock, now_ns};
 
 /// About what an interrupt and two wake-ups take. Shorter work is not worth sleeping for.
@@ -42,6 +42,7 @@ pub struct Errand {
 pub struct GpuTimeline {
     gpu: &'static Gpu,
     pub ring: &'static Ring,
+    spin: Duration,
     reached: AtomicU64,
     has_faults: AtomicBool,
     state: Mutex<State>,
@@ -64,10 +65,11 @@ struct State {
 }
 
 impl GpuTimeline {
-    pub fn new(gpu: &'static Gpu, ring: &'static Ring) -> Arc<GpuTimeline> {
+    pub fn new(gpu: &'static Gpu, ring: &'static Ring, throttle: Level) -> Arc<GpuTimeline> {
         let timeline = Arc::new(GpuTimeline {
             gpu,
             ring,
+            spin: if throttle == Level::Low { Duration::ZERO } else { SPIN },
             reached: AtomicU64::new(0),
             has_faults: AtomicBool::new(false),
             state: Mutex::default(),
@@ -172,7 +174,7 @@ impl GpuTimeline {
     /// Returns whether the value was reached in time.
     pub fn wait_for(&self, value: u64, patience: Duration) -> bool {
         let began = Instant::now();
-        while began.elapsed() < SPIN {
+        while began.elapsed() < self.spin {
             if self.reached() >= value {
                 return true;
             }

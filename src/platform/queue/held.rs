@@ -9,7 +9,9 @@ use std::sync::Arc;
 
 use opencl_sys::CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
 
+use super::script::Run;
 use super::{Attempt, Observer, Order, Points, Queue, Request, State, Work};
+use crate::device::Observe;
 use crate::platform::{Event, Result, worker};
 
 /// A held command's place in its queue.
@@ -22,8 +24,13 @@ pub struct Backlog {
     next: Ticket,
 }
 
+pub enum Job {
+    Work(Work<'static>),
+    Script(Run),
+}
+
 struct Held {
-    work: Work<'static>,
+    job: Job,
     order: Order,
     waits: Vec<Arc<Event>>,
     /// How many of `waits` are known not to hold the command up.
@@ -65,7 +72,7 @@ impl Queue {
     pub(super) fn hold(
         self: &Arc<Self>,
         state: &mut State,
-        work: &Work<'_>,
+        job: Job,
         order: Order,
         request: &Request<'_>,
         event: &Arc<Event>,
@@ -74,7 +81,7 @@ impl Queue {
         let ticket = backlog.next;
         backlog.next += 1;
         let held = Held {
-            work: work.to_owned(),
+            job,
             order,
             waits: request.waits.to_vec(),
             cleared: 0,
@@ -133,14 +140,21 @@ impl Queue {
             return Ok(false);
         }
         let mut after = Points::default();
-        if let Some(blocker) = self.gather(&held.waits[held.cleared..], &mut after)? {
-            held.cleared += blocker;
-            held.waits[held.cleared].when_changed_for(&self.device, Box::new(self.examination(ticket)));
-            return Ok(false);
+        if !matches!(&held.job, Job::Script(run) if run.has_begun()) {
+            if let Some(blocker) = self.gather(&held.waits[held.cleared..], &mut after)? {
+                held.cleared += blocker;
+                held.waits[held.cleared].when_changed_for(&self.device, Box::new(self.examination(ticket)));
+                return Ok(false);
+            }
+            self.gather(&held.waits[..held.cleared], &mut after)?;
         }
-        self.gather(&held.waits[..held.cleared], &mut after)?;
-        let observer = Observer { event: Some(&held.event), blocking: false, is_observed: held.is_observed };
-        match self.submit(state, &held.work, held.order, &mut after, observer)? {
+        let Held { job, order, event, is_observed, .. } = held;
+        let observer = Observer { event: Some(event), observe: Observe::default(), is_observed: *is_observed };
+        let attempt = match job {
+            Job::Work(work) => self.submit(state, work, *order, &mut after, observer)?,
+            Job::Script(run) => self.advance(state, run, *order, after, event, *is_observed)?,
+        };
+        match attempt {
             Attempt::Submitted(_) => Ok(true),
             Attempt::Awaits(point) => {
                 worker::when_reached(&point, self.examination(ticket));

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::output::Output;
 use super::work::{Resource, Work};
-use crate::device::{Command, Fault, Launch, Observe, Point, Stream, Timeline};
+use crate::device::{Command, Fault, Hints, Launch, Observe, Point, Stream, Timeline};
 use crate::platform::{Device, Result};
 
 const MAX_LANES: usize = 8;
@@ -42,6 +42,7 @@ impl Deref for Points {
 pub struct Lanes {
     lanes: Vec<Lane>,
     limit: usize,
+    hints: Hints,
     /// Counts the commands, to take turns among busy lanes and to pace retirement.
     chosen: usize,
 }
@@ -79,9 +80,17 @@ impl Retired {
 }
 
 impl Lanes {
-    pub fn new(device: &Device, is_out_of_order: bool) -> Result<Lanes> {
-        let limit = if is_out_of_order { (device.info().compute_units as usize).clamp(2, MAX_LANES) } else { 1 };
-        Ok(Lanes { lanes: vec![Lane::open(device)?], limit, chosen: 0 })
+    pub fn new(device: &Device, is_out_of_order: bool, hints: Hints) -> Result<Lanes> {
+        let mut lanes = Lanes { lanes: vec![Lane::open(device, hints)?], limit: 1, hints, chosen: 0 };
+        if is_out_of_order {
+            lanes.widen(device);
+        }
+        Ok(lanes)
+    }
+
+    /// Lets independent commands run side by side.
+    pub fn widen(&mut self, device: &Device) {
+        self.limit = (device.info().compute_units as usize).clamp(2, MAX_LANES);
     }
 
     /// Picks the lane for a command, and leaves in `after` what that lane does not imply.
@@ -109,7 +118,7 @@ impl Lanes {
             return index;
         }
         if self.lanes.len() < self.limit
-            && let Ok(lane) = Lane::open(device)
+            && let Ok(lane) = Lane::open(device, self.hints)
         {
             self.lanes.push(lane);
             return self.lanes.len() - 1;
@@ -149,8 +158,8 @@ impl Lanes {
 }
 
 impl Lane {
-    fn open(device: &Device) -> Result<Lane> {
-        let stream = device.backend.open_stream()?;
+    fn open(device: &Device, hints: Hints) -> Result<Lane> {
+        let stream = device.backend.open_stream(hints)?;
         Ok(Lane {
             timeline: stream.timeline().clone(),
             stream,

@@ -7,32 +7,37 @@
 mod held;
 mod lanes;
 mod output;
+mod script;
 mod transfer;
 mod work;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use opencl_sys::*;
 
 pub(super) use lanes::Points;
+pub(super) use script::Script;
 pub use transfer::{HostPointer, Transfer};
 pub use work::Work;
 pub(super) use work::{Action, Use};
 
-use self::held::Backlog;
+use self::held::{Backlog, Job};
 use self::lanes::{Lanes, Retired};
+use self::script::Run;
 use super::domain::DomainId;
 use super::event::Dependency;
 use super::memory::Route;
 use super::object::Kind;
 use super::sync::Mutex;
 use super::{Context, Device, Error, Event, Header, Object, Result, worker};
-use crate::device::{Observe, Point};
+use crate::device::{Hints, Observe, Point};
 
 #[repr(C)]
 pub struct Queue {
     header: Header,
-    pub properties: cl_command_queue_properties,
+    properties: AtomicU64,
     /// As the application gave it.
     pub property_list: Vec<cl_queue_properties>,
     state: Mutex<State>,
@@ -57,6 +62,10 @@ pub struct Request<'a> {
     pub waits: &'a [Arc<Event>],
     pub blocking: bool,
     pub wants_event: bool,
+}
+
+impl Request<'_> {
+    const PLAIN: Request<'static> = Request { waits: &[], blocking: false, wants_event: false };
 }
 
 /// How a command is ordered against the others in its queue, beyond its wait list.
@@ -96,13 +105,14 @@ impl Queue {
         device: &Arc<Device>,
         properties: cl_command_queue_properties,
         property_list: Vec<cl_queue_properties>,
+        hints: Hints,
     ) -> Result<Arc<Queue>> {
         context.check_has(device)?;
-        let lanes = Lanes::new(device, properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0)?;
+        let lanes = Lanes::new(device, properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0, hints)?;
         let state = State { lanes, backlog: Backlog::default(), barrier: None, unreported: None, is_watched: false };
         let queue = Arc::new(Queue {
             header: Header::new::<Queue>(),
-            properties,
+            properties: properties.into(),
             property_list,
             state: Mutex::new(state),
             domain: context.domains.of_device(device),
@@ -113,18 +123,43 @@ impl Queue {
         Ok(queue)
     }
 
+    pub fn properties(&self) -> cl_command_queue_properties {
+        self.properties.load(Relaxed)
+    }
+
+    /// Returns the properties as they were. Commands keep the order that they were enqueued under.
+    pub fn set_properties(
+        self: &Arc<Self>,
+        bits: cl_command_queue_properties,
+        enable: bool,
+    ) -> Result<cl_command_queue_properties> {
+        if !enable {
+            return Ok(self.properties.fetch_and(!bits, Relaxed));
+        }
+        let before = self.properties.fetch_or(bits, Relaxed);
+        if bits & !before & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0 {
+            self.state.lock().lanes.widen(&self.device);
+            self.enqueue(&Work::nothing(CL_COMMAND_BARRIER), &Request::PLAIN)
+                .inspect_err(|_| self.properties.store(before, Relaxed))?;
+        }
+        Ok(before)
+    }
+
     /// Returns an event if the request asks for one.
     pub fn enqueue(self: &Arc<Self>, work: &Work<'_>, request: &Request<'_>) -> Result<Option<Arc<Event>>> {
-        let is_profiled = self.properties & CL_QUEUE_PROFILING_ENABLE != 0;
-        let event = request.wants_event.then(|| Event::for_command(self, work.command, is_profiled));
-        let order = self.order_of(work, request);
+        if let Some(script) = self.script_for(work) {
+            return self.enqueue_script(work.command, script?, request);
+        }
+        let event = self.event_for(work.command, request);
+        let order = self.order_of(work.command, request);
         let mut after = Points::default();
 
         let mut state = self.state.lock();
         // A failure in the wait list is not this call's failure: the command is held, and then terminated.
         if state.backlog.admits(order) && matches!(self.gather(request.waits, &mut after), Ok(None)) {
             let is_observed = request.wants_event || request.blocking;
-            let observer = Observer { event: event.as_ref(), blocking: request.blocking, is_observed };
+            let observe = Observe { blocking: request.blocking, ..Observe::default() };
+            let observer = Observer { event: event.as_ref(), observe, is_observed };
             if let Attempt::Submitted(point) = self.submit(&mut state, work, order, &mut after, observer)? {
                 let should_retire = state.lanes.should_retire();
                 drop(state);
@@ -140,8 +175,30 @@ impl Queue {
         }
 
         let event = event.unwrap_or_else(|| Event::for_command(self, work.command, false));
-        self.hold(&mut state, work, order, request, &event);
+        self.hold(&mut state, Job::Work(work.to_owned()), order, request, &event);
         drop(state);
+        self.answer_held(event, request)
+    }
+
+    pub(super) fn enqueue_script(
+        self: &Arc<Self>,
+        command: cl_command_type,
+        script: Box<dyn Script>,
+        request: &Request<'_>,
+    ) -> Result<Option<Arc<Event>>> {
+        let event = self.event_for(command, request).unwrap_or_else(|| Event::for_command(self, command, false));
+        let order = self.order_of(command, request);
+        self.hold(&mut self.state.lock(), Job::Script(Run::new(script)), order, request, &event);
+        self.answer_held(event, request)
+    }
+
+    fn event_for(self: &Arc<Self>, command: cl_command_type, request: &Request<'_>) -> Option<Arc<Event>> {
+        let is_profiled = self.properties() & CL_QUEUE_PROFILING_ENABLE != 0;
+        request.wants_event.then(|| Event::for_command(self, command, is_profiled))
+    }
+
+    /// Ends the enqueue call of a held command.
+    fn answer_held(&self, event: Arc<Event>, request: &Request<'_>) -> Result<Option<Arc<Event>>> {
         if request.blocking {
             let status = event.wait();
             self.conclude()?;
@@ -159,7 +216,7 @@ impl Queue {
         let state = self.state.lock();
         if !state.backlog.is_empty() {
             drop(state);
-            let request = Request { waits: &[], blocking: true, wants_event: false };
+            let request = Request { blocking: true, ..Request::PLAIN };
             return self.enqueue(&Work::nothing(CL_COMMAND_MARKER), &request).map(drop);
         }
         let mut ends = Points::default();
@@ -169,12 +226,12 @@ impl Queue {
         self.conclude()
     }
 
-    fn order_of(&self, work: &Work<'_>, request: &Request<'_>) -> Order {
-        if self.properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0 {
+    fn order_of(&self, command: cl_command_type, request: &Request<'_>) -> Order {
+        if self.properties() & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0 {
             return Order { follows_all: true, is_barrier: false };
         }
-        let is_barrier = work.command == CL_COMMAND_BARRIER;
-        Order { follows_all: (is_barrier || work.command == CL_COMMAND_MARKER) && request.waits.is_empty(), is_barrier }
+        let is_barrier = command == CL_COMMAND_BARRIER;
+        Order { follows_all: (is_barrier || command == CL_COMMAND_MARKER) && request.waits.is_empty(), is_barrier }
     }
 
     /// Adds the points that the device is to wait for, up to the first event that it cannot: returns that one's index.
@@ -217,8 +274,8 @@ impl Queue {
                 return Ok(Attempt::Awaits(point));
             }
         }
-        let times = observer.event.and_then(|event| event.start_profile());
-        let observe = Observe { blocking: observer.blocking, times, ..Observe::default() };
+        let mut observe = observer.observe;
+        observe.times = observe.times.or_else(|| observer.event?.start_profile());
         let point = lane.submit(&self.device, work, after, observe, observer.is_observed)?;
         work.uses.iter().for_each(Use::note_submitted);
         if order.is_barrier {
@@ -281,8 +338,7 @@ impl Queue {
 /// Who follows a command's progress.
 struct Observer<'a> {
     event: Option<&'a Arc<Event>>,
-    /// This thread waits for the command next.
-    blocking: bool,
+    observe: Observe,
     /// The application will learn of a fault through an event or a return code.
     is_observed: bool,
 }

@@ -23,7 +23,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::memory::Scratch;
 use super::x86::FloatMode;
-use crate::device::{Error, Result};
+use crate::device::{Error, Level, Result};
 use crate::process::{self, lock};
 pub use job::{Split, Task};
 use runner::Jobs;
@@ -94,7 +94,8 @@ const STOP: usize = usize::MAX;
 pub struct Board {
     pub seats: Seats,
     jobs: Jobs,
-    ready: Mutex<VecDeque<Arc<dyn Runnable>>>,
+    /// Highest priority first.
+    ready: Mutex<VecDeque<(Level, Arc<dyn Runnable>)>>,
     ready_count: Padded<AtomicUsize>,
 }
 
@@ -104,9 +105,10 @@ impl Board {
     }
 
     /// Has some worker run `work`.
-    pub fn schedule(&self, work: Arc<dyn Runnable>) {
+    pub fn schedule(&self, work: Arc<dyn Runnable>, priority: Level) {
         let mut ready = lock(&self.ready);
-        ready.push_back(work);
+        let place = ready.partition_point(|(ahead, _)| *ahead >= priority);
+        ready.insert(place, (priority, work));
         self.ready_count.store(ready.len(), SeqCst);
         drop(ready);
         self.seats.call_one(self.seats.here());
@@ -114,7 +116,7 @@ impl Board {
 
     fn take_ready(&self, seat: usize) -> Option<Arc<dyn Runnable>> {
         let mut ready = lock(&self.ready);
-        let (work, left) = (ready.pop_front()?, ready.len());
+        let ((_, work), left) = (ready.pop_front()?, ready.len());
         self.ready_count.store(left, SeqCst);
         drop(ready);
         // Several submitters may have counted on the same spinning worker.

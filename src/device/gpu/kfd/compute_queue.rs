@@ -9,6 +9,7 @@ use super::memory::{Kind, Memory, PAGE, halves};
 use super::save_area::SaveArea;
 use super::user_queue::UserQueue;
 use super::{Adapter, ScratchRules, Signal, ioctl};
+use crate::device::Level;
 use crate::device::gpu::chip::Traits;
 
 const PACKETS: u64 = 4096;
@@ -50,19 +51,18 @@ pub struct ComputeQueue {
 }
 
 impl ComputeQueue {
-    pub fn new(adapter: &'static Adapter) -> io::Result<ComputeQueue> {
+    pub fn new(adapter: &'static Adapter, priority: Level) -> io::Result<ComputeQueue> {
         let mut layouts = SaveArea::candidates(&adapter.node).into_iter().peekable();
         loop {
-            match ComputeQueue::with_save_area(adapter, layouts.next().expect("a layout is left")) {
+            match ComputeQueue::with_save_area(adapter, priority, layouts.next().expect("a layout is left")) {
                 Err(error) if error.kind() == io::ErrorKind::InvalidInput && layouts.peek().is_some() => {}
                 result => return result,
             }
         }
     }
 
-    fn with_save_area(adapter: &'static Adapter, layout: SaveArea) -> io::Result<ComputeQueue> {
+    fn with_save_area(adapter: &'static Adapter, priority: Level, layout: SaveArea) -> io::Result<ComputeQueue> {
         const AQL: u32 = 2;
-        const NORMAL_PRIORITY: u32 = 7;
 
         // The kernel wants each of these to be a whole buffer, and the descriptor to be exactly one page of GTT.
         let ring = Memory::for_queue(adapter.space, PACKETS * PACKET_BYTES, true)?;
@@ -83,7 +83,12 @@ impl ComputeQueue {
 
         let request = ioctl::CreateQueue {
             kind: AQL,
-            priority: NORMAL_PRIORITY,
+            // The kernel's scale, which it cuts into three priorities of the pipe.
+            priority: match priority {
+                Level::Low => 0,
+                Level::Medium => 7,
+                Level::High => 15,
+            },
             ring: ring.address(),
             ring_bytes: ring.bytes() as u32,
             write_pointer: descriptor.address() + WRITE_INDEX,
