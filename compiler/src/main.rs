@@ -20,6 +20,10 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+/// It replaces `malloc` for LLVM too, which spends a tenth of a build in the C library's.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Compiles OpenCL kernels as the amdocl driver does, and shows the result of any stage.
 #[derive(Parser)]
 #[command(version)]

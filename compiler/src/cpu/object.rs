@@ -15,7 +15,7 @@ pub fn machine(isa: Isa) -> Result<Machine, String> {
         Isa::Avx2 => "x86-64-v3",
         Isa::Avx512 => "x86-64-v4",
     };
-    Machine::new("x86_64-unknown-linux-gnu", level, "")
+    Machine::get("x86_64-unknown-linux-gnu", level, "")
 }
 
 pub fn describe(function: Value) {

@@ -26,7 +26,7 @@ pub fn wave_feature(target: &GpuTarget) -> String {
 }
 
 pub fn machine(target: &GpuTarget) -> Result<Machine, String> {
-    Machine::new(TRIPLE, &target.chip, &wave_feature(target))
+    Machine::get(TRIPLE, &target.chip, &wave_feature(target))
 }
 
 pub fn generate(

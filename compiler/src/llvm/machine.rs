@@ -1,5 +1,8 @@
 //! Code generators.
 
+use std::cell::RefCell;
+use std::collections::hash_map::{Entry, HashMap};
+use std::ffi::CString;
 use std::ptr::null_mut;
 use std::sync::Once;
 
@@ -10,18 +13,18 @@ use llvm_sys::target_machine::*;
 use super::context::check;
 use super::{Module, c_string, ffi, owned_bytes, owned_text};
 
+#[derive(Clone, Copy)]
 pub struct Machine(pub(super) LLVMTargetMachineRef);
+
+thread_local! {
+    /// A machine works out its chip's tables at first use, which is a tenth of the time that a small kernel takes.
+    static MACHINES: RefCell<HashMap<[CString; 3], Machine>> = RefCell::default();
+}
 
 #[derive(Clone, Copy)]
 pub enum Output {
     Object,
     Assembly,
-}
-
-impl Drop for Machine {
-    fn drop(&mut self) {
-        ffi!(LLVMDisposeTargetMachine(self.0));
-    }
 }
 
 fn register_targets() {
@@ -42,10 +45,16 @@ fn register_targets() {
 }
 
 impl Machine {
-    /// An optimizing generator of position-independent code.
-    pub fn new(triple: &str, cpu: &str, features: &str) -> Result<Machine, String> {
+    /// An optimizing generator of position-independent code. It lasts as long as the process.
+    pub fn get(triple: &str, cpu: &str, features: &str) -> Result<Machine, String> {
+        MACHINES.with_borrow_mut(|machines| match machines.entry([triple, cpu, features].map(c_string)) {
+            Entry::Occupied(known) => Ok(*known.get()),
+            Entry::Vacant(slot) => Machine::new(slot.key()).map(|machine| *slot.insert(machine)),
+        })
+    }
+
+    fn new([triple, cpu, features]: &[CString; 3]) -> Result<Machine, String> {
         register_targets();
-        let [triple, cpu, features] = [triple, cpu, features].map(c_string);
         let (mut target, mut message) = (null_mut(), null_mut());
         if ffi!(LLVMGetTargetFromTriple(triple.as_ptr(), &mut target, &mut message)) != 0 {
             return Err(owned_text(message));
