@@ -107,6 +107,8 @@ fn floating_point_atomics() {
             ("atomic_fetch_min(p, x)", &|a, b| ty.nearest(a.float().min(b.float()))),
             ("atomic_fetch_max(p, x)", &|a, b| ty.nearest(a.float().max(b.float()))),
             ("atomic_fetch_add(p, atomic_exchange(p, x))", &|a, b| ty.nearest(a.float() + b.float())),
+            ("atomic_store(p, (T)7)", &|_, _| ty.small(7)),
+            ("atomic_store_explicit(p, (T)5, memory_order_relaxed); atomic_load(p)", &|_, _| ty.small(5)),
         ];
         check_updates(ty, &format!("atomic_{}", ty.name), &values, updates);
     }
