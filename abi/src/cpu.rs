@@ -5,9 +5,6 @@ use serde::{Deserialize, Serialize};
 /// The largest work-group that generated code supports.
 pub const MAX_GROUP_SIZE: u32 = 8192;
 
-/// Work-items in a sub-group, on every instruction set and at every setting.
-pub const SUB_GROUP_SIZE: u32 = 16;
-
 /// The most private memory that one work-group may need. A kernel over it with a group of one is refused.
 pub const MAX_GROUP_PRIVATE_BYTES: u64 = 64 << 20;
 

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::target::Target;
+
 /// Every `local` pointer argument starts at a multiple of this: the size of `long16`.
 pub const LOCAL_ALIGNMENT: u64 = 128;
 
@@ -13,12 +15,21 @@ pub struct Signature {
     /// The size of the flat block that holds all the arguments.
     pub block_bytes: u32,
     pub required_group_size: Option<[u32; 3]>,
+    pub required_sub_group_size: Option<u32>,
+    /// The number of sub-groups that a work-group must have. Only SPIR-V can ask for it.
+    pub required_sub_groups: Option<u32>,
     /// The answer to `CL_KERNEL_ATTRIBUTES`.
     pub attributes: String,
     /// Whether the group size has to divide the global size.
     pub uniform_groups: bool,
     /// Whether the kernel can reach `printf`, and so needs a buffer for it.
     pub prints: bool,
+}
+
+impl Signature {
+    pub fn sub_group_size(&self, target: &Target) -> u32 {
+        self.required_sub_group_size.unwrap_or_else(|| target.sub_group_size())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -4,15 +4,17 @@ use crate::protocol::Dialect;
 use crate::target::Target;
 
 /// The value of `__OPENCL_VERSION__`.
-pub const VERSION: u32 = 300;
+pub const VERSION: u32 = 310;
 
 /// Extensions of the kernel language. A device adds those of the host API.
 pub const EXTENSIONS: &[&str] = &[
     "cl_amd_media_ops",
     "cl_amd_media_ops2",
     "cl_ext_float_atomics",
+    "cl_intel_required_subgroup_size",
     "cl_khr_async_work_group_copy_fence",
     "cl_khr_byte_addressable_store",
+    "cl_khr_expect_assume",
     "cl_khr_extended_async_copies",
     "cl_khr_extended_bit_ops",
     "cl_khr_fp16",

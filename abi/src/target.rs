@@ -8,6 +8,28 @@ pub enum Target {
     Gpu(GpuTarget),
 }
 
+impl Target {
+    /// The sizes of sub-group that a kernel may require, from the least.
+    pub fn sub_group_sizes(&self) -> &'static [u32] {
+        match self {
+            Target::Cpu(_) => &WIDTHS[1..],
+            Target::Gpu(gpu) if gpu.chip.starts_with("gfx9") => &[64],
+            Target::Gpu(_) => &[32, 64],
+        }
+    }
+
+    /// Work-items in a sub-group of a kernel that requires no size.
+    pub fn sub_group_size(&self) -> u32 {
+        match self {
+            Target::Cpu(_) => CPU_SUB_GROUP_SIZE,
+            Target::Gpu(gpu) => gpu.wave_size,
+        }
+    }
+}
+
+/// The same on every instruction set and at every setting, so that results are too.
+const CPU_SUB_GROUP_SIZE: u32 = 16;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CpuTarget {
     pub isa: Isa,

@@ -2,7 +2,7 @@
 
 use amdocl_abi::kernel::KernelCode;
 use amdocl_abi::program::Ir;
-use amdocl_abi::target::Target;
+use amdocl_abi::target::{GpuTarget, Target};
 
 use crate::llvm::Module;
 use crate::program::{self, Block};
@@ -17,11 +17,14 @@ pub fn generate(program: &Ir, name: &str, target: &Target, trace: &mut dyn Trace
         let module = extract(program, name)?;
         let signature = program::signatures(&module)?.pop().expect("the kernel was kept");
         show(trace, "kernel", &module);
-        library::link(&module, target)?;
+        let sub_group_size = signature.sub_group_size(target);
+        library::link(&module, target, sub_group_size)?;
         show(trace, "library", &module);
         match target {
-            Target::Cpu(target) => cpu::generate(module, &signature, target, trace),
-            Target::Gpu(target) => gpu::generate(module, &signature, target, trace),
+            Target::Cpu(target) => cpu::generate(module, &signature, target, sub_group_size, trace),
+            Target::Gpu(target) => {
+                gpu::generate(module, &signature, &GpuTarget { wave_size: sub_group_size, ..target.clone() }, trace)
+            }
         }
     };
     run().map_err(|reason: String| format!("error: in kernel '{name}': {}\n", reason.trim_end()))

@@ -79,7 +79,10 @@ fn device_info(device: &Arc<Device>, name: cl_device_info, out: InfoOut) -> Resu
         CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => out.put::<usize>(info.preferred_group_multiple),
         CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT => out.put_bool(true),
         CL_DEVICE_MAX_NUM_SUB_GROUPS => {
-            out.put::<cl_uint>(device.sub_group_size().map_or(0, |size| info.max_group_size.div_ceil(size) as cl_uint))
+            out.put::<cl_uint>(info.max_group_size as u32 / info.target.sub_group_sizes()[0])
+        }
+        CL_DEVICE_SUB_GROUP_SIZES_INTEL => {
+            out.put_all::<usize>(&info.target.sub_group_sizes().iter().map(|&size| size as usize).collect::<Vec<_>>())
         }
         // The extension promises this, and the core feature does not.
         CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => out.put_bool(device.supports("cl_khr_subgroups")),

@@ -87,7 +87,6 @@ pub unsafe extern "C" fn clSetKernelArg(
             }
             ArgumentKind::Local => {
                 ensure!(value.is_null(), CL_INVALID_ARG_VALUE, "`arg_value` must be NULL, since `{name}` is local");
-                ensure!(size > 0, CL_INVALID_ARG_SIZE, "`arg_size` is 0 for the local `{name}`");
                 kernel.set_local(index, size);
             }
         }
@@ -165,10 +164,12 @@ pub unsafe extern "C" fn clGetKernelWorkGroupInfo(
             CL_KERNEL_COMPILE_WORK_GROUP_SIZE => out
                 .put::<[usize; 3]>(variant.signature.required_group_size.unwrap_or_default().map(|size| size as usize)),
             CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
-                out.put::<usize>(variant.width.min(variant.max_group_size).max(1))
+                // Even a kernel that is not widened pays for each group.
+                out.put::<usize>(variant.width.max(variant.sub_group_size()).min(variant.max_group_size).max(1))
             }
             CL_KERNEL_LOCAL_MEM_SIZE => out.put::<cl_ulong>(kernel.local_bytes(variant)),
             CL_KERNEL_PRIVATE_MEM_SIZE => out.put::<cl_ulong>(variant.private_bytes),
+            CL_KERNEL_SPILL_MEM_SIZE_INTEL => out.put::<cl_ulong>(variant.spill_bytes),
             _ => unknown(name),
         }
     })

@@ -1,4 +1,4 @@
-//! `clGetKernelSubGroupInfo`. A sub-group is a run of consecutive linear local ids, of one size on each device.
+//! `clGetKernelSubGroupInfo`. A sub-group is a run of consecutive linear local ids, of one size in each kernel.
 
 use super::prelude::*;
 
@@ -17,10 +17,7 @@ pub unsafe extern "C" fn clGetKernelSubGroupInfo(
     query(kernel, capacity, value, size_ret, |out| {
         let kernel = Kernel::from_handle(kernel)?;
         let variant = super::kernel::variant(&kernel, device)?;
-        let size = variant
-            .device
-            .sub_group_size()
-            .ok_or_else(|| error!(CL_INVALID_OPERATION, "the device has no sub-groups"))?;
+        let size = variant.sub_group_size();
         let most = variant.max_group_size.div_ceil(size);
         let required = variant.signature.required_group_size.map(|extents| extents.map(|extent| extent as usize));
         match name {
@@ -40,7 +37,12 @@ pub unsafe extern "C" fn clGetKernelSubGroupInfo(
                 out.put_all::<usize>(&if is_possible { group } else { [0; 3] }[..dimensions])
             }
             CL_KERNEL_MAX_NUM_SUB_GROUPS => out.put::<usize>(most),
-            CL_KERNEL_COMPILE_NUM_SUB_GROUPS => out.put::<usize>(0),
+            CL_KERNEL_COMPILE_NUM_SUB_GROUPS => {
+                out.put::<usize>(variant.signature.required_sub_groups.unwrap_or(0) as usize)
+            }
+            CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL => {
+                out.put::<usize>(variant.signature.required_sub_group_size.unwrap_or(0) as usize)
+            }
             _ => unknown(name),
         }
     })

@@ -1,8 +1,7 @@
 //! What the devices advertise, and therefore what source may use. Only what works is listed.
 
+use amdocl_abi::language;
 use amdocl_abi::protocol::Dialect;
-use amdocl_abi::target::Target;
-use amdocl_abi::{cpu, language};
 use opencl_sys::cl_version;
 
 use super::Device;
@@ -14,7 +13,8 @@ pub const fn version(major: u32, minor: u32, patch: u32) -> cl_version {
 /// The major and minor version of the API.
 pub const OPENCL: (u32, u32) = (language::VERSION / 100, language::VERSION / 10 % 10);
 
-pub const LANGUAGES: &[cl_version] = &[version(1, 0, 0), version(1, 1, 0), version(1, 2, 0), version(3, 0, 0)];
+pub const LANGUAGES: &[cl_version] =
+    &[version(1, 0, 0), version(1, 1, 0), version(1, 2, 0), version(3, 0, 0), version(3, 1, 0)];
 
 pub type Named = (&'static str, cl_version);
 
@@ -56,15 +56,6 @@ impl Device {
     /// `name` is an extension or a feature of the kernel language.
     pub fn supports(&self, name: &str) -> bool {
         self.extensions().chain(self.language_features()).any(|(known, _)| known == name)
-    }
-
-    /// `None` if the device has no sub-groups.
-    pub fn sub_group_size(&self) -> Option<usize> {
-        let size = match &self.info().target {
-            Target::Cpu(_) => cpu::SUB_GROUP_SIZE,
-            Target::Gpu(gpu) => gpu.wave_size,
-        };
-        self.supports("__opencl_c_subgroups").then_some(size as usize)
     }
 
     pub fn dialect(&self) -> Dialect {

@@ -104,6 +104,37 @@ fn variables_of_spir_v_last_from_launch_to_launch() {
 }
 
 #[test]
+fn spir_v_may_require_a_number_of_sub_groups() {
+    let session = Session::new();
+    let text = r#"OpCapability Addresses
+        OpCapability Kernel
+        OpCapability SubgroupDispatch
+        OpMemoryModel Physical64 OpenCL
+        OpEntryPoint Kernel %k "k" %count
+        OpExecutionMode %k SubgroupSize 32
+        OpExecutionMode %k SubgroupsPerWorkgroup 3
+        OpDecorate %count BuiltIn NumSubgroups
+        %void = OpTypeVoid
+        %uint = OpTypeInt 32 0
+        %input = OpTypePointer Input %uint
+        %global = OpTypePointer CrossWorkgroup %uint
+        %type = OpTypeFunction %void %global
+        %count = OpVariable %input Input
+        %k = OpFunction %void None %type
+        %out = OpFunctionParameter %global
+        %entry = OpLabel
+        %value = OpLoad %uint %count
+        OpStore %out %value
+        OpReturn
+        OpFunctionEnd"#;
+    let kernel = built(try_program(&session, &pipe("spirv-as --target-env spv1.2 - -o -", text)).unwrap()).kernel("k");
+    let out = session.zeroed::<u32>(1);
+    session.run(&kernel, &[&out], &[192], None);
+    assert_eq!(session.read(&out), [3]);
+    assert_eq!(session.queue.try_launch(&kernel, None, &[192], Some(&[64]), &[]), Err(CL_INVALID_WORK_GROUP_SIZE));
+}
+
+#[test]
 fn what_is_not_spir_v_is_refused_at_once() {
     let session = Session::new();
     let il = pipe("spirv-as --target-env spv1.4 - -o -", BY_HAND);

@@ -40,6 +40,7 @@ fn every_kind_of_argument_arrives() {
     assert_eq!(kernel.try_set(0, &0u32), Err(CL_INVALID_ARG_SIZE));
     assert_eq!(kernel.try_set(1, &Local(1)), Err(CL_INVALID_ARG_VALUE));
     assert_eq!(kernel.try_set(2, &0u32), Err(CL_INVALID_ARG_VALUE));
+    assert_eq!(kernel.try_set(2, &Local(0)), Ok(()));
     for bytes in [session.device.info(CL_DEVICE_LOCAL_MEM_SIZE), 1 << 63, usize::MAX] {
         [2, 5].into_iter().for_each(|index| kernel.try_set(index, &Local(bytes)).unwrap());
         assert_eq!(session.queue.try_launch(&kernel, None, &[1], None, &[]), Err(CL_OUT_OF_RESOURCES));

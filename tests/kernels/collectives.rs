@@ -64,12 +64,13 @@ type Reference = Box<dyn Fn(&Team) -> Option<Number>>;
 /// Expressions over the input `x` and the sub-group's `lane`, with results of the input's type.
 struct Calls {
     ty: Type,
+    required_size: Option<usize>,
     cases: Vec<(String, Reference)>,
 }
 
 impl Calls {
     fn new(ty: Type) -> Calls {
-        Calls { ty, cases: Vec::new() }
+        Calls { ty, required_size: None, cases: Vec::new() }
     }
 
     fn add<R: Into<Option<Number>>>(&mut self, text: &str, reference: impl Fn(&Team) -> R + 'static) {
@@ -84,8 +85,11 @@ impl Calls {
 
     fn source(&self) -> String {
         let t = self.ty.name;
+        let required = self.required_size.map(|size| format!("__attribute__((intel_reqd_sub_group_size({size})))"));
+        let attribute = required.unwrap_or_default();
         let mut source = format!(
-            "{PRAGMAS}kernel void k(global {t} *in, global uchar *active, global {t} *out, global uint *size) {{
+            "{PRAGMAS}{attribute}
+            kernel void k(global {t} *in, global uchar *active, global {t} *out, global uint *size) {{
                 size_t group = get_local_size(0) * get_local_size(1);
                 size_t i = get_group_id(0) * group + get_local_linear_id();
                 uint lane = get_sub_group_local_id();
@@ -116,6 +120,7 @@ impl Calls {
             let (values_buffer, active_buffer) = (session.buffer(&encode(&values)), session.buffer(&active));
             session.run(&kernel, &[&values_buffer, &active_buffer, &out, &size], &[2 * x, y], Some(&[x, y]));
 
+            assert!(self.required_size.is_none_or(|required| required == session.read(&size)[0] as usize));
             let full_size = if callers == Callers::WorkGroup { x * y } else { session.read(&size)[0] as usize };
             let inputs: Vec<_> =
                 values.iter().zip(active).map(|(&value, active)| (active == 1).then_some(value)).collect();
@@ -181,6 +186,20 @@ fn sub_group_functions() {
 }
 
 #[test]
+fn each_size_of_sub_group_can_be_required() {
+    const CL_DEVICE_SUB_GROUP_SIZES_INTEL: u32 = 0x4108;
+    let sizes: Vec<usize> = Session::new().device.try_info(CL_DEVICE_SUB_GROUP_SIZES_INTEL).unwrap();
+    assert!(sizes.len() > 1);
+    for size in sizes {
+        for (callers, prefix) in [(Callers::SubGroup, "sub_group"), (Callers::WorkGroup, "work_group")] {
+            let mut calls = Calls { required_size: Some(size), ..Calls::new(INT) };
+            calls.add_arithmetic(prefix, "add");
+            calls.run(callers, SHAPES);
+        }
+    }
+}
+
+#[test]
 fn arithmetic_among_some_lanes() {
     let cases: [(Type, &[&str]); 4] = [
         (CHAR, &["add", "min", "and", "or"]),
@@ -214,6 +233,8 @@ fn votes_among_some_lanes() {
     add("sub_group_ballot_inclusive_scan(ODD)", |team, odd| (odd << (63 - team.position)).count_ones().into());
     add("sub_group_ballot_exclusive_scan(ODD)", |team, odd| (odd << (63 - team.position) << 1).count_ones().into());
     add("sub_group_ballot_find_lsb(ODD | 4)", |_, odd| (odd | 4).trailing_zeros().into());
+    add("sub_group_ballot_bit_count((uint4)-1)", |team, _| team.full_size as u64);
+    add("sub_group_ballot_find_msb((uint4)-1)", |team, _| team.full_size as u64 - 1);
     add("sub_group_ballot_find_msb(ODD | 1)", |_, odd| (odd | 1).ilog2().into());
     add("as_ulong(get_sub_group_eq_mask().xy)", |team, _| 1 << team.position);
     add("as_ulong(get_sub_group_lt_mask().xy)", |team, _| (1 << team.position) - 1);
@@ -249,12 +270,13 @@ fn intel_shuffles_and_blocks() {
         calls.run(Callers::SubGroup, &[[128, 1]]);
     }
 
-    let source = "kernel void k(global uint *in, global uint8 *read, global uint *written) {
+    let source = "__attribute__((intel_reqd_sub_group_size(16)))
+    kernel void k(global uint *in, global uint8 *read, global uint *written) {
         size_t block = get_sub_group_id() * 8 * get_max_sub_group_size();
         read[get_global_id(0)] = intel_sub_group_block_read8(in + block);
         intel_sub_group_block_write8(written + block, read[get_global_id(0)]);
     }";
-    let (session, size) = (Session::new(), amdocl_abi::cpu::SUB_GROUP_SIZE);
+    let (session, size) = (Session::new(), 16u32);
     let (input, items) = ((0..16 * size).collect::<Vec<_>>(), [2 * size as usize]);
     let (read, written) = (session.zeroed::<[u32; 8]>(items[0]), session.zeroed::<u32>(input.len()));
     let kernel = session.build(source, "").kernel("k");

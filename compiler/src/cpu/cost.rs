@@ -49,6 +49,14 @@ pub fn register_pressure(analysis: &Analysis, width: u32, isa: Isa) -> f64 {
     analysis.flow.loops.iter().map(|blocks| model.carried(blocks)).fold(0.0, f64::max) / registers
 }
 
+/// The host takes far longer to format a record than a kernel to write it, so `printf` has no say in the width.
+fn is_printing(instruction: Value) -> bool {
+    let Some(access) = Access::of(instruction) else { return false };
+    let mut bases =
+        std::iter::successors(Some(access.address), |at| (at.opcode() == Some(Opcode::Gep)).then(|| at.operand(0)));
+    bases.any(|base| Primitive::called_by(base) == Some(Primitive::PrintfBuffer))
+}
+
 fn weight(node: &Node) -> f64 {
     LOOP_WEIGHT.powi(node.loop_depth.min(8) as i32)
 }
@@ -99,6 +107,7 @@ impl Model<'_> {
         let opcode = instruction.opcode().expect("an instruction");
         if matches!(opcode, Phi | Alloca | Freeze | BitCast | AddrSpaceCast)
             || Primitive::called_by(instruction).is_some()
+            || is_printing(instruction)
         {
             return 0.0;
         }

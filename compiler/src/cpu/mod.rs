@@ -33,10 +33,11 @@ pub fn generate(
     module: Module,
     signature: &Signature,
     target: &CpuTarget,
+    sub_group_size: u32,
     trace: &mut dyn Trace,
 ) -> Result<KernelCode, String> {
     let machine = object::machine(target.isa)?;
-    prepare::flatten(&module, signature, target.isa, &machine)?;
+    prepare::flatten(&module, signature, target.isa, sub_group_size, &machine)?;
     show(trace, "inlined", || module.to_string());
     prepare::simplify(&module, &machine)?;
     show(trace, "simplified", || module.to_string());
@@ -44,7 +45,7 @@ pub fn generate(
     let local_bytes = prepare::local_memory::place(&module)?;
     let regroupable = prepare::item(&module).parameters()[1].users().is_empty()
         && !prepare::item(&module).instructions().filter_map(Primitive::called_by).any(Primitive::reveals_group);
-    let (module, width) = choose_form(module, target, regroupable, &machine, trace)?;
+    let (module, width) = choose_form(module, target, sub_group_size, regroupable, &machine, trace)?;
     let item = prepare::item(&module);
     let analysis = Analysis::new(item, module.layout(), width)?;
     show(trace, "shapes", || analysis.to_string());
@@ -87,6 +88,7 @@ pub fn generate(
 fn choose_form(
     scalar: Module,
     target: &CpuTarget,
+    sub_group_size: u32,
     regroupable: bool,
     machine: &Machine,
     trace: &mut dyn Trace,
@@ -100,7 +102,7 @@ fn choose_form(
     prepare::normalize(&scalar, machine)?;
     let analyse = |module: &Module, width| Analysis::new(prepare::item(module), module.layout(), width);
     let wide = analyse(scalarized.as_ref().unwrap_or(&scalar), width::native(target.isa))?;
-    let choice = width::choose(&analyse(&scalar, 1)?, &wide, target, regroupable);
+    let choice = width::choose(&analyse(&scalar, 1)?, &wide, target, sub_group_size, regroupable);
     show(trace, "width", || format!("width {}: {}\n", choice.width, choice.reason));
     Ok((scalarized.filter(|_| choice.width > 1).unwrap_or(scalar), choice.width))
 }

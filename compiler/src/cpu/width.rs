@@ -1,6 +1,6 @@
 //! Chooses how many work-items share a vector.
 
-use amdocl_abi::cpu::{MAX_GROUP_PRIVATE_BYTES, SUB_GROUP_SIZE};
+use amdocl_abi::cpu::MAX_GROUP_PRIVATE_BYTES;
 use amdocl_abi::kernel::Signature;
 use amdocl_abi::target::{CpuTarget, Isa, WIDTHS};
 
@@ -34,11 +34,17 @@ pub fn native(isa: Isa) -> u32 {
 }
 
 /// `scalar` analyses the kernel as written at width 1, and `wide` its scalarized form at the native width.
-pub fn choose(scalar: &Analysis, wide: &Analysis, target: &CpuTarget, regroupable: bool) -> Choice {
+pub fn choose(
+    scalar: &Analysis,
+    wide: &Analysis,
+    target: &CpuTarget,
+    sub_group_size: u32,
+    regroupable: bool,
+) -> Choice {
     let (isa, native) = (target.isa, native(target.isa));
     let choice = |width, reason: &str| Choice { width, reason: reason.to_owned() };
     if wide.lanes == Lanes::Run {
-        return choice(SUB_GROUP_SIZE, "its sub-groups are the lanes of a vector");
+        return choice(sub_group_size, "its sub-groups are the lanes of a vector");
     }
     if !wide.polls.is_empty() {
         return choice(1, "a loop waits on an atomic, and lanes in lock step could wait for each other");

@@ -24,7 +24,7 @@ pub fn defines(name: &str, target: &Target) -> bool {
 }
 
 /// Defines every built-in that `module` calls, with internal linkage. On the CPU, the primitives stay undefined.
-pub fn link(module: &Module, target: &Target) -> Result<(), String> {
+pub fn link(module: &Module, target: &Target, sub_group_size: u32) -> Result<(), String> {
     let index = Index::of(target);
     let mut own = HashSet::new();
     for symbol in symbols(module).filter(|symbol| !symbol.is_declaration()) {
@@ -39,7 +39,7 @@ pub fn link(module: &Module, target: &Target) -> Result<(), String> {
     printf::lower(module, target)?;
     relax(module, index);
     while link_missing(module, index)? {}
-    queries::answer(module, target);
+    queries::answer(module, target, sub_group_size);
     for function in module.functions().filter(|function| function.is_declaration()) {
         let name = function.name();
         match source_of(&name, index).and_then(|scalar| module.function(&scalar)) {

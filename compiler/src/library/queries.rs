@@ -9,11 +9,12 @@ use crate::llvm::{Module, Type, Value};
 
 const LOCAL_SPACE: u32 = 3;
 
-pub fn answer(module: &Module, target: &Target) {
-    let (has_fma, most_sub_groups) = match target {
-        Target::Cpu(target) => (target.isa.has_fma(), cpu::MAX_GROUP_SIZE / cpu::SUB_GROUP_SIZE),
-        Target::Gpu(target) => (true, gpu::MAX_GROUP_SIZE / target.wave_size),
+pub fn answer(module: &Module, target: &Target, sub_group_size: u32) {
+    let (has_fma, max_group_size) = match target {
+        Target::Cpu(target) => (target.isa.has_fma(), cpu::MAX_GROUP_SIZE),
+        Target::Gpu(_) => (true, gpu::MAX_GROUP_SIZE),
     };
+    let most_sub_groups = max_group_size / sub_group_size;
     replace_calls(module, "__amdocl_has_fma", || Value::bool(has_fma));
     replace_calls(module, "__amdocl_group_scratch", || {
         let slots =
@@ -23,7 +24,7 @@ pub fn answer(module: &Module, target: &Target) {
     });
     if let Target::Gpu(target) = target {
         // No instruction of gfx10 moves values between the halves of a wave of 64.
-        let is_split = target.wave_size == 64 && target.chip.starts_with("gfx10");
+        let is_split = sub_group_size == 64 && target.chip.starts_with("gfx10");
         replace_calls(module, "__amdocl_permutes_whole_wave", || Value::bool(!is_split));
     }
 }

@@ -13,7 +13,7 @@ fn cpu(isa: Isa) -> Target {
 fn linked(ir: &str, function: &str, isa: Isa) -> Result<String, String> {
     llvm::scope(|| {
         let module = Module::from_text(&format!("{SPIR}\n{ir}"))?;
-        link(&module, &cpu(isa))?;
+        link(&module, &cpu(isa), 16)?;
         module.verify()?;
         Ok(format!("{:?}", module.function(function).expect("the function is there")))
     })

@@ -30,17 +30,12 @@ pub fn executable(module: &Module, target: &Target) -> Result<(), String> {
         }
     }
     let mut sizes = InlinedSizes::default();
-    let sub_group_size = match target {
-        Target::Cpu(_) => amdocl_abi::cpu::SUB_GROUP_SIZE,
-        Target::Gpu(chip) => chip.wave_size,
-    };
     for kernel in super::kernels(module) {
+        let offered = target.sub_group_sizes();
         let required = kernel.notes("intel_reqd_sub_group_size").first().and_then(Note::number);
-        if let Some(required) = required.filter(|&required| required != i64::from(sub_group_size)) {
+        if let Some(required) = required.filter(|&required| offered.iter().all(|&size| i64::from(size) != required)) {
             let name = kernel.name();
-            log += &format!(
-                "error: kernel '{name}' requires sub-groups of {required}; the device's have {sub_group_size}\n"
-            );
+            log += &format!("error: kernel '{name}' requires sub-groups of {required}; the device has {offered:?}\n");
         }
         if sizes.of(kernel).map_err(|error| log.clone() + &error)? > MAX_INLINED_INSTRUCTIONS {
             let (name, limit) = (kernel.name(), MAX_INLINED_INSTRUCTIONS);

@@ -62,9 +62,9 @@ fn only_kernels_that_reach_printf_print() {
 }
 
 #[test]
-fn a_required_sub_group_size_must_be_the_devices() {
+fn a_required_sub_group_size_must_be_one_of_the_devices() {
     let compiler = Compiler::start(CPU);
     let kernel = |size| format!("kernel __attribute__((intel_reqd_sub_group_size({size}))) void k() {{}}");
     assert_eq!(compiler.build(kernel(16), "").kernels[0].attributes, "intel_reqd_sub_group_size(16)");
-    assert_has(&compiler.refusal(Job::Build(source(kernel(4), ""))), "requires sub-groups of 4");
+    assert_has(&compiler.refusal(Job::Build(source(kernel(12), ""))), "requires sub-groups of 12");
 }

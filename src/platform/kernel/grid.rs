@@ -35,7 +35,9 @@ impl NdRange {
             (&kernel.signature.name, kernel.max_group_size, kernel.signature.uniform_groups);
         ensure!(limit > 0, CL_OUT_OF_RESOURCES, "`{name}` needs more private or local memory than the device has");
         let required = kernel.signature.required_group_size.map(|size| size.map(|extent| extent as usize));
-        let Some(group_size) = self.group_size.or(required) else {
+        let sub_groups = kernel.signature.required_sub_groups.map(|count| count as usize);
+        let one_row = || sub_groups.map(|count| [count * kernel.sub_group_size(), 1, 1]);
+        let Some(group_size) = self.group_size.or(required).or_else(one_row) else {
             return Ok(Some(Grid {
                 dimensions,
                 offset,
@@ -58,6 +60,15 @@ impl NdRange {
             "`local_work_size` is {:?}, but a group of `{name}` has 1 to {limit} work-items",
             shown(group_size)
         );
+        if let Some(count) = sub_groups {
+            ensure!(
+                group_size.iter().product::<usize>().div_ceil(kernel.sub_group_size()) == count,
+                CL_INVALID_WORK_GROUP_SIZE,
+                "`local_work_size` is {:?}, but `{name}` requires {count} sub-groups of {}",
+                shown(group_size),
+                kernel.sub_group_size()
+            );
+        }
         ensure!(
             !is_uniform || (0..3).all(|axis| size[axis].is_multiple_of(group_size[axis])),
             CL_INVALID_WORK_GROUP_SIZE,

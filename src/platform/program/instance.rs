@@ -28,6 +28,8 @@ pub struct Loaded {
     /// Taken by the kernel's own variables.
     pub local_bytes: u64,
     pub private_bytes: u64,
+    /// A bound on what one work-item spills: its share of the stack, or all its scratch.
+    pub spill_bytes: u64,
     /// Work-items that run in lock step.
     pub width: usize,
     /// 0 if the kernel needs more than the device has.
@@ -71,6 +73,7 @@ impl Instance {
             executable,
             local_bytes: code.local_bytes,
             private_bytes: code.private_bytes,
+            spill_bytes: code.cpu.map_or(code.private_bytes, |needs| needs.stack_bytes.div_ceil(code.width.into())),
             width: code.width as usize,
             variables: self.variables()?,
         };
@@ -101,6 +104,10 @@ impl Instance {
 }
 
 impl Loaded {
+    pub fn sub_group_size(&self) -> usize {
+        self.signature.sub_group_size(&self.device.info().target) as usize
+    }
+
     pub fn variables_address(&self) -> u64 {
         self.variables.as_ref().map_or(0, |block| block.address())
     }

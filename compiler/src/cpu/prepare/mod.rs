@@ -6,7 +6,7 @@ pub mod local_memory;
 mod normal_form;
 mod subroutines;
 
-use amdocl_abi::cpu::{MAX_GROUP_SIZE, SUB_GROUP_SIZE};
+use amdocl_abi::cpu::MAX_GROUP_SIZE;
 use amdocl_abi::kernel::{Argument, Signature};
 use amdocl_abi::target::Isa;
 
@@ -37,14 +37,20 @@ pub fn definitions(module: &Module) -> impl Iterator<Item = Value> + use<> {
 }
 
 /// Gives: the work-item function, with every call inlined unless that would be huge, and arithmetic that cannot trap.
-pub fn flatten(module: &Module, signature: &Signature, isa: Isa, machine: &Machine) -> Result<(), String> {
+pub fn flatten(
+    module: &Module,
+    signature: &Signature,
+    isa: Isa,
+    sub_group_size: u32,
+    machine: &Machine,
+) -> Result<(), String> {
     module.strip_debug_info();
     machine.adopt(module);
     let kernel = module.function(&signature.name).ok_or("the kernel is not in the program")?;
     let synchronizes = module.functions().filter_map(Primitive::of_function).any(|primitive| !primitive.is_pure());
     for function in module.functions() {
         if function.is_declaration() {
-            describe_primitive(function, signature);
+            describe_primitive(function, signature, sub_group_size);
         } else {
             make_inlinable(function, synchronizes);
             arithmetic::settle(function, isa);
@@ -103,7 +109,7 @@ fn make_inlinable(function: Value, synchronizes: bool) {
 }
 
 /// Tells the optimizer what is known about a primitive.
-fn describe_primitive(function: Value, signature: &Signature) {
+fn describe_primitive(function: Value, signature: &Signature, sub_group_size: u32) {
     let Some(primitive) = Primitive::of_function(function) else { return };
     if !primitive.is_pure() {
         return function.add_attribute(Place::Function, "convergent", 0);
@@ -119,8 +125,8 @@ fn describe_primitive(function: Value, signature: &Signature) {
         }
     };
     match primitive {
-        Primitive::SubGroupSize => replace_calls(Value::i32(SUB_GROUP_SIZE as i32)),
-        Primitive::Lane => function.set_result_range(32, 0..SUB_GROUP_SIZE.into()),
+        Primitive::SubGroupSize => replace_calls(Value::i32(sub_group_size as i32)),
+        Primitive::Lane => function.set_result_range(32, 0..sub_group_size.into()),
         Primitive::Query(query, dimension) => {
             let required = signature.required_group_size.map(|size| u64::from(size[dimension]));
             let largest = required.unwrap_or(MAX_GROUP_SIZE.into()).max(1);

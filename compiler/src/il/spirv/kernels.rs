@@ -73,6 +73,9 @@ impl Reader<'_> {
             Some(ExecutionMode::LocalSize | ExecutionMode::LocalSizeId) => ("reqd_work_group_size", 3),
             Some(ExecutionMode::LocalSizeHint | ExecutionMode::LocalSizeHintId) => ("work_group_size_hint", 3),
             Some(ExecutionMode::SubgroupSize) => ("intel_reqd_sub_group_size", 1),
+            Some(ExecutionMode::SubgroupsPerWorkgroup | ExecutionMode::SubgroupsPerWorkgroupId) => {
+                ("required_num_sub_groups", 1)
+            }
             Some(ExecutionMode::VecTypeHint) => {
                 let example = hinted_type(operands.get(0)?).ok_or("its VecTypeHint names no type")?.poison();
                 kernel.set_notes("vec_type_hint", &[example, Value::i32(1)].map(Note::Constant));
@@ -86,9 +89,11 @@ impl Reader<'_> {
         let size = |index| {
             let word = operands.get(index)?;
             let size = match kind {
-                Some(ExecutionMode::LocalSizeId | ExecutionMode::LocalSizeHintId) => {
-                    self.globals.get(&word).and_then(|constant| constant.value.as_int())
-                }
+                Some(
+                    ExecutionMode::LocalSizeId
+                    | ExecutionMode::LocalSizeHintId
+                    | ExecutionMode::SubgroupsPerWorkgroupId,
+                ) => self.globals.get(&word).and_then(|constant| constant.value.as_int()),
                 _ => Some(word.into()),
             };
             let size = size.and_then(|size| i32::try_from(size).ok()).filter(|&size| size > 0);

@@ -33,3 +33,17 @@ kernel void locked(global int *lock, global int *sum) {
     *sum += 1;
     atomic_xchg(lock, 0);
 }
+
+//! run --kernel prints --isa avx2 --print width
+//! has width 8:
+kernel void prints(global float *a) {
+    size_t i = get_global_id(0);
+    a[i] = a[i] * 3 + 1;
+    printf("item %d has %f\n", (int)i, a[i]);
+}
+
+//! run --kernel eighths --isa avx512 --print width
+//! has width 8: its sub-groups
+kernel __attribute__((intel_reqd_sub_group_size(8))) void eighths(global int *a) {
+    a[get_global_id(0)] = sub_group_reduce_add(a[get_global_id(0)]);
+}
