@@ -63,16 +63,6 @@ absent! {
         clReleaseSampler(Any) => CL_INVALID_SAMPLER;
         clGetSamplerInfo(Any A B C D) => CL_INVALID_SAMPLER;
     }
-    "shared virtual memory" {
-        clEnqueueSVMFree(Queue A B C D E F G) => CL_INVALID_OPERATION;
-        clEnqueueSVMMemcpy(Queue A B C D E F G) => CL_INVALID_OPERATION;
-        clEnqueueSVMMemFill(Queue A B C D E F G) => CL_INVALID_OPERATION;
-        clEnqueueSVMMap(Queue A B C D E F G) => CL_INVALID_OPERATION;
-        clEnqueueSVMUnmap(Queue A B C D) => CL_INVALID_OPERATION;
-        clEnqueueSVMMigrateMem(Queue A B C D E F G) => CL_INVALID_OPERATION;
-        clSetKernelArgSVMPointer(Kernel A B) => CL_INVALID_OPERATION;
-        clSetKernelExecInfo(Kernel A B C) => CL_INVALID_OPERATION;
-    }
     "pipes" {
         clCreatePipe(Context A B C D) -> null => CL_INVALID_OPERATION;
         clGetPipeInfo(Buffer A B C D) => CL_INVALID_MEM_OBJECT;
@@ -145,18 +135,3 @@ pub unsafe extern "C" fn clGetSupportedImageFormats(
         Ok(())
     })
 }
-
-pub unsafe extern "C" fn clSVMAlloc(
-    context: cl_context,
-    _flags: cl_svm_mem_flags,
-    _size: usize,
-    _alignment: cl_uint,
-) -> *mut c_void {
-    created(
-        context,
-        std::ptr::null_mut(),
-        || absent!(@refuse "shared virtual memory" Context context CL_INVALID_OPERATION),
-    )
-}
-
-pub unsafe extern "C" fn clSVMFree(_context: cl_context, _pointer: *mut c_void) {}

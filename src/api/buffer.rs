@@ -1,6 +1,7 @@
 //! Creating and querying buffers.
 
-use super::pointers::{destructor, properties};
+use super::memory_properties::MemoryProperties;
+use super::pointers::destructor;
 use super::prelude::*;
 use crate::platform::{Flags, Role};
 
@@ -27,8 +28,10 @@ pub unsafe extern "C" fn clCreateBufferWithProperties(
 ) -> cl_mem {
     created(context, errcode_ret, || {
         let context = Context::from_handle(context)?;
-        let list = properties(list, &[], CL_INVALID_PROPERTY)?;
-        Ok(Buffer::new(&context, Role::Plain, Flags::parse(flags)?, size, host, list)?.into_handle())
+        let list = MemoryProperties::read(list)?.words;
+        let buffer = Buffer::new(&context, Role::Plain, Flags::parse(flags)?, size, host, list)?;
+        buffer.fix_addresses()?;
+        Ok(buffer.into_handle())
     })
 }
 
@@ -87,8 +90,9 @@ pub unsafe extern "C" fn clGetMemObjectInfo(
             CL_MEM_ASSOCIATED_MEMOBJECT => {
                 out.put::<cl_mem>(buffer.parent.as_deref().map(Buffer::handle).unwrap_or_default())
             }
-            CL_MEM_OFFSET => out.put::<usize>(buffer.range.start),
-            CL_MEM_USES_SVM_POINTER => out.put_bool(false),
+            CL_MEM_OFFSET => out.put::<usize>(buffer.offset()),
+            CL_MEM_USES_SVM_POINTER => out.put_bool(buffer.uses_shared_pointer()),
+            CL_MEM_DEVICE_ADDRESS_EXT => out.put_all::<cl_ulong>(&buffer.device_addresses()?),
             CL_MEM_PROPERTIES => out.put_all::<cl_mem_properties>(&buffer.properties),
             _ => unknown(name),
         }

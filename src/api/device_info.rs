@@ -126,6 +126,10 @@ fn device_info(device: &Arc<Device>, name: cl_device_info, out: InfoOut) -> Resu
             out.put::<cl_device_local_mem_type>(if device.is_cpu() { CL_GLOBAL } else { CL_LOCAL })
         }
         CL_DEVICE_LOCAL_MEM_SIZE => out.put::<cl_ulong>(info.local_memory_bytes),
+        CL_DEVICE_SVM_CAPABILITIES => out.put::<cl_device_svm_capabilities>(device.svm_capabilities()),
+        CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL..=CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL => {
+            out.put::<cl_device_unified_shared_memory_capabilities_intel>(super::usm::capabilities(device, name))
+        }
         CL_DEVICE_HOST_UNIFIED_MEMORY => out.put_bool(info.shares_host_memory),
         CL_DEVICE_ERROR_CORRECTION_SUPPORT => out.put_bool(false),
 
@@ -229,9 +233,7 @@ pub(super) fn absent_feature_info(name: cl_device_info, out: InfoOut) -> Result<
         | CL_DEVICE_IMAGE3D_MAX_DEPTH
         | CL_DEVICE_IMAGE_MAX_BUFFER_SIZE
         | CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => out.put::<usize>(0),
-        CL_DEVICE_SVM_CAPABILITIES | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES => {
-            out.put::<cl_bitfield>(0)
-        }
+        CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES => out.put::<cl_bitfield>(0),
         CL_DEVICE_BUILT_IN_KERNELS => out.put_text(""),
         CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => out.put_versioned([]),
         _ => unknown(name),

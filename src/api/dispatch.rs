@@ -74,6 +74,10 @@ dispatch! {
     sub_group {
         clGetKernelSubGroupInfo clGetKernelSubGroupInfoKHR
     }
+    svm {
+        clSVMAlloc clSVMFree clEnqueueSVMFree clEnqueueSVMMemcpy clEnqueueSVMMemFill clEnqueueSVMMap
+        clEnqueueSVMUnmap clEnqueueSVMMigrateMem clSetKernelArgSVMPointer clSetKernelExecInfo
+    }
     transfer {
         clEnqueueReadBuffer clEnqueueWriteBuffer clEnqueueCopyBuffer clEnqueueMapBuffer clEnqueueUnmapMemObject
         clEnqueueReadBufferRect clEnqueueWriteBufferRect clEnqueueCopyBufferRect clEnqueueFillBuffer
@@ -93,9 +97,8 @@ dispatch! {
         clCreateFromDX9MediaSurfaceKHR clEnqueueAcquireD3D11ObjectsKHR clEnqueueReleaseD3D11ObjectsKHR
         clGetDeviceIDsFromDX9MediaAdapterKHR clEnqueueAcquireDX9MediaSurfacesKHR clEnqueueReleaseDX9MediaSurfacesKHR
         clCreateFromEGLImageKHR clEnqueueAcquireEGLObjectsKHR clEnqueueReleaseEGLObjectsKHR
-        clCreateEventFromEGLSyncKHR clCreatePipe clGetPipeInfo clSVMAlloc clSVMFree clEnqueueSVMFree
-        clEnqueueSVMMemcpy clEnqueueSVMMemFill clEnqueueSVMMap clEnqueueSVMUnmap clCreateSamplerWithProperties
-        clSetKernelArgSVMPointer clSetKernelExecInfo clEnqueueSVMMigrateMem
+        clCreateEventFromEGLSyncKHR clCreatePipe clGetPipeInfo
+        clCreateSamplerWithProperties
         clSetDefaultDeviceCommandQueue clSetProgramReleaseCallback
         clCreateImageWithProperties
     }

@@ -4,7 +4,7 @@ use std::sync::Once;
 
 use super::pointers::text;
 use super::prelude::*;
-use super::{dispatch, launch, platform, program, queue, sub_group};
+use super::{dispatch, launch, platform, program, queue, sub_group, svm, usm};
 
 /// The library's only symbols. The table does not point at them, since the loader exports two of the same names, and
 /// the dynamic linker could bind our references to those.
@@ -88,6 +88,19 @@ pub unsafe extern "C" fn clGetExtensionFunctionAddress(name: *const c_char) -> *
         b"clCreateProgramWithILKHR" => program::clCreateProgramWithIL as _,
         b"clGetKernelSubGroupInfoKHR" => sub_group::clGetKernelSubGroupInfo as _,
         b"clGetKernelSuggestedLocalWorkSizeKHR" => launch::clGetKernelSuggestedLocalWorkSize as _,
+        b"clSetKernelArgDevicePointerEXT" => svm::clSetKernelArgDevicePointerEXT as _,
+        b"clHostMemAllocINTEL" => usm::clHostMemAllocINTEL as _,
+        b"clDeviceMemAllocINTEL" => usm::clDeviceMemAllocINTEL as _,
+        b"clSharedMemAllocINTEL" => usm::clSharedMemAllocINTEL as _,
+        b"clMemFreeINTEL" => usm::clMemFreeINTEL as _,
+        b"clMemBlockingFreeINTEL" => usm::clMemBlockingFreeINTEL as _,
+        b"clGetMemAllocInfoINTEL" => usm::clGetMemAllocInfoINTEL as _,
+        b"clSetKernelArgMemPointerINTEL" => usm::clSetKernelArgMemPointerINTEL as _,
+        b"clEnqueueMemFillINTEL" => usm::clEnqueueMemFillINTEL as _,
+        b"clEnqueueMemsetINTEL" => usm::clEnqueueMemsetINTEL as _,
+        b"clEnqueueMemcpyINTEL" => usm::clEnqueueMemcpyINTEL as _,
+        b"clEnqueueMigrateMemINTEL" => usm::clEnqueueMigrateMemINTEL as _,
+        b"clEnqueueMemAdviseINTEL" => usm::clEnqueueMemAdviseINTEL as _,
         b"amdoclReportGpus" => super::doctor::amdoclReportGpus as _,
         _ => std::ptr::null_mut(),
     }

@@ -61,37 +61,35 @@ pub unsafe extern "C" fn clSetKernelArg(
     size: usize,
     value: *const c_void,
 ) -> cl_int {
-    status(kernel, || {
-        let (kernel, index) = (Kernel::from_handle(kernel)?, index as usize);
-        let Argument { kind, name, type_name, size: value_size, .. } = kernel.argument(index)?;
-        let check_size = |needed: usize| {
-            ensure!(
-                size == needed,
-                CL_INVALID_ARG_SIZE,
-                "`arg_size` is {size}, but `{type_name} {name}` takes {needed}"
-            );
-            Ok(())
-        };
-        match kind {
-            ArgumentKind::Value => {
-                check_size(*value_size as usize)?;
-                ensure!(!value.is_null(), CL_INVALID_ARG_VALUE, "`arg_value` is NULL, but `{name}` is passed by value");
-                kernel.set_value(index, std::slice::from_raw_parts(value.cast(), size));
-            }
-            ArgumentKind::Global | ArgumentKind::Constant => {
-                check_size(size_of::<cl_mem>())?;
-                let handle =
-                    if value.is_null() { std::ptr::null_mut() } else { value.cast::<cl_mem>().read_unaligned() };
-                let buffer = (!handle.is_null()).then(|| Buffer::plain(handle)).transpose()?;
-                kernel.set_buffer(index, buffer.as_deref())?;
-            }
-            ArgumentKind::Local => {
-                ensure!(value.is_null(), CL_INVALID_ARG_VALUE, "`arg_value` must be NULL, since `{name}` is local");
-                kernel.set_local(index, size);
-            }
-        }
+    status(kernel, || set_argument(&*Kernel::from_handle(kernel)?, index, size, value))
+}
+
+#[inline]
+pub unsafe fn set_argument(kernel: &Kernel, index: cl_uint, size: usize, value: *const c_void) -> Result<()> {
+    let index = index as usize;
+    let Argument { kind, name, type_name, size: value_size, .. } = kernel.argument(index)?;
+    let check_size = |needed: usize| {
+        ensure!(size == needed, CL_INVALID_ARG_SIZE, "`arg_size` is {size}, but `{type_name} {name}` takes {needed}");
         Ok(())
-    })
+    };
+    match kind {
+        ArgumentKind::Value => {
+            check_size(*value_size as usize)?;
+            ensure!(!value.is_null(), CL_INVALID_ARG_VALUE, "`arg_value` is NULL, but `{name}` is passed by value");
+            kernel.set_value(index, std::slice::from_raw_parts(value.cast(), size));
+        }
+        ArgumentKind::Global | ArgumentKind::Constant => {
+            check_size(size_of::<cl_mem>())?;
+            let handle = if value.is_null() { std::ptr::null_mut() } else { value.cast::<cl_mem>().read_unaligned() };
+            let buffer = (!handle.is_null()).then(|| Buffer::plain(handle)).transpose()?;
+            kernel.set_buffer(index, buffer.as_deref())?;
+        }
+        ArgumentKind::Local => {
+            ensure!(value.is_null(), CL_INVALID_ARG_VALUE, "`arg_value` must be NULL, since `{name}` is local");
+            kernel.set_local(index, size);
+        }
+    }
+    Ok(())
 }
 
 pub unsafe extern "C" fn clGetKernelInfo(

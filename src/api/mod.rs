@@ -24,12 +24,15 @@ mod il_info;
 mod info;
 mod kernel;
 mod launch;
+mod memory_properties;
 mod platform;
 mod pointers;
 mod program;
 mod queue;
 mod sub_group;
+mod svm;
 mod transfer;
+mod usm;
 
 /// What nearly every entry point needs.
 mod prelude {

@@ -204,15 +204,17 @@ pub unsafe fn fill_buffer<'a>(
     size: usize,
 ) -> Result<Transfer<'a>> {
     let buffer = Buffer::plain(buffer)?;
+    Transfer::fill(queue, &buffer, &Rect::linear(offset, size)?, read_pattern(pattern, pattern_size)?)
+}
+
+pub unsafe fn read_pattern<'a>(pattern: *const c_void, size: usize) -> Result<&'a [u8]> {
     ensure!(!pattern.is_null(), CL_INVALID_VALUE, "`pattern` is NULL");
-    let is_valid = pattern_size.is_power_of_two() && pattern_size <= 128;
-    ensure!(is_valid, CL_INVALID_VALUE, "`pattern_size` is {pattern_size}, not a power of two up to 128");
-    Transfer::fill(
-        queue,
-        &buffer,
-        &Rect::linear(offset, size)?,
-        std::slice::from_raw_parts(pattern.cast(), pattern_size),
-    )
+    ensure!(
+        size.is_power_of_two() && size <= 128,
+        CL_INVALID_VALUE,
+        "`pattern_size` is {size}, not a power of two up to 128"
+    );
+    Ok(std::slice::from_raw_parts(pattern.cast(), size))
 }
 
 pub unsafe extern "C" fn clEnqueueMapBuffer(

@@ -30,6 +30,8 @@ pub struct DeviceInfo {
     pub cache_line_bytes: u32,
     pub local_memory_bytes: u64,
     pub shares_host_memory: bool,
+    /// Whether kernels' atomic operations work on the host's memory.
+    pub has_host_atomics: bool,
     pub timer_resolution_ns: usize,
     /// 0 if the device cannot be partitioned.
     pub max_sub_devices: u32,

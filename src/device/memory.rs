@@ -20,6 +20,15 @@ pub enum Placement {
     Coherent,
 }
 
+/// What a device has at the address of some pages of the host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mirror {
+    /// Memory of its own, which copies keep in step. A [`super::Place`] tells the two apart.
+    Twin,
+    /// The pages themselves, consistent while kernels run.
+    InPlace,
+}
+
 /// Freed when dropped, which must not happen while a submitted command names it.
 pub trait Allocation: Send + Sync {
     /// The address that kernels and commands use.

@@ -16,7 +16,7 @@ use amdocl_abi::kernel::KernelCode;
 
 pub use command::{Command, Grid, Launch, Place};
 pub use info::{AffinityDomains, DeviceInfo, Kind};
-pub use memory::{Allocation, MemoryRequest, Placement};
+pub use memory::{Allocation, MemoryRequest, Mirror, Placement};
 pub use stream::{Fault, Hints, Level, Observe, Point, Stream, Timeline, Times, Watcher};
 
 /// Why a backend could not do what was asked. Each text is a sentence for the user.
@@ -45,12 +45,25 @@ pub trait Device: Send + Sync {
         None
     }
 
+    /// Whether the device takes work from this process. Opens it to find out.
+    fn is_available(&self) -> bool {
+        true
+    }
+
     /// The domains that split this device in more than one part. May be slow, so it is not part of `info`.
     fn affinity_domains(&self) -> AffinityDomains;
 
     fn partition(&self, scheme: &Scheme) -> Result<Partition>;
 
     fn allocate(&self, request: &MemoryRequest) -> Result<Box<dyn Allocation>>;
+
+    /// Makes a range of host addresses valid on a device outside the host's memory domain.
+    ///
+    /// # Safety
+    /// The range is whole pages of the caller's, which outlive the result. No other mirror on this device overlaps it.
+    unsafe fn mirror(&self, _address: u64, _bytes: usize, _kind: Mirror) -> Result<Box<dyn Allocation>> {
+        unreachable!("the host's domain has the pages already")
+    }
 
     /// The result runs on this device and on any device with the same root.
     fn load(&self, code: &KernelCode) -> Result<Arc<dyn Executable>>;

@@ -5,11 +5,12 @@ use std::sync::{Arc, Weak};
 use opencl_sys::*;
 
 use super::device::distinct;
-use super::domain::Domains;
+use super::domain::{DomainId, Domains};
+use super::memory::Pointers;
 use super::object::Kind;
 use super::sync::Mutex;
 use super::worker::{self, Destructors};
-use super::{Device, Header, Object, Queue, Result};
+use super::{Device, Header, Object, Queue, Request, Result, Work};
 
 /// The application's callback for errors.
 pub type Listener = Arc<dyn Fn(&str) + Send + Sync>;
@@ -21,6 +22,7 @@ pub struct Context {
     /// As the application gave them.
     pub properties: Vec<cl_context_properties>,
     pub(super) domains: Arc<Domains>,
+    pub pointers: Pointers,
     listener: Option<Listener>,
     queues: Mutex<Vec<Weak<Queue>>>,
     pub destructors: Destructors,
@@ -47,6 +49,7 @@ impl Context {
             domains: Arc::new(Domains::of(&devices)),
             devices,
             properties,
+            pointers: Pointers::default(),
             listener,
             queues: Mutex::default(),
             destructors: Destructors::default(),
@@ -69,6 +72,12 @@ impl Context {
         Ok(())
     }
 
+    /// The domain of the devices, if they all have the same.
+    pub(super) fn only_domain(&self) -> Option<DomainId> {
+        let first = self.domains.of_device(&self.devices[0]);
+        self.devices.iter().all(|device| self.domains.of_device(device) == first).then_some(first)
+    }
+
     /// Tells the log and the application's callback what went wrong. The caller holds no lock.
     pub fn report(&self, sentence: String) {
         crate::log!("{sentence}");
@@ -87,7 +96,21 @@ impl Context {
 
     /// Makes the queues let go of what their commands use as those finish, with no further call by the application.
     pub(super) fn retire_unprompted(&self) {
-        let queues: Vec<_> = self.queues.lock().iter().filter_map(Weak::upgrade).collect();
-        queues.iter().for_each(Queue::retire_unprompted);
+        self.live_queues().iter().for_each(Queue::retire_unprompted);
+    }
+
+    /// Waits for every command that is enqueued so far. Their failures are left for their own queues to report.
+    pub fn wait_for_queues(&self) {
+        let request = Request { waits: &[], blocking: false, wants_event: true };
+        for queue in self.live_queues() {
+            // A device that refuses a marker is lost, and runs nothing any more.
+            if let Ok(Some(marker)) = queue.enqueue(&Work::nothing(CL_COMMAND_MARKER), &request) {
+                marker.wait();
+            }
+        }
+    }
+
+    fn live_queues(&self) -> Vec<Arc<Queue>> {
+        self.queues.lock().iter().filter_map(Weak::upgrade).collect()
     }
 }

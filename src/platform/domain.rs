@@ -7,7 +7,7 @@ use super::{Device, Platform, Result};
 use crate::device::{Allocation, Command, Hints, MemoryRequest, Observe, Place, Placement, Point, Stream};
 
 /// A position in [`Domains`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct DomainId(pub usize);
 
 /// Every context has this domain, since mapping needs it even where no CPU device does.
@@ -16,7 +16,7 @@ pub const HOST: DomainId = DomainId(0);
 pub struct Domains(Vec<Domain>);
 
 pub struct Domain {
-    device: Arc<Device>,
+    pub device: Arc<Device>,
     /// For transfers that belong to no queue of this domain.
     stream: Mutex<Option<Box<dyn Stream>>>,
 }
@@ -86,11 +86,23 @@ impl Domain {
         let fill = Command::Fill { address: address + content.len() as u64, bytes: zeros, pattern: &[0] };
         let work: Vec<_> =
             [(!content.is_empty()).then_some(copy), (zeros > 0).then_some(fill)].into_iter().flatten().collect();
-        // SAFETY: both sides outlive the wait.
-        let point = unsafe { self.submit(&work, &[], Observe { blocking: true, ..Observe::default() }) }?;
-        point.timeline.wait(point.value);
-        point.timeline.fault(point.value).map_or(Ok(()), |fault| Err(fault.into()))
+        // SAFETY: passed on to the caller.
+        unsafe { self.run(&work) }
     }
+
+    /// Runs work that waits for nothing, and waits for it.
+    ///
+    /// # Safety
+    /// The memory that `work` names is alive during the call.
+    pub unsafe fn run(&self, work: &[Command<'_>]) -> Result<()> {
+        // SAFETY: the memory outlives the wait.
+        wait_for(&unsafe { self.submit(work, &[], Observe { blocking: true, ..Observe::default() }) }?)
+    }
+}
+
+pub fn wait_for(point: &Point) -> Result<()> {
+    point.timeline.wait(point.value);
+    point.timeline.fault(point.value).map_or(Ok(()), |fault| Err(fault.into()))
 }
 
 /// A copy of consecutive bytes.

@@ -35,6 +35,8 @@ const API_EXTENSIONS: &[Named] = &[
     ("cl_khr_spirv_linkonce_odr", V1),
     ("cl_khr_spirv_no_integer_wrap_decoration", V1),
     ("cl_khr_spirv_queries", V1),
+    ("cl_ext_buffer_device_address", version(1, 0, 2)),
+    ("cl_intel_unified_shared_memory", version(1, 2, 0)),
     ("cl_ext_cxx_for_opencl", V1),
     ("cl_ext_immutable_memory_objects", V1),
 ];

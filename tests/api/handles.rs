@@ -95,6 +95,5 @@ fn absent_features_are_refused() {
             Err(CL_INVALID_OPERATION)
         );
         assert_eq!(create(|code| clCreatePipe(session.queue.raw(), 0, 4, 4, null(), code)), Err(CL_INVALID_CONTEXT));
-        assert!(clSVMAlloc(context, CL_MEM_READ_WRITE, 64, 0).is_null());
     }
 }

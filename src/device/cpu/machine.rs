@@ -56,6 +56,7 @@ impl Machine {
             cache_line_bytes: processor.cache_line_bytes,
             local_memory_bytes: LOCAL_MEMORY_BYTES,
             shares_host_memory: true,
+            has_host_atomics: true,
             timer_resolution_ns: 1,
             max_sub_devices: 0,
         };

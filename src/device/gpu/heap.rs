@@ -4,7 +4,7 @@
 //! of two and served from slabs of equal slots, which makes every slot naturally aligned.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::ptr::NonNull;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -30,12 +30,14 @@ pub enum Region {
     Shared,
     /// Fine-grained system memory.
     Coherent,
+    /// The GPU's copy of pages that the host has at the same address.
+    Twin,
 }
 
 impl Region {
     fn kind(self) -> Kind {
         match self {
-            Region::Vram => Kind::Vram,
+            Region::Vram | Region::Twin => Kind::Vram,
             Region::Upload => Kind::VisibleVram,
             Region::Spill | Region::Shared => Kind::System,
             Region::Coherent => Kind::Coherent,
@@ -85,14 +87,20 @@ impl Heap {
             None => {
                 let (bytes, alignment) =
                     slot_bytes.map_or((size, alignment), |slot| ((slot * MOST_SLOTS).min(LARGEST_SLAB), slot));
-                let memory = gpu.adapter.allocate(region.kind(), bytes, alignment).map_err(|error| {
-                    if error.kind() == ErrorKind::OutOfMemory { Error::OutOfDeviceMemory } else { error.into() }
-                })?;
+                let memory = gpu.adapter.allocate(region.kind(), bytes, alignment).map_err(refusal)?;
                 lock(&self.state).add(region, slot_bytes.unwrap_or(memory.bytes()), memory)
             }
         };
         self.shared_blocks.fetch_add((region == Region::Shared).into(), Ordering::Relaxed);
         Ok(Block { gpu, region, address, bytes })
+    }
+
+    /// Takes in a buffer that was made elsewhere. It stays whole, and goes back to the kernel with its block.
+    pub fn adopt(&self, gpu: &'static Gpu, region: Region, made: io::Result<Memory>) -> Result<Block> {
+        assert_ne!(region, Region::Shared);
+        let memory = made.map_err(refusal)?;
+        let bytes = memory.bytes();
+        Ok(Block { gpu, region, address: lock(&self.state).add(region, bytes, memory), bytes })
     }
 
     fn free(&self, block: &Block) {
@@ -119,7 +127,7 @@ impl Heap {
     pub fn contains(&self, address: u64, bytes: u64) -> bool {
         let state = lock(&self.state);
         let below = state.slabs.range(..=address).next_back();
-        below.is_some_and(|(start, slab)| address + bytes <= start + slab.memory.bytes())
+        below.is_some_and(|(start, slab)| slab.region != Region::Twin && address + bytes <= start + slab.memory.bytes())
     }
 
     /// Where a faulting address lies, as a clause, if it is close behind a buffer.
@@ -131,6 +139,10 @@ impl Heap {
         let what = if slab.slot_bytes == bytes { "a buffer" } else { "a slab of small buffers" };
         Some(format!("{beyond} bytes past the end of {what} at {start:#x}"))
     }
+}
+
+fn refusal(error: io::Error) -> Error {
+    if error.kind() == ErrorKind::OutOfMemory { Error::OutOfDeviceMemory } else { error.into() }
 }
 
 impl State {

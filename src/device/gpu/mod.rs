@@ -22,6 +22,7 @@ mod report;
 mod ring;
 mod scratch;
 mod self_test;
+mod sharing;
 mod step;
 mod stream;
 mod timeline;
@@ -40,8 +41,8 @@ use self::chip::Family;
 use self::kfd::Node;
 use self::open::Gpu;
 use super::{
-    AffinityDomains, Allocation, Device, DeviceInfo, Error, Executable, Hints, Kind, MemoryRequest, Partition, Result,
-    Scheme, Stream,
+    AffinityDomains, Allocation, Device, DeviceInfo, Error, Executable, Hints, Kind, MemoryRequest, Mirror, Partition,
+    Result, Scheme, Stream,
 };
 use crate::{log, settings};
 
@@ -82,6 +83,10 @@ impl Device for GpuDevice {
         Some(&self.node.pci_address)
     }
 
+    fn is_available(&self) -> bool {
+        self.gpu().is_ok()
+    }
+
     fn affinity_domains(&self) -> AffinityDomains {
         AffinityDomains::empty()
     }
@@ -92,6 +97,11 @@ impl Device for GpuDevice {
 
     fn allocate(&self, request: &MemoryRequest) -> Result<Box<dyn Allocation>> {
         Ok(Box::new(self.gpu()?.allocate(request)?))
+    }
+
+    unsafe fn mirror(&self, address: u64, bytes: usize, kind: Mirror) -> Result<Box<dyn Allocation>> {
+        // SAFETY: passed on to the caller.
+        Ok(Box::new(unsafe { self.gpu()?.mirror(address, bytes as u64, kind) }?))
     }
 
     fn load(&self, code: &KernelCode) -> Result<Arc<dyn Executable>> {
@@ -132,6 +142,7 @@ fn describe(number: usize, node: &Node) -> DeviceInfo {
         cache_line_bytes: cache_line_bytes.max(64),
         local_memory_bytes: node.local_memory_bytes,
         shares_host_memory: node.integrated,
+        has_host_atomics: node.host_atomics,
         timer_resolution_ns: clock::RESOLUTION_NS,
         max_sub_devices: 0,
         target,

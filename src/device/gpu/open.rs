@@ -138,28 +138,37 @@ impl Gpu {
     pub fn allocate(&'static self, request: &MemoryRequest) -> Result<Block> {
         let take = |region| self.take(region, request.bytes as u64, request.alignment as u64);
         match request.placement {
-            Placement::Device => take(Region::Vram).or_else(|error| {
-                if error != Error::OutOfDeviceMemory || !(settings::get().gpu_spill || self.node().integrated) {
-                    return Err(error);
-                }
-                log!("VRAM is full: a buffer of {} bytes goes to system memory", request.bytes);
-                take(Region::Spill)
-            }),
+            Placement::Device => {
+                take(Region::Vram).or_else(|error| self.spill(error, request.bytes as u64, || take(Region::Spill)))
+            }
             Placement::Shared => take(Region::Shared),
             Placement::Coherent => take(Region::Coherent),
         }
     }
 
-    /// Allocates from the heap, giving back idle scratch and empty slabs if that is what it takes.
+    /// Answers a failure to allocate VRAM with system memory, if that is allowed.
+    pub fn spill(&self, error: Error, bytes: u64, allocate: impl FnOnce() -> Result<Block>) -> Result<Block> {
+        if error != Error::OutOfDeviceMemory || !(settings::get().gpu_spill || self.node().integrated) {
+            return Err(error);
+        }
+        log!("VRAM is full: a buffer of {bytes} bytes goes to system memory");
+        allocate()
+    }
+
     pub fn take(&'static self, region: Region, bytes: u64, alignment: u64) -> Result<Block> {
-        self.heap.allocate(self, region, bytes, alignment).or_else(|error| {
+        self.making_room(|| self.heap.allocate(self, region, bytes, alignment))
+    }
+
+    /// Allocates, giving back idle scratch and empty slabs if that is what it takes.
+    pub fn making_room(&self, mut allocate: impl FnMut() -> Result<Block>) -> Result<Block> {
+        allocate().or_else(|error| {
             if error != Error::OutOfDeviceMemory {
                 log!("{}", sentence(error.clone()));
                 return Err(error);
             }
             self.rings.all().for_each(|ring| ring.give_back_scratch());
             self.heap.trim();
-            self.heap.allocate(self, region, bytes, alignment)
+            allocate()
         })
     }
 }

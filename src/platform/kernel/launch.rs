@@ -7,6 +7,7 @@ use amdocl_abi::kernel::ArgumentKind;
 use opencl_sys::*;
 use smallvec::SmallVec;
 
+use super::pointers::use_through;
 use super::{Binding, Kernel, NdRange, place_local, slot};
 use crate::platform::memory::Access;
 use crate::platform::queue::{Action, Use};
@@ -81,6 +82,18 @@ impl Kernel {
                     snapshot.local_bytes = place.end;
                     place.start
                 }
+                &Binding::Pointer { address, is_checked } => {
+                    let used = use_through(queue, address, argument.kind == ArgumentKind::Global)?;
+                    ensure!(
+                        used.is_some() || !is_checked || queue.device.is_cpu(),
+                        CL_INVALID_OPERATION,
+                        "argument {index} (`{}`) of `{}` is {address:#x}, which is not memory that the device shares",
+                        argument.name,
+                        kernel.signature.name
+                    );
+                    snapshot.uses.extend(used);
+                    address
+                }
                 Binding::Buffer(buffer) => {
                     let buffer = buffer.upgrade().ok_or_else(|| refuse("is a buffer that has been released"))?;
                     let may_write = argument.kind == ArgumentKind::Global && buffer.flags.kernel_writes();
@@ -93,6 +106,9 @@ impl Kernel {
                 }
             };
             slot(&mut snapshot.block, argument).copy_from_slice(&address.to_le_bytes()[..argument.size as usize]);
+        }
+        for &address in arguments.indirect.iter().flatten() {
+            snapshot.uses.extend(use_through(queue, address, true)?);
         }
         Ok(())
     }

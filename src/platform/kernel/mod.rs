@@ -3,6 +3,7 @@
 mod grid;
 mod launch;
 mod native;
+mod pointers;
 
 use std::sync::{Arc, Weak};
 
@@ -11,6 +12,7 @@ use opencl_sys::*;
 
 pub use grid::NdRange;
 pub(super) use native::CallBlock;
+pub use pointers::Indirect;
 
 use super::object::Kind;
 use super::program::{Attachment, Loaded};
@@ -31,6 +33,8 @@ struct Arguments {
     bindings: Vec<Binding>,
     /// One for each variant, since devices lay arguments out differently. Addresses are filled in at launch.
     blocks: Vec<Vec<u8>>,
+    /// What the kernel reaches through pointers in memory, for each kind of [`Indirect`].
+    indirect: [Vec<u64>; 3],
 }
 
 #[derive(Clone)]
@@ -41,6 +45,12 @@ enum Binding {
     Null,
     /// Weak, because the spec has a kernel not retain its arguments.
     Buffer(Weak<Buffer>),
+    /// Looked up at launch, since an address may be freed and allocated again in between.
+    Pointer {
+        address: u64,
+        /// A launch is refused unless the device can use the address.
+        is_checked: bool,
+    },
     Local(usize),
 }
 
@@ -84,6 +94,7 @@ impl Kernel {
         let arguments = Arguments {
             bindings: vec![Binding::Unset; variants[0].signature.arguments.len()],
             blocks: variants.iter().map(|variant| vec![0; variant.signature.block_bytes as usize]).collect(),
+            indirect: Default::default(),
         };
         Ok(Kernel::assemble(variants, arguments, attachment))
     }

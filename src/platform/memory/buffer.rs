@@ -7,7 +7,7 @@ use std::sync::Arc;
 use opencl_sys::*;
 
 use super::storage::Storage;
-use super::{Flags, Rect};
+use super::{Access, Flags, Rect};
 use crate::platform::domain::{DomainId, HOST};
 use crate::platform::object::{Borrowed, Kind};
 use crate::platform::sync::Mutex;
@@ -100,9 +100,14 @@ impl Buffer {
             CL_INVALID_VALUE,
             "CL_MEM_IMMUTABLE_EXT needs content from CL_MEM_USE_HOST_PTR or CL_MEM_COPY_HOST_PTR"
         );
+        if let Some((storage, range)) = context.pointers.storage_for_buffer(host as u64, size)? {
+            if flags.contains(Flags::USE_HOST_PTR) {
+                return Ok(Buffer::view(context, role, flags, storage, range, None, properties));
+            }
+            storage.use_now(HOST, &range, Access::Read)?;
+        }
         // Where all the devices share a domain, running out of memory shows here rather than at the first command.
-        let first = context.domains.of_device(&context.devices[0]);
-        let is_shared = context.devices.iter().all(|device| context.domains.of_device(device) == first);
+        let only = context.only_domain();
         let mut storage = Storage::new(context.domains.clone(), size);
         if flags.contains(Flags::USE_HOST_PTR) {
             // SAFETY: passed on to the caller.
@@ -110,10 +115,10 @@ impl Buffer {
         } else if flags.contains(Flags::COPY_HOST_PTR) {
             // SAFETY: as above, and `host` is not null.
             let content = unsafe { std::slice::from_raw_parts(host.cast(), size) };
-            storage.initialize(if is_shared { first } else { HOST }, content)?;
+            storage.initialize(only.unwrap_or(HOST), content)?;
         }
-        if is_shared {
-            storage.address(first)?;
+        if let Some(only) = only {
+            storage.address(only)?;
         }
         Ok(Buffer::view(context, role, flags, Arc::new(storage), 0..size, None, properties))
     }
@@ -131,7 +136,8 @@ impl Buffer {
             Buffer::ALIGNMENT
         );
         let (storage, parent) = (self.storage.clone(), Some(self.clone()));
-        Ok(Buffer::view(&self.context, Role::Plain, flags, storage, region.span, parent, Vec::new()))
+        let range = self.range.start + region.span.start..self.range.start + region.span.end;
+        Ok(Buffer::view(&self.context, Role::Plain, flags, storage, range, parent, Vec::new()))
     }
 
     pub(in crate::platform) fn view(
@@ -158,9 +164,18 @@ impl Buffer {
         self.range.len()
     }
 
+    /// Within the parent, or 0.
+    pub fn offset(&self) -> usize {
+        self.parent.as_ref().map_or(0, |parent| self.range.start - parent.range.start)
+    }
+
     /// The application's memory that the buffer stands on, or 0.
     pub fn host_address(&self) -> Result<u64> {
         if self.flags.contains(Flags::USE_HOST_PTR) { self.address(HOST) } else { Ok(0) }
+    }
+
+    pub fn uses_shared_pointer(&self) -> bool {
+        self.storage.is_mirrored()
     }
 
     pub fn map_count(&self) -> usize {

@@ -1,12 +1,17 @@
 //! Memory objects. A [`Buffer`] is a view of a [`storage::Storage`], which has a replica in each domain that uses it.
 
 mod buffer;
+mod device_address;
 mod flags;
+mod pointers;
 mod ranges;
 mod rect;
+mod shared;
 mod storage;
 
 pub use buffer::{Buffer, Mapping, Role};
 pub use flags::Flags;
+pub use pointers::Pointers;
 pub use rect::Rect;
+pub use shared::{Shared, Sharing};
 pub use storage::{Access, Route};

@@ -8,17 +8,24 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::ranges::Ranges;
-use crate::device::{Allocation, Observe, Point, Stream};
+use crate::device::{Allocation, Mirror, Observe, Point, Stream};
 use crate::platform::Result;
-use crate::platform::domain::{DomainId, Domains, HOST, copy_run};
+use crate::platform::domain::{DomainId, Domains, HOST, copy_run, wait_for};
 use crate::platform::queue::Points;
 use crate::platform::sync::Mutex;
 
+const PAGE: usize = 4096;
+const HUGE_PAGE: usize = 2 << 20;
+
 pub struct Storage {
     bytes: usize,
+    /// Set if every replica has the address of the host's.
+    mirror: Option<Mirror>,
     domains: Arc<Domains>,
     replicas: Box<[OnceLock<Replica>]>,
-    /// One holding for each domain. A context with nothing but the host needs none.
+    /// Held while a mirror is made, since two cannot have one address.
+    mirroring: Mutex<()>,
+    /// One holding for each domain. Bytes that exist only once need none.
     ledger: Option<Mutex<Vec<Holding>>>,
 }
 
@@ -26,6 +33,12 @@ struct Replica {
     address: u64,
     /// `None` for the application's own memory.
     _allocation: Option<Box<dyn Allocation>>,
+}
+
+impl From<Box<dyn Allocation>> for Replica {
+    fn from(allocation: Box<dyn Allocation>) -> Replica {
+        Replica { address: allocation.address(), _allocation: Some(allocation) }
+    }
 }
 
 #[derive(Default)]
@@ -59,7 +72,38 @@ impl Storage {
     pub fn new(domains: Arc<Domains>, bytes: usize) -> Storage {
         let replicas = domains.ids().map(|_| OnceLock::new()).collect();
         let ledger = (domains.ids().len() > 1).then(|| Mutex::new(domains.ids().map(|_| Holding::default()).collect()));
-        Storage { bytes, domains, replicas, ledger }
+        Storage { bytes, mirror: None, domains, replicas, mirroring: Mutex::default(), ledger }
+    }
+
+    /// Has one address on the host and on every device.
+    pub fn mirrored(domains: Arc<Domains>, bytes: usize, alignment: usize, kind: Mirror) -> Result<Storage> {
+        // A GPU maps whole pages, and faster if they fill huge ones. It never gets the last, so that overruns fault.
+        let (padded, alignment) = match domains.ids().len() {
+            1 => (bytes, alignment),
+            _ => (bytes.next_multiple_of(PAGE) + PAGE, alignment.max(if bytes < HUGE_PAGE { PAGE } else { HUGE_PAGE })),
+        };
+        let pages = domains[HOST].allocate(padded, alignment)?;
+        let mut storage = Storage::new(domains, bytes);
+        (storage.mirror, storage.replicas[HOST.0]) = (Some(kind), Replica::from(pages).into());
+        storage.ledger.take_if(|_| kind == Mirror::InPlace);
+        Ok(storage)
+    }
+
+    /// Is only ever used in the domain that `allocation` is in.
+    pub fn confined(domains: Arc<Domains>, bytes: usize, domain: DomainId, allocation: Box<dyn Allocation>) -> Storage {
+        let mut storage = Storage::new(domains, bytes);
+        (storage.ledger, storage.replicas[domain.0]) = (None, Replica::from(allocation).into());
+        storage
+    }
+
+    /// Whether this is shared virtual memory.
+    pub fn is_mirrored(&self) -> bool {
+        self.mirror.is_some()
+    }
+
+    /// Whether domains have copies of their own.
+    pub fn is_replicated(&self) -> bool {
+        self.ledger.is_some()
     }
 
     /// # Safety
@@ -82,8 +126,18 @@ impl Storage {
         if let Some(replica) = slot.get() {
             return Ok(replica.address);
         }
-        let allocation = self.domains[domain].allocate(self.bytes, Storage::ALIGNMENT)?;
-        Ok(slot.get_or_init(|| Replica { address: allocation.address(), _allocation: Some(allocation) }).address)
+        let Some(kind) = self.mirror else {
+            let allocation = self.domains[domain].allocate(self.bytes, Storage::ALIGNMENT)?;
+            return Ok(slot.get_or_init(|| allocation.into()).address);
+        };
+        let (address, _alone) = (self.address(HOST)?, self.mirroring.lock());
+        if slot.get().is_none() {
+            let backend = &self.domains[domain].device.backend;
+            // SAFETY: `mirrored` took these pages, and they are dropped last.
+            let allocation = unsafe { backend.mirror(address, self.bytes.next_multiple_of(PAGE), kind) }?;
+            slot.get_or_init(|| allocation.into());
+        }
+        Ok(address)
     }
 
     /// Starts the transfers that a command needs before it can use `range` in `domain`, and adds those that its device
@@ -95,18 +149,45 @@ impl Storage {
         access: Access,
         route: &mut Route<'_>,
     ) -> Result<Option<Point>> {
-        let Some(ledger) = &self.ledger else { return Ok(None) };
-        let mut ledger = ledger.lock();
+        self.ledger
+            .as_ref()
+            .map_or(Ok(None), |ledger| self.supply(&mut ledger.lock(), domain, range, access, Some(route)))
+    }
+
+    /// As [`Storage::prepare`] and [`Storage::note_write`], for a use outside any queue. Waits for the transfers.
+    pub fn use_now(&self, domain: DomainId, range: &Range<usize>, access: Access) -> Result<()> {
+        let Some(ledger) = &self.ledger else { return Ok(()) };
+        let obstacle = || self.supply(&mut ledger.lock(), domain, range, access, None);
+        while let Some(point) = obstacle()? {
+            wait_for(&point)?;
+        }
+        if access != Access::Read {
+            self.note_write(domain, range);
+        }
+        Ok(())
+    }
+
+    fn supply(
+        &self,
+        ledger: &mut [Holding],
+        domain: DomainId,
+        range: &Range<usize>,
+        access: Access,
+        mut route: Option<&mut Route<'_>>,
+    ) -> Result<Option<Point>> {
         if access != Access::Overwrite && !ledger[domain.0].valid.covers(range) {
             let missing = ledger[domain.0].valid.gaps(range);
             let downloads = self.domains.ids().skip(1).filter(|&source| source != domain).map(|source| (source, HOST));
             for (from, to) in downloads.chain((domain != HOST).then_some((HOST, domain))) {
-                if let Some(obstacle) = self.transfer(&mut ledger, from, to, &missing, route)? {
+                if let Some(obstacle) = self.transfer(ledger, from, to, &missing, route.as_deref_mut())? {
                     return Ok(Some(obstacle));
                 }
             }
         }
-        Ok(ledger[domain.0].await_arrivals(route.domain, route.after))
+        Ok(match route {
+            Some(route) => ledger[domain.0].await_arrivals(Some(route.domain), route.after),
+            None => ledger[domain.0].await_arrivals(None, &mut Points::default()),
+        })
     }
 
     /// A command that writes `range` in `domain` has been submitted.
@@ -124,7 +205,7 @@ impl Storage {
         from: DomainId,
         to: DomainId,
         wanted: &[Range<usize>],
-        route: &mut Route<'_>,
+        route: Option<&mut Route<'_>>,
     ) -> Result<Option<Point>> {
         let offered = wanted.iter().flat_map(|range| ledger[from.0].valid.within(range));
         let parts: Vec<_> = offered.flat_map(|range| ledger[to.0].valid.gaps(&range)).collect();
@@ -132,8 +213,11 @@ impl Storage {
             return Ok(None);
         }
         let runner = if from == HOST { to } else { from };
-        let mut after = if runner == route.domain { route.after.clone() } else { Points::default() };
-        if let Some(obstacle) = [from, to].iter().find_map(|side| ledger[side.0].await_arrivals(runner, &mut after)) {
+        let route = route.filter(|route| route.domain == runner);
+        let mut after = route.as_ref().map(|route| route.after.clone()).unwrap_or_default();
+        if let Some(obstacle) =
+            [from, to].iter().find_map(|side| ledger[side.0].await_arrivals(Some(runner), &mut after))
+        {
             return Ok(Some(obstacle));
         }
         let (source, target) = (self.address(from)?, self.address(to)?);
@@ -141,7 +225,7 @@ impl Storage {
             copy_run(source + part.start as u64, from == HOST, target + part.start as u64, to == HOST, part.len())
         };
         let copies: Vec<_> = parts.iter().map(copy).collect();
-        let point = if runner == route.domain {
+        let point = if let Some(route) = route {
             // SAFETY: `after` has only the runner's points, and dropping the storage waits for its arrivals.
             let value = unsafe { route.stream.submit(&copies, &after, Observe::default()) }?;
             Point { timeline: route.stream.timeline().clone(), value }
@@ -157,10 +241,10 @@ impl Storage {
 
 impl Holding {
     /// Adds the unfinished arrivals that `waiter` runs itself to `after`, and returns one of the others.
-    fn await_arrivals(&mut self, waiter: DomainId, after: &mut Points) -> Option<Point> {
+    fn await_arrivals(&mut self, waiter: Option<DomainId>, after: &mut Points) -> Option<Point> {
         self.arrivals.retain(|(_, point)| !point.is_reached());
         for (runner, point) in &self.arrivals {
-            if *runner != waiter {
+            if Some(*runner) != waiter {
                 return Some(point.clone());
             }
             after.add(point.clone());
@@ -170,11 +254,14 @@ impl Holding {
 }
 
 impl Drop for Storage {
-    /// A command outlasts its transfers, unless it failed after they had started.
     fn drop(&mut self) {
-        let Some(ledger) = &self.ledger else { return };
-        for (_, point) in ledger.lock().iter().flat_map(|holding| &holding.arrivals) {
-            point.timeline.wait(point.value);
+        // A command outlasts its transfers, unless it failed after they had started.
+        if let Some(ledger) = &self.ledger {
+            for (_, point) in ledger.lock().iter().flat_map(|holding| &holding.arrivals) {
+                point.timeline.wait(point.value);
+            }
         }
+        // The host's goes last, since it keeps anything else from taking the mirrors' address.
+        self.replicas.reverse();
     }
 }

@@ -5,9 +5,11 @@
 //! ([`held`]), so a user event or another device never blocks a hardware queue.
 
 mod held;
+mod host_task;
 mod lanes;
 mod output;
 mod script;
+mod svm;
 mod transfer;
 mod work;
 
@@ -19,6 +21,7 @@ use opencl_sys::*;
 
 pub(super) use lanes::Points;
 pub(super) use script::Script;
+pub use svm::Span;
 pub use transfer::{HostPointer, Transfer};
 pub use work::Work;
 pub(super) use work::{Action, Use};

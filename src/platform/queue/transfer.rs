@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Action, Queue, Request, Use, Work};
 use crate::device::Place;
-use crate::platform::domain::HOST;
+use crate::platform::domain::{DomainId, HOST};
 use crate::platform::memory::{Access, Mapping};
 use crate::platform::{Buffer, Event, Rect, Result};
 
@@ -30,9 +30,9 @@ impl HostPointer {
 
 /// A checked read, write, copy or fill, with addresses for one queue's device. It can be enqueued or recorded.
 pub struct Transfer<'a> {
-    command: cl_command_type,
-    action: Action<'a>,
-    uses: SmallVec<[Use; 2]>,
+    pub(super) command: cl_command_type,
+    pub(super) action: Action<'a>,
+    pub(super) uses: SmallVec<[Use; 2]>,
 }
 
 impl<'a> Transfer<'a> {
@@ -105,7 +105,7 @@ impl<'a> Transfer<'a> {
         take(&Work::new(self.command, self.action, &self.uses))
     }
 
-    fn nothing(command: cl_command_type) -> Self {
+    pub(super) fn nothing(command: cl_command_type) -> Self {
         Transfer { command, action: Action::Nothing, uses: SmallVec::new() }
     }
 
@@ -139,17 +139,11 @@ impl Queue {
         self.context.check_owns(&**buffer, "the buffer")?;
         buffer.check_holds(rect)?;
         ensure!(!rect.span.is_empty(), CL_INVALID_VALUE, "`size` is 0");
-        let invalidates = flags == CL_MAP_WRITE_INVALIDATE_REGION;
-        ensure!(
-            invalidates || flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0,
-            CL_INVALID_VALUE,
-            "`map_flags` {flags:#x} are not valid"
-        );
+        let access = map_access(flags)?;
         check_host_access(buffer, flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0)?;
 
         let address = buffer.address(HOST)? + rect.span.start as u64;
-        let used =
-            Use::new(buffer.clone(), &rect.span, HOST, if invalidates { Access::Overwrite } else { Access::Read });
+        let used = Use::new(buffer.clone(), &rect.span, HOST, access);
         let event = self.enqueue(&Work::new(CL_COMMAND_MAP_BUFFER, Action::Nothing, &[used]), request)?;
         buffer.add_mapping(Mapping { address, range: rect.span.clone(), writes: flags != CL_MAP_READ });
         Ok((address as *mut c_void, event))
@@ -161,8 +155,19 @@ impl Queue {
         let Some(mapping) = buffer.remove_mapping(pointer as u64) else {
             return Err(error!(CL_INVALID_VALUE, "`mapped_ptr` {pointer:p} is not a mapping of the memory object"));
         };
+        self.end_mapping(CL_COMMAND_UNMAP_MEM_OBJECT, buffer, mapping, request)
+    }
+
+    /// `mapping` was taken from the buffer, which gets it back on failure.
+    pub(super) fn end_mapping(
+        self: &Arc<Self>,
+        command: cl_command_type,
+        buffer: &Arc<Buffer>,
+        mapping: Mapping,
+        request: &Request<'_>,
+    ) -> Enqueued {
         let written = mapping.writes.then(|| Use::new(buffer.clone(), &mapping.range, HOST, Access::Overwrite));
-        self.enqueue(&Work::new(CL_COMMAND_UNMAP_MEM_OBJECT, Action::Nothing, written.as_slice()), request)
+        self.enqueue(&Work::new(command, Action::Nothing, written.as_slice()), request)
             .inspect_err(|_| buffer.add_mapping(mapping))
     }
 
@@ -172,11 +177,7 @@ impl Queue {
         flags: cl_mem_migration_flags,
         request: &Request<'_>,
     ) -> Enqueued {
-        let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
-        ensure!(flags & !known == 0, CL_INVALID_VALUE, "`flags` {flags:#x} has unknown bits");
-        let domain = if flags & CL_MIGRATE_MEM_OBJECT_HOST != 0 { HOST } else { self.domain };
-        let access =
-            if flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED != 0 { Access::Overwrite } else { Access::Read };
+        let (domain, access) = migration(self, flags)?;
         for buffer in &buffers {
             self.context.check_owns(&**buffer, "an entry of `mem_objects`")?;
             buffer.address(domain)?;
@@ -196,6 +197,24 @@ impl Queue {
         );
         Ok((rect.place(buffer.address(self.domain)?, false), Use::new(buffer.clone(), &rect.span, self.domain, access)))
     }
+}
+
+pub(super) fn map_access(flags: cl_map_flags) -> Result<Access> {
+    let invalidates = flags == CL_MAP_WRITE_INVALIDATE_REGION;
+    ensure!(
+        invalidates || flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0,
+        CL_INVALID_VALUE,
+        "`map_flags` {flags:#x} are not valid"
+    );
+    Ok(if invalidates { Access::Overwrite } else { Access::Read })
+}
+
+/// Where the bytes go, and whether their values do.
+pub(super) fn migration(queue: &Queue, flags: cl_mem_migration_flags) -> Result<(DomainId, Access)> {
+    let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
+    ensure!(flags & !known == 0, CL_INVALID_VALUE, "`flags` {flags:#x} has unknown bits");
+    let domain = if flags & CL_MIGRATE_MEM_OBJECT_HOST != 0 { HOST } else { queue.domain };
+    Ok((domain, if flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED != 0 { Access::Overwrite } else { Access::Read }))
 }
 
 /// The bytes between a box's rows keep their values.

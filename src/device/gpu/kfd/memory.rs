@@ -5,7 +5,7 @@ use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering, fence};
 use std::{io, ptr};
 
-use super::{AddressSpace, ioctl};
+use super::{Adapter, AddressSpace, ioctl};
 
 pub const PAGE: u64 = 4096;
 
@@ -24,6 +24,18 @@ pub enum Kind {
     Coherent,
 }
 
+impl Kind {
+    fn flags(self) -> Flags {
+        Flags::EXECUTABLE
+            | match self {
+                Kind::Vram => Flags::VRAM,
+                Kind::VisibleVram => Flags::VRAM | Flags::PUBLIC,
+                Kind::System => Flags::GTT,
+                Kind::Coherent => Flags::GTT | Flags::COHERENT | Flags::UNCACHED,
+            }
+    }
+}
+
 bitflags::bitflags! {
     #[derive(Clone, Copy)]
     struct Flags: u32 {
@@ -37,6 +49,7 @@ bitflags::bitflags! {
         const PUBLIC = 1 << 29;
         const EXECUTABLE = 1 << 30;
         const WRITABLE = 1 << 31;
+        const PINNED = Self::USERPTR.bits() | Self::COHERENT.bits() | Self::UNCACHED.bits();
     }
 }
 
@@ -44,7 +57,8 @@ bitflags::bitflags! {
 pub struct Memory {
     space: &'static AddressSpace,
     /// The host addresses that keep anything else from using `address`, with a gap behind it to catch overruns.
-    reservation: (u64, usize),
+    /// `None` where the buffer's maker holds them.
+    reservation: Option<(u64, usize)>,
     address: u64,
     bytes: u64,
     handle: Option<u64>,
@@ -54,14 +68,8 @@ pub struct Memory {
 
 impl Memory {
     pub(super) fn allocate(space: &'static AddressSpace, kind: Kind, bytes: u64, alignment: u64) -> io::Result<Memory> {
-        let flags = match kind {
-            Kind::Vram => Flags::VRAM,
-            Kind::VisibleVram => Flags::VRAM | Flags::PUBLIC,
-            Kind::System => Flags::GTT,
-            Kind::Coherent => Flags::GTT | Flags::COHERENT | Flags::UNCACHED,
-        };
         let mut memory = Memory::reserve(space, bytes, alignment)?;
-        let offset = memory.back(flags | Flags::EXECUTABLE, 0)?;
+        let offset = memory.back(kind.flags(), 0)?;
         if kind != Kind::Vram {
             memory.map_on_host(Some((&space.render, offset)))?;
         }
@@ -84,7 +92,7 @@ impl Memory {
     /// The pages stay mapped until the result is dropped.
     pub(super) unsafe fn pin(space: &'static AddressSpace, first_page: u64, bytes: u64) -> io::Result<Memory> {
         let mut memory = Memory::reserve(space, bytes, PAGE)?;
-        memory.back(Flags::USERPTR | Flags::COHERENT | Flags::UNCACHED, first_page)?;
+        memory.back(Flags::PINNED, first_page)?;
         memory.make_resident()
     }
 
@@ -113,8 +121,13 @@ impl Memory {
         if start == libc::MAP_FAILED {
             return Err(io::Error::last_os_error());
         }
-        let (reservation, address) = ((start as u64, length), (start as u64).next_multiple_of(alignment));
-        Ok(Memory { space, reservation, address, bytes, handle: None, resident: false, on_host: false })
+        let mut memory = Memory::unbacked(space, (start as u64).next_multiple_of(alignment), bytes);
+        memory.reservation = Some((start as u64, length));
+        Ok(memory)
+    }
+
+    fn unbacked(space: &'static AddressSpace, address: u64, bytes: u64) -> Memory {
+        Memory { space, reservation: None, address, bytes, handle: None, resident: false, on_host: false }
     }
 
     /// Returns the offset at which the buffer can be mapped.
@@ -127,7 +140,7 @@ impl Memory {
             gpu_id: self.space.gpu_id,
             flags: (flags | Flags::WRITABLE | Flags::NO_SUBSTITUTE).bits(),
         };
-        // SAFETY: `host_pages` is 0, this buffer's own mapping, or what the caller of `pin` vouches for.
+        // SAFETY: `host_pages` is 0, this buffer's own mapping, or what the caller of a pin vouches for.
         let reply = unsafe { ioctl::call(self.space.kfd, request) }?;
         self.handle = Some(reply.handle);
         Ok(reply.mmap_offset)
@@ -219,6 +232,25 @@ impl Memory {
     }
 }
 
+impl Adapter {
+    /// A buffer that only the GPU sees, at the address of pages that the caller keeps for the host.
+    pub fn allocate_at(&self, kind: Kind, address: u64, bytes: u64) -> io::Result<Memory> {
+        let mut memory = Memory::unbacked(self.space, address, bytes);
+        memory.back(kind.flags(), 0)?;
+        memory.make_resident()
+    }
+
+    /// Lets the GPU reach whole pages of the host at their own address, past its caches.
+    ///
+    /// # Safety
+    /// The pages stay mapped until the result is dropped.
+    pub unsafe fn pin_in_place(&self, address: u64, bytes: u64) -> io::Result<Memory> {
+        let mut memory = Memory::unbacked(self.space, address, bytes);
+        memory.back(Flags::PINNED, address)?;
+        memory.make_resident()
+    }
+}
+
 /// An address as the two words of a packet.
 pub(super) fn halves(value: u64) -> [u32; 2] {
     [value as u32, (value >> 32) as u32]
@@ -243,7 +275,9 @@ impl Drop for Memory {
                 return crate::log!("{} bytes of GPU memory are lost: {error}", self.bytes);
             }
         }
-        // SAFETY: the reservation is this buffer's own, and no reference into it outlives the buffer.
-        unsafe { libc::munmap(self.reservation.0 as *mut libc::c_void, self.reservation.1) };
+        if let Some((start, length)) = self.reservation {
+            // SAFETY: the reservation is this buffer's own, and no reference into it outlives the buffer.
+            unsafe { libc::munmap(start as *mut libc::c_void, length) };
+        }
     }
 }

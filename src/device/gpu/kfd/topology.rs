@@ -31,6 +31,8 @@ pub struct Node {
     /// The CPU can reach all of VRAM.
     pub large_bar: bool,
     pub integrated: bool,
+    /// The links to the host carry atomic operations.
+    pub host_atomics: bool,
     pub copy_engines: u32,
     pub(super) index: u32,
     pub(super) gpu_id: u32,
@@ -115,6 +117,7 @@ fn describe(index: u32, gpu_id: u32) -> Result<Node, Obstacle> {
     const PUBLIC_VRAM: u64 = 1;
     const PRIVATE_VRAM: u64 = 2;
     const AQL_DOORBELLS: u64 = 2;
+    const LINK_WITHOUT_ATOMICS: u64 = 0b1100;
 
     let properties = Properties::read(&folder(index));
     let get = |key| properties.get(key) as u32;
@@ -149,6 +152,9 @@ fn describe(index: u32, gpu_id: u32) -> Result<Node, Obstacle> {
         system_bytes: 0,
         large_bar: heap(PUBLIC_VRAM) > 0 && heap(PRIVATE_VRAM) == 0,
         integrated: chip.traits.contains(Traits::INTEGRATED) || get("cpu_cores_count") > 0,
+        host_atomics: (0..get("io_links_count")).all(|n| {
+            Properties::read(&folder(index).join(format!("io_links/{n}"))).get("flags") & LINK_WITHOUT_ATOMICS == 0
+        }),
         copy_engines: if chip.traits.contains(Traits::NO_SDMA) { 0 } else { get("num_sdma_engines") },
         index,
         gpu_id,
@@ -229,6 +235,7 @@ impl Node {
             system_bytes: 8 << 30,
             large_bar: false,
             integrated: false,
+            host_atomics: true,
             copy_engines: 2,
             index: 1,
             gpu_id: 1,

@@ -1,0 +1,35 @@
+//! Memory that a kernel is given by address.
+
+use super::{Binding, Kernel};
+use crate::platform::memory::Access;
+use crate::platform::queue::Use;
+use crate::platform::{Queue, Result};
+
+/// The lists of `clSetKernelExecInfo`. Each replaces only an earlier one of its kind.
+#[derive(Clone, Copy)]
+pub enum Indirect {
+    Svm,
+    Usm,
+    DeviceAddresses,
+}
+
+impl Kernel {
+    /// The argument points to global or constant memory. With `is_checked`, only a device that can use the address may
+    /// run the kernel.
+    pub fn set_pointer(&self, index: usize, address: u64, is_checked: bool) {
+        self.arguments.lock().bindings[index] =
+            if address == 0 { Binding::Null } else { Binding::Pointer { address, is_checked } };
+    }
+
+    pub fn set_indirect(&self, kind: Indirect, addresses: Vec<u64>) {
+        self.arguments.lock().indirect[kind as usize] = addresses;
+    }
+}
+
+/// A kernel may go anywhere from a pointer, so it uses all of the memory that this points into, if the driver made that.
+pub(super) fn use_through(queue: &Queue, address: u64, may_write: bool) -> Result<Option<Use>> {
+    let Some(buffer) = queue.context.pointers.reach(queue.domain, address) else { return Ok(None) };
+    buffer.address(queue.domain)?;
+    let access = if may_write && buffer.flags.kernel_writes() { Access::Update } else { Access::Read };
+    Ok(Some(Use::whole(buffer, queue.domain, access)))
+}

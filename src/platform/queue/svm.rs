@@ -1,0 +1,217 @@
+//! Commands on memory that is named by address: copy, fill, map, migrate and free.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use opencl_sys::*;
+
+use super::transfer::{Transfer, map_access, migration};
+use super::{Action, Queue, Request, Use, Work};
+use crate::device::Place;
+use crate::platform::domain::{DomainId, Domains, HOST, copy_run};
+use crate::platform::memory::{Access, Mapping};
+use crate::platform::{Event, Result, Shared};
+
+type Enqueued = Result<Option<Arc<Event>>>;
+
+/// How much of a copy between two GPUs is on the host at a time.
+const RELAY_BYTES: usize = 8 << 20;
+
+/// Checked bytes at an address: in one allocation, or else in the application's own memory.
+pub struct Span {
+    address: u64,
+    bytes: usize,
+    within: Option<(Arc<Shared>, Range<usize>)>,
+}
+
+impl Span {
+    /// `name` is the argument's.
+    ///
+    /// # Safety
+    /// The bytes are null, start in an allocation of the queue's context, or stay valid until the command is finished.
+    pub unsafe fn new(queue: &Queue, name: &str, address: u64, bytes: usize) -> Result<Span> {
+        ensure!(address != 0, CL_INVALID_VALUE, "`{name}` is NULL");
+        let fits = bytes <= isize::MAX as usize && address.checked_add(bytes as u64).is_some();
+        ensure!(fits, CL_INVALID_VALUE, "{bytes} bytes at `{name}` run past the end of the address space");
+        let place = |shared: Arc<Shared>| shared.range(address, bytes, CL_INVALID_VALUE).map(|range| (shared, range));
+        Ok(Span { address, bytes, within: queue.context.pointers.find(address).map(place).transpose()? })
+    }
+
+    /// The GPU that has the bytes to itself, if one does.
+    fn owner(&self) -> Option<DomainId> {
+        self.within.as_ref()?.0.confined_to
+    }
+
+    fn is_visible_in(&self, domain: DomainId) -> bool {
+        self.owner().is_none_or(|owner| owner == domain)
+    }
+
+    /// The span is visible in `domain`, and not empty.
+    fn used(&self, domain: DomainId, access: Access) -> Result<Option<Use>> {
+        let Some((shared, range)) = &self.within else { return Ok(None) };
+        shared.buffer.address(domain)?;
+        Ok(Some(Use::new(shared.buffer.clone(), range, domain, access)))
+    }
+
+    /// Where a device that sees the span finds it.
+    fn place(&self) -> Place {
+        let is_twinned = self.within.as_ref().is_some_and(|(shared, _)| shared.buffer.storage.is_replicated());
+        let on_host = !is_twinned && self.owner().is_none();
+        Place { address: self.address, row_pitch: self.bytes, slice_pitch: self.bytes, on_host }
+    }
+
+    fn check_apart_from(&self, other: &Span) -> Result<()> {
+        let apart = self.address.abs_diff(other.address) >= self.bytes as u64;
+        ensure!(apart, CL_MEM_COPY_OVERLAP, "the source and the destination overlap");
+        Ok(())
+    }
+}
+
+impl<'a> Transfer<'a> {
+    /// The spans have the same size.
+    pub fn copy_span(queue: &Queue, command: cl_command_type, from: &Span, to: &Span) -> Result<Self> {
+        from.check_apart_from(to)?;
+        let is_visible = from.is_visible_in(queue.domain) && to.is_visible_in(queue.domain);
+        ensure!(is_visible, CL_INVALID_VALUE, "a pointer is to another device's memory");
+        if from.bytes == 0 {
+            return Ok(Transfer::nothing(command));
+        }
+        let uses = [from.used(queue.domain, Access::Read)?, to.used(queue.domain, Access::Overwrite)?];
+        let action = Action::Copy { from: from.place(), to: to.place(), extent: [from.bytes, 1, 1] };
+        Ok(Transfer { command, action, uses: uses.into_iter().flatten().collect() })
+    }
+
+    pub fn fill_span(queue: &Queue, command: cl_command_type, span: &Span, pattern: &'a [u8]) -> Result<Self> {
+        let (&Span { address, bytes, .. }, period) = (span, pattern.len());
+        ensure!(
+            address.is_multiple_of(period as u64) && bytes.is_multiple_of(period),
+            CL_INVALID_VALUE,
+            "the address {address:#x} and `size` {bytes} must be multiples of `pattern_size` {period}"
+        );
+        if bytes == 0 {
+            return Ok(Transfer::nothing(command));
+        }
+        let is_reached = span.is_visible_in(queue.domain) && (span.within.is_some() || queue.device.is_cpu());
+        ensure!(is_reached, CL_INVALID_VALUE, "{address:#x} is not memory that the queue's device shares");
+        let uses = span.used(queue.domain, Access::Overwrite)?.into_iter().collect();
+        Ok(Transfer { command, action: Action::Fill { address, bytes, pattern: pattern.into() }, uses })
+    }
+}
+
+impl Queue {
+    /// As [`Transfer::copy_span`], and either side may be another device's memory.
+    pub fn copy_span(
+        self: &Arc<Self>,
+        command: cl_command_type,
+        from: Span,
+        to: Span,
+        request: &Request<'_>,
+    ) -> Enqueued {
+        if from.is_visible_in(self.domain) && to.is_visible_in(self.domain) {
+            return Transfer::copy_span(self, command, &from, &to)?.enqueue(self, request);
+        }
+        from.check_apart_from(&to)?;
+        if from.bytes == 0 {
+            return self.enqueue(&Work::nothing(command), request);
+        }
+        let domains = self.context.domains.clone();
+        self.enqueue_on_host(command, request, move || relay(&domains, &from, &to))
+    }
+
+    /// Only memory with copies has anything to do, or to remember.
+    pub fn map_span(self: &Arc<Self>, span: &Span, flags: cl_map_flags, request: &Request<'_>) -> Enqueued {
+        ensure!(span.bytes > 0, CL_INVALID_VALUE, "`size` is 0");
+        ensure!(span.is_visible_in(HOST), CL_INVALID_VALUE, "`svm_ptr` is device memory, which the host cannot map");
+        let used = span.used(HOST, map_access(flags)?)?.filter(|used| used.buffer.storage.is_replicated());
+        let event = self.enqueue(&Work::new(CL_COMMAND_SVM_MAP, Action::Nothing, used.as_slice()), request)?;
+        if let Some(Use { buffer, range, .. }) = used {
+            buffer.add_mapping(Mapping { address: span.address, range, writes: flags != CL_MAP_READ });
+        }
+        Ok(event)
+    }
+
+    pub fn unmap_pointer(self: &Arc<Self>, address: u64, request: &Request<'_>) -> Enqueued {
+        let shared = self.context.pointers.find(address);
+        match shared.and_then(|shared| Some((shared.buffer.remove_mapping(address)?, shared))) {
+            Some((mapping, shared)) => self.end_mapping(CL_COMMAND_SVM_UNMAP, &shared.buffer, mapping, request),
+            None => self.enqueue(&Work::nothing(CL_COMMAND_SVM_UNMAP), request),
+        }
+    }
+
+    /// Each address comes with a size, where 0 means the whole allocation.
+    pub fn migrate_pointers(
+        self: &Arc<Self>,
+        command: cl_command_type,
+        pointers: impl IntoIterator<Item = (u64, usize)>,
+        flags: cl_mem_migration_flags,
+        request: &Request<'_>,
+    ) -> Enqueued {
+        let (domain, access) = migration(self, flags)?;
+        let mut uses = Vec::new();
+        for (address, size) in pointers {
+            let Some(shared) = self.context.pointers.find(address) else {
+                return Err(error!(
+                    CL_INVALID_VALUE,
+                    "{address:#x} in `svm_pointers` is in no allocation of the context"
+                ));
+            };
+            let range = if size == 0 { 0..shared.size() } else { shared.range(address, size, CL_INVALID_VALUE)? };
+            if shared.buffer.storage.is_replicated() {
+                shared.buffer.address(domain)?;
+                uses.push(Use::new(shared.buffer.clone(), &range, domain, access));
+            }
+        }
+        self.enqueue(&Work::new(command, Action::Nothing, &uses), request)
+    }
+
+    /// Later commands cannot tell when the memory goes, so unlike [`Queue::free_by`] this holds none of them up.
+    pub fn free_pointers(self: &Arc<Self>, addresses: &[u64], request: &Request<'_>) -> Enqueued {
+        let given = addresses.iter().filter(|&&address| address != 0);
+        let doomed =
+            given.map(|&address| Shared::starting_at(&self.context, address, false)).collect::<Result<Vec<_>>>()?;
+        let event = self.enqueue(&Work::nothing(CL_COMMAND_SVM_FREE), &Request { wants_event: true, ..*request })?;
+        let event = event.expect("an event was asked for");
+        event.add_callback(CL_COMPLETE, |_, status| {
+            if status == CL_COMPLETE {
+                doomed.into_iter().for_each(Shared::free);
+            }
+        });
+        Ok(request.wants_event.then_some(event))
+    }
+
+    /// The application's function has returned by the time that the command is complete.
+    pub fn free_by(self: &Arc<Self>, function: impl FnOnce() + Send + 'static, request: &Request<'_>) -> Enqueued {
+        self.enqueue_on_host(CL_COMMAND_SVM_FREE, request, || {
+            function();
+            Ok(())
+        })
+    }
+}
+
+/// Copies to or from a GPU's own memory with that GPU, and between two by way of the host.
+fn relay(domains: &Domains, from: &Span, to: &Span) -> Result<()> {
+    for (span, access) in [(from, Access::Read), (to, Access::Overwrite)] {
+        if let Some((shared, range)) = &span.within {
+            shared.buffer.storage.use_now(HOST, range, access)?;
+        }
+    }
+    let copy = |domain: DomainId, (from, from_host), (to, to_host), bytes| {
+        // SAFETY: the spans keep their allocations alive, and `Span::new` vouches for the rest.
+        unsafe { domains[domain].run(&[copy_run(from, from_host, to, to_host, bytes)]) }
+    };
+    match (from.owner(), to.owner()) {
+        (Some(source), Some(target)) if source != target => {
+            let mut room = vec![0u8; from.bytes.min(RELAY_BYTES)];
+            let piece = (room.as_mut_ptr() as u64, true);
+            (0..from.bytes).step_by(RELAY_BYTES).try_for_each(|offset| {
+                let bytes = RELAY_BYTES.min(from.bytes - offset);
+                copy(source, (from.address + offset as u64, false), piece, bytes)?;
+                copy(target, piece, (to.address + offset as u64, false), bytes)
+            })
+        }
+        (source, target) => {
+            let runner = source.or(target).unwrap_or(HOST);
+            copy(runner, (from.address, source.is_none()), (to.address, target.is_none()), from.bytes)
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Memory that is shared by address or by descriptor.
+
+#![allow(clippy::undocumented_unsafe_blocks, reason = "every block is an OpenCL call that the test spells out")]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod addresses;
+mod simulated;
+mod svm;
+mod usm;
+
+use std::ffi::{CStr, c_void};
+use std::ptr::null_mut;
+
+use support::cl::*;
+use support::*;
+
+/// A step whose result shows every lost, repeated or reordered launch, directly and through a pointer in memory.
+const KERNELS: &str = "
+kernel void fold(global uint *a, uint k) { size_t i = get_global_id(0); a[i] = a[i] * 3 + k; }
+kernel void fold_through(global ulong *p, uint k) { fold((global uint *)*p, k); }";
+
+fn fold(value: u32, k: u32) -> u32 {
+    value.wrapping_mul(3).wrapping_add(k)
+}
+
+/// Calls an extension's function, whose arguments have the types given.
+macro_rules! call {
+    ($name:ident($($argument:expr => $type:ty),*) -> $result:ty) => {{
+        let function = $crate::extension_function(concat!(stringify!($name), "\0"));
+        let function: extern "C" fn($($type),*) -> $result = unsafe { std::mem::transmute(function) };
+        function($($argument),*)
+    }};
+}
+use call;
+
+fn extension_function(name: &str) -> *mut c_void {
+    let function = unsafe { clGetExtensionFunctionAddressForPlatform(platform(), name.as_ptr().cast()) };
+    assert!(!function.is_null(), "{name}");
+    function
+}
+
+/// `properties` come without the final 0.
+fn buffer_with(
+    context: &Context,
+    properties: &[u64],
+    flags: cl_mem_flags,
+    len: usize,
+    host: *mut u32,
+) -> Result<Buffer<u32>> {
+    unsafe extern "C" {
+        fn clCreateBufferWithProperties(
+            _: cl_context,
+            _: *const u64,
+            _: cl_mem_flags,
+            _: usize,
+            _: *mut u32,
+            _: *mut cl_int,
+        ) -> cl_mem;
+    }
+    let list = [properties, &[0]].concat();
+    let made = create(|code| unsafe {
+        clCreateBufferWithProperties(context.raw(), list.as_ptr(), flags, 4 * len, host, code)
+    });
+    made.map(|handle| unsafe { Buffer::from_raw(handle, len) })
+}
+
+fn exec_info<T>(kernel: &Kernel, name: cl_uint, values: &[T]) -> Result<()> {
+    check(unsafe { clSetKernelExecInfo(kernel.raw(), name, size_of_val(values), values.as_ptr().cast()) })
+}
+
+fn words<'a>(pointer: *mut u32, len: usize) -> &'a mut [u32] {
+    unsafe { std::slice::from_raw_parts_mut(pointer, len) }
+}
+
+/// One of the simulator's counters.
+fn counter(name: &CStr) -> u64 {
+    let this = libloading::os::unix::Library::this();
+    unsafe { this.get::<extern "C" fn(*const std::ffi::c_char) -> u64>("amdocl_sim_counter") }.unwrap()(name.as_ptr())
+}
+
+const NULL: *mut u32 = null_mut();
