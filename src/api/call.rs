@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::prelude::*;
-use crate::platform::Error;
+use crate::platform::{CommandBuffer, Error, MutableDispatch, Semaphore};
 
 /// For a call that returns its code. An error is reported to the context of `subject`, if that has one.
 pub unsafe fn status<F: FnOnce() -> Result<()>>(subject: *mut c_void, body: F) -> cl_int {
@@ -47,6 +47,9 @@ unsafe fn report(closure: &str, subject: *mut c_void, error: &Error) -> cl_int {
         report_to::<Program>,
         report_to::<Kernel>,
         report_to::<Event>,
+        report_to::<CommandBuffer>,
+        report_to::<MutableDispatch>,
+        report_to::<Semaphore>,
     ];
     if !reporters.iter().any(|report_to| report_to(subject, &sentence).is_some()) {
         crate::log!("{sentence}");

@@ -1,9 +1,11 @@
 //! `clGetDeviceInfo`.
 
+use super::card_info::{card_info, is_card_query};
 use super::device::scheme_words;
 use super::il_info::il_info;
 use super::platform::{DRIVER_VERSION, version_text};
 use super::prelude::*;
+use super::{command_buffer, semaphore};
 use crate::platform::features::{LANGUAGES, OPENCL, version};
 use crate::platform::uuid;
 use crate::{printf, toolchain};
@@ -178,6 +180,14 @@ fn extension_info(device: &Device, name: cl_device_info, out: InfoOut) -> Result
         _ if FLOAT_ATOMIC_QUERIES.contains(&name) && device.supports("cl_ext_float_atomics") => {
             out.put::<cl_bitfield>(FLOAT_ATOMICS)
         }
+        _ if let Some(card) = device.backend.card().filter(|_| is_card_query(name)) => {
+            card_info(device, card, name, out)
+        }
+        CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR => out.put::<cl_bitfield>(command_buffer::CAPABILITIES),
+        CL_DEVICE_COMMAND_BUFFER_SUPPORTED_QUEUE_PROPERTIES_KHR => out.put::<cl_bitfield>(Queue::PROPERTIES),
+        CL_DEVICE_COMMAND_BUFFER_REQUIRED_QUEUE_PROPERTIES_KHR => out.put::<cl_bitfield>(0),
+        CL_DEVICE_MUTABLE_DISPATCH_CAPABILITIES_KHR => out.put::<cl_bitfield>(command_buffer::mutable::FIELDS),
+        CL_DEVICE_SEMAPHORE_TYPES_KHR => out.put_all::<cl_semaphore_type_khr>(semaphore::TYPES),
         CL_DEVICE_KERNEL_CLOCK_CAPABILITIES_KHR if device.supports("cl_khr_kernel_clock") => out.put::<cl_bitfield>(
             CL_DEVICE_KERNEL_CLOCK_SCOPE_DEVICE_KHR
                 | CL_DEVICE_KERNEL_CLOCK_SCOPE_WORK_GROUP_KHR

@@ -33,18 +33,21 @@ impl Common {
     where
         F: FnOnce(&Arc<Queue>, &Request<'_>) -> Result<Option<Arc<Event>>>,
     {
-        let outcome = as_call::<F, _>(self.queue, || {
-            let queue = Queue::from_handle(self.queue)?;
-            let mut waits = SmallVec::new();
-            self.read_waits(&queue, &mut waits)?;
-            let request =
-                Request { waits: &waits, blocking: self.blocking != CL_FALSE, wants_event: !self.event.is_null() };
-            if let Some(event) = body(&queue, &request)? {
-                store(self.event, event.into_handle());
-            }
-            Ok(())
-        });
-        outcome.err().unwrap_or(CL_SUCCESS)
+        as_call::<F, _>(self.queue, || self.run(body)).err().unwrap_or(CL_SUCCESS)
+    }
+
+    /// For a call that has another frame.
+    #[inline(always)]
+    pub unsafe fn run(self, body: impl FnOnce(&Arc<Queue>, &Request<'_>) -> Result<Option<Arc<Event>>>) -> Result<()> {
+        let queue = Queue::from_handle(self.queue)?;
+        let mut waits = SmallVec::new();
+        self.read_waits(&queue, &mut waits)?;
+        let request =
+            Request { waits: &waits, blocking: self.blocking != CL_FALSE, wants_event: !self.event.is_null() };
+        if let Some(event) = body(&queue, &request)? {
+            store(self.event, event.into_handle());
+        }
+        Ok(())
     }
 
     unsafe fn read_waits(&self, queue: &Queue, waits: &mut SmallVec<[Arc<Event>; 8]>) -> Result<()> {

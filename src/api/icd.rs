@@ -4,7 +4,20 @@ use std::sync::Once;
 
 use super::pointers::text;
 use super::prelude::*;
-use super::{dispatch, launch, platform, program, queue, sub_group, svm, usm};
+use super::{command_buffer, dispatch, launch, platform, program, queue, semaphore, sub_group, svm, usm};
+
+/// Declares `find`, which looks up an extension's functions by their names.
+macro_rules! extension_functions {
+    ($($module:ident { $($name:ident)* })*) => {
+        pub fn find(name: &[u8]) -> Option<*mut c_void> {
+            match str::from_utf8(name).ok()? {
+                $($(stringify!($name) => Some($module::$name as *mut c_void),)*)*
+                _ => None,
+            }
+        }
+    };
+}
+pub(super) use extension_functions;
 
 /// The library's only symbols. The table does not point at them, since the loader exports two of the same names, and
 /// the dynamic linker could bind our references to those.
@@ -102,7 +115,7 @@ pub unsafe extern "C" fn clGetExtensionFunctionAddress(name: *const c_char) -> *
         b"clEnqueueMigrateMemINTEL" => usm::clEnqueueMigrateMemINTEL as _,
         b"clEnqueueMemAdviseINTEL" => usm::clEnqueueMemAdviseINTEL as _,
         b"amdoclReportGpus" => super::doctor::amdoclReportGpus as _,
-        _ => std::ptr::null_mut(),
+        name => command_buffer::find(name).or_else(|| semaphore::find(name)).unwrap_or_default(),
     }
 }
 

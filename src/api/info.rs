@@ -33,6 +33,10 @@ pub fn unknown(name: cl_uint) -> Result<Answered> {
 }
 
 impl InfoOut {
+    pub fn has_room_for(&self, bytes: usize) -> bool {
+        self.value.is_null() || bytes <= self.capacity
+    }
+
     pub fn put<T: Copy>(self, value: T) -> Result<Answered> {
         self.put_all(&[value])
     }
@@ -73,13 +77,13 @@ impl InfoOut {
 
     /// `write` is called with room for `bytes` if the application wants the value.
     pub fn put_with(self, bytes: usize, write: impl FnOnce(*mut c_void)) -> Result<Answered> {
+        let capacity = self.capacity;
+        ensure!(
+            self.has_room_for(bytes),
+            CL_INVALID_VALUE,
+            "`param_value_size` is {capacity}, and the answer takes {bytes}"
+        );
         if !self.value.is_null() {
-            let capacity = self.capacity;
-            ensure!(
-                bytes <= capacity,
-                CL_INVALID_VALUE,
-                "`param_value_size` is {capacity}, and the answer takes {bytes}"
-            );
             write(self.value);
         }
         // SAFETY: `query` was given this pointer under the module's contract.

@@ -51,19 +51,22 @@ pub unsafe extern "C" fn clGetKernelSuggestedLocalWorkSize(
     })
 }
 
-unsafe fn read_range(
+pub unsafe fn read_range(
     dimensions: cl_uint,
     offset: *const usize,
     size: *const usize,
     group_size: *const usize,
 ) -> Result<NdRange> {
     ensure!((1..=3).contains(&dimensions), CL_INVALID_WORK_DIMENSION, "`work_dim` is {dimensions}, not 1, 2 or 3");
-    let read = |values: *const usize, unused: usize| {
-        let value = |axis| if axis < dimensions as usize { *values.add(axis) } else { unused };
-        (!values.is_null()).then(|| std::array::from_fn(value))
-    };
+    let read = |values, unused| read_sizes(dimensions, values, unused);
     let (offset, size) = (read(offset, 0).unwrap_or_default(), read(size, 1).unwrap_or_default());
     Ok(NdRange { dimensions, offset, size, group_size: read(group_size, 1) })
+}
+
+/// An optional array with a value for each dimension.
+pub unsafe fn read_sizes(dimensions: cl_uint, values: *const usize, unused: usize) -> Option<[usize; 3]> {
+    let value = |axis| if axis < dimensions as usize { *values.add(axis) } else { unused };
+    (!values.is_null()).then(|| std::array::from_fn(value))
 }
 
 pub unsafe extern "C" fn clEnqueueNativeKernel(

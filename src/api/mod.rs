@@ -12,6 +12,8 @@
 mod absent;
 mod buffer;
 mod call;
+mod card_info;
+mod command_buffer;
 mod context;
 mod device;
 mod device_info;
@@ -29,6 +31,7 @@ mod platform;
 mod pointers;
 mod program;
 mod queue;
+mod semaphore;
 mod sub_group;
 mod svm;
 mod transfer;

@@ -65,6 +65,7 @@ pub unsafe extern "C" fn clGetPlatformInfo(
             CL_PLATFORM_EXTENSIONS => out.put_names(PLATFORM_EXTENSIONS.iter().copied()),
             CL_PLATFORM_EXTENSIONS_WITH_VERSION => out.put_versioned(PLATFORM_EXTENSIONS.iter().copied()),
             CL_PLATFORM_HOST_TIMER_RESOLUTION => out.put::<cl_ulong>(1),
+            CL_PLATFORM_SEMAPHORE_TYPES_KHR => out.put_all::<cl_semaphore_type_khr>(super::semaphore::TYPES),
             CL_PLATFORM_ICD_SUFFIX_KHR => out.put_text("AMDOCL"),
             _ => unknown(name),
         }

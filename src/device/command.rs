@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use super::Executable;
+use super::{Executable, Replay};
 
 /// A stream copies what it needs of the borrowed parts before `submit` returns.
 #[derive(Clone, Copy)]
@@ -21,6 +21,8 @@ pub enum Command<'a> {
         bytes: usize,
         pattern: &'a [u8],
     },
+    /// Runs prepared commands in order.
+    Replay(&'a Arc<Replay>),
     /// A native kernel. Only the CPU is given these.
     Call {
         function: unsafe extern "C" fn(*mut c_void),

@@ -2,11 +2,13 @@
 //!
 //! A backend sees addresses, bytes and points on timelines. It validates nothing: `platform` has done that.
 
+mod card;
 mod command;
 pub mod cpu;
 pub mod gpu;
 mod info;
 mod memory;
+mod replay;
 mod stream;
 
 use std::any::Any;
@@ -14,9 +16,11 @@ use std::sync::Arc;
 
 use amdocl_abi::kernel::KernelCode;
 
+pub use card::{Card, PciAddress};
 pub use command::{Command, Grid, Launch, Place};
 pub use info::{AffinityDomains, DeviceInfo, Kind};
 pub use memory::{Allocation, MemoryRequest, Mirror, Placement};
+pub use replay::{Plan, Prepared, Replay, note_kernel_times};
 pub use stream::{Fault, Hints, Level, Observe, Point, Stream, Timeline, Times, Watcher};
 
 /// Why a backend could not do what was asked. Each text is a sentence for the user.
@@ -40,9 +44,14 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub trait Device: Send + Sync {
     fn info(&self) -> &DeviceInfo;
 
-    /// Tells apart devices of one model, in a way that outlasts a reboot. The CPU has none.
-    fn pci_address(&self) -> Option<&str> {
+    /// The CPU is none.
+    fn card(&self) -> Option<&Card> {
         None
+    }
+
+    /// What no process has taken yet. Only asked of a card.
+    fn free_memory_bytes(&self) -> Result<u64> {
+        Err(Error::Unavailable("the device does not tell how much of its memory is free".into()))
     }
 
     /// Whether the device takes work from this process. Opens it to find out.
@@ -67,6 +76,9 @@ pub trait Device: Send + Sync {
 
     /// The result runs on this device and on any device with the same root.
     fn load(&self, code: &KernelCode) -> Result<Arc<dyn Executable>>;
+
+    /// Does in advance all that it can of a launch, a copy or a fill, for [`Command::Replay`] on any of its streams.
+    fn prepare(&self, command: &Command<'_>) -> Result<Plan>;
 
     fn open_stream(&self, hints: Hints) -> Result<Box<dyn Stream>>;
 }

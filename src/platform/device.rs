@@ -56,7 +56,7 @@ impl Device {
             "{:x} {} {}",
             root.info().vendor_id,
             root.info().name,
-            root.backend.pci_address().unwrap_or_default()
+            root.backend.card().map(|card| card.pci_address.to_string()).unwrap_or_default()
         ))
     }
 

@@ -174,7 +174,14 @@ impl Event {
         let submitted = profile.submitted.load(Relaxed);
         let start = profile.device.start.load(Acquire).max(submitted);
         let end = profile.device.end.load(Acquire).max(start);
-        Ok([profile.queued, submitted, start, end, profile.completed.load(Relaxed).max(end)])
+        let completed = profile.completed.load(Relaxed).max(end);
+        // Only a kernel has an end before that of its whole script.
+        let end = if self.command == CL_COMMAND_COMMAND_BUFFER_KHR { completed } else { end };
+        Ok([profile.queued, submitted, start, end, completed])
+    }
+
+    pub(super) fn is_profiled(&self) -> bool {
+        self.profile.is_some()
     }
 
     /// Notes the time of submission, and returns where the device is to note its own.
@@ -192,6 +199,28 @@ impl Event {
     pub(super) fn set_script_ended(self: &Arc<Self>, point: Point) {
         self.profile.iter().for_each(|profile| profile.completed.store(process::now_ns(), Relaxed));
         self.set_submitted(point);
+    }
+
+    /// Makes this user event end as `leader` does.
+    pub(super) fn follow(self: Arc<Self>, leader: Arc<Event>) {
+        let mut state = leader.state.lock();
+        if let Stage::Finished(status) = state.stage {
+            drop(state);
+            self.advance(Stage::Finished(status));
+        } else {
+            let again = leader.clone();
+            state.dependants.push(Box::new(move || self.follow(again)));
+            leader.watch(&mut state);
+        }
+    }
+
+    /// Whether it has completed or failed. Takes no queue's lock.
+    pub(super) fn is_over(&self) -> bool {
+        match &self.state.lock().stage {
+            Stage::Pending => false,
+            Stage::Submitted(point) => point.is_reached(),
+            Stage::Finished(_) => true,
+        }
     }
 
     pub(super) fn set_failed(self: &Arc<Self>, code: cl_int) {

@@ -21,11 +21,14 @@ pub type Named = (&'static str, cl_version);
 const V1: cl_version = version(1, 0, 0);
 
 /// These belong to the platform, so every device has them too.
-pub const PLATFORM_EXTENSIONS: &[Named] = &[("cl_khr_icd", version(2, 0, 0)), ("cl_khr_extended_versioning", V1)];
+pub const PLATFORM_EXTENSIONS: &[Named] =
+    &[("cl_khr_icd", version(2, 0, 0)), ("cl_khr_extended_versioning", V1), ("cl_khr_semaphore", V1)];
 
 /// Extensions of the API, which source cannot see.
 const API_EXTENSIONS: &[Named] = &[
     ("cl_khr_create_command_queue", V1),
+    ("cl_khr_command_buffer", version(0, 9, 8)),
+    ("cl_khr_command_buffer_mutable_dispatch", version(0, 9, 5)),
     ("cl_khr_priority_hints", V1),
     ("cl_khr_throttle_hints", V1),
     ("cl_khr_device_uuid", V1),
@@ -41,6 +44,8 @@ const API_EXTENSIONS: &[Named] = &[
     ("cl_ext_immutable_memory_objects", V1),
 ];
 
+const CARD_EXTENSIONS: &[Named] = &[("cl_khr_pci_bus_info", V1), ("cl_amd_device_attribute_query", V1)];
+
 impl Device {
     pub fn extensions(&self) -> impl Iterator<Item = Named> {
         let language =
@@ -48,7 +53,8 @@ impl Device {
                 "cl_khr_integer_dot_product" => (name, version(2, 0, 0)),
                 _ => (name, V1),
             });
-        PLATFORM_EXTENSIONS.iter().chain(API_EXTENSIONS).copied().chain(language)
+        let card = self.backend.card().map_or(&[][..], |_| CARD_EXTENSIONS);
+        PLATFORM_EXTENSIONS.iter().chain(API_EXTENSIONS).chain(card).copied().chain(language)
     }
 
     pub fn language_features(&self) -> impl Iterator<Item = Named> {

@@ -5,6 +5,7 @@
 #[macro_use]
 mod error;
 
+mod command_buffer;
 mod context;
 mod device;
 mod domain;
@@ -16,9 +17,11 @@ mod object;
 mod program;
 mod queue;
 mod root;
+mod semaphore;
 mod sync;
 mod worker;
 
+pub use command_buffer::{CommandBuffer, Draft, MutableDispatch};
 pub use context::Context;
 pub use device::{Device, uuid};
 pub use error::{Error, Result};
@@ -29,3 +32,4 @@ pub use object::{Header, Object};
 pub use program::{Loaded, Module, Program};
 pub use queue::{HostPointer, Queue, Request, Span, Transfer, Work};
 pub use root::Platform;
+pub use semaphore::Semaphore;

@@ -27,6 +27,9 @@ pub enum Kind {
     Program,
     Kernel,
     Event,
+    CommandBuffer,
+    MutableDispatch,
+    Semaphore,
 }
 
 impl Kind {
@@ -40,6 +43,9 @@ impl Kind {
             Kind::Program => ("program", CL_INVALID_PROGRAM),
             Kind::Kernel => ("kernel", CL_INVALID_KERNEL),
             Kind::Event => ("event", CL_INVALID_EVENT),
+            Kind::CommandBuffer => ("command buffer", CL_INVALID_COMMAND_BUFFER_KHR),
+            Kind::MutableDispatch => ("mutable command", CL_INVALID_MUTABLE_COMMAND_KHR),
+            Kind::Semaphore => ("semaphore", CL_INVALID_SEMAPHORE_KHR),
         }
     }
 }

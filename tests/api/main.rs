@@ -6,6 +6,7 @@
 mod support;
 
 mod buffers;
+mod command_buffers;
 mod devices;
 mod events;
 mod handles;
@@ -14,6 +15,8 @@ mod il;
 mod kernels;
 mod ordering;
 mod programs;
+mod queues;
+mod semaphores;
 mod simulated;
 mod stored;
 

@@ -167,3 +167,35 @@ fn the_doctor_says_what_is_wrong_and_what_to_do() {
         assert!(!healthy && report.contains(finding) && report.contains(remedy), "{report}");
     }
 }
+
+#[test]
+fn a_gpu_answers_pci_and_amd_queries_and_the_cpu_does_not() {
+    const PCI_BUS_INFO: u32 = 0x410f;
+    const TOPOLOGY: u32 = 0x4037;
+    const FREE_MEMORY: u32 = 0x4039;
+    /// SIMDs in a unit, their width, a wave's width, and the major and minor version.
+    const SHAPE: [u32; 5] = [0x4040, 0x4041, 0x4043, 0x404a, 0x404b];
+
+    simulated("gfx1100,gfx942", &[], || {
+        let gpus = Device::all(CL_DEVICE_TYPE_GPU);
+        for (gpu, bus, shape) in [(&gpus[0], 3, [2, 32, 32, 11, 0]), (&gpus[1], 4, [4, 16, 64, 9, 4])] {
+            assert!(gpu.info_text(CL_DEVICE_EXTENSIONS).contains("cl_khr_pci_bus_info cl_amd_device_attribute_query"));
+            assert_eq!(gpu.info::<[u32; 4]>(PCI_BUS_INFO), [0, bus, 0, 0]);
+            assert_eq!(gpu.info::<[u32; 6]>(TOPOLOGY), [1, 0, 0, 0, 0, bus << 8]);
+            assert_eq!(SHAPE.map(|name| gpu.info::<u32>(name)), shape);
+            for name in [0x4030, 0x4031, 0x4033, 0x4034, 0x4036, 0x4038].into_iter().chain(0x4040..=0x404c) {
+                assert!(gpu.try_info::<u8>(name).is_ok(), "{name:#x}");
+            }
+        }
+        assert_eq!(counter("ioctls"), 0);
+
+        let (session, free_kib) = (Session::new(), || gpus[0].info::<[usize; 2]>(FREE_MEMORY)[0]);
+        let before = free_kib();
+        let _buffer = session.context.try_buffer::<u8>(0, 64 << 20).unwrap();
+        assert_eq!(before - free_kib(), 64 << 10);
+        assert_eq!(
+            [PCI_BUS_INFO, TOPOLOGY].map(|name| Device::cpu().try_info::<u8>(name).err()),
+            [Some(CL_INVALID_VALUE); 2]
+        );
+    });
+}

@@ -3,8 +3,8 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::Mutex;
 
-use crate::support::{Context, Device, Session, simulated};
-use crate::{assert_works, eventually, on_machines};
+use crate::support::{CommandBuffer, Context, Device, Session, simulated};
+use crate::{assert_works, eventually, fold_kernel, on_machines};
 
 static HEARD: Mutex<String> = Mutex::new(String::new());
 
@@ -101,5 +101,35 @@ fn a_fault_on_one_gpu_leaves_the_other_working() {
         assert_works(&other);
         fails("a[1 << 18] = 1", &["memory fault on gfx1100"]);
         assert_works(&other);
+    });
+}
+
+#[test]
+fn a_fault_in_a_replay_names_the_kernel_if_it_is_profiled_and_otherwise_the_candidates() {
+    simulated("gfx1100", &[], || {
+        let device = Device::gpu();
+        let context = Context::with_callback(&device, hear);
+        let session = Session { queue: context.queue(&device, 0), context, device };
+        let profiled = session.context.queue(&session.device, crate::support::cl::CL_QUEUE_PROFILING_ENABLE);
+        let data = session.buffer(&[1u32]);
+        let step = fold_kernel(&session, &data, 0);
+        let culprit =
+            session.build("kernel void culprit(global uint *a) { if (*a) __builtin_trap(); }", "").kernel("culprit");
+        culprit.set_all(&[&data]);
+        let buffer = CommandBuffer::of(&session.queue, |buffer| {
+            for kernel in [&step, &culprit, &step] {
+                buffer.launch(kernel, 1);
+            }
+        });
+        for (queue, phrase) in [
+            (&session.queue, "kernel fold or culprit of a command buffer aborted"),
+            (&profiled, "kernel culprit aborted"),
+        ] {
+            assert!(buffer.enqueue(queue).try_wait().is_err());
+            eventually(|| HEARD.lock().unwrap().contains(phrase));
+        }
+        // The packets outlive the hardware queue that they first ran on.
+        session.queue.write(&data, 0, &[0]);
+        buffer.enqueue(&session.queue).wait();
     });
 }

@@ -5,6 +5,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod costs;
 mod discovery;
 mod faults;
 mod kernels;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::support::cl::*;
-use crate::support::{Event, Session, simulated};
+use crate::support::{Event, HIGH, LOW, MEDIUM, PRIORITY, Session, simulated};
 use crate::{counter, fold, fold_kernel, growth, on_machines};
 
 #[test]
@@ -141,4 +141,21 @@ fn commands_are_stamped_in_host_time() {
 on_machines! { commands_are_stamped_in_host_time;
     kernels_and_blits_are_stamped: "gfx1100", "AMDOCL_GPU_SDMA" = "0";
     sdma_transfers_are_stamped: "gfx1100", "AMDOCL_GPU_SDMA" = "1";
+}
+
+#[test]
+fn a_priority_hint_gets_a_hardware_queue_of_that_priority() {
+    let report = tempfile::NamedTempFile::new().unwrap();
+    let ran = simulated(&format!("gfx1100,report={}", report.path().display()), &[], || {
+        let session = Session::new();
+        for priority in [HIGH, LOW, HIGH, MEDIUM] {
+            session.context.try_queue(&session.device, &[PRIORITY, priority, 0]).unwrap().marker(&[]).wait();
+        }
+    });
+    if ran.is_some() {
+        let records = std::fs::read_to_string(report.path()).unwrap();
+        let records = records.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+        // The first is the driver's own.
+        assert_eq!(Vec::from_iter(records.filter_map(|record| record["priority"].as_u64())), [7, 15, 0, 7]);
+    }
 }

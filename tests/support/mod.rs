@@ -13,19 +13,46 @@
 
 #![allow(dead_code, unused_imports, reason = "each test binary uses its own part of this module")]
 
+mod command_buffer;
 mod objects;
 mod process;
+mod semaphore;
 mod session;
 
 pub use cl_sys as cl;
+pub use command_buffer::{Change, CommandBuffer, MUTABLE};
 pub use objects::{Argument, Buffer, Context, Device, Event, Kernel, Local, Plain, Program, Queue, platform};
 pub use process::{isolated, repeat_all_on_simulated_gpu, simulated, tree};
+pub use semaphore::Semaphore;
 pub use session::Session;
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
 use cl::{CL_SUCCESS, cl_int};
+
+/// A queue's hints and their values, which `cl-sys` lacks.
+pub const PRIORITY: u64 = 0x1096;
+pub const THROTTLE: u64 = 0x1097;
+pub const HIGH: u64 = 1;
+pub const MEDIUM: u64 = 2;
+pub const LOW: u64 = 4;
+
+pub const NULL: *mut c_void = null_mut();
+
+/// Calls an extension's function. Its signature is taken from the arguments, so each must have its exact type.
+#[macro_export]
+macro_rules! call {
+    ($name:ident($($argument:expr),*)) => { $crate::call!($name($($argument),*) -> i32) };
+    ($name:ident($($argument:expr),*) -> $result:ty) => {{
+        let name = concat!(stringify!($name), "\0").as_ptr().cast();
+        let address = unsafe { $crate::support::cl::clGetExtensionFunctionAddressForPlatform($crate::support::platform(), name) };
+        let function: Option<extern "C" fn($($crate::call!(@infer $argument)),*) -> $result> =
+            unsafe { std::mem::transmute(address) };
+        function.expect(stringify!($name))($($argument),*)
+    }};
+    (@infer $argument:expr) => { _ };
+}
 
 /// The error is an OpenCL code.
 pub type Result<T> = std::result::Result<T, cl_int>;

@@ -153,6 +153,12 @@ impl Context {
         Queue(create(|code| unsafe { clCreateCommandQueue(self.0, device.0, properties, code) }).unwrap())
     }
 
+    /// `properties` come with the final 0.
+    pub fn try_queue(&self, device: &Device, properties: &[u64]) -> Result<Queue> {
+        create(|code| unsafe { clCreateCommandQueueWithProperties(self.0, device.0, properties.as_ptr(), code) })
+            .map(Queue)
+    }
+
     pub fn buffer<T: Plain>(&self, content: &[T]) -> Buffer<T> {
         let (bytes, pointer) = (size_of_val(content), content.as_ptr().cast_mut().cast());
         let handle = create(|code| unsafe { clCreateBuffer(self.0, CL_MEM_COPY_HOST_PTR, bytes, pointer, code) });

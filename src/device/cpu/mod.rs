@@ -23,14 +23,15 @@ use std::sync::{Arc, Mutex};
 use amdocl_abi::kernel::KernelCode;
 
 use super::{
-    AffinityDomains, Allocation, Device, DeviceInfo, Executable, Hints, MemoryRequest, Partition, Result, Scheme,
-    Stream,
+    AffinityDomains, Allocation, Command, Device, DeviceInfo, Executable, Hints, MemoryRequest, Partition, Plan,
+    Result, Scheme, Stream,
 };
 use crate::process::{PerProcess, lock};
 use kernel::Kernel;
 use machine::Machine;
 use pool::{Binding, Pool};
 use stream::CpuStream;
+use work::{Batch, Hardware};
 
 /// Reads a few files and starts nothing.
 pub fn discover() -> Arc<dyn Device> {
@@ -91,6 +92,13 @@ impl Device for CpuDevice {
 
     fn load(&self, code: &KernelCode) -> Result<Arc<dyn Executable>> {
         Ok(Arc::new(Kernel::load(code, &self.info, self.machine.stack_bytes)?))
+    }
+
+    fn prepare(&self, command: &Command<'_>) -> Result<Plan> {
+        let hardware = Hardware { compute_units: self.cpus.len(), cache_bytes: self.info.cache_bytes };
+        let mut batch = Batch::default();
+        batch.record(&[*command], &[], None, hardware);
+        Ok(Arc::new(batch))
     }
 
     fn open_stream(&self, hints: Hints) -> Result<Box<dyn Stream>> {

@@ -12,7 +12,7 @@ use super::affinity::Mask;
 use super::partition::tests::synthetic;
 use super::x86::FloatMode;
 use super::*;
-use crate::device::{Command, Error, Grid, Launch, Observe, Placement, Point, Times};
+use crate::device::{Command, Error, Grid, Launch, Level, Observe, Placement, Point, Times};
 use crate::process::holds_in_child;
 
 pub const NEEDS: Needs =
@@ -127,6 +127,37 @@ fn every_unit_joins_a_launch_even_from_sleep() {
         assert_eq!(met.into_inner(), 7);
         thread::sleep(Duration::from_millis(5));
     }
+}
+
+#[test]
+fn a_busy_worker_takes_streams_by_priority_and_a_low_one_gives_way_between_commands() {
+    let device = CpuDevice::root(machine(1));
+    let open = |priority| device.open_stream(Hints { priority, throttle: Level::Low }).unwrap();
+    let (mut low, mut medium, mut high) = (open(Level::Low), open(Level::Medium), open(Level::High));
+    let (order, is_running, go) = (Mutex::new(String::new()), AtomicBool::new(false), AtomicBool::new(false));
+    let block = |_| {
+        is_running.store(true, SeqCst);
+        eventually(|| go.load(SeqCst));
+    };
+    let [note_low, note_medium, note_high] = ['l', 'm', 'h'].map(|letter| {
+        let order = &order;
+        move |_| lock(order).push(letter)
+    });
+    // Unattended until the next, so that the worker takes both commands at once.
+    submit(&mut *low, NEEDS, 1, &[], Observe { blocking: true, ..Observe::default() }, &block);
+    let last = enqueue(&mut *low, 1, &[], &note_low);
+    assert!(eventually(|| is_running.load(SeqCst)));
+    let points = [last, enqueue(&mut *medium, 1, &[], &note_medium), enqueue(&mut *high, 1, &[], &note_high)];
+    go.store(true, SeqCst);
+    assert_eq!(points.map(wait), [None, None, None]);
+    assert_eq!(*lock(&order), "hml");
+}
+
+#[test]
+fn under_a_low_throttle_a_thread_that_waits_only_sleeps() {
+    let hints = Hints { throttle: Level::Low, ..Hints::default() };
+    let mut stream = CpuDevice::root(machine(1)).open_stream(hints).unwrap();
+    assert_ne!(runs_on(&mut *stream, NEEDS), thread::current().id());
 }
 
 #[test]

@@ -11,7 +11,7 @@ use super::pool::guest::LARGEST_FRAME_BYTES;
 use super::pool::{Runner, Split, Task};
 use super::transfer::{Fill, Transfer};
 use super::x86::FloatMode;
-use crate::device::{Command, Fault, Point, Times};
+use crate::device::{Command, Fault, Point, Prepared, Replay, Times, note_kernel_times};
 use crate::process;
 
 /// A batch that a long backlog grew past this many steps is freed once it is empty.
@@ -32,6 +32,8 @@ pub enum Action {
     Launch(Groups, usize),
     Copy(Transfer),
     Fill(Fill),
+    /// With whether it is profiled.
+    Replay(Arc<Replay>, bool),
     Call(unsafe extern "C" fn(*mut c_void), usize),
 }
 
@@ -41,9 +43,16 @@ impl Action {
         match self {
             Action::Launch(groups, _) => groups.stack_bytes <= LARGEST_FRAME_BYTES,
             Action::Call(..) => false,
+            Action::Replay(replay, _) => replay.commands.iter().all(|command| prepared(command).1.suits_guests()),
             _ => true,
         }
     }
+}
+
+/// A prepared command is a batch of one step.
+fn prepared(command: &Prepared) -> (&Batch, &Action) {
+    let batch: &Batch = command.plan.downcast_ref().expect("a backend is only given its own plans");
+    (batch, &batch.steps[0].action)
 }
 
 /// What a command's plan depends on.
@@ -70,7 +79,7 @@ impl Batch {
             self.push(Action::NoteStart(times.clone()));
         }
         for command in work {
-            let action = self.plan(command, hardware);
+            let action = self.plan(command, hardware, times.is_some());
             self.push(action);
         }
         if let Some(times) = times {
@@ -87,7 +96,12 @@ impl Batch {
         self.steps.push_back(Step { action, ends_submission: false });
     }
 
-    fn plan(&mut self, command: &Command<'_>, Hardware { compute_units, cache_bytes }: Hardware) -> Action {
+    fn plan(
+        &mut self,
+        command: &Command<'_>,
+        Hardware { compute_units, cache_bytes }: Hardware,
+        is_timed: bool,
+    ) -> Action {
         match *command {
             Command::Launch(ref launch) => {
                 let index = self.arguments.len();
@@ -99,6 +113,7 @@ impl Batch {
             }
             Command::Copy { from, to, extent } => Action::Copy(Transfer::new(from, to, extent, cache_bytes)),
             Command::Fill { address, bytes, pattern } => Action::Fill(Fill::new(address, bytes, pattern, cache_bytes)),
+            Command::Replay(replay) => Action::Replay(replay.clone(), is_timed),
             Command::Call { function, argument } => Action::Call(function, argument as usize),
         }
     }
@@ -143,6 +158,14 @@ impl Batch {
                 }
                 Action::Copy(transfer) => lead(transfer.split(), 0, &|blocks, _| transfer.run(blocks))?,
                 Action::Fill(fill) => lead(fill.split(), 0, &|blocks, _| fill.run(blocks))?,
+                Action::Replay(replay, is_timed) => {
+                    for command in &replay.commands {
+                        let timed = command.kernel.as_ref().filter(|_| *is_timed).map(|name| (name, process::now_ns()));
+                        let (batch, action) = prepared(command);
+                        batch.perform(action, runner, owner)?;
+                        timed.into_iter().for_each(|(name, start)| note_kernel_times(name, [start, process::now_ns()]));
+                    }
+                }
                 Action::Call(function, argument) => {
                     function(*argument as *mut c_void);
                     FloatMode::KERNEL.apply();

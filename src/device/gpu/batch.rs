@@ -4,7 +4,7 @@
 //! ring, a copy engine, the host) is a signal that a barrier packet or an SDMA poll waits for. A step only ever waits
 //! for steps that were sent before it, which is why streams can share engines without deadlock.
 //!
-//! `launch`, `blit` and `transfer` add the commands.
+//! `launch`, `blit`, `transfer` and `replay` add the commands.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -13,7 +13,8 @@ use smallvec::SmallVec;
 
 use super::constants::ConstantBuffer;
 use super::copier::Copier;
-use super::kfd::{Fences, Packet, Scope, Transfer, WAITS_PER_BARRIER};
+use super::kfd::{Dispatch, Fences, Packet, Scope, Transfer, WAITS_PER_BARRIER};
+use super::launch::Launcher;
 use super::open::Gpu;
 use super::step::Step;
 use super::stream::GpuStream;
@@ -34,18 +35,8 @@ impl Batch<'_> {
         Batch { stream, submission: Submission::default(), release: Scope::Agent }
     }
 
-    pub fn gpu(&self) -> &'static Gpu {
-        self.stream.gpu
-    }
-
     pub fn hold(&mut self, thing: Arc<dyn Any + Send + Sync>) {
         self.submission.holds.push(thing);
-    }
-
-    pub fn constant_buffer(&mut self, bytes: u64) -> Result<ConstantBuffer> {
-        let buffer = self.gpu().constants.reserve(self.gpu(), bytes)?;
-        self.hold(buffer.chunk.clone());
-        Ok(buffer)
     }
 
     /// Puts the next packet behind `step`.
@@ -105,5 +96,23 @@ impl Batch<'_> {
     fn add(&mut self, step: Arc<Step>) -> Arc<Step> {
         self.submission.steps.push(step.clone());
         step
+    }
+}
+
+impl Launcher for Batch<'_> {
+    type Sent = Arc<Step>;
+
+    fn gpu(&self) -> &'static Gpu {
+        self.stream.gpu
+    }
+
+    fn constant_buffer(&mut self, bytes: u64) -> Result<ConstantBuffer> {
+        let buffer = self.gpu().constants.reserve(self.gpu(), bytes)?;
+        self.hold(buffer.chunk.clone());
+        Ok(buffer)
+    }
+
+    fn send(&mut self, kernel: &Arc<str>, make: impl FnOnce(u64) -> Dispatch) -> Result<Arc<Step>> {
+        self.packet(Fences { release: self.release, ..LOCAL }, Some(kernel), |queue| Packet::Dispatch(make(queue)))
     }
 }

@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::batch::Batch;
 use super::kernel::{self, Home, Kernel};
+use super::launch::Launcher;
 use super::open::Gpu;
-use super::step::Step;
 use crate::device::{Executable, Grid, Launch, Place, Result};
 use crate::settings;
 
@@ -32,20 +31,22 @@ impl Blitter {
     }
 }
 
-impl Batch<'_> {
-    pub fn blit(&mut self, from: Place, to: Place, extent: [usize; 3]) -> Result<Arc<Step>> {
+impl<T: Launcher> Blit for T {}
+
+pub trait Blit: Launcher {
+    fn blit(&mut self, from: Place, to: Place, extent: [usize; 3]) -> Result<Self::Sent> {
         let side = |place: Place| [place.address, place.row_pitch as u64, place.slice_pitch as u64];
         let arguments = [side(from), side(to), extent.map(|size| size as u64)];
         self.run_blit(&self.gpu().blitter().copy, arguments.as_flattened(), extent)
     }
 
-    pub fn fill(&mut self, address: u64, bytes: u64, pattern: &[u8]) -> Result<Arc<Step>> {
+    fn fill(&mut self, address: u64, bytes: u64, pattern: &[u8]) -> Result<Self::Sent> {
         let mut repeated = self.constant_buffer(PATTERN_BYTES)?;
         (0..PATTERN_BYTES).step_by(pattern.len()).for_each(|offset| repeated.write(offset, pattern));
         self.run_blit(&self.gpu().blitter().fill, &[repeated.address(), address, bytes], [bytes as usize, 1, 1])
     }
 
-    fn run_blit(&mut self, kernel: &Arc<dyn Executable>, words: &[u64], extent: [usize; 3]) -> Result<Arc<Step>> {
+    fn run_blit(&mut self, kernel: &Arc<dyn Executable>, words: &[u64], extent: [usize; 3]) -> Result<Self::Sent> {
         let arguments: SmallVec<[u8; 128]> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
         let grid = cover(extent, self.gpu().blitter().most_groups);
         self.launch(&Launch { kernel, arguments: &arguments, grid, local_bytes: 0, variables: 0, printf_buffer: 0 })

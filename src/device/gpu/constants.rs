@@ -33,10 +33,7 @@ pub struct ConstantBuffer {
 
 impl Constants {
     pub fn reserve(&self, gpu: &'static Gpu, bytes: u64) -> Result<ConstantBuffer> {
-        if bytes > CHUNK_BYTES {
-            return Err(Error::OutOfResources(format!("{bytes} bytes of arguments exceed the limit of {CHUNK_BYTES}")));
-        }
-        let bytes = bytes.max(1).next_multiple_of(ALIGNMENT);
+        let bytes = padded(bytes)?;
         let mut state = lock(&self.0);
         let chunk = match state.current.take().filter(|_| state.used + bytes <= CHUNK_BYTES) {
             Some(chunk) => chunk,
@@ -52,7 +49,20 @@ impl Constants {
     }
 }
 
+fn padded(bytes: u64) -> Result<u64> {
+    if bytes > CHUNK_BYTES {
+        return Err(Error::OutOfResources(format!("{bytes} bytes of arguments exceed the limit of {CHUNK_BYTES}")));
+    }
+    Ok(bytes.max(1).next_multiple_of(ALIGNMENT))
+}
+
 impl ConstantBuffer {
+    /// One that lasts, and so must not keep a chunk of the ring from coming round.
+    pub fn apart(gpu: &'static Gpu, bytes: u64) -> Result<ConstantBuffer> {
+        let bytes = padded(bytes)?;
+        Ok(ConstantBuffer { chunk: Arc::new(gpu.take(Region::Coherent, bytes, ALIGNMENT)?), offset: 0, bytes })
+    }
+
     pub fn address(&self) -> u64 {
         self.chunk.address() + self.offset
     }

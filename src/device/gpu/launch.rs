@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use amdocl_abi::gpu::Hidden;
 
-use super::batch::Batch;
+use super::constants::ConstantBuffer;
 use super::kernel::Kernel;
-use super::kfd::{Dispatch, Fences, Packet, Scope};
-use super::step::Step;
+use super::kfd::Dispatch;
+use super::open::Gpu;
 use crate::device::{Error, Grid, Launch, Result};
 
 const HIDDEN_BYTES: u64 = size_of::<Hidden>() as u64;
@@ -16,9 +16,21 @@ const HIDDEN_BYTES: u64 = size_of::<Hidden>() as u64;
 /// A launch that takes more packets than this would not end in years.
 const MOST_PIECES: usize = 1 << 16;
 
-impl Batch<'_> {
-    /// Returns the launch's last step.
-    pub fn launch(&mut self, launch: &Launch<'_>) -> Result<Arc<Step>> {
+/// Takes dispatch packets: to send them now, or to keep them for replays.
+pub trait Launcher {
+    /// What stands for a packet that was taken.
+    type Sent;
+
+    fn gpu(&self) -> &'static Gpu;
+
+    /// Lives as long as the packets do.
+    fn constant_buffer(&mut self, bytes: u64) -> Result<ConstantBuffer>;
+
+    /// `make` is given the queue's address.
+    fn send(&mut self, kernel: &Arc<str>, make: impl FnOnce(u64) -> Dispatch) -> Result<Self::Sent>;
+
+    /// Returns the launch's last packet.
+    fn launch(&mut self, launch: &Launch<'_>) -> Result<Self::Sent> {
         let kernel: &dyn Any = &**launch.kernel;
         let kernel: &Kernel = kernel.downcast_ref().expect("the kernel was loaded by this device");
         let mut last = None;
@@ -28,7 +40,7 @@ impl Batch<'_> {
         Ok(last.expect("no grid is empty"))
     }
 
-    fn dispatch(&mut self, kernel: &Kernel, launch: &Launch<'_>, piece: &Piece) -> Result<Arc<Step>> {
+    fn dispatch(&mut self, kernel: &Kernel, launch: &Launch<'_>, piece: &Piece) -> Result<Self::Sent> {
         // The descriptor counts the hidden arguments only if the kernel reads them, and then they come last.
         let (declared, explicit) = (u64::from(kernel.descriptor.argument_bytes), launch.arguments.len() as u64);
         let hidden_offset = declared.checked_sub(HIDDEN_BYTES).filter(|_| declared > explicit.next_multiple_of(16));
@@ -36,15 +48,14 @@ impl Batch<'_> {
         buffer.write(0, launch.arguments);
 
         let local_bytes = (launch.local_bytes as u32).max(kernel.descriptor.local_bytes);
-        let fences = Fences { acquire: Scope::Agent, release: self.release };
-        self.packet(fences, Some(&kernel.name), |queue| {
+        self.send(&kernel.name, |queue| {
             if let Some(offset) = hidden_offset {
                 let dynamic_local_bytes = (local_bytes - kernel.descriptor.local_bytes).into();
                 let hidden = Hidden { queue, dynamic_local_bytes, ..hidden(launch, piece) };
                 // SAFETY: `Hidden` is integers without padding.
                 buffer.write(offset, &unsafe { std::mem::transmute::<Hidden, [u8; HIDDEN_BYTES as usize]>(hidden) });
             }
-            Packet::Dispatch(Dispatch {
+            Dispatch {
                 dimensions: launch.grid.dimensions,
                 group_size: launch.grid.group_size.map(|size| size as u16),
                 grid: piece.size,
@@ -52,7 +63,7 @@ impl Batch<'_> {
                 local_bytes,
                 descriptor: kernel.descriptor_address(),
                 arguments: buffer.address(),
-            })
+            }
         })
     }
 }
@@ -77,7 +88,7 @@ fn hidden(launch: &Launch<'_>, piece: &Piece) -> Hidden {
 
 /// As much of a grid as one packet can describe.
 #[derive(Debug, PartialEq, Eq)]
-struct Piece {
+pub struct Piece {
     first_group: [u64; 3],
     /// In work-items.
     size: [u32; 3],

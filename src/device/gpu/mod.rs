@@ -18,6 +18,7 @@ mod monitor;
 mod open;
 mod rect;
 mod recycler;
+mod replay;
 mod report;
 mod ring;
 mod scratch;
@@ -41,8 +42,8 @@ use self::chip::Family;
 use self::kfd::Node;
 use self::open::Gpu;
 use super::{
-    AffinityDomains, Allocation, Device, DeviceInfo, Error, Executable, Hints, Kind, MemoryRequest, Mirror, Partition,
-    Result, Scheme, Stream,
+    AffinityDomains, Allocation, Card, Command, Device, DeviceInfo, Error, Executable, Hints, Kind, MemoryRequest,
+    Mirror, Partition, Plan, Result, Scheme, Stream,
 };
 use crate::{log, settings};
 
@@ -51,7 +52,9 @@ pub fn discover() -> Vec<Arc<dyn Device>> {
     let mut devices: Vec<Arc<dyn Device>> = Vec::new();
     for (number, found) in kfd::survey().into_iter().enumerate().filter(|(number, _)| is_visible(*number)) {
         match found {
-            Ok(node) => devices.push(Arc::new(GpuDevice { info: describe(number, &node), number, node })),
+            Ok(node) => {
+                devices.push(Arc::new(GpuDevice { info: describe(number, &node), card: card(&node), number, node }))
+            }
             Err(obstacle) => log!("no GPU {number}: {obstacle}"),
         }
     }
@@ -66,6 +69,7 @@ struct GpuDevice {
     number: usize,
     node: Node,
     info: DeviceInfo,
+    card: Card,
 }
 
 impl GpuDevice {
@@ -79,8 +83,12 @@ impl Device for GpuDevice {
         &self.info
     }
 
-    fn pci_address(&self) -> Option<&str> {
-        Some(&self.node.pci_address)
+    fn card(&self) -> Option<&Card> {
+        Some(&self.card)
+    }
+
+    fn free_memory_bytes(&self) -> Result<u64> {
+        Ok(Gpu::open(self.number, &self.node)?.adapter.available_bytes()?)
     }
 
     fn is_available(&self) -> bool {
@@ -106,6 +114,10 @@ impl Device for GpuDevice {
 
     fn load(&self, code: &KernelCode) -> Result<Arc<dyn Executable>> {
         Ok(Arc::new(kernel::Kernel::load(self.gpu()?, code, kernel::Home::Vram)?))
+    }
+
+    fn prepare(&self, command: &Command<'_>) -> Result<Plan> {
+        Ok(Arc::new(replay::Plan::new(self.gpu()?, command)?))
     }
 
     fn open_stream(&self, hints: Hints) -> Result<Box<dyn Stream>> {
@@ -146,6 +158,18 @@ fn describe(number: usize, node: &Node) -> DeviceInfo {
         timer_resolution_ns: clock::RESOLUTION_NS,
         max_sub_devices: 0,
         target,
+    }
+}
+
+fn card(node: &Node) -> Card {
+    Card {
+        pci_address: node.pci_address,
+        device_id: node.device_id,
+        generation: [node.chip.version / 10000, node.chip.version / 100 % 100],
+        simds_per_unit: node.simds_per_unit,
+        simd_lanes: if node.chip.family() == Family::Gfx9 { 16 } else { 32 },
+        memory_bus_bits: node.memory_bus_bits,
+        queues: settings::get().gpu_queues as u32,
     }
 }
 

@@ -4,10 +4,12 @@
 //! rings, each of which makes its queue when it is first used and makes another after losing it.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use super::kfd::{ComputeQueue, Fences, Packet, Scope, Stall};
+use smallvec::SmallVec;
+
+use super::kfd::{ComputeQueue, Dispatch, Fences, Packet, Scope, Stall};
 use super::open::Gpu;
 use super::scratch::Scratch;
 use super::sentence;
@@ -58,6 +60,20 @@ impl Rings {
     }
 }
 
+/// A packet, with the name of its kernel if that is the program's.
+pub type Named<'a> = (&'a Dispatch, Option<&'a Arc<str>>);
+
+/// Packets that go to a ring together.
+pub struct Run<'a> {
+    pub packets: &'a [Named<'a>],
+    /// Whether each packet has a step, and so timestamps. Otherwise only the last has.
+    pub stamps_each: bool,
+    /// Names them all.
+    pub kernels: Option<&'a Arc<str>>,
+    /// Of the last packet.
+    pub release: Scope,
+}
+
 #[derive(Default)]
 pub struct Ring {
     pub streams: AtomicUsize,
@@ -82,34 +98,48 @@ impl Ring {
     pub fn push<'a>(
         &self,
         gpu: &'static Gpu,
-        mut fences: Fences,
+        fences: Fences,
         kernel: Option<&Arc<str>>,
         make: impl FnOnce(u64) -> Packet<'a>,
     ) -> Result<Arc<Step>> {
         let step = gpu.steps.begin(&gpu.adapter, Some(self))?;
+        let mut state = self.lock_with_room(gpu)?;
+        let packet = make(state.queue().address());
+        state.write(gpu, &packet, fences, Some((step.clone(), kernel.cloned())));
+        state.queue().start();
+        Ok(step)
+    }
+
+    /// Starts as many of the packets as fit, and at least one, with one doorbell. Returns their number and their steps.
+    pub fn push_run(&self, gpu: &'static Gpu, run: &Run<'_>) -> Result<(usize, SmallVec<[Arc<Step>; 1]>)> {
+        let mut state = self.lock_with_room(gpu)?;
+        let count = state.queue().room().min(run.packets.len());
+        let first_with_step = if run.stamps_each { 0 } else { count - 1 };
+        let steps = (first_with_step..count).map(|_| gpu.steps.begin(&gpu.adapter, Some(self)));
+        let steps: SmallVec<[_; 1]> = steps.collect::<Result<_>>()?;
+        for (index, &(&dispatch, kernel)) in run.packets[..count].iter().enumerate() {
+            let release = if index + 1 == run.packets.len() { run.release } else { Scope::Agent };
+            let kernel = if run.stamps_each { kernel } else { run.kernels };
+            let step = index.checked_sub(first_with_step).map(|index| (steps[index].clone(), kernel.cloned()));
+            state.write(gpu, &Packet::Dispatch(dispatch), Fences { acquire: Scope::Agent, release }, step);
+        }
+        state.queue().start();
+        Ok((count, steps))
+    }
+
+    /// Waits until the ring has a queue with a free slot.
+    fn lock_with_room(&self, gpu: &'static Gpu) -> Result<MutexGuard<'_, State>> {
         loop {
-            let mut guard = lock(&self.state);
-            let state = &mut *guard;
+            let mut state = lock(&self.state);
             // Under the lock, so that no step slips in after a lost GPU's rings were abandoned.
             gpu.check()?;
-            let queue = match &mut state.queue {
-                Some(queue) => queue,
-                closed => closed.insert(ComputeQueue::new(&gpu.adapter, self.priority)?),
-            };
-            if queue.has_room() {
-                let packet = make(queue.address());
-                if let Packet::Dispatch(dispatch) = &packet {
-                    let writes = gpu.rings.outside_writes.load(Ordering::Acquire);
-                    if std::mem::replace(&mut state.outside_writes_seen, writes) != writes {
-                        fences.acquire = Scope::System;
-                    }
-                    state.scratch_wanted |= dispatch.private_bytes != 0;
-                }
-                state.in_flight.push(step.clone(), kernel.cloned());
-                queue.push(&packet, fences, &step.signal);
-                return Ok(step);
+            if state.queue.is_none() {
+                state.queue = Some(ComputeQueue::new(&gpu.adapter, self.priority)?);
             }
-            drop(guard);
+            if state.queue().room() > 0 {
+                return Ok(state);
+            }
+            drop(state);
             std::thread::sleep(FULL_RING_PAUSE);
         }
     }
@@ -154,6 +184,29 @@ impl Ring {
 }
 
 impl State {
+    fn queue(&mut self) -> &mut ComputeQueue {
+        self.queue.as_mut().expect("`lock_with_room` opened it")
+    }
+
+    /// A packet without a step must be followed by one that has one, before the ring is unlocked.
+    fn write(
+        &mut self,
+        gpu: &Gpu,
+        packet: &Packet<'_>,
+        mut fences: Fences,
+        step: Option<(Arc<Step>, Option<Arc<str>>)>,
+    ) {
+        if let Packet::Dispatch(dispatch) = packet {
+            let writes = gpu.rings.outside_writes.load(Ordering::Acquire);
+            if std::mem::replace(&mut self.outside_writes_seen, writes) != writes {
+                fences.acquire = Scope::System;
+            }
+            self.scratch_wanted |= dispatch.private_bytes != 0;
+        }
+        self.queue().write(packet, fences, step.as_ref().map(|(step, _)| &step.signal));
+        step.into_iter().for_each(|(step, kernel)| self.in_flight.push(step, kernel));
+    }
+
     /// On failure, what the running command did.
     fn resume(&mut self, gpu: &'static Gpu) -> std::result::Result<(), String> {
         let Some(queue) = &mut self.queue else { return Ok(()) };

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use super::blit::Blit;
 use super::heap::{Block, Region};
 use super::kernel::{self, Home, Kernel};
 use super::kfd::Scope;
+use super::launch::Launcher;
 use super::open::Gpu;
 use super::rect::linear;
 use super::stream::GpuStream;

@@ -6,8 +6,10 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::batch::Batch;
+use super::blit::Blit;
 use super::copier::Copier;
 use super::kfd::Scope;
+use super::launch::Launcher;
 use super::open::Gpu;
 use super::ring::Ring;
 use super::sentence;
@@ -107,6 +109,8 @@ impl Stream for GpuStream {
                     // SAFETY: the caller keeps the memory alive.
                     Command::Copy { from, to, extent } => unsafe { batch.copy(from, to, extent) }?,
                     Command::Fill { address, bytes, pattern } => drop(batch.fill(address, bytes as u64, pattern)?),
+                    // SAFETY: the caller keeps the memory alive.
+                    Command::Replay(replay) => unsafe { batch.replay(replay) }?,
                     Command::Call { .. } => return Err(Error::OutOfResources("a GPU runs no native kernel".into())),
                 }
             }

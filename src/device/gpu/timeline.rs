@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::open::Gpu;
 use super::ring::Ring;
 use super::step::{Ending, Step};
-use crate::device::{Fault, Level, Timeline, Times, Watcher};
+use crate::device::{Fault, Level, Timeline, Times, Watcher, note_kernel_times};
 use crate::process::{lock, now_ns};
 
 /// About what an interrupt and two wake-ups take. Shorter work is not worth sleeping for.
@@ -25,6 +25,8 @@ pub struct Submission {
     pub holds: SmallVec<[Arc<dyn Any + Send + Sync>; 2]>,
     /// Where the times go, and when the work was submitted.
     pub profile: Option<(Arc<Times>, u64)>,
+    /// The kernels of a profiled replay.
+    pub kernels: Vec<(Arc<str>, Arc<Step>)>,
     /// Leading steps that only wait for other work, and so do not count in the times.
     pub waiting_steps: usize,
     /// Why only part of the work could be submitted.
@@ -169,6 +171,9 @@ impl GpuTimeline {
         *last_end_ns = end.unwrap_or(now).clamp(start, now);
         times.start.store(start, Ordering::Release);
         times.end.store(*last_end_ns, Ordering::Release);
+        for (name, times) in submission.kernels.iter().filter_map(|(name, step)| Some((name, step.times(self.gpu)?))) {
+            note_kernel_times(name, times.map(|time| time.clamp(start, *last_end_ns)));
+        }
     }
 
     /// Returns whether the value was reached in time.

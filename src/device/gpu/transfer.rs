@@ -13,9 +13,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::batch::Batch;
+use super::blit::Blit;
 use super::copier::Copier;
 use super::heap::{Block, Region};
 use super::kfd::{Memory, Scope, Transfer};
+use super::launch::Launcher;
 use super::open::Gpu;
 use super::rect::Rect;
 use super::sentence;

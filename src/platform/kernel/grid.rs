@@ -16,6 +16,11 @@ pub struct NdRange {
 }
 
 impl NdRange {
+    /// Whether all groups have one size. `None` if the device chooses it.
+    pub(in crate::platform) fn is_uniform(&self) -> Option<bool> {
+        self.group_size.map(|group_size| (0..3).all(|axis| self.size[axis].is_multiple_of(group_size[axis])))
+    }
+
     /// `None` if there are no work-items.
     pub(super) fn to_grid(self, kernel: &Loaded) -> Result<Option<Grid>> {
         let NdRange { dimensions, offset, size, .. } = self;

@@ -29,12 +29,23 @@ impl Kernel {
         range: NdRange,
         request: &Request<'_>,
     ) -> Result<Option<Arc<Event>>> {
+        self.with_work(command, queue, range, |work| queue.enqueue(work, request))
+    }
+
+    /// Checks a launch, and hands it to `take` to be enqueued or recorded.
+    pub fn with_work<T>(
+        &self,
+        command: cl_command_type,
+        queue: &Arc<Queue>,
+        range: NdRange,
+        take: impl FnOnce(&Work<'_>) -> Result<T>,
+    ) -> Result<T> {
         let index = self.variant_for(queue)?;
         let kernel = &self.variants[index];
         let mut snapshot = Snapshot::default();
         self.snapshot(index, queue, &mut snapshot)?;
         let Some(grid) = range.to_grid(kernel)? else {
-            return queue.enqueue(&Work::nothing(command), request);
+            return take(&Work::nothing(command));
         };
         let (needed, available) = (snapshot.local_bytes, queue.device.info().local_memory_bytes);
         ensure!(
@@ -45,7 +56,7 @@ impl Kernel {
         );
         let arguments = Cow::Borrowed(&*snapshot.block);
         let action = Action::Launch { kernel: Cow::Borrowed(kernel), arguments, grid, local_bytes: needed as usize };
-        queue.enqueue(&Work::new(command, action, &snapshot.uses), request)
+        take(&Work::new(command, action, &snapshot.uses))
     }
 
     /// The group size that a launch of `range` gets if it names none.
@@ -54,6 +65,15 @@ impl Kernel {
         self.snapshot(index, queue, &mut Snapshot::default())?;
         let grid = range.to_grid(&self.variants[index])?;
         Ok(grid.ok_or_else(|| error!(CL_INVALID_GLOBAL_WORK_SIZE, "`global_work_size` is NULL or has a 0"))?.group_size)
+    }
+
+    pub(in crate::platform) fn lacks_arguments(&self) -> bool {
+        self.arguments.lock().bindings.iter().any(|binding| matches!(binding, Binding::Unset))
+    }
+
+    /// All the checks of a launch that need no arguments.
+    pub(in crate::platform) fn check_range(&self, queue: &Queue, range: NdRange) -> Result<()> {
+        range.to_grid(&self.variants[self.variant_for(queue)?]).map(drop)
     }
 
     fn variant_for(&self, queue: &Queue) -> Result<usize> {

@@ -5,9 +5,12 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Acquire;
+
+use opencl_sys::CL_COMMAND_COMMAND_BUFFER_KHR;
 
 use super::{Attempt, Observer, Order, Points, Queue, State, Work};
-use crate::device::{Observe, Point};
+use crate::device::{Observe, Point, Times, note_kernel_times};
 use crate::platform::{Error, Event, Result};
 
 /// Is dropped only when none of its work is in flight.
@@ -25,13 +28,15 @@ pub struct Run {
     unsubmitted: VecDeque<Work<'static>>,
     /// This round's, behind the last of the round before.
     submitted: Vec<Point>,
+    /// This round's launches, in a command buffer that is profiled.
+    kernels: Vec<(String, Arc<Times>)>,
     /// Why the rest of this round was not submitted.
     failure: Option<Error>,
 }
 
 impl Run {
     pub fn new(script: Box<dyn Script>) -> Run {
-        Run { script, unsubmitted: VecDeque::new(), submitted: Vec::new(), failure: None }
+        Run { script, unsubmitted: VecDeque::new(), submitted: Vec::new(), kernels: Vec::new(), failure: None }
     }
 
     pub fn has_begun(&self) -> bool {
@@ -55,15 +60,21 @@ impl Queue {
         event: &Arc<Event>,
         is_observed: bool,
     ) -> Result<Attempt> {
+        let times_each = event.command == CL_COMMAND_COMMAND_BUFFER_KHR && event.is_profiled();
         let mut previous = run.submitted.last().cloned();
         loop {
             while let Some(work) = run.unsubmitted.front() {
                 let order = Order { follows_all: order.follows_all && previous.is_none(), is_barrier: false };
                 let times = previous.is_none().then(|| event.start_profile()).flatten();
+                let times = times.or_else(|| times_each.then(Arc::default));
+                let kernel = work.kernel_name().filter(|_| times_each).map(String::from).zip(times.clone());
                 let observe = Observe { host_visible: run.unsubmitted.len() == 1, blocking: false, times };
                 previous.iter().for_each(|point| after.add(point.clone()));
                 match self.submit(state, work, order, &mut after, Observer { event: None, observe, is_observed }) {
-                    Ok(Attempt::Submitted(point)) => run.submitted.push(previous.insert(point).clone()),
+                    Ok(Attempt::Submitted(point)) => {
+                        run.submitted.push(previous.insert(point).clone());
+                        run.kernels.extend(kernel);
+                    }
                     Ok(awaits) => return Ok(awaits),
                     Err(error) => {
                         run.failure = Some(error);
@@ -75,6 +86,9 @@ impl Queue {
             }
             if let Some(last) = previous.as_ref().filter(|last| !last.is_reached()) {
                 return Ok(Attempt::Awaits(last.clone()));
+            }
+            for (name, times) in run.kernels.drain(..) {
+                note_kernel_times(&name, [&times.start, &times.end].map(|time| time.load(Acquire)));
             }
             run.failure.take().map_or(Ok(()), Err)?;
             let faulted = run.submitted.iter().find(|point| point.timeline.fault(point.value).is_some());

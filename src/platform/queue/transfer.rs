@@ -105,7 +105,7 @@ impl<'a> Transfer<'a> {
         take(&Work::new(self.command, self.action, &self.uses))
     }
 
-    pub(super) fn nothing(command: cl_command_type) -> Self {
+    pub fn nothing(command: cl_command_type) -> Self {
         Transfer { command, action: Action::Nothing, uses: SmallVec::new() }
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use opencl_sys::cl_command_type;
 
-use crate::device::{Command, Grid, Launch, Place};
+use crate::device::{Command, Grid, Launch, Place, Replay};
 use crate::platform::Buffer;
 use crate::platform::domain::DomainId;
 use crate::platform::kernel::CallBlock;
@@ -39,6 +39,11 @@ pub enum Action<'a> {
         arguments: Cow<'a, [u8]>,
         grid: Grid,
         local_bytes: usize,
+    },
+    Replay {
+        replay: Arc<Replay>,
+        /// The commands that were prepared for it, with all that they name.
+        recorded: Resource,
     },
     Call {
         function: unsafe extern "C" fn(*mut c_void),
@@ -85,7 +90,7 @@ impl<'a> Work<'a> {
         Work { command, action, uses: uses.into() }
     }
 
-    pub(super) fn to_owned(&self) -> Work<'static> {
+    pub(in crate::platform) fn to_owned(&self) -> Work<'static> {
         let action = match self.action {
             Action::Nothing => Action::Nothing,
             Action::Copy { from, to, extent } => Action::Copy { from, to, extent },
@@ -98,16 +103,24 @@ impl<'a> Work<'a> {
                 grid,
                 local_bytes,
             },
+            Action::Replay { ref replay, ref recorded } => {
+                Action::Replay { replay: replay.clone(), recorded: recorded.clone() }
+            }
             Action::Call { function, ref block } => Action::Call { function, block: block.clone() },
         };
         Work { command: self.command, action, uses: self.uses.to_vec().into() }
     }
 
-    pub(super) fn prints(&self) -> bool {
+    pub(in crate::platform) fn kernel_name(&self) -> Option<&str> {
+        let Action::Launch { kernel, .. } = &self.action else { return None };
+        Some(&kernel.signature.name)
+    }
+
+    pub(in crate::platform) fn prints(&self) -> bool {
         matches!(&self.action, Action::Launch { kernel, .. } if kernel.signature.prints)
     }
 
-    pub(super) fn to_command(&self) -> Option<Command<'_>> {
+    pub(in crate::platform) fn to_command(&self) -> Option<Command<'_>> {
         Some(match self.action {
             Action::Nothing => return None,
             Action::Copy { from, to, extent } => Command::Copy { from, to, extent },
@@ -120,6 +133,7 @@ impl<'a> Work<'a> {
                 variables: kernel.variables_address(),
                 printf_buffer: 0,
             }),
+            Action::Replay { ref replay, .. } => Command::Replay(replay),
             Action::Call { function, ref block } => Command::Call { function, argument: block.pointer() },
         })
     }
@@ -128,6 +142,7 @@ impl<'a> Work<'a> {
         self.uses.iter().for_each(|used| keep(used.buffer.clone()));
         match &self.action {
             Action::Launch { kernel, .. } => keep(Arc::<Loaded>::clone(kernel)),
+            Action::Replay { recorded, .. } => keep(recorded.clone()),
             Action::Call { block, .. } => keep(block.clone()),
             Action::Nothing | Action::Copy { .. } | Action::Fill { .. } => {}
         }

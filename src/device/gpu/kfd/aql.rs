@@ -51,7 +51,7 @@ pub enum Packet<'a> {
 
 impl Packet<'_> {
     /// `forget_code` is the address of an executable copy of [`forget_code_commands`], and their number.
-    pub(super) fn encode(&self, fences: Fences, completion: &Signal, forget_code: (u64, u32)) -> [u32; 16] {
+    pub(super) fn encode(&self, fences: Fences, completion: Option<&Signal>, forget_code: (u64, u32)) -> [u32; 16] {
         let header = AFTER_EARLIER_PACKETS | (fences.acquire as u32) << 9 | (fences.release as u32) << 11;
         let mut words = [0; 16];
         match self {
@@ -79,7 +79,7 @@ impl Packet<'_> {
                 words[..6].copy_from_slice(&[VENDOR | header | PM4_BUFFER, jump, low, high, count | VALID, WORDS_LEFT]);
             }
         }
-        words[14..].copy_from_slice(&halves(completion.address()));
+        words[14..].copy_from_slice(&halves(completion.map_or(0, Signal::address)));
         words
     }
 }

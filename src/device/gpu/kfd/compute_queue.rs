@@ -124,20 +124,24 @@ impl ComputeQueue {
     }
 
     /// One slot stays empty, as some firmware takes a full ring for an empty one.
-    pub fn has_room(&self) -> bool {
-        self.written - self.read_index() < PACKETS - 1
+    pub fn room(&self) -> usize {
+        (PACKETS - 1 - (self.written - self.read_index())) as usize
     }
 
-    /// Starts a packet. There must be room, and `completion` must be armed.
-    pub fn push(&mut self, packet: &Packet<'_>, fences: Fences, completion: &Signal) {
+    /// Adds a packet, for [`ComputeQueue::start`]. There must be room, and `completion` must be armed.
+    pub fn write(&mut self, packet: &Packet<'_>, fences: Fences, completion: Option<&Signal>) {
         let commands = aql::forget_code_commands(self.adapter.node.chip.family()).len() as u32;
         let words = packet.encode(fences, completion, (self.extras.address() + FORGET_CODE, commands));
-        let (index, slot) = (self.written, self.written % PACKETS * PACKET_BYTES);
+        let slot = self.written % PACKETS * PACKET_BYTES;
         self.written += 1;
         self.ring.put(slot + 4, &words[1..]);
         self.ring.word(slot).store(words[0], Ordering::Release);
+    }
+
+    /// Starts the packets written so far, with one doorbell.
+    pub fn start(&mut self) {
         self.descriptor.quad(WRITE_INDEX).store(self.written, Ordering::Release);
-        self.queue.ring(index);
+        self.queue.ring(self.written - 1);
     }
 
     pub fn stall(&self) -> Option<Stall> {

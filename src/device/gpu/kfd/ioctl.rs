@@ -87,6 +87,7 @@ requests! {
     0x17 IN FreeMemory: Plain, 8 { handle: u64 }
     0x18 BOTH MapMemory, 24 { handle: u64, gpu_ids: u64, count: u32, done: u32 }
     0x19 BOTH UnmapMemory, 24 { handle: u64, gpu_ids: u64, count: u32, done: u32 }
+    0x23 BOTH AvailableMemory: Plain, 16 { bytes: u64, gpu_id: u32, pad: u32 }
     0x25 BOTH RuntimeEnable: Plain, 16 { debugger_data: u64, mode: u32, capabilities: u32 }
 }
 

@@ -119,6 +119,12 @@ impl Adapter {
         Ok((pages, start))
     }
 
+    /// The VRAM that can still be allocated. The kernel tells from interface 1.9 on.
+    pub fn available_bytes(&self) -> io::Result<u64> {
+        let request = ioctl::AvailableMemory { gpu_id: self.space.gpu_id, ..Default::default() };
+        ioctl::ask(self.space.kfd, request).map(|reply| reply.bytes)
+    }
+
     /// Whether [`Kind::VisibleVram`] can be used.
     pub fn can_write_vram(&self) -> bool {
         self.node.large_bar && self.write_buffer.get_or_init(|| Memory::registers(self.space).ok()).is_some()

@@ -5,6 +5,7 @@ use std::ffi::CString;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
+use crate::device::PciAddress;
 use crate::device::gpu::chip::{self, Chip, Traits};
 
 const ROOT: &str = "/sys/devices/virtual/kfd/kfd/topology";
@@ -16,18 +17,20 @@ pub struct Node {
     pub chip: Chip,
     pub vendor_id: u32,
     pub device_id: u32,
-    pub pci_address: String,
+    pub pci_address: PciAddress,
     pub firmware: u32,
     pub compute_units: u32,
     pub shader_engines: u32,
     /// Compute dies. The counts above are totals over all of them.
     pub dies: u32,
+    pub simds_per_unit: u32,
     pub waves_per_unit: u32,
     pub scratch_slots_per_unit: u32,
     pub clock_mhz: u32,
     pub local_memory_bytes: u64,
     pub vram_bytes: u64,
     pub system_bytes: u64,
+    pub memory_bus_bits: u32,
     /// The CPU can reach all of VRAM.
     pub large_bar: bool,
     pub integrated: bool,
@@ -139,17 +142,24 @@ fn describe(index: u32, gpu_id: u32) -> Result<Node, Obstacle> {
         chip,
         vendor_id: get("vendor_id"),
         device_id: get("device_id"),
-        pci_address: format!("{:04x}:{:02x}:{:02x}.{}", get("domain"), location >> 8, location >> 3 & 31, location & 7),
+        pci_address: PciAddress {
+            domain: get("domain"),
+            bus: (location >> 8) as u8,
+            device: location as u8 >> 3,
+            function: location as u8 & 7,
+        },
         firmware: get("fw_version"),
         compute_units: require("simd_count")?.div_ceil(require("simd_per_cu")?),
         shader_engines: require("array_count")?.div_ceil(arrays_per_engine),
         dies: get("num_xcc").max(1),
+        simds_per_unit: get("simd_per_cu"),
         waves_per_unit: require("max_waves_per_simd")? * get("simd_per_cu"),
         scratch_slots_per_unit: require("max_slots_scratch_cu")?,
         clock_mhz: get("max_engine_clk_fcompute"),
         local_memory_bytes: u64::from(require("lds_size_in_kb")?) << 10,
         vram_bytes: heap(PUBLIC_VRAM) + heap(PRIVATE_VRAM),
         system_bytes: 0,
+        memory_bus_bits: banks.first().map_or(0, |bank| bank.get("width") as u32),
         large_bar: heap(PUBLIC_VRAM) > 0 && heap(PRIVATE_VRAM) == 0,
         integrated: chip.traits.contains(Traits::INTEGRATED) || get("cpu_cores_count") > 0,
         host_atomics: (0..get("io_links_count")).all(|n| {
@@ -222,17 +232,19 @@ impl Node {
             chip: Chip::find(version).unwrap(),
             vendor_id: 0x1002,
             device_id: 0,
-            pci_address: String::new(),
+            pci_address: PciAddress::default(),
             firmware: 0,
             compute_units,
             shader_engines,
             dies,
+            simds_per_unit: 2,
             waves_per_unit: 32,
             scratch_slots_per_unit: 32,
             clock_mhz: 1000,
             local_memory_bytes: 0x10000,
             vram_bytes: 8 << 30,
             system_bytes: 8 << 30,
+            memory_bus_bits: 256,
             large_bar: false,
             integrated: false,
             host_atomics: true,
