@@ -53,6 +53,17 @@ pub enum ArgumentKind {
     Constant,
     /// An offset into the group's local memory, at or after [`KernelCode::local_bytes`].
     Local,
+    /// The device address of an [`image::Descriptor`](crate::image::Descriptor).
+    Image(ImageAccess),
+    /// The bits of an [`image::sampler`](crate::image::sampler).
+    Sampler,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ImageAccess {
+    ReadOnly,
+    WriteOnly,
+    ReadWrite,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

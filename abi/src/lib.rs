@@ -4,6 +4,7 @@ pub mod binary;
 pub mod cpu;
 pub mod gpu;
 pub mod il;
+pub mod image;
 pub mod kernel;
 pub mod language;
 pub mod options;

@@ -36,7 +36,16 @@ __AMDOCL_SHUFFLES(double)
 __AMDOCL_SHUFFLES(half)
 #pragma OPENCL EXTENSION all : disable
 
+#ifdef __opencl_c_read_write_images
+#define __AMDOCL_READ_WRITE(...) __VA_ARGS__
+#else
+#define __AMDOCL_READ_WRITE(...)
+#endif
 #define __AMDOCL_BLOCKS(N)                                                            \
+    __AMDOCL_COLLECTIVE uint##N intel_sub_group_block_read##N(__read_only image2d_t, int2)                 \
+        __AMDOCL_READ_WRITE(, intel_sub_group_block_read##N(__read_write image2d_t, int2));                \
+    __AMDOCL_COLLECTIVE void intel_sub_group_block_write##N(__write_only image2d_t, int2, uint##N)         \
+        __AMDOCL_READ_WRITE(, intel_sub_group_block_write##N(__read_write image2d_t, int2, uint##N));      \
     __AMDOCL_COLLECTIVE uint##N intel_sub_group_block_read##N(const __global uint *); \
     __AMDOCL_COLLECTIVE void intel_sub_group_block_write##N(__global uint *, uint##N);
 __AMDOCL_BLOCKS()

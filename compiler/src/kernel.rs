@@ -19,6 +19,7 @@ pub fn generate(program: &Ir, name: &str, target: &Target, trace: &mut dyn Trace
         show(trace, "kernel", &module);
         let sub_group_size = signature.sub_group_size(target);
         library::link(&module, target, sub_group_size)?;
+        let module = library::handles::lower(module)?;
         show(trace, "library", &module);
         match target {
             Target::Cpu(target) => cpu::generate(module, &signature, target, sub_group_size, trace),

@@ -44,25 +44,6 @@ impl Subject for *const cl_context_properties {
 }
 
 absent! {
-    "images" {
-        clCreateImage(Context A B C D) -> null => CL_INVALID_OPERATION;
-        clCreateImage2D(Context A B C D E F) -> null => CL_INVALID_OPERATION;
-        clCreateImage3D(Context A B C D E F G H) -> null => CL_INVALID_OPERATION;
-        clCreateImageWithProperties(Context A B C D E) -> null => CL_INVALID_OPERATION;
-        clCreateSampler(Context A B C) -> null => CL_INVALID_OPERATION;
-        clCreateSamplerWithProperties(Context A) -> null => CL_INVALID_OPERATION;
-        clEnqueueReadImage(Queue A B C D E F G H I J) => CL_INVALID_OPERATION;
-        clEnqueueWriteImage(Queue A B C D E F G H I J) => CL_INVALID_OPERATION;
-        clEnqueueCopyImage(Queue A B C D E F G H) => CL_INVALID_OPERATION;
-        clEnqueueCopyImageToBuffer(Queue A B C D E F G H) => CL_INVALID_OPERATION;
-        clEnqueueCopyBufferToImage(Queue A B C D E F G H) => CL_INVALID_OPERATION;
-        clEnqueueFillImage(Queue A B C D E F G) => CL_INVALID_OPERATION;
-        clEnqueueMapImage(Queue A B C D E F G H I J) -> null => CL_INVALID_OPERATION;
-        clGetImageInfo(Buffer A B C D) => CL_INVALID_MEM_OBJECT;
-        clRetainSampler(Any) => CL_INVALID_SAMPLER;
-        clReleaseSampler(Any) => CL_INVALID_SAMPLER;
-        clGetSamplerInfo(Any A B C D) => CL_INVALID_SAMPLER;
-    }
     "pipes" {
         clCreatePipe(Context A B C D) -> null => CL_INVALID_OPERATION;
         clGetPipeInfo(Buffer A B C D) => CL_INVALID_MEM_OBJECT;
@@ -114,24 +95,4 @@ absent! {
         clEnqueueReleaseEGLObjectsKHR(Any A B C D E) => CL_INVALID_OPERATION;
         clCreateEventFromEGLSyncKHR(Any A B) -> null => CL_INVALID_OPERATION;
     }
-}
-
-pub unsafe extern "C" fn clGetSupportedImageFormats(
-    context: cl_context,
-    _flags: cl_mem_flags,
-    _kind: cl_mem_object_type,
-    capacity: cl_uint,
-    formats: *mut cl_image_format,
-    count: *mut cl_uint,
-) -> cl_int {
-    status(context, || {
-        Context::from_handle(context)?;
-        ensure!(
-            formats.is_null() || capacity > 0,
-            CL_INVALID_VALUE,
-            "`image_formats` is given, but `num_entries` is 0"
-        );
-        store(count, 0);
-        Ok(())
-    })
 }

@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::prelude::*;
+use crate::platform::image::Sampler;
 use crate::platform::{CommandBuffer, Error, MutableDispatch, Semaphore};
 
 /// For a call that returns its code. An error is reported to the context of `subject`, if that has one.
@@ -50,6 +51,7 @@ unsafe fn report(closure: &str, subject: *mut c_void, error: &Error) -> cl_int {
         report_to::<CommandBuffer>,
         report_to::<MutableDispatch>,
         report_to::<Semaphore>,
+        report_to::<Sampler>,
     ];
     if !reporters.iter().any(|report_to| report_to(subject, &sentence).is_some()) {
         crate::log!("{sentence}");

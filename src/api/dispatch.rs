@@ -52,6 +52,14 @@ dispatch! {
         clWaitForEvents clGetEventInfo clRetainEvent clReleaseEvent clGetEventProfilingInfo clSetEventCallback
         clCreateUserEvent clSetUserEventStatus
     }
+    image {
+        clCreateImage clCreateImageWithProperties clCreateImage2D clCreateImage3D clGetSupportedImageFormats
+        clGetImageInfo
+    }
+    image_transfer {
+        clEnqueueReadImage clEnqueueWriteImage clEnqueueCopyImage clEnqueueCopyImageToBuffer clEnqueueCopyBufferToImage
+        clEnqueueFillImage clEnqueueMapImage
+    }
     kernel {
         clCreateKernel clCreateKernelsInProgram clRetainKernel clReleaseKernel clSetKernelArg clGetKernelInfo
         clGetKernelWorkGroupInfo clGetKernelArgInfo clCloneKernel
@@ -71,6 +79,9 @@ dispatch! {
         clCreateCommandQueue clRetainCommandQueue clReleaseCommandQueue clGetCommandQueueInfo
         clFlush clFinish clCreateCommandQueueWithProperties clSetCommandQueueProperty
     }
+    sampler {
+        clCreateSampler clCreateSamplerWithProperties clRetainSampler clReleaseSampler clGetSamplerInfo
+    }
     sub_group {
         clGetKernelSubGroupInfo clGetKernelSubGroupInfoKHR
     }
@@ -84,22 +95,19 @@ dispatch! {
         clEnqueueMigrateMemObjects
     }
     absent {
-        clCreateImage2D clCreateImage3D clGetSupportedImageFormats clGetImageInfo clCreateSampler clRetainSampler
-        clReleaseSampler clGetSamplerInfo clEnqueueReadImage clEnqueueWriteImage clEnqueueCopyImage
-        clEnqueueCopyImageToBuffer clEnqueueCopyBufferToImage clEnqueueMapImage clCreateFromGLBuffer
+
+        clCreateFromGLBuffer
         clCreateFromGLTexture2D clCreateFromGLTexture3D clCreateFromGLRenderbuffer clGetGLObjectInfo
         clGetGLTextureInfo clEnqueueAcquireGLObjects clEnqueueReleaseGLObjects clGetGLContextInfoKHR
         clGetDeviceIDsFromD3D10KHR clCreateFromD3D10BufferKHR clCreateFromD3D10Texture2DKHR
         clCreateFromD3D10Texture3DKHR clEnqueueAcquireD3D10ObjectsKHR clEnqueueReleaseD3D10ObjectsKHR
-        clCreateSubDevicesEXT clRetainDeviceEXT clReleaseDeviceEXT clCreateEventFromGLsyncKHR clCreateImage
-        clCreateProgramWithBuiltInKernels clEnqueueFillImage clCreateFromGLTexture clGetDeviceIDsFromD3D11KHR
+        clCreateSubDevicesEXT clRetainDeviceEXT clReleaseDeviceEXT clCreateEventFromGLsyncKHR
+        clCreateProgramWithBuiltInKernels clCreateFromGLTexture clGetDeviceIDsFromD3D11KHR
         clCreateFromD3D11BufferKHR clCreateFromD3D11Texture2DKHR clCreateFromD3D11Texture3DKHR
         clCreateFromDX9MediaSurfaceKHR clEnqueueAcquireD3D11ObjectsKHR clEnqueueReleaseD3D11ObjectsKHR
         clGetDeviceIDsFromDX9MediaAdapterKHR clEnqueueAcquireDX9MediaSurfacesKHR clEnqueueReleaseDX9MediaSurfacesKHR
         clCreateFromEGLImageKHR clEnqueueAcquireEGLObjectsKHR clEnqueueReleaseEGLObjectsKHR
         clCreateEventFromEGLSyncKHR clCreatePipe clGetPipeInfo
-        clCreateSamplerWithProperties
         clSetDefaultDeviceCommandQueue clSetProgramReleaseCallback
-        clCreateImageWithProperties
     }
 }

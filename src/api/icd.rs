@@ -114,6 +114,7 @@ pub unsafe extern "C" fn clGetExtensionFunctionAddress(name: *const c_char) -> *
         b"clEnqueueMemcpyINTEL" => usm::clEnqueueMemcpyINTEL as _,
         b"clEnqueueMigrateMemINTEL" => usm::clEnqueueMigrateMemINTEL as _,
         b"clEnqueueMemAdviseINTEL" => usm::clEnqueueMemAdviseINTEL as _,
+        b"clGetImageRequirementsInfoEXT" => super::image_limits::clGetImageRequirementsInfoEXT as _,
         b"amdoclReportGpus" => super::doctor::amdoclReportGpus as _,
         name => command_buffer::find(name).or_else(|| semaphore::find(name)).unwrap_or_default(),
     }

@@ -1,10 +1,11 @@
 //! Creating kernels, setting their arguments, and querying them.
 
-use amdocl_abi::kernel::{Argument, ArgumentKind};
+use amdocl_abi::kernel::{Argument, ArgumentKind, ImageAccess};
 
 use super::pointers::{store_all, text};
 use super::prelude::*;
 use crate::platform::Loaded;
+use crate::platform::image::{Image, Sampler};
 
 pub unsafe extern "C" fn clCreateKernel(
     program: cl_program,
@@ -84,6 +85,21 @@ pub unsafe fn set_argument(kernel: &Kernel, index: cl_uint, size: usize, value: 
             let buffer = (!handle.is_null()).then(|| Buffer::plain(handle)).transpose()?;
             kernel.set_buffer(index, buffer.as_deref())?;
         }
+        ArgumentKind::Image(access) => {
+            check_size(size_of::<cl_mem>())?;
+            ensure!(!value.is_null(), CL_INVALID_ARG_VALUE, "`arg_value` is NULL, but `{name}` is an image");
+            let image = Buffer::from_handle(value.cast::<cl_mem>().read_unaligned())?;
+            Image::check_argument(&image, name, *access)?;
+            kernel.set_buffer(index, Some(&image))?;
+        }
+        ArgumentKind::Sampler => {
+            check_size(size_of::<cl_sampler>())?;
+            ensure!(!value.is_null(), CL_INVALID_ARG_VALUE, "`arg_value` is NULL, but `{name}` is a sampler");
+            let sampler = Sampler::from_handle(value.cast::<cl_sampler>().read_unaligned())?;
+            kernel.program().context.check_owns(&**sampler, "the sampler")?;
+            // SPIR has only the low half.
+            kernel.set_value(index, &sampler.bits().to_le_bytes()[..*value_size as usize]);
+        }
         ArgumentKind::Local => {
             ensure!(value.is_null(), CL_INVALID_ARG_VALUE, "`arg_value` must be NULL, since `{name}` is local");
             kernel.set_local(index, size);
@@ -128,12 +144,17 @@ pub unsafe extern "C" fn clGetKernelArgInfo(
         let bit = |is_set: bool, bit: cl_kernel_arg_type_qualifier| if is_set { bit } else { CL_KERNEL_ARG_TYPE_NONE };
         match name {
             CL_KERNEL_ARG_ADDRESS_QUALIFIER => out.put::<cl_kernel_arg_address_qualifier>(match argument.kind {
-                ArgumentKind::Value => CL_KERNEL_ARG_ADDRESS_PRIVATE,
-                ArgumentKind::Global => CL_KERNEL_ARG_ADDRESS_GLOBAL,
+                ArgumentKind::Value | ArgumentKind::Sampler => CL_KERNEL_ARG_ADDRESS_PRIVATE,
+                ArgumentKind::Global | ArgumentKind::Image(_) => CL_KERNEL_ARG_ADDRESS_GLOBAL,
                 ArgumentKind::Constant => CL_KERNEL_ARG_ADDRESS_CONSTANT,
                 ArgumentKind::Local => CL_KERNEL_ARG_ADDRESS_LOCAL,
             }),
-            CL_KERNEL_ARG_ACCESS_QUALIFIER => out.put::<cl_kernel_arg_access_qualifier>(CL_KERNEL_ARG_ACCESS_NONE),
+            CL_KERNEL_ARG_ACCESS_QUALIFIER => out.put::<cl_kernel_arg_access_qualifier>(match argument.kind {
+                ArgumentKind::Image(ImageAccess::ReadOnly) => CL_KERNEL_ARG_ACCESS_READ_ONLY,
+                ArgumentKind::Image(ImageAccess::WriteOnly) => CL_KERNEL_ARG_ACCESS_WRITE_ONLY,
+                ArgumentKind::Image(ImageAccess::ReadWrite) => CL_KERNEL_ARG_ACCESS_READ_WRITE,
+                _ => CL_KERNEL_ARG_ACCESS_NONE,
+            }),
             CL_KERNEL_ARG_TYPE_NAME => out.put_text(&argument.type_name),
             CL_KERNEL_ARG_TYPE_QUALIFIER => out.put::<cl_kernel_arg_type_qualifier>(
                 bit(argument.qualifiers.is_const, CL_KERNEL_ARG_TYPE_CONST)

@@ -231,7 +231,8 @@ pub unsafe extern "C" fn clEnqueueMapBuffer(
 ) -> *mut c_void {
     let mut mapped = std::ptr::null_mut();
     let code = Common::new(queue, wait_count, waits, event).blocking(blocking).enqueue(|queue, request| {
-        let (pointer, event) = queue.map(&*Buffer::plain(buffer)?, &Rect::linear(offset, size)?, flags, request)?;
+        let (pointer, event) =
+            queue.map(CL_COMMAND_MAP_BUFFER, &*Buffer::plain(buffer)?, &Rect::linear(offset, size)?, flags, request)?;
         mapped = pointer;
         Ok(event)
     });

@@ -23,6 +23,12 @@ pub enum Command<'a> {
     },
     /// Runs prepared commands in order.
     Replay(&'a Arc<Replay>),
+    /// Starts the pattern anew on each row of a box in this device's memory.
+    FillRect {
+        to: Place,
+        extent: [usize; 3],
+        pattern: [u8; 16],
+    },
     /// A native kernel. Only the CPU is given these.
     Call {
         function: unsafe extern "C" fn(*mut c_void),

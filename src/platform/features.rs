@@ -41,6 +41,8 @@ const API_EXTENSIONS: &[Named] = &[
     ("cl_ext_buffer_device_address", version(1, 0, 2)),
     ("cl_intel_unified_shared_memory", version(1, 2, 0)),
     ("cl_ext_cxx_for_opencl", V1),
+    ("cl_ext_image_from_buffer", V1),
+    ("cl_ext_image_requirements_info", version(0, 5, 0)),
     ("cl_ext_immutable_memory_objects", V1),
 ];
 

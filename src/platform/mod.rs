@@ -11,6 +11,7 @@ mod device;
 mod domain;
 mod event;
 pub mod features;
+pub mod image;
 mod kernel;
 mod memory;
 mod object;

@@ -30,6 +30,7 @@ pub enum Kind {
     CommandBuffer,
     MutableDispatch,
     Semaphore,
+    Sampler,
 }
 
 impl Kind {
@@ -46,6 +47,7 @@ impl Kind {
             Kind::CommandBuffer => ("command buffer", CL_INVALID_COMMAND_BUFFER_KHR),
             Kind::MutableDispatch => ("mutable command", CL_INVALID_MUTABLE_COMMAND_KHR),
             Kind::Semaphore => ("semaphore", CL_INVALID_SEMAPHORE_KHR),
+            Kind::Sampler => ("sampler", CL_INVALID_SAMPLER),
         }
     }
 }

@@ -90,10 +90,6 @@ fn absent_features_are_refused() {
     let context = session.context.raw();
     unsafe {
         assert_eq!(create(|code| clCreatePipe(context, 0, 4, 4, null(), code)), Err(CL_INVALID_OPERATION));
-        assert_eq!(
-            create(|code| clCreateSampler(context, 0, CL_ADDRESS_NONE, CL_FILTER_NEAREST, code)),
-            Err(CL_INVALID_OPERATION)
-        );
         assert_eq!(create(|code| clCreatePipe(session.queue.raw(), 0, 4, 4, null(), code)), Err(CL_INVALID_CONTEXT));
     }
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use crate::support::cl::*;
-use crate::support::{Local, Program, Result, Session, check, create};
+use crate::support::{Local, Program, Result, Session, Shape, check, create};
 
 const WORKOUT: &str = include_str!("il/workout.cl");
 const BY_HAND: &str = include_str!("il/by_hand.spvasm");
@@ -59,6 +59,37 @@ fn work_out(session: &Session, program: &Program) -> (Vec<u32>, Vec<i32>) {
     let kernel = program.try_kernel("workout").unwrap_or_else(|_| panic!("{}", program.log()));
     session.run(&kernel, &[&out, &session.buffer(&input), &total, &Local(64), &settings], &[32], Some(&[16]));
     (session.read(&out), session.read(&total))
+}
+
+#[test]
+fn images_in_spir_v_and_spir_give_what_source_gives() {
+    let source = "
+        constant sampler_t smooth = CLK_NORMALIZED_COORDS_TRUE | CLK_ADDRESS_MIRRORED_REPEAT | CLK_FILTER_LINEAR;
+        typedef sampler_t Way;
+        kernel void k(image2d_array_t layers, Way way, image3d_t counts, write_only image1d_t to, global float4 *out) {
+            int i = get_global_id(0);
+            out[i] = read_imagef(layers, smooth, (float4)(i * 0.3f, 0.4f, i % 2, 0)) + read_imagef(layers, way, (int4)(i, 1, 1, 0));
+            out[i + 4] = (float4)(get_image_width(layers), get_image_array_size(layers), get_image_dim(counts).z,
+                                  get_image_channel_order(counts) + get_image_channel_data_type(to));
+            write_imageui(to, i, read_imageui(counts, (int4)(i, 0, 1, 0)) + 0xc0000000);
+        }";
+    let session = Session::new();
+    let bytes: Vec<u8> = (0..96).map(|byte| byte * 2).collect();
+    let layers = session.context.image([CL_RGBA, CL_UNORM_INT8], Shape::of([3, 4, 0, 2]), &bytes);
+    let counts = session.context.image([CL_R, CL_UNSIGNED_INT8], Shape::of([4, 2, 3, 0]), &bytes);
+    let way = session.context.try_sampler(&[(CL_SAMPLER_NORMALIZED_COORDS, CL_FALSE)]).unwrap();
+    let run = |program: Program| {
+        let to = session.context.blank_image([CL_R, CL_UNSIGNED_INT32], Shape::of([4, 0, 0, 0]));
+        let out = session.zeroed::<[f32; 4]>(8);
+        session.run(&built(program).kernel("k"), &[&layers, &way, &counts, &to, &out], &[4], None);
+        (session.read(&out), session.queue.read_image::<u32>(&to))
+    };
+    let expected = run(session.context.program(source));
+    assert_eq!(expected.1, [16, 18, 20, 22].map(|count| count + 0xc000_0000));
+    for options in ["-O0", "-O2"] {
+        assert_eq!(run(try_program(&session, &spir_v(source, options)).unwrap()), expected, "{options}");
+    }
+    assert_eq!(run(session.context.try_program_from_binary(&session.device, &spir(source, "-O0")).unwrap()), expected);
 }
 
 #[test]

@@ -14,6 +14,7 @@
 #![allow(dead_code, unused_imports, reason = "each test binary uses its own part of this module")]
 
 mod command_buffer;
+mod images;
 mod objects;
 mod process;
 mod semaphore;
@@ -21,6 +22,7 @@ mod session;
 
 pub use cl_sys as cl;
 pub use command_buffer::{Change, CommandBuffer, MUTABLE};
+pub use images::{Format, Image, Sampler, Shape};
 pub use objects::{Argument, Buffer, Context, Device, Event, Kernel, Local, Plain, Program, Queue, platform};
 pub use process::{isolated, repeat_all_on_simulated_gpu, simulated, tree};
 pub use semaphore::Semaphore;

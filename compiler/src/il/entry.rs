@@ -11,6 +11,8 @@ pub struct Parameter {
     pub type_name: String,
     /// Such as `const restrict`.
     pub qualifiers: String,
+    /// Such as `read_only`.
+    pub access: String,
     pub passing: Passing,
 }
 
@@ -64,6 +66,7 @@ pub fn define(
     describe("type", |parameter| Note::Text(parameter.type_name.clone()));
     describe("base_type", |parameter| Note::Text(parameter.type_name.clone()));
     describe("type_qual", |parameter| Note::Text(parameter.qualifiers.clone()));
+    describe("access_qual", |parameter| Note::Text(parameter.access.clone()));
     describe("addr_space", |parameter| {
         Note::Constant(Value::i32(if let Passing::Pointer(space) = parameter.passing { space as i32 } else { 0 }))
     });

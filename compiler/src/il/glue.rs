@@ -14,6 +14,7 @@ use amdocl_abi::target::Target;
 use amdocl_shim::Report;
 
 use super::space::Space;
+use crate::library::handles;
 use crate::llvm::{Builder, IntPredicate, Module, Opcode, Type, TypeKind, Value};
 use crate::program::type_name;
 use crate::source::{self, Lines};
@@ -39,6 +40,12 @@ pub struct Argument {
     pub points_to: Option<(Space, Type)>,
 }
 
+impl Argument {
+    pub fn signed(value: Value) -> Argument {
+        Argument { value, signed: true, points_to: None }
+    }
+}
+
 pub struct Glue<'a> {
     module: &'a Module,
     target: &'a Target,
@@ -62,7 +69,21 @@ impl<'a> Glue<'a> {
         arguments: &[Argument],
         result: Type,
     ) -> Result<Value, String> {
-        let (mut values, mut parameters) = (Vec::new(), Vec::new());
+        self.evaluate_on(builder, origin, expression, &[], arguments, result)
+    }
+
+    /// As [`Glue::evaluate`], with handles `h0`, `h1` and so on. Each comes as its type in OpenCL C and its pointer.
+    pub fn evaluate_on(
+        &mut self,
+        builder: &Builder,
+        origin: &str,
+        expression: &str,
+        handles: &[(&str, Value)],
+        arguments: &[Argument],
+        result: Type,
+    ) -> Result<Value, String> {
+        let handles = handles.iter().enumerate().map(|(index, &(ty, value))| (value, format!("{ty} h{index}")));
+        let (mut values, mut parameters): (Vec<_>, Vec<_>) = handles.unzip();
         for (index, &Argument { value, signed, points_to }) in arguments.iter().enumerate() {
             let (value, ty) = match points_to {
                 Some((space, pointee)) => (
@@ -118,10 +139,10 @@ impl<'a> Glue<'a> {
         let mut report = Report::default();
         let compiled = source::compile("<built-ins>", &source, self.target, Lines::AsAsked, &mut report);
         let names: Vec<_> = self.functions.values().map(|function| function.name()).collect();
-        self.module.link(compiled.map_err(|_| {
+        self.module.link(handles::lower(compiled.map_err(|_| {
             let errors: Vec<_> = report.log.lines().filter(|line| line.contains("error: ")).collect();
             format!("the device has no built-in for these operands:\n{}", errors.join("\n"))
-        })?)?;
+        })?)?)?;
         names.iter().filter_map(|name| self.module.function(name)).for_each(Value::make_internal);
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 mod entry;
 mod glue;
+mod image;
 mod space;
 mod spir;
 mod spirv;

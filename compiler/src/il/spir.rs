@@ -10,7 +10,7 @@ use super::entry::{self, Parameter, Passing};
 use super::glue::{Argument, Glue, call_text, finished_copy};
 use super::space::{Space, copy_bytes, private_variable};
 use crate::llvm::{Builder, Module, Note, Opcode, Place, Type, Value};
-use crate::program::{self, BODY_PREFIX};
+use crate::program::{self, BODY_PREFIX, IMAGE_TYPES};
 
 /// The built-ins that take pointers start with these.
 const POINTER_TAKERS: &[&str] = &[
@@ -102,19 +102,28 @@ fn attach_notes(list: &[Note]) {
 }
 
 fn parameters(kernel: Value) -> Result<Vec<Parameter>, String> {
-    let [names, types, qualifiers, spaces] =
-        ["name", "type", "type_qual", "addr_space"].map(|what| kernel.notes(&format!("kernel_arg_{what}")));
+    let [names, types, qualifiers, spaces, base_types, accesses] =
+        ["name", "type", "type_qual", "addr_space", "base_type", "access_qual"]
+            .map(|what| kernel.notes(&format!("kernel_arg_{what}")));
     let describe = |(index, parameter): (usize, Value)| {
         let text = |notes: &[Note]| notes.get(index).map(Note::text).unwrap_or_default();
+        // These are known by their type's own name, so a typedef cannot stand for it.
+        let is_handle = IMAGE_TYPES.contains(&&*text(&base_types)) || text(&base_types) == "sampler_t";
         let passing = match kernel.type_attribute(Place::Parameter(index as u32), "byval") {
             Some(content) => Passing::InMemory(content),
-            None if parameter.ty().address_space().is_none() => Passing::Plain,
+            None if is_handle || parameter.ty().address_space().is_none() => Passing::Plain,
             None => match spaces.get(index).and_then(Note::number).and_then(|space| Space::ALL.get(space as usize)) {
                 Some(&space) => Passing::Pointer(space),
                 None => return Err(format!("argument {index} of kernel '{}' has no address space", kernel.name())),
             },
         };
-        Ok(Parameter { name: text(&names), type_name: text(&types), qualifiers: text(&qualifiers), passing })
+        Ok(Parameter {
+            name: text(&names),
+            type_name: text(if is_handle { &base_types } else { &types }),
+            qualifiers: text(&qualifiers),
+            access: text(&accesses),
+            passing,
+        })
     };
     kernel.parameters().into_iter().enumerate().map(describe).collect()
 }
@@ -157,7 +166,9 @@ fn adapt(module: &Module, function: Value, target: &Target, glue: &mut Glue) -> 
             for index in 0..instruction.arguments().len() as u32 {
                 instruction.remove_attribute(Place::Parameter(index), "byval");
             }
-            if callee.is_declaration() {
+            if callee.is_declaration()
+                && !super::image::redirect_spir(instruction, &callee.name(), &builder, glue, target)?
+            {
                 redirect(instruction, &callee.name(), &builder, glue)?;
             }
         }

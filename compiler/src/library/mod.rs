@@ -4,6 +4,7 @@
 //! linking follows what a kernel calls rather than the library's size. It holds element-wise functions for scalars
 //! alone; their vector overloads are made here.
 
+pub mod handles;
 mod index;
 mod mangling;
 mod printf;

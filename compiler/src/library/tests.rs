@@ -83,14 +83,7 @@ fn declared_by_clang(triple: &str, target: &Target) -> Vec<String> {
     let dialect = amdocl_abi::language::dialect_for(target);
     let enabled: String = dialect.features.iter().map(|feature| format!(",+{feature}")).collect();
     let tree = std::process::Command::new(llvm.join("bin/clang"))
-        .args([
-            "-cc1",
-            "-triple",
-            triple,
-            "-cl-std=CL3.0",
-            "-ast-dump=json",
-            &format!("-cl-ext=-all,+__opencl_c_images{enabled}"),
-        ])
+        .args(["-cc1", "-triple", triple, "-cl-std=CL3.0", "-ast-dump=json", &format!("-cl-ext=-all{enabled}")])
         .args(dialect.features.iter().map(|feature| format!("-D{feature}=1")))
         .args(["-D__opencl_c_named_address_space_builtins=1", "-x", "cl"])
         .arg(llvm.join("lib/clang/22/include/opencl-c.h"))
@@ -107,8 +100,7 @@ fn every_declared_function_is_defined() {
     for (triple, target) in [("spir64-unknown-unknown", cpu(Isa::Sse2)), (crate::gpu::TRIPLE, gpu)] {
         let mut names = declared_by_clang(triple, &target);
         assert!(names.len() > 10_000);
-        // The header cannot be read without images.
-        names.retain(|name| !defines(name, &target) && !name.contains("ocl_image"));
+        names.retain(|name| !defines(name, &target));
         assert!(names.is_empty(), "{triple} lacks {names:?}");
     }
 }

@@ -60,6 +60,8 @@ impl Module {
 
     pub fn from_text(text: &str) -> Result<Module, String> {
         let (buffer, mut module, mut message) = (copy_to_buffer(text.as_bytes()), null_mut(), null_mut());
+        // clang leaves the context discarding names, and the parser refuses such a one.
+        ffi!(LLVMContextSetDiscardValueNames(current(), 0));
         let failed = ffi!(llvm_sys::ir_reader::LLVMParseIRInContext2(current(), buffer, &mut module, &mut message));
         ffi!(LLVMDisposeMemoryBuffer(buffer));
         if failed != 0 { Err(owned_text(message)) } else { Ok(Module(module)) }

@@ -10,7 +10,7 @@ mod variables;
 use amdocl_abi::program::{Ir, Linkage, Program, Variables};
 use amdocl_abi::target::Target;
 
-pub use signature::{signatures, type_name};
+pub use signature::{IMAGE_TYPES, signatures, type_name};
 pub use variables::{Block, address_through_block};
 
 use crate::llvm::{Module, Value};

@@ -2,12 +2,23 @@
 
 use std::collections::HashSet;
 
-use amdocl_abi::kernel::{Argument, ArgumentKind, Qualifiers, Signature};
+use amdocl_abi::kernel::{Argument, ArgumentKind, ImageAccess, Qualifiers, Signature};
 
 use crate::llvm::{Module, Note, Place, Type, TypeKind, Value};
 
 /// Far above what any device takes; it keeps offsets within 32 bits.
 const MAX_BLOCK_BYTES: u64 = 1 << 30;
+
+pub const IMAGE_TYPES: [&str; 8] = [
+    "image1d_t",
+    "image1d_array_t",
+    "image1d_buffer_t",
+    "image2d_t",
+    "image2d_array_t",
+    "image2d_depth_t",
+    "image2d_array_depth_t",
+    "image3d_t",
+];
 
 pub fn signatures(module: &Module) -> Result<Vec<Signature>, String> {
     let mut printing = HashSet::new();
@@ -23,8 +34,9 @@ pub fn signatures(module: &Module) -> Result<Vec<Signature>, String> {
 fn signature(module: &Module, kernel: Value, prints: bool) -> Result<Signature, String> {
     let layout = module.layout();
     let spaces = numbers(kernel, "kernel_arg_addr_space");
-    let [names, type_names, base_types, qualifiers] =
-        ["name", "type", "base_type", "type_qual"].map(|what| kernel.notes(&format!("kernel_arg_{what}")));
+    let [names, type_names, base_types, qualifiers, accesses] =
+        ["name", "type", "base_type", "type_qual", "access_qual"]
+            .map(|what| kernel.notes(&format!("kernel_arg_{what}")));
     let mut arguments = Vec::new();
     let mut end = 0u64;
     for (index, parameter) in kernel.parameters().into_iter().enumerate() {
@@ -34,8 +46,13 @@ fn signature(module: &Module, kernel: Value, prints: bool) -> Result<Signature, 
         let place = Place::Parameter(index as u32);
         let in_memory = kernel.type_attribute(place, "byval").or_else(|| kernel.type_attribute(place, "byref"));
         let ty = in_memory.unwrap_or(parameter.ty());
-        let is_handle = ty.kind() == TypeKind::Other || qualified("pipe") || is_handle_name(&text(&base_types));
+        let base_type = text(&base_types);
+        let is_handle = ty.kind() == TypeKind::Other || qualified("pipe") || base_type == "queue_t";
         let kind = match (ty.address_space(), spaces.get(index)) {
+            _ if IMAGE_TYPES.contains(&&*base_type) && layout.size(ty) == 8 => {
+                Some(ArgumentKind::Image(image_access(&text(&accesses))))
+            }
+            _ if base_type == "sampler_t" && layout.size(ty) <= 8 => Some(ArgumentKind::Sampler),
             _ if is_handle => None,
             (None, _) => Some(ArgumentKind::Value),
             (_, Some(1)) => Some(ArgumentKind::Global),
@@ -80,9 +97,12 @@ fn signature(module: &Module, kernel: Value, prints: bool) -> Result<Signature, 
     })
 }
 
-fn is_handle_name(name: &str) -> bool {
-    let is_image = ["image1d", "image2d", "image3d"].iter().any(|image| name.starts_with(image));
-    (is_image && name.ends_with("_t")) || matches!(name, "sampler_t" | "queue_t")
+fn image_access(qualifier: &str) -> ImageAccess {
+    match qualifier {
+        "write_only" => ImageAccess::WriteOnly,
+        "read_write" => ImageAccess::ReadWrite,
+        _ => ImageAccess::ReadOnly,
+    }
 }
 
 fn numbers(kernel: Value, name: &str) -> Vec<u32> {

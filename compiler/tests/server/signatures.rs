@@ -47,10 +47,15 @@ fn groups_are_uniform_before_2_0_or_on_request() {
 }
 
 #[test]
-fn an_argument_that_the_device_cannot_take_is_named() {
+fn images_and_samplers_are_known_through_typedefs() {
+    use amdocl_abi::kernel::ArgumentKind::*;
+    use amdocl_abi::kernel::ImageAccess::*;
+    let text = "typedef image2d_t Picture; typedef sampler_t Way;
+                kernel void k(Picture a, Way b, write_only image3d_t c, read_write image1d_buffer_t d) {}";
     for compiler in Compiler::both() {
-        let log = compiler.refusal(Job::Build(source("kernel void k(read_only image2d_t picture) {}", "")));
-        assert_has(&log, "'image2d_t' ('picture' of kernel 'k')");
+        let program = compiler.build(text, "-cl-std=CL3.0");
+        let kinds: Vec<_> = program.kernels[0].arguments.iter().map(|argument| argument.kind).collect();
+        assert_eq!(kinds, [Image(ReadOnly), Sampler, Image(WriteOnly), Image(ReadWrite)]);
     }
 }
 

@@ -49,7 +49,7 @@ fn a_refusal_names_the_instruction_and_the_fault() {
         ("OpSMod %int %a %c3", "OpSMod %int %a %f3", "OpSMod", "found float"),
         ("OpSMod %int %a %c3", "OpSMod %int %a %later", "OpSMod", "is not a value here"),
         ("OpSMod %int %a %c3", "OpDPdx %float %f3", "OpDPdx", "does not support"),
-        ("OpTypeBool", "OpTypeSampler", "OpTypeSampler", "does not support"),
+        ("OpTypeBool", "OpTypeNamedBarrier", "OpTypeNamedBarrier", "does not support"),
         ("%sum 1", "%sum 2", "OpCompositeExtract", "has no member 2"),
         ("OpFMod %float %real %f3", "OpFMod %float %real %out", "OpFMod", "no matching function"),
         ("OpFunctionEnd", "", "OpFunction", "does not end"),

@@ -5,7 +5,7 @@ use super::{BUFFER_ASSERTS, bits};
 use crate::api::launch::read_range;
 use crate::api::pointers::properties;
 use crate::api::prelude::*;
-use crate::api::{svm, transfer};
+use crate::api::{image_transfer, svm, transfer};
 use crate::platform::{CommandBuffer, Transfer};
 
 /// Checks the arguments that every command has.
@@ -60,26 +60,19 @@ record! {
     clCommandFillBufferKHR(to: cl_mem, pattern: *const c_void, pattern_size: usize, offset: usize, size: usize)
         => transfer::fill_buffer;
     clCommandCopyImageKHR(from: cl_mem, to: cl_mem, from_origin: Triple, to_origin: Triple, region: Triple)
-        => copy_image;
+        => image_transfer::copy_image;
     clCommandCopyImageToBufferKHR(from: cl_mem, to: cl_mem, origin: Triple, region: Triple, offset: usize)
-        => copy_image;
+        => image_transfer::copy_image_to_buffer;
     clCommandCopyBufferToImageKHR(from: cl_mem, to: cl_mem, offset: usize, origin: Triple, region: Triple)
-        => copy_image;
-    clCommandFillImageKHR(to: cl_mem, color: *const c_void, origin: Triple, region: Triple) => fill_image;
+        => image_transfer::copy_buffer_to_image;
+    clCommandFillImageKHR(to: cl_mem, color: *const c_void, origin: Triple, region: Triple)
+        => image_transfer::fill_image;
     clCommandSVMMemcpyKHR(to: *mut c_void, from: *const c_void, size: usize) => svm_copy;
     clCommandSVMMemFillKHR(to: *mut c_void, pattern: *const c_void, pattern_size: usize, size: usize) => svm::svm_fill;
 }
 
 fn barrier(_: &Queue) -> Result<Transfer<'static>> {
     Ok(Transfer::nothing(CL_COMMAND_BARRIER))
-}
-
-fn copy_image<A, B>(queue: &Queue, from: cl_mem, to: cl_mem, _: A, place: Triple, _: B) -> Result<Transfer<'static>> {
-    fill_image(queue, from, to, place, place)
-}
-
-fn fill_image(_: &Queue, _: cl_mem, _: *const c_void, _: Triple, _: Triple) -> Result<Transfer<'static>> {
-    Err(error!(CL_INVALID_OPERATION, "the driver does not support images"))
 }
 
 unsafe fn svm_copy(queue: &Queue, to: *mut c_void, from: *const c_void, size: usize) -> Result<Transfer<'static>> {

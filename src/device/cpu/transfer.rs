@@ -74,24 +74,17 @@ impl Transfer {
     /// # Safety
     /// Both sides are alive.
     pub unsafe fn run(&self, blocks: Range<u64>) {
-        let [row_bytes, rows, slices] = self.extent;
-        let Range { start: mut done, end } = bytes_of(blocks, row_bytes * rows * slices);
-        while done < end {
-            let (row, x) = (done / row_bytes, done % row_bytes);
-            let at =
-                |side: &Place| side.address as usize + row / rows * side.slice_pitch + row % rows * side.row_pitch + x;
-            let bytes = (row_bytes - x).min(end - done);
+        each_run(blocks, self.extent, usize::MAX, |at, bytes| {
             // SAFETY: this is part of one row of each side, and the sides do not overlap.
-            unsafe { self.stores.copy(at(&self.from) as *const u8, at(&self.to) as *mut u8, bytes) };
-            done += bytes;
-        }
+            unsafe { self.stores.copy(at(&self.from), at(&self.to), bytes) }
+        });
         self.stores.finish();
     }
 }
 
 pub struct Fill {
-    address: u64,
-    bytes: usize,
+    to: Place,
+    extent: [usize; 3],
     /// The pattern, repeated.
     line: [u8; 128],
     stores: Stores,
@@ -99,12 +92,22 @@ pub struct Fill {
 
 impl Fill {
     pub fn new(address: u64, bytes: usize, pattern: &[u8], cache_bytes: u64) -> Fill {
+        Fill::of_rows(
+            Place { address, row_pitch: 0, slice_pitch: 0, on_host: false },
+            [bytes, 1, 1],
+            pattern,
+            cache_bytes,
+        )
+    }
+
+    /// A row's length is a multiple of the pattern's period, so blocks and rows alike start where the pattern does.
+    pub fn of_rows(to: Place, extent: [usize; 3], pattern: &[u8], cache_bytes: u64) -> Fill {
         let line = std::array::from_fn(|index| pattern[index & (pattern.len() - 1)]);
-        Fill { address, bytes, line, stores: Stores::choose(bytes, cache_bytes) }
+        Fill { to, extent, line, stores: Stores::choose(extent.iter().product(), cache_bytes) }
     }
 
     pub fn split(&self) -> Split {
-        split(self.bytes)
+        split(self.extent.iter().product())
     }
 
     /// # Safety
@@ -112,13 +115,25 @@ impl Fill {
     pub unsafe fn run(&self, blocks: Range<u64>) {
         let page = [self.line; 32];
         let page = page.as_flattened();
-        let range = bytes_of(blocks, self.bytes);
-        for offset in range.clone().step_by(page.len()) {
-            let to = (self.address as usize + offset) as *mut u8;
-            // SAFETY: the destination lies within the caller's range.
-            unsafe { self.stores.copy(page.as_ptr(), to, page.len().min(range.end - offset)) };
-        }
+        each_run(blocks, self.extent, page.len(), |at, bytes| {
+            // SAFETY: the destination lies within one of the caller's rows.
+            unsafe { self.stores.copy(page.as_ptr(), at(&self.to), bytes) }
+        });
         self.stores.finish();
+    }
+}
+
+/// Visits the part of a box that is in `blocks`, in runs of up to `most` bytes of one row. `visit` gets a function
+/// that finds the run on a side, and its length.
+fn each_run(blocks: Range<u64>, extent: [usize; 3], most: usize, visit: impl Fn(&dyn Fn(&Place) -> *mut u8, usize)) {
+    let [row_bytes, rows, slices] = extent;
+    let Range { start: mut done, end } = bytes_of(blocks, row_bytes * rows * slices);
+    while done < end {
+        let (row, x) = (done / row_bytes, done % row_bytes);
+        let at = |side: &Place| side.address as usize + row / rows * side.slice_pitch + row % rows * side.row_pitch + x;
+        let bytes = (row_bytes - x).min(end - done).min(most);
+        visit(&|side| at(side) as *mut u8, bytes);
+        done += bytes;
     }
 }
 

@@ -114,6 +114,7 @@ impl Batch {
             Command::Copy { from, to, extent } => Action::Copy(Transfer::new(from, to, extent, cache_bytes)),
             Command::Fill { address, bytes, pattern } => Action::Fill(Fill::new(address, bytes, pattern, cache_bytes)),
             Command::Replay(replay) => Action::Replay(replay.clone(), is_timed),
+            Command::FillRect { to, extent, pattern } => Action::Fill(Fill::of_rows(to, extent, &pattern, cache_bytes)),
             Command::Call { function, argument } => Action::Call(function, argument as usize),
         }
     }

@@ -32,7 +32,10 @@ kernel void amdocl_copy(global const uchar *from, ulong from_row_pitch, ulong fr
 }
 
 // The pattern is repeated to 128 bytes.
-kernel void amdocl_fill(global const uchar *pattern, global uchar *to, ulong bytes) {
-    EACH(chunk, 0, (bytes + 15) / 16)
-        move(to + 16 * chunk, pattern + 16 * (chunk % 8), bytes - 16 * chunk);
+kernel void amdocl_fill(global const uchar *pattern, global uchar *to, ulong row_pitch, ulong slice_pitch,
+                        ulong width, ulong rows, ulong slices) {
+    EACH(slice, 2, slices)
+    EACH(row, 1, rows)
+    EACH(chunk, 0, (width + 15) / 16)
+        move(to + slice * slice_pitch + row * row_pitch + 16 * chunk, pattern + 16 * (chunk % 8), width - 16 * chunk);
 }

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::kernel::{self, Home, Kernel};
 use super::launch::Launcher;
 use super::open::Gpu;
+use super::rect::linear;
 use crate::device::{Executable, Grid, Launch, Place, Result};
 use crate::settings;
 
@@ -41,9 +42,16 @@ pub trait Blit: Launcher {
     }
 
     fn fill(&mut self, address: u64, bytes: u64, pattern: &[u8]) -> Result<Self::Sent> {
+        self.fill_rows(linear(address, false), [bytes as usize, 1, 1], pattern)
+    }
+
+    fn fill_rows(&mut self, to: Place, extent: [usize; 3], pattern: &[u8]) -> Result<Self::Sent> {
         let mut repeated = self.constant_buffer(PATTERN_BYTES)?;
         (0..PATTERN_BYTES).step_by(pattern.len()).for_each(|offset| repeated.write(offset, pattern));
-        self.run_blit(&self.gpu().blitter().fill, &[repeated.address(), address, bytes], [bytes as usize, 1, 1])
+        let [width, rows, slices] = extent.map(|size| size as u64);
+        let arguments =
+            [repeated.address(), to.address, to.row_pitch as u64, to.slice_pitch as u64, width, rows, slices];
+        self.run_blit(&self.gpu().blitter().fill, &arguments, extent)
     }
 
     fn run_blit(&mut self, kernel: &Arc<dyn Executable>, words: &[u64], extent: [usize; 3]) -> Result<Self::Sent> {

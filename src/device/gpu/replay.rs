@@ -42,6 +42,7 @@ impl Plan {
             }
             Command::Copy { from, to, extent } => prebuilt.blit(from, to, extent)?,
             Command::Fill { address, bytes, pattern } => prebuilt.fill(address, bytes as u64, pattern)?,
+            Command::FillRect { to, extent, pattern } => prebuilt.fill_rows(to, extent, &pattern)?,
             Command::Launch(ref launch) => prebuilt.launch(launch)?,
             Command::Call { .. } | Command::Replay(_) => unreachable!("the command cannot be recorded"),
         }

@@ -111,6 +111,7 @@ impl Stream for GpuStream {
                     Command::Fill { address, bytes, pattern } => drop(batch.fill(address, bytes as u64, pattern)?),
                     // SAFETY: the caller keeps the memory alive.
                     Command::Replay(replay) => unsafe { batch.replay(replay) }?,
+                    Command::FillRect { to, extent, pattern } => drop(batch.fill_rows(to, extent, &pattern)?),
                     Command::Call { .. } => return Err(Error::OutOfResources("a GPU runs no native kernel".into())),
                 }
             }

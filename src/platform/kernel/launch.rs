@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use amdocl_abi::kernel::ArgumentKind;
+use amdocl_abi::kernel::{ArgumentKind, ImageAccess};
 use opencl_sys::*;
 use smallvec::SmallVec;
 
@@ -116,13 +116,16 @@ impl Kernel {
                 }
                 Binding::Buffer(buffer) => {
                     let buffer = buffer.upgrade().ok_or_else(|| refuse("is a buffer that has been released"))?;
-                    let may_write = argument.kind == ArgumentKind::Global && buffer.flags.kernel_writes();
+                    let may_write = match argument.kind {
+                        ArgumentKind::Image(access) => access != ImageAccess::ReadOnly,
+                        kind => kind != ArgumentKind::Constant && buffer.flags.kernel_writes(),
+                    };
                     snapshot.uses.push(Use::whole(
                         buffer,
                         queue.domain,
                         if may_write { Access::Update } else { Access::Read },
                     ));
-                    snapshot.uses[snapshot.uses.len() - 1].buffer.address(queue.domain)?
+                    snapshot.uses[snapshot.uses.len() - 1].buffer.argument(queue.domain)?
                 }
             };
             slot(&mut snapshot.block, argument).copy_from_slice(&address.to_le_bytes()[..argument.size as usize]);

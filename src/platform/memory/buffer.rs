@@ -9,6 +9,7 @@ use opencl_sys::*;
 use super::storage::Storage;
 use super::{Access, Flags, Rect};
 use crate::platform::domain::{DomainId, HOST};
+use crate::platform::image::Image;
 use crate::platform::object::{Borrowed, Kind};
 use crate::platform::sync::Mutex;
 use crate::platform::worker::Destructors;
@@ -34,6 +35,7 @@ pub struct Buffer {
 /// What the bytes are to the application. Coherence, mappings, migration and lifetime are the same for all roles.
 pub enum Role {
     Plain,
+    Image(Box<Image>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,7 +43,8 @@ pub struct Mapping {
     pub address: u64,
     /// Within the buffer.
     pub range: Range<usize>,
-    pub writes: bool,
+    /// What the host's replica has undergone once the mapping ends.
+    pub access: Access,
 }
 
 // SAFETY: `repr(C)` with the header first, and only `Buffer::view` makes one.
@@ -91,7 +94,7 @@ impl Buffer {
             "`size` is {size}, and must be 1 to {limit}"
         );
         ensure!(
-            host.is_null() != flags.intersects(Flags::USE_HOST_PTR | Flags::COPY_HOST_PTR),
+            host.is_null() != flags.takes_host_pointer(),
             CL_INVALID_HOST_PTR,
             "`host_ptr` must be given exactly when `flags` has CL_MEM_USE_HOST_PTR or CL_MEM_COPY_HOST_PTR"
         );
@@ -157,6 +160,7 @@ impl Buffer {
     pub fn object_type(&self) -> cl_mem_object_type {
         match &self.role {
             Role::Plain => CL_MEM_OBJECT_BUFFER,
+            Role::Image(image) => image.layout.kind,
         }
     }
 
@@ -184,6 +188,14 @@ impl Buffer {
 
     pub(in crate::platform) fn address(&self, domain: DomainId) -> Result<u64> {
         Ok(self.storage.address(domain)? + self.range.start as u64)
+    }
+
+    /// What a kernel argument holds.
+    pub(in crate::platform) fn argument(&self, domain: DomainId) -> Result<u64> {
+        match &self.role {
+            Role::Image(image) => image.descriptor_address(self, domain),
+            _ => self.address(domain),
+        }
     }
 
     pub(in crate::platform) fn check_holds(&self, Rect { span, .. }: &Rect) -> Result<()> {

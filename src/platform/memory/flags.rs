@@ -44,7 +44,7 @@ impl Flags {
     }
 
     /// The flags of a view that asks for `self`: it may narrow its parent's access, and inherits the rest.
-    pub(super) fn within(self, parent: Flags) -> Result<Flags> {
+    pub(in crate::platform) fn within(self, parent: Flags) -> Result<Flags> {
         ensure!(
             !self.intersects(BACKING),
             CL_INVALID_VALUE,
@@ -60,7 +60,11 @@ impl Flags {
         Ok(flags)
     }
 
-    fn kernel_reads(self) -> bool {
+    pub fn takes_host_pointer(self) -> bool {
+        self.intersects(Flags::USE_HOST_PTR | Flags::COPY_HOST_PTR)
+    }
+
+    pub fn kernel_reads(self) -> bool {
         !self.contains(Flags::WRITE_ONLY)
     }
 

@@ -50,11 +50,20 @@ impl Rect {
             CL_INVALID_VALUE,
             "`{side}_slice_pitch` {slice_pitch} must be a multiple of the row pitch {row_pitch}, and at least {slice}"
         );
-        let offset =
-            |[x, y, z]: [usize; 3]| x.checked_add(y.checked_mul(row_pitch)?)?.checked_add(z.checked_mul(slice_pitch)?);
-        let start = offset(origin).ok_or_else(overflow)?;
-        let end = offset([extent[0], extent[1] - 1, extent[2] - 1]).and_then(|bytes| bytes.checked_add(start));
-        Ok(Rect { span: start..end.ok_or_else(overflow)?, extent, row_pitch, slice_pitch })
+        Rect::at(offset(origin, row_pitch, slice_pitch).ok_or_else(overflow)?, extent, row_pitch, slice_pitch)
+    }
+
+    /// No size is 0, and the pitches leave room for a row and a slice.
+    pub(in crate::platform) fn at(
+        start: usize,
+        extent: [usize; 3],
+        row_pitch: usize,
+        slice_pitch: usize,
+    ) -> Result<Rect> {
+        let bytes = offset([extent[0], extent[1] - 1, extent[2] - 1], row_pitch, slice_pitch);
+        let end = bytes.and_then(|bytes| bytes.checked_add(start));
+        let end = end.ok_or_else(|| error!(CL_INVALID_VALUE, "the origin, `region` and the pitches overflow"))?;
+        Ok(Rect { span: start..end, extent, row_pitch, slice_pitch })
     }
 
     /// Whether every byte of the span belongs to the box.
@@ -92,9 +101,13 @@ impl Rect {
     }
 
     /// In ascending order.
-    fn rows(&self, base: usize) -> impl Iterator<Item = Range<usize>> {
+    pub(in crate::platform) fn rows(&self, base: usize) -> impl Iterator<Item = Range<usize>> {
         let [bytes, rows, slices] = self.extent;
         let starts = (0..slices).flat_map(move |z| (0..rows).map(move |y| z * self.slice_pitch + y * self.row_pitch));
         starts.map(move |start| base + self.span.start + start).map(move |start| start..start + bytes)
     }
+}
+
+fn offset([x, y, z]: [usize; 3], row_pitch: usize, slice_pitch: usize) -> Option<usize> {
+    x.checked_add(y.checked_mul(row_pitch)?)?.checked_add(z.checked_mul(slice_pitch)?)
 }

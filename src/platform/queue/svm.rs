@@ -125,7 +125,8 @@ impl Queue {
         let used = span.used(HOST, map_access(flags)?)?.filter(|used| used.buffer.storage.is_replicated());
         let event = self.enqueue(&Work::new(CL_COMMAND_SVM_MAP, Action::Nothing, used.as_slice()), request)?;
         if let Some(Use { buffer, range, .. }) = used {
-            buffer.add_mapping(Mapping { address: span.address, range, writes: flags != CL_MAP_READ });
+            let access = if flags == CL_MAP_READ { Access::Read } else { Access::Overwrite };
+            buffer.add_mapping(Mapping { address: span.address, range, access });
         }
         Ok(event)
     }

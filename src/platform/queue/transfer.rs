@@ -1,10 +1,11 @@
-//! Commands on buffers: read, write, copy, fill, map and migrate.
+//! Commands on the bytes of memory objects: read, write, copy, fill, map and migrate.
 
 use std::ffi::c_void;
+use std::ops::Range;
 use std::sync::Arc;
 
 use opencl_sys::*;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{Action, Queue, Request, Use, Work};
 use crate::device::Place;
@@ -13,6 +14,7 @@ use crate::platform::memory::{Access, Mapping};
 use crate::platform::{Buffer, Event, Rect, Result};
 
 type Enqueued = Result<Option<Arc<Event>>>;
+pub(super) type Uses = SmallVec<[Use; 2]>;
 
 /// The application's side of a read or a write.
 pub struct HostPointer(Place);
@@ -32,7 +34,7 @@ impl HostPointer {
 pub struct Transfer<'a> {
     pub(super) command: cl_command_type,
     pub(super) action: Action<'a>,
-    pub(super) uses: SmallVec<[Use; 2]>,
+    pub(super) uses: Uses,
 }
 
 impl<'a> Transfer<'a> {
@@ -43,9 +45,10 @@ impl<'a> Transfer<'a> {
         rect: &Rect,
         to: HostPointer,
     ) -> Result<Self> {
-        let (from, used) = queue.locate(buffer, rect, Access::Read)?;
+        let mut uses = Uses::new();
+        let from = queue.locate(buffer, rect, Access::Read, &mut uses)?;
         check_host_access(buffer, true, false)?;
-        Ok(Transfer::between(queue, command, from, to.0, rect, smallvec![used]))
+        Ok(Transfer::between(queue, command, from, to.0, rect, uses))
     }
 
     pub fn write(
@@ -55,9 +58,10 @@ impl<'a> Transfer<'a> {
         rect: &Rect,
         from: HostPointer,
     ) -> Result<Self> {
-        let (to, used) = queue.locate(buffer, rect, writing(rect))?;
+        let mut uses = Uses::new();
+        let to = queue.locate(buffer, rect, Access::Overwrite, &mut uses)?;
         check_host_access(buffer, false, true)?;
-        Ok(Transfer::between(queue, command, from.0, to, rect, smallvec![used]))
+        Ok(Transfer::between(queue, command, from.0, to, rect, uses))
     }
 
     /// The two boxes have the same extent.
@@ -67,8 +71,9 @@ impl<'a> Transfer<'a> {
         (source, source_rect): (&Arc<Buffer>, &Rect),
         (target, target_rect): (&Arc<Buffer>, &Rect),
     ) -> Result<Self> {
-        let (from, read) = queue.locate(source, source_rect, Access::Read)?;
-        let (to, written) = queue.locate(target, target_rect, writing(target_rect))?;
+        let mut uses = Uses::new();
+        let from = queue.locate(source, source_rect, Access::Read, &mut uses)?;
+        let to = queue.locate(target, target_rect, Access::Overwrite, &mut uses)?;
         ensure!(
             command != CL_COMMAND_COPY_BUFFER_RECT
                 || !Arc::ptr_eq(source, target)
@@ -79,11 +84,12 @@ impl<'a> Transfer<'a> {
         let overlaps = Arc::ptr_eq(&source.storage, &target.storage)
             && source_rect.overlaps(source.range.start, target_rect, target.range.start);
         ensure!(!overlaps, CL_MEM_COPY_OVERLAP, "the source and destination regions overlap");
-        Ok(Transfer::between(queue, command, from, to, source_rect, smallvec![read, written]))
+        Ok(Transfer::between(queue, command, from, to, source_rect, uses))
     }
 
     pub fn fill(queue: &Queue, buffer: &Arc<Buffer>, rect: &Rect, pattern: &'a [u8]) -> Result<Self> {
-        let (Place { address, .. }, used) = queue.locate(buffer, rect, Access::Overwrite)?;
+        let mut uses = Uses::new();
+        let Place { address, .. } = queue.locate(buffer, rect, Access::Overwrite, &mut uses)?;
         let (offset, bytes, period) = (rect.span.start, rect.span.len(), pattern.len());
         ensure!(
             offset.is_multiple_of(period) && bytes.is_multiple_of(period),
@@ -94,7 +100,18 @@ impl<'a> Transfer<'a> {
             return Ok(Transfer::nothing(CL_COMMAND_FILL_BUFFER));
         }
         let action = Action::Fill { address, bytes, pattern: pattern.into() };
-        Ok(Transfer { command: CL_COMMAND_FILL_BUFFER, action, uses: smallvec![used] })
+        Ok(Transfer { command: CL_COMMAND_FILL_BUFFER, action, uses })
+    }
+
+    pub fn fill_image(queue: &Queue, image: &Arc<Buffer>, rect: &Rect, pixel: &[u8]) -> Result<Self> {
+        let mut uses = Uses::new();
+        let to = queue.locate(image, rect, Access::Overwrite, &mut uses)?;
+        let action = Action::FillRect {
+            to,
+            extent: rect.extent,
+            pattern: std::array::from_fn(|index| pixel[index % pixel.len()]),
+        };
+        Ok(Transfer { command: CL_COMMAND_FILL_IMAGE, action, uses })
     }
 
     pub fn enqueue(self, queue: &Arc<Queue>, request: &Request<'_>) -> Enqueued {
@@ -109,14 +126,7 @@ impl<'a> Transfer<'a> {
         Transfer { command, action: Action::Nothing, uses: SmallVec::new() }
     }
 
-    fn between(
-        queue: &Queue,
-        command: cl_command_type,
-        from: Place,
-        to: Place,
-        rect: &Rect,
-        uses: SmallVec<[Use; 2]>,
-    ) -> Self {
+    fn between(queue: &Queue, command: cl_command_type, from: Place, to: Place, rect: &Rect, uses: Uses) -> Self {
         if rect.span.is_empty() {
             return Transfer::nothing(command);
         }
@@ -131,6 +141,7 @@ impl Queue {
     /// A mapping is the buffer's replica on the host, which is the only replica that the CPU device has.
     pub fn map(
         self: &Arc<Self>,
+        command: cl_command_type,
         buffer: &Arc<Buffer>,
         rect: &Rect,
         flags: cl_map_flags,
@@ -143,9 +154,10 @@ impl Queue {
         check_host_access(buffer, flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0)?;
 
         let address = buffer.address(HOST)? + rect.span.start as u64;
-        let used = Use::new(buffer.clone(), &rect.span, HOST, access);
-        let event = self.enqueue(&Work::new(CL_COMMAND_MAP_BUFFER, Action::Nothing, &[used]), request)?;
-        buffer.add_mapping(Mapping { address, range: rect.span.clone(), writes: flags != CL_MAP_READ });
+        let used = Use::new(buffer.clone(), &rect.span, HOST, if rect.is_dense() { access } else { Access::Read });
+        let event = self.enqueue(&Work::new(command, Action::Nothing, &[used]), request)?;
+        let access = if flags == CL_MAP_READ { Access::Read } else { writing(rect) };
+        buffer.add_mapping(Mapping { address, range: rect.span.clone(), access });
         Ok((address as *mut c_void, event))
     }
 
@@ -166,7 +178,8 @@ impl Queue {
         mapping: Mapping,
         request: &Request<'_>,
     ) -> Enqueued {
-        let written = mapping.writes.then(|| Use::new(buffer.clone(), &mapping.range, HOST, Access::Overwrite));
+        let written =
+            (mapping.access != Access::Read).then(|| Use::new(buffer.clone(), &mapping.range, HOST, mapping.access));
         self.enqueue(&Work::new(command, Action::Nothing, written.as_slice()), request)
             .inspect_err(|_| buffer.add_mapping(mapping))
     }
@@ -186,8 +199,8 @@ impl Queue {
         self.enqueue(&Work::new(CL_COMMAND_MIGRATE_MEM_OBJECTS, Action::Nothing, &uses), request)
     }
 
-    /// Where this queue's device finds a box of a buffer.
-    fn locate(&self, buffer: &Arc<Buffer>, rect: &Rect, access: Access) -> Result<(Place, Use)> {
+    /// Where this queue's device finds a box of a buffer, which the command reads or overwrites.
+    fn locate(&self, buffer: &Arc<Buffer>, rect: &Rect, access: Access, uses: &mut Uses) -> Result<Place> {
         self.context.check_owns(&**buffer, "the buffer")?;
         buffer.check_holds(rect)?;
         ensure!(
@@ -195,7 +208,16 @@ impl Queue {
             CL_INVALID_OPERATION,
             "the destination is immutable"
         );
-        Ok((rect.place(buffer.address(self.domain)?, false), Use::new(buffer.clone(), &rect.span, self.domain, access)))
+        let using = |range: &Range<usize>, access| Use::new(buffer.clone(), range, self.domain, access);
+        if access == Access::Read || rect.is_dense() {
+            uses.push(using(&rect.span, access));
+        } else if self.domain != HOST && buffer.map_count() > 0 {
+            // The application may be writing between these rows, so the device must not claim those bytes.
+            uses.extend(rect.rows(0).map(|row| using(&row, access)));
+        } else {
+            uses.push(using(&rect.span, writing(rect)));
+        }
+        Ok(rect.place(buffer.address(self.domain)?, false))
     }
 }
 

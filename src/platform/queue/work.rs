@@ -34,6 +34,11 @@ pub enum Action<'a> {
         bytes: usize,
         pattern: Cow<'a, [u8]>,
     },
+    FillRect {
+        to: Place,
+        extent: [usize; 3],
+        pattern: [u8; 16],
+    },
     Launch {
         kernel: Cow<'a, Arc<Loaded>>,
         arguments: Cow<'a, [u8]>,
@@ -97,6 +102,7 @@ impl<'a> Work<'a> {
             Action::Fill { address, bytes, ref pattern } => {
                 Action::Fill { address, bytes, pattern: pattern.to_vec().into() }
             }
+            Action::FillRect { to, extent, pattern } => Action::FillRect { to, extent, pattern },
             Action::Launch { ref kernel, ref arguments, grid, local_bytes } => Action::Launch {
                 kernel: Cow::Owned(Arc::clone(kernel)),
                 arguments: arguments.to_vec().into(),
@@ -125,6 +131,7 @@ impl<'a> Work<'a> {
             Action::Nothing => return None,
             Action::Copy { from, to, extent } => Command::Copy { from, to, extent },
             Action::Fill { address, bytes, ref pattern } => Command::Fill { address, bytes, pattern },
+            Action::FillRect { to, extent, pattern } => Command::FillRect { to, extent, pattern },
             Action::Launch { ref kernel, ref arguments, grid, local_bytes } => Command::Launch(Launch {
                 kernel: &kernel.executable,
                 arguments,
@@ -144,7 +151,7 @@ impl<'a> Work<'a> {
             Action::Launch { kernel, .. } => keep(Arc::<Loaded>::clone(kernel)),
             Action::Replay { recorded, .. } => keep(recorded.clone()),
             Action::Call { block, .. } => keep(block.clone()),
-            Action::Nothing | Action::Copy { .. } | Action::Fill { .. } => {}
+            Action::Nothing | Action::Copy { .. } | Action::Fill { .. } | Action::FillRect { .. } => {}
         }
     }
 }

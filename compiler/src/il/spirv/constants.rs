@@ -37,6 +37,7 @@ impl<'a> Reader<'a> {
                 let members = self.all_operands(operands)?;
                 self.construct(llvm, &members)?
             }
+            Op::ConstantSampler => self.constant_sampler(operands)?,
             // Undefined values often stand for padding, which must not spoil its neighbours.
             Op::ConstantNull | Op::Undef => llvm.zero(),
             Op::SpecConstantOp => {

@@ -2,6 +2,7 @@
 
 use spirv::{Decoration, ExecutionMode, FunctionParameterAttribute as Attribute};
 
+use super::images::Handle;
 use super::operation::{Words, require};
 use super::types::sized;
 use super::{Id, Reader, Result, Ty};
@@ -27,7 +28,10 @@ impl Reader<'_> {
         let words =
             |what| self.preamble.argument_words.get(&format!("{what}.{name}")).map(|list| list.split_terminator(','));
         for (parameter, word) in parameters.iter_mut().zip(words("kernel_arg_type").into_iter().flatten()) {
-            parameter.type_name = word.into();
+            // Images and samplers are known by their type's own name, so a typedef cannot stand for it.
+            if parameter.access.is_empty() && parameter.type_name != "sampler_t" {
+                parameter.type_name = word.into();
+            }
         }
         for (parameter, word) in parameters.iter_mut().zip(words("kernel_arg_type_qual").into_iter().flatten()) {
             parameter.qualifiers = word.into();
@@ -46,7 +50,12 @@ impl Reader<'_> {
     fn parameter(&self, id: Id, ty: Ty) -> Result<Parameter> {
         let has = |attribute| self.preamble.has_attribute(id, attribute);
         let (passing, type_name) = match ty.pointer.map(|_| self.pointee(ty)).transpose()? {
-            None => (Passing::Plain, type_name(ty.llvm, true)),
+            None => match ty.handle {
+                Some(Handle::Image(image)) => (Passing::Plain, image.name.into()),
+                Some(Handle::Sampler) => (Passing::Plain, "sampler_t".into()),
+                Some(Handle::Sampled(_)) => return Err(format!("a kernel cannot take the sampled image %{id}")),
+                None => (Passing::Plain, type_name(ty.llvm, true)),
+            },
             Some((_, content)) if has(Attribute::ByVal) => (Passing::InMemory(sized(content)?), "struct".into()),
             Some((Space::Private | Space::Generic, _)) => {
                 return Err(format!("a kernel cannot take the pointer %{id}"));
@@ -63,6 +72,7 @@ impl Reader<'_> {
             name: self.preamble.names.get(&id).cloned().unwrap_or_default(),
             type_name,
             qualifiers,
+            access: if let Some(Handle::Image(image)) = ty.handle { image.access.into() } else { String::new() },
             passing,
         })
     }

@@ -12,6 +12,7 @@ mod control;
 mod extended;
 mod functions;
 mod groups;
+mod images;
 mod kernels;
 mod memory;
 mod operation;

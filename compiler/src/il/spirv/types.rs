@@ -2,6 +2,7 @@
 
 use spirv::{Decoration, Op, StorageClass};
 
+use super::images::Handle;
 use super::operation::{Class, Instruction, require};
 use super::{Id, Reader, Result};
 use crate::il::space::Space;
@@ -15,6 +16,7 @@ pub struct Ty {
     pub llvm: Type,
     /// The pointee may be defined later.
     pub pointer: Option<(Space, Id)>,
+    pub handle: Option<Handle>,
 }
 
 impl Reader<'_> {
@@ -39,7 +41,7 @@ impl Reader<'_> {
         let fits = |bytes: Option<u64>| {
             require(bytes.is_some_and(|bytes| bytes <= MAX_TYPE_BYTES), || "it is too large".into())
         };
-        let mut pointer = None;
+        let (mut pointer, handle) = (None, self.handle_type(op, operands)?);
         let llvm = match op {
             Op::TypeVoid => Type::void(),
             Op::TypeBool => Type::int(1),
@@ -76,10 +78,13 @@ impl Reader<'_> {
                 let parameters: Vec<_> = operands.skip(2).0.iter().copied().map(member).collect::<Result<_>>()?;
                 Type::function(if result.is_void() { result } else { sized(result)? }, &parameters)
             }
-            _ => return Ok(false),
+            _ => match handle {
+                Some((llvm, _)) => llvm,
+                None => return Ok(false),
+            },
         };
         let id = operands.get(0)?;
-        let earlier = self.types.insert(id, Ty { llvm, pointer });
+        let earlier = self.types.insert(id, Ty { llvm, pointer, handle: handle.map(|(_, handle)| handle) });
         let is_new = earlier.is_none_or(|earlier| earlier.llvm == llvm && matches!(earlier.pointer, Some((_, 0))));
         require(is_new, || format!("%{id} is defined twice")).map(|()| true)
     }

@@ -1,0 +1,81 @@
+//! What images the devices can have: the device queries, and `cl_ext_image_requirements_info`.
+
+use super::image::check_query_flags;
+use super::pointers::properties;
+use super::prelude::*;
+use crate::platform::image::Format;
+use crate::platform::image::layout::{self, Layout};
+
+const LARGEST_PIXEL_BYTES: usize = 16;
+
+/// The counts of arguments are the specification's least. Only the size of all the arguments is a real limit.
+pub fn device_info(name: cl_device_info, out: InfoOut) -> Result<Answered> {
+    match name {
+        CL_DEVICE_IMAGE_SUPPORT => out.put_bool(true),
+        CL_DEVICE_MAX_READ_IMAGE_ARGS => out.put::<cl_uint>(128),
+        CL_DEVICE_MAX_WRITE_IMAGE_ARGS | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS => out.put::<cl_uint>(64),
+        CL_DEVICE_MAX_SAMPLERS => out.put::<cl_uint>(16),
+        CL_DEVICE_IMAGE_PITCH_ALIGNMENT | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT => out.put::<cl_uint>(1),
+        CL_DEVICE_IMAGE2D_MAX_WIDTH | CL_DEVICE_IMAGE2D_MAX_HEIGHT => out.put::<usize>(layout::MAX_2D_SIZE),
+        CL_DEVICE_IMAGE3D_MAX_WIDTH | CL_DEVICE_IMAGE3D_MAX_HEIGHT | CL_DEVICE_IMAGE3D_MAX_DEPTH => {
+            out.put::<usize>(layout::MAX_3D_SIZE)
+        }
+        CL_DEVICE_IMAGE_MAX_BUFFER_SIZE => out.put::<usize>(layout::MAX_BUFFER_PIXELS),
+        CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => out.put::<usize>(layout::MAX_LAYERS),
+        _ => super::device_info::absent_feature_info(name, out),
+    }
+}
+
+pub unsafe extern "C" fn clGetImageRequirementsInfoEXT(
+    context: cl_context,
+    list: *const cl_mem_properties,
+    flags: cl_mem_flags,
+    format: *const cl_image_format,
+    description: *const cl_image_desc,
+    name: cl_image_requirements_info_ext,
+    capacity: usize,
+    value: *mut c_void,
+    size_ret: *mut usize,
+) -> cl_int {
+    query(context, capacity, value, size_ret, |out| {
+        Context::from_handle(context)?;
+        properties(list, &[], CL_INVALID_PROPERTY)?;
+        check_query_flags(flags)?;
+        let format = format.as_ref().map(|&format| Format::parse(format)).transpose();
+        let format = format.map_err(|why| error!(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "{why}"))?;
+        let (pixel_bytes, description) =
+            (format.map_or(LARGEST_PIXEL_BYTES, Format::pixel_bytes), description.as_ref());
+        let size = || {
+            let layout = description.map(|given| Layout::new(given, pixel_bytes, CL_INVALID_IMAGE_DESCRIPTOR));
+            let layout = layout.transpose().map_err(|why| error!(CL_INVALID_IMAGE_DESCRIPTOR, "{why}"))?;
+            Ok(layout.filter(|_| format.is_some()).map(|layout| layout.bytes))
+        };
+        match name {
+            CL_IMAGE_REQUIREMENTS_BASE_ADDRESS_ALIGNMENT_EXT => size().and_then(|_| out.put::<usize>(1)),
+            CL_IMAGE_REQUIREMENTS_ROW_PITCH_ALIGNMENT_EXT | CL_IMAGE_REQUIREMENTS_SLICE_PITCH_ALIGNMENT_EXT => {
+                size().and_then(|_| out.put::<usize>(pixel_bytes))
+            }
+            CL_IMAGE_REQUIREMENTS_SIZE_EXT => out.put::<usize>(
+                size()?.ok_or_else(|| error!(CL_INVALID_VALUE, "the size needs `image_format` and `image_desc`"))?,
+            ),
+            CL_IMAGE_REQUIREMENTS_MAX_WIDTH_EXT => out.put::<cl_uint>(largest(description, 0)?),
+            CL_IMAGE_REQUIREMENTS_MAX_HEIGHT_EXT => out.put::<cl_uint>(largest(description, 1)?),
+            CL_IMAGE_REQUIREMENTS_MAX_DEPTH_EXT => out.put::<cl_uint>(largest(description, 2)?),
+            CL_IMAGE_REQUIREMENTS_MAX_ARRAY_SIZE_EXT => out.put::<cl_uint>(largest(description, 3)?),
+            _ => unknown(name),
+        }
+    })
+}
+
+/// Without a type of image, the answer holds for all that have the dimension.
+fn largest(description: Option<&cl_image_desc>, dimension: usize) -> Result<cl_uint> {
+    let kind = description.map(|given| given.image_type).filter(|&kind| kind != 0);
+    let limit = layout::limits(kind.unwrap_or(if dimension == 3 {
+        CL_MEM_OBJECT_IMAGE2D_ARRAY
+    } else {
+        CL_MEM_OBJECT_IMAGE3D
+    }))?;
+    let limit =
+        limit[dimension].ok_or_else(|| error!(CL_INVALID_IMAGE_DESCRIPTOR, "`image_type` lacks that dimension"))?;
+    Ok(limit as cl_uint)
+}

@@ -1,0 +1,36 @@
+//! Images, samplers and immutable memory, through the system's loader.
+
+#![allow(clippy::undocumented_unsafe_blocks, reason = "every block is an OpenCL call that the test spells out")]
+#![allow(non_upper_case_globals, reason = "channel orders have the specification's names")]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod creation;
+mod formats;
+mod sampling;
+mod transfers;
+
+use support::Format;
+use support::cl::*;
+
+const OPTIONS: &str = "-cl-std=CL3.0";
+
+const WORDS: Format = [CL_R, CL_UNSIGNED_INT32];
+
+/// The width, height, depth and layers of one small image of each type.
+const SIZES: [[usize; 4]; 5] = [[7, 0, 0, 0], [7, 0, 0, 3], [7, 5, 0, 0], [7, 5, 0, 3], [7, 5, 3, 0]];
+
+#[test]
+fn all_on_a_simulated_gpu() {
+    support::repeat_all_on_simulated_gpu();
+}
+
+/// A seeded source of numbers below a bound.
+fn random(seed: u64) -> impl FnMut(usize) -> usize {
+    let mut state = seed;
+    move |bound| {
+        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (state >> 33) as usize % bound
+    }
+}
