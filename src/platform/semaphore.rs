@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use opencl_sys::*;
 
+use super::event::Dependency;
 use super::object::Kind;
 use super::sync::Mutex;
 use super::{Context, Device, Event, Header, Object, Queue, Request, Result, Work};
@@ -49,8 +50,12 @@ impl Semaphore {
 
     pub fn is_signalled(&self) -> bool {
         let state = self.state.lock();
-        state.signals.iter().any(|signal| signal.is_over())
-            || state.claims.iter().any(|[signal, wait]| signal.is_over() && !wait.is_over())
+        let unconsumed = state.claims.iter().filter(|[_, wait]| !wait.is_over()).map(|[signal, _]| signal);
+        state
+            .signals
+            .iter()
+            .chain(unconsumed)
+            .any(|signal| matches!(signal.dependency_for(&self.device), Dependency::Met))
     }
 
     /// The event that a new wait depends on.

@@ -1,8 +1,10 @@
 //! Recording, replaying and updating command buffers.
 
+use std::ffi::c_void;
+
 use crate::support::cl::*;
-use crate::support::{Change, CommandBuffer, Context, MUTABLE, Session, isolated};
-use crate::{FOLD, fold, fold_kernel};
+use crate::support::{Change, CommandBuffer, Context, MUTABLE, NULL, Session, check, isolated};
+use crate::{FOLD, call, fold, fold_kernel};
 
 const INVALID_COMMAND_BUFFER: cl_int = -1138;
 const INVALID_SYNC_POINT_WAIT_LIST: cl_int = -1139;
@@ -44,7 +46,7 @@ fn an_enqueued_buffer_is_untouched_by_updates_and_releases() {
     let (gate, mut command) = (context.user_event(), std::ptr::null_mut());
     let buffer = CommandBuffer::of(&context.queue(&device, 0), |buffer| command = buffer.launch(&kernel, 8));
     buffer.try_enqueue(&queue, &[&gate]).unwrap();
-    let change = Change { command, arguments: &[(1, &7u32)], offset: &[2], global: &[4], local: &[2] };
+    let change = Change { command, arguments: &[(1, &7u32)], pointers: &[], offset: &[2], global: &[4], local: &[2] };
     buffer.try_update(&[change]).unwrap();
     buffer.enqueue(&queue);
     drop(buffer);
@@ -54,6 +56,44 @@ fn an_enqueued_buffer_is_untouched_by_updates_and_releases() {
     // The application's kernel kept its own arguments.
     queue.launch(&kernel, &[1], &[]);
     assert_eq!(queue.read(&data)[0], fold(1, 1));
+}
+
+#[test]
+fn shared_memory_and_the_hosts_are_read_and_written_at_each_replay() {
+    let session = Session::new();
+    let (context, bytes) = (session.context.raw(), 64 * size_of::<u32>());
+    let [coarse, fine] = [0, CL_MEM_SVM_FINE_GRAIN_BUFFER]
+        .map(|grain| unsafe { clSVMAlloc(context, CL_MEM_READ_WRITE | grain, bytes, 0) });
+    let mut host = [[0u32; 64]; 3];
+    let [input, from_coarse, from_fine] = host.each_mut().map(|values| values.as_mut_ptr().cast());
+    let kernel = session.build(FOLD, "").kernel("fold");
+    check(unsafe { clSetKernelArgSVMPointer(kernel.raw(), 0, coarse) }).unwrap();
+    kernel.try_set(1, &1u32).unwrap();
+
+    let mut command = NULL;
+    let buffer = CommandBuffer::of(&session.queue, |buffer| {
+        let copy = |to: *mut c_void, from: *mut c_void| {
+            check(call!(clCommandSVMMemcpyKHR(buffer.0, NULL, NULL, to, from, bytes, 0u32, NULL, NULL, NULL)))
+        };
+        assert_eq!((copy(coarse, coarse), copy(coarse, NULL)), (Err(CL_MEM_COPY_OVERLAP), Err(CL_INVALID_VALUE)));
+        check(call!(clCommandSVMMemFillKHR(buffer.0, NULL, NULL, fine, &5u32, 4usize, bytes, 0u32, NULL, NULL, NULL)))
+            .unwrap();
+        copy(coarse, input).unwrap();
+        command = buffer.launch(&kernel, 64);
+        copy(from_coarse, coarse).and(copy(from_fine, fine)).unwrap();
+    });
+    for (target, value, expected) in
+        [(coarse, 2u32, [fold(2, 1), 5]), (coarse, 3, [fold(3, 1), 5]), (fine, 4, [4, fold(5, 1)])]
+    {
+        buffer.try_update(&[Change { command, pointers: &[(0, target)], ..Change::default() }]).unwrap();
+        unsafe { *input.cast() = [value; 64] };
+        buffer.enqueue(&session.queue).wait();
+        assert_eq!(
+            [from_coarse, from_fine].map(|values| unsafe { *values.cast::<[u32; 64]>() }),
+            expected.map(|value| [value; 64])
+        );
+    }
+    [coarse, fine].into_iter().for_each(|pointer| unsafe { clSVMFree(context, pointer) });
 }
 
 #[test]

@@ -70,6 +70,19 @@ fn a_callback_may_block_on_a_held_command() {
 }
 
 #[test]
+fn the_device_and_host_timers_are_one_clock() {
+    let device = crate::support::Device::under_test();
+    let [mut before, mut on_device, mut on_host, mut after] = [0; 4];
+    unsafe {
+        check(clGetHostTimer(device.raw(), &mut before)).unwrap();
+        check(clGetDeviceAndHostTimer(device.raw(), &mut on_device, &mut on_host)).unwrap();
+        check(clGetHostTimer(device.raw(), &mut after)).unwrap();
+        assert_eq!(clGetDeviceAndHostTimer(device.raw(), std::ptr::null_mut(), &mut after), CL_INVALID_VALUE);
+    }
+    assert!([1, before, on_device, on_host, after].is_sorted() && on_device == on_host);
+}
+
+#[test]
 fn profiled_times_are_in_order_on_the_hosts_clock() {
     let session = Session::new();
     let now = || {

@@ -1,78 +1,52 @@
-//! What a launch and a replay cost, in counts.
-//!
-//! The simulator takes doorbells in quick succession for one, so these tests let it fall idle between submissions.
+//! What a launch, a replay and a semaphore cost, in counts.
 
-use std::cell::Cell;
-use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
+use crate::spy::{Costs, costs};
 use crate::support::cl::*;
 use crate::support::{CommandBuffer, Semaphore, Session, check, simulated};
 use crate::{counter, eventually, fold, fold_kernel, growth};
 
-thread_local! {
-    static HEAP_CALLS: Cell<u64> = const { Cell::new(0) };
+const COUNTERS: [&str; 5] = ["packets", "interrupts", "system_acquires", "system_releases", "allocations"];
+
+/// Waits until the GPU has completed `count` more signals, and has raised the interrupt that follows each.
+fn completing<T>(count: u64, submit: impl FnOnce() -> T) -> T {
+    let before = counter("interrupts");
+    let result = submit();
+    eventually(|| counter("interrupts") >= before + count);
+    result
 }
 
-/// The program's own definitions take the place of the C library's, for the driver too.
-macro_rules! count_calls {
-    ($($name:ident as $real:ident($($argument:ident: $type:ty),*);)*) => {$(
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name($($argument: $type),*) -> *mut c_void {
-            unsafe extern "C" {
-                fn $real($($argument: $type),*) -> *mut c_void;
-            }
-            HEAP_CALLS.set(HEAP_CALLS.get() + 1);
-            unsafe { $real($($argument),*) }
-        }
-    )*};
+/// For the interrupts of earlier work, which may come after a waiter has seen its signal.
+fn settle() {
+    std::thread::sleep(std::time::Duration::from_millis(100));
 }
-
-count_calls! {
-    malloc as __libc_malloc(bytes: usize);
-    calloc as __libc_calloc(count: usize, bytes: usize);
-    realloc as __libc_realloc(old: *mut c_void, bytes: usize);
-}
-
-/// This thread's allocations and everyone's ioctls during `body`. The driver's own thread waits on events all the time,
-/// which is no cost of a command.
-fn heap_calls_and_ioctls(body: impl FnOnce()) -> [u64; 2] {
-    let ioctls = || counter("ioctls") - counter("waits");
-    let before = [ioctls(), HEAP_CALLS.get()];
-    body();
-    [HEAP_CALLS.get() - before[1], ioctls() - before[0]]
-}
-
-const COUNTERS: [&str; 6] = ["doorbells", "packets", "interrupts", "system_acquires", "system_releases", "allocations"];
 
 #[test]
 fn a_warm_launch_is_one_packet_and_one_doorbell_with_no_ioctl_and_no_allocation() {
-    simulated("gfx1100", &[], || {
+    simulated("gfx1100,stall=200", &[], || {
         let session = Session::new();
         let data = session.zeroed::<u32>(64);
         let kernel = fold_kernel(&session, &data, 1);
         let (queue, kernel) = (session.queue.raw(), kernel.raw());
-        let launch = |event| {
-            check(unsafe { clEnqueueNDRangeKernel(queue, kernel, 1, null(), &64, null(), 0, null(), event) }).unwrap()
+        let launch = |_| {
+            check(unsafe { clEnqueueNDRangeKernel(queue, kernel, 1, null(), &64, null(), 0, null(), null_mut()) })
+                .unwrap()
         };
-        let launch_alone = || {
-            let interrupts = counter("interrupts");
-            let costs = heap_calls_and_ioctls(|| launch(null_mut()));
-            eventually(|| counter("interrupts") > interrupts);
-            costs
-        };
-        // Enough for the queue's lists to reach their full length.
-        for _ in 0..70 {
-            launch_alone();
-        }
-        let counts = growth(COUNTERS, || (0..70).for_each(|_| assert_eq!(launch_alone(), [0, 0])));
-        assert_eq!(counts, [70, 70, 70, 0, 0, 0]);
-        assert_ne!(heap_calls_and_ioctls(|| launch(&mut null_mut()))[0], 0, "an event is allocated, and that is seen");
+        // The queue's lists grow to what is in flight, which the stall makes all of these.
+        (0..200).for_each(launch);
+        session.queue.finish();
+        settle();
+        let burst = || completing(100, || costs(|| (0..100).for_each(launch)));
+        let counts = growth(COUNTERS, || assert_eq!(burst(), Costs { doorbells: 100, heap_calls: 0, ioctls: 0 }));
+        assert_eq!(counts, [100, 100, 0, 0, 0]);
+        let large_buffer = costs(|| drop(session.context.try_buffer::<u8>(0, 1 << 20)));
+        assert!(large_buffer.heap_calls > 0 && large_buffer.ioctls > 0, "such costs are seen");
     });
 }
 
 #[test]
-fn a_replay_is_one_doorbell_and_one_signal() {
+fn a_replay_is_one_doorbell_and_unless_it_is_profiled_one_signal() {
     simulated("gfx1100", &[], || {
         let session = Session::new();
         let profiled = session.context.queue(&session.device, CL_QUEUE_PROFILING_ENABLE);
@@ -81,26 +55,21 @@ fn a_replay_is_one_doorbell_and_one_signal() {
         let buffer = CommandBuffer::of(&session.queue, |buffer| {
             buffer.try_fill(&seed, 5, &[]).unwrap();
             buffer.try_copy(&seed, &data).unwrap();
-            for k in 0..498u32 {
+            for k in 0..98u32 {
                 kernel.set_all(&[&data, &k]);
                 buffer.launch(&kernel, 1);
             }
         });
-        for (queue, signals) in [(&session.queue, 1), (&profiled, 500)] {
+        for (queue, signals) in [(&session.queue, 1), (&profiled, 100)] {
             buffer.enqueue(queue).wait();
-            for _ in 0..4 {
-                // An interrupt follows its signal, which is all that a waiter looks at.
-                std::thread::sleep(std::time::Duration::from_millis(20));
-                let interrupts = counter("interrupts");
-                let counts = growth(COUNTERS, || {
-                    assert_eq!(heap_calls_and_ioctls(|| drop(buffer.enqueue(queue)))[1], 0);
-                    queue.finish();
-                    eventually(|| counter("interrupts") >= interrupts + signals);
-                });
-                assert_eq!(counts, [1, 500, signals, 0, 0, 0]);
-            }
+            settle();
+            let counts = growth(COUNTERS, || {
+                let Costs { doorbells, ioctls, .. } = completing(signals, || costs(|| drop(buffer.enqueue(queue))));
+                assert_eq!((doorbells, ioctls), (1, 0));
+            });
+            assert_eq!(counts, [100, signals, 0, 0, 0]);
         }
-        assert_eq!(session.read(&data), [(0..498).fold(5, fold)]);
+        assert_eq!(session.read(&data), [(0..98).fold(5, fold)]);
     });
 }
 

@@ -11,6 +11,7 @@ mod faults;
 mod kernels;
 mod memory;
 mod queues;
+mod spy;
 mod transfers;
 
 use std::ffi::{CString, c_char};

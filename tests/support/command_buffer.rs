@@ -23,6 +23,8 @@ pub struct CommandBuffer(pub *mut c_void);
 pub struct Change<'a> {
     pub command: *mut c_void,
     pub arguments: &'a [(u32, &'a dyn Argument)],
+    /// Arguments that are SVM.
+    pub pointers: &'a [(u32, *mut c_void)],
     pub offset: &'a [usize],
     pub global: &'a [usize],
     pub local: &'a [usize],
@@ -133,12 +135,15 @@ impl CommandBuffer {
             let (size, value) = argument.size_and_value();
             ArgumentConfig(index, size, value)
         };
-        let arguments: Vec<Vec<_>> =
-            changes.iter().map(|change| change.arguments.iter().map(describe).collect()).collect();
-        let config = |(change, arguments): (&Change<'_>, &Vec<_>)| Config {
+        let lists = |change: &Change<'_>| -> [Vec<_>; 2] {
+            let pointers = change.pointers.iter().map(|&(index, pointer)| ArgumentConfig(index, 0, pointer));
+            [change.arguments.iter().map(describe).collect(), pointers.collect()]
+        };
+        let arguments: Vec<_> = changes.iter().map(lists).collect();
+        let config = |(change, [arguments, pointers]): (&Change<'_>, &[Vec<_>; 2])| Config {
             command: change.command,
-            counts: [arguments.len() as u32, 0, 0, 0],
-            lists: [pointer(arguments), null(), null()],
+            counts: [arguments.len() as u32, pointers.len() as u32, 0, 0],
+            lists: [pointer(arguments), pointer(pointers), null()],
             sizes: [change.offset, change.global, change.local].map(pointer),
         };
         let configs: Vec<_> = changes.iter().zip(&arguments).map(config).collect();
