@@ -17,11 +17,12 @@ struct Topology {
 
 const TOPOLOGY_PCIE: cl_uint = 1;
 
+/// Khronos's headers lack these two, but `clinfo` asks.
+const MAX_REAL_TIME_QUEUES: cl_device_info = 0x404d;
+const MAX_REAL_TIME_UNITS: cl_device_info = 0x404e;
+
 pub fn is_card_query(name: cl_device_info) -> bool {
-    matches!(
-        name,
-        CL_DEVICE_PCI_BUS_INFO_KHR | CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_AMD..=CL_DEVICE_AVAILABLE_ASYNC_QUEUES_AMD
-    )
+    matches!(name, CL_DEVICE_PCI_BUS_INFO_KHR | CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_AMD..=MAX_REAL_TIME_UNITS)
 }
 
 /// The kernel does not describe banks and channels, so those answers follow AMD's driver, which has them in tables.
@@ -58,6 +59,7 @@ pub fn card_info(device: &Device, card: &Card, name: cl_device_info, out: InfoOu
         CL_DEVICE_LOCAL_MEM_BANKS_AMD => out.put::<cl_uint>(32),
         CL_DEVICE_THREAD_TRACE_SUPPORTED_AMD => out.put_bool(false),
         CL_DEVICE_AVAILABLE_ASYNC_QUEUES_AMD => out.put::<cl_uint>(card.queues),
+        MAX_REAL_TIME_QUEUES | MAX_REAL_TIME_UNITS => out.put::<cl_uint>(0),
         CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_AMD => out.put::<usize>(256),
         CL_DEVICE_MAX_WORK_GROUP_SIZE_AMD => out.put::<usize>(info.max_group_size),
         // The scalar cache.

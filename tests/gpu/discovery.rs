@@ -183,7 +183,7 @@ fn a_gpu_answers_pci_and_amd_queries_and_the_cpu_does_not() {
             assert_eq!(gpu.info::<[u32; 4]>(PCI_BUS_INFO), [0, bus, 0, 0]);
             assert_eq!(gpu.info::<[u32; 6]>(TOPOLOGY), [1, 0, 0, 0, 0, bus << 8]);
             assert_eq!(SHAPE.map(|name| gpu.info::<u32>(name)), shape);
-            for name in [0x4030, 0x4031, 0x4033, 0x4034, 0x4036, 0x4038].into_iter().chain(0x4040..=0x404c) {
+            for name in [0x4030, 0x4031, 0x4033, 0x4034, 0x4036, 0x4038].into_iter().chain(0x4040..=0x404e) {
                 assert!(gpu.try_info::<u8>(name).is_ok(), "{name:#x}");
             }
         }
