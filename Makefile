@@ -32,6 +32,7 @@ all:
 	@for file in $(FILES); do \
 		built=$(BUILT)/$${file#*/}; cmp -s $$built $(DIST)/$$file || install -Dp $$built $(DIST)/$$file || exit; \
 	done
+	@install -Dpm644 include/CL/cl_amdocl.h $(DIST)/include/CL/cl_amdocl.h
 	@mkdir -p $(DIST)/etc/OpenCL/vendors
 	@echo "$$PWD/$(DIST)/lib/$$(cat amdocl.icd)" > $(DIST)/etc/OpenCL/vendors/amdocl.icd
 

@@ -7,12 +7,12 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use crate::files::{explain, replace};
-use crate::tree::{FILES, LIBRARY, Tree};
+use crate::tree::{FILES, HEADER, LIBRARY, Tree};
 use crate::vendors::{VENDOR_FILE, register, registered_library};
 
 #[derive(clap::Args)]
 pub struct Destination {
-    /// The folder that holds bin, lib and libexec
+    /// The folder that holds bin, include, lib and libexec
     #[arg(long, default_value = "/usr/local", value_parser = |text: &str| std::path::absolute(text))]
     prefix: PathBuf,
     /// Stands in for the root of the file system, to stage a package
@@ -32,7 +32,7 @@ pub fn install(tree: &Tree, to: &Destination, out: &mut impl Write) -> Result<()
     unsafe { libc::umask(0o022) };
     let sources = FILES.iter().map(|name| tree.file(name)).collect::<Result<Vec<_>>>()?;
     for (name, source) in FILES.into_iter().zip(sources) {
-        replace(&to.file(name), 0o755, |copy| {
+        replace(&to.file(name), if name == HEADER { 0o644 } else { 0o755 }, |copy| {
             let mut original = File::open(source)?;
             io::copy(&mut original, copy)?;
             // The compiler's time is part of its identity, on which caches and saved binaries depend.

@@ -8,7 +8,8 @@ pub const LIBRARY: &str = "lib/libamdocl.so";
 pub const SIMULATOR: &str = "lib/libamdocl_sim.so";
 pub const COMPILER: &str = "libexec/amdocl-compiler";
 pub const TOPOLOGY: &str = "libexec/amdocl-topology";
-pub const FILES: [&str; 5] = ["bin/amdocl", LIBRARY, SIMULATOR, COMPILER, TOPOLOGY];
+pub const HEADER: &str = "include/CL/cl_amdocl.h";
+pub const FILES: [&str; 6] = ["bin/amdocl", LIBRARY, SIMULATOR, COMPILER, TOPOLOGY, HEADER];
 
 pub struct Tree {
     pub root: PathBuf,

@@ -28,10 +28,8 @@ pub unsafe extern "C" fn clCreateBufferWithProperties(
 ) -> cl_mem {
     created(context, errcode_ret, || {
         let context = Context::from_handle(context)?;
-        let list = MemoryProperties::read(list)?.words;
-        let buffer = Buffer::new(&context, Role::Plain, Flags::parse(flags)?, size, host, list)?;
-        buffer.fix_addresses()?;
-        Ok(buffer.into_handle())
+        let properties = MemoryProperties::read(&context, list, true)?;
+        Ok(properties.create(&context, Role::Plain, Flags::parse(flags)?, size, host)?.into_handle())
     })
 }
 

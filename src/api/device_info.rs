@@ -132,6 +132,10 @@ fn device_info(device: &Arc<Device>, name: cl_device_info, out: InfoOut) -> Resu
         CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL..=CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL => {
             out.put::<cl_device_unified_shared_memory_capabilities_intel>(super::usm::capabilities(device, name))
         }
+        CL_DEVICE_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR
+        | CL_DEVICE_EXTERNAL_MEMORY_IMPORT_ASSUME_LINEAR_IMAGES_HANDLE_TYPES_KHR => {
+            out.put_all(&super::external::HANDLE_TYPES)
+        }
         CL_DEVICE_HOST_UNIFIED_MEMORY => out.put_bool(info.shares_host_memory),
         CL_DEVICE_ERROR_CORRECTION_SUPPORT => out.put_bool(false),
 

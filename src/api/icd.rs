@@ -4,7 +4,7 @@ use std::sync::Once;
 
 use super::pointers::text;
 use super::prelude::*;
-use super::{command_buffer, dispatch, launch, platform, program, queue, semaphore, sub_group, svm, usm};
+use super::{command_buffer, dispatch, external, launch, platform, program, queue, semaphore, sub_group, svm, usm};
 
 /// Declares `find`, which looks up an extension's functions by their names.
 macro_rules! extension_functions {
@@ -102,21 +102,12 @@ pub unsafe extern "C" fn clGetExtensionFunctionAddress(name: *const c_char) -> *
         b"clGetKernelSubGroupInfoKHR" => sub_group::clGetKernelSubGroupInfo as _,
         b"clGetKernelSuggestedLocalWorkSizeKHR" => launch::clGetKernelSuggestedLocalWorkSize as _,
         b"clSetKernelArgDevicePointerEXT" => svm::clSetKernelArgDevicePointerEXT as _,
-        b"clHostMemAllocINTEL" => usm::clHostMemAllocINTEL as _,
-        b"clDeviceMemAllocINTEL" => usm::clDeviceMemAllocINTEL as _,
-        b"clSharedMemAllocINTEL" => usm::clSharedMemAllocINTEL as _,
-        b"clMemFreeINTEL" => usm::clMemFreeINTEL as _,
-        b"clMemBlockingFreeINTEL" => usm::clMemBlockingFreeINTEL as _,
-        b"clGetMemAllocInfoINTEL" => usm::clGetMemAllocInfoINTEL as _,
-        b"clSetKernelArgMemPointerINTEL" => usm::clSetKernelArgMemPointerINTEL as _,
-        b"clEnqueueMemFillINTEL" => usm::clEnqueueMemFillINTEL as _,
-        b"clEnqueueMemsetINTEL" => usm::clEnqueueMemsetINTEL as _,
-        b"clEnqueueMemcpyINTEL" => usm::clEnqueueMemcpyINTEL as _,
-        b"clEnqueueMigrateMemINTEL" => usm::clEnqueueMigrateMemINTEL as _,
-        b"clEnqueueMemAdviseINTEL" => usm::clEnqueueMemAdviseINTEL as _,
         b"clGetImageRequirementsInfoEXT" => super::image_limits::clGetImageRequirementsInfoEXT as _,
         b"amdoclReportGpus" => super::doctor::amdoclReportGpus as _,
-        name => command_buffer::find(name).or_else(|| semaphore::find(name)).unwrap_or_default(),
+        name => {
+            let finders = [command_buffer::find, external::find, semaphore::find, usm::find];
+            finders.iter().find_map(|find| find(name)).unwrap_or_default()
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ptr::null;
 
-use super::pointers::properties;
+use super::memory_properties::MemoryProperties;
 use super::prelude::*;
 use crate::platform::image::{Format, Image};
 use crate::platform::{Flags, Role};
@@ -98,19 +98,23 @@ unsafe fn create(
     host: *mut c_void,
 ) -> Result<cl_mem> {
     let context = Context::from_handle(context)?;
-    let (list, flags) = (properties(list, &[], CL_INVALID_PROPERTY)?, Flags::parse(flags)?);
+    let (properties, flags) = (MemoryProperties::read(&context, list, false)?, Flags::parse(flags)?);
     let format = format.as_ref().ok_or_else(|| error!(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "`image_format` is NULL"))?;
     let format = Format::parse(*format)?;
     let description =
         description.as_ref().ok_or_else(|| error!(CL_INVALID_IMAGE_DESCRIPTOR, "`image_desc` is NULL"))?;
-    let parent = description.__bindgen_anon_1.mem_object;
+    let (parent, is_imported) = (description.__bindgen_anon_1.mem_object, properties.descriptor.is_some());
     if parent.is_null() {
-        return Ok(Image::create(&context, flags, format, description, host, list)?.into_handle());
+        let (role, bytes) = Image::describe(&context, flags, format, description, !host.is_null(), is_imported)?;
+        return properties.create(&context, role, flags, bytes, host).map(Buffer::into_handle).map_err(|error| {
+            if error.code() == CL_INVALID_BUFFER_SIZE { error!(CL_INVALID_IMAGE_SIZE, "{error}") } else { error }
+        });
     }
+    ensure!(!is_imported, CL_INVALID_IMAGE_DESCRIPTOR, "`mem_object` is given with an external handle");
     let refuse = |why| error!(CL_INVALID_IMAGE_DESCRIPTOR, "in `image_desc`: {why}");
     let parent = Buffer::from_handle(parent).map_err(refuse)?;
     context.check_owns(&**parent, "`mem_object`").map_err(refuse)?;
-    let image = Image::over(&parent, flags, format, description, list)?;
+    let image = Image::over(&parent, flags, format, description, properties.words)?;
     ensure!(host.is_null(), CL_INVALID_HOST_PTR, "`host_ptr` is given with a `mem_object`");
     Ok(image.into_handle())
 }

@@ -21,6 +21,7 @@ mod dispatch;
 mod doctor;
 mod enqueue;
 mod event;
+mod external;
 mod icd;
 mod il_info;
 mod image;

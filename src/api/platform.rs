@@ -66,6 +66,7 @@ pub unsafe extern "C" fn clGetPlatformInfo(
             CL_PLATFORM_EXTENSIONS_WITH_VERSION => out.put_versioned(PLATFORM_EXTENSIONS.iter().copied()),
             CL_PLATFORM_HOST_TIMER_RESOLUTION => out.put::<cl_ulong>(1),
             CL_PLATFORM_SEMAPHORE_TYPES_KHR => out.put_all::<cl_semaphore_type_khr>(super::semaphore::TYPES),
+            CL_PLATFORM_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR => out.put_all(&super::external::HANDLE_TYPES),
             CL_PLATFORM_ICD_SUFFIX_KHR => out.put_text("AMDOCL"),
             _ => unknown(name),
         }

@@ -7,6 +7,14 @@ use super::svm::{read_alignment, read_spans, set_pointer};
 use super::transfer::read_pattern;
 use crate::platform::{Flags, Shared, Sharing, Span, Transfer, Work};
 
+super::icd::extension_functions! {
+    self {
+        clHostMemAllocINTEL clDeviceMemAllocINTEL clSharedMemAllocINTEL clMemFreeINTEL clMemBlockingFreeINTEL
+        clGetMemAllocInfoINTEL clSetKernelArgMemPointerINTEL clEnqueueMemFillINTEL clEnqueueMemsetINTEL
+        clEnqueueMemcpyINTEL clEnqueueMigrateMemINTEL clEnqueueMemAdviseINTEL
+    }
+}
+
 /// The answer to one of the five queries of capabilities.
 pub fn capabilities(device: &Device, name: cl_device_info) -> cl_device_unified_shared_memory_capabilities_intel {
     let (access, concurrent) =

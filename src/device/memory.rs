@@ -1,6 +1,9 @@
 //! Memory that a device's commands can address.
 
+use std::fs::File;
 use std::ptr::NonNull;
+
+use super::Result;
 
 #[derive(Clone, Copy, Debug)]
 pub struct MemoryRequest {
@@ -36,4 +39,15 @@ pub trait Allocation: Send + Sync {
 
     /// Where the host can read and write it, if it can.
     fn host_pointer(&self) -> Option<NonNull<u8>>;
+}
+
+/// An allocation that other processes may have too.
+pub trait ExternalMemory: Allocation {
+    fn file(&self) -> &File;
+
+    /// Makes later commands see what was written outside. May block.
+    fn acquire(&self) -> Result<()>;
+
+    /// Makes what finished commands wrote visible outside. May block.
+    fn release(&self) -> Result<()>;
 }

@@ -12,6 +12,7 @@ mod replay;
 mod stream;
 
 use std::any::Any;
+use std::fs::File;
 use std::sync::Arc;
 
 use amdocl_abi::kernel::KernelCode;
@@ -19,7 +20,7 @@ use amdocl_abi::kernel::KernelCode;
 pub use card::{Card, PciAddress};
 pub use command::{Command, Grid, Launch, Place};
 pub use info::{AffinityDomains, DeviceInfo, Kind};
-pub use memory::{Allocation, MemoryRequest, Mirror, Placement};
+pub use memory::{Allocation, ExternalMemory, MemoryRequest, Mirror, Placement};
 pub use replay::{Plan, Prepared, Replay, note_kernel_times};
 pub use stream::{Fault, Hints, Level, Observe, Point, Stream, Timeline, Times, Watcher};
 
@@ -65,6 +66,12 @@ pub trait Device: Send + Sync {
     fn partition(&self, scheme: &Scheme) -> Result<Partition>;
 
     fn allocate(&self, request: &MemoryRequest) -> Result<Box<dyn Allocation>>;
+
+    /// Zeroed memory whose file shows nothing else, now or after it is freed.
+    fn allocate_exportable(&self, bytes: usize) -> Result<Box<dyn ExternalMemory>>;
+
+    /// The file has at least `bytes`. Fails if the device cannot use it in place.
+    fn import(&self, file: File, bytes: usize, is_writable: bool) -> Result<Box<dyn ExternalMemory>>;
 
     /// Makes a range of host addresses valid on a device outside the host's memory domain.
     ///

@@ -21,8 +21,12 @@ pub type Named = (&'static str, cl_version);
 const V1: cl_version = version(1, 0, 0);
 
 /// These belong to the platform, so every device has them too.
-pub const PLATFORM_EXTENSIONS: &[Named] =
-    &[("cl_khr_icd", version(2, 0, 0)), ("cl_khr_extended_versioning", V1), ("cl_khr_semaphore", V1)];
+pub const PLATFORM_EXTENSIONS: &[Named] = &[
+    ("cl_khr_icd", version(2, 0, 0)),
+    ("cl_khr_extended_versioning", V1),
+    ("cl_khr_external_memory", version(1, 0, 1)),
+    ("cl_khr_semaphore", V1),
+];
 
 /// Extensions of the API, which source cannot see.
 const API_EXTENSIONS: &[Named] = &[
@@ -38,6 +42,9 @@ const API_EXTENSIONS: &[Named] = &[
     ("cl_khr_spirv_linkonce_odr", V1),
     ("cl_khr_spirv_no_integer_wrap_decoration", V1),
     ("cl_khr_spirv_queries", V1),
+    ("cl_khr_external_memory_dma_buf", V1),
+    ("cl_khr_external_memory_opaque_fd", V1),
+    ("cl_amdocl_export_buffer", V1),
     ("cl_ext_buffer_device_address", version(1, 0, 2)),
     ("cl_intel_unified_shared_memory", version(1, 2, 0)),
     ("cl_ext_cxx_for_opencl", V1),

@@ -28,7 +28,7 @@ pub use device::{Device, uuid};
 pub use error::{Error, Result};
 pub use event::Event;
 pub use kernel::{Indirect, Kernel, NdRange};
-pub use memory::{Buffer, Flags, Rect, Role, Shared, Sharing};
+pub use memory::{Buffer, External, Flags, Rect, Role, Shared, Sharing};
 pub use object::{Header, Object};
 pub use program::{Loaded, Module, Program};
 pub use queue::{HostPointer, Queue, Request, Span, Transfer, Work};

@@ -10,7 +10,7 @@ pub const ADDRESS: cl_uint = 0x5001;
 const DEVICE_POINTERS: cl_uint = 0x5002;
 
 pub fn set_address(kernel: &Kernel, index: cl_uint, address: u64) -> Result<()> {
-    check(call!(clSetKernelArgDevicePointerEXT(kernel.raw() => cl_kernel, index => cl_uint, address => u64) -> cl_int))
+    check(call!(clSetKernelArgDevicePointerEXT(kernel.raw(), index, address)))
 }
 
 #[test]

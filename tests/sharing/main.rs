@@ -6,11 +6,12 @@
 mod support;
 
 mod addresses;
+mod external;
 mod simulated;
 mod svm;
 mod usm;
 
-use std::ffi::{CStr, c_void};
+use std::ffi::CStr;
 use std::ptr::null_mut;
 
 use support::cl::*;
@@ -23,22 +24,6 @@ kernel void fold_through(global ulong *p, uint k) { fold((global uint *)*p, k); 
 
 fn fold(value: u32, k: u32) -> u32 {
     value.wrapping_mul(3).wrapping_add(k)
-}
-
-/// Calls an extension's function, whose arguments have the types given.
-macro_rules! call {
-    ($name:ident($($argument:expr => $type:ty),*) -> $result:ty) => {{
-        let function = $crate::extension_function(concat!(stringify!($name), "\0"));
-        let function: extern "C" fn($($type),*) -> $result = unsafe { std::mem::transmute(function) };
-        function($($argument),*)
-    }};
-}
-use call;
-
-fn extension_function(name: &str) -> *mut c_void {
-    let function = unsafe { clGetExtensionFunctionAddressForPlatform(platform(), name.as_ptr().cast()) };
-    assert!(!function.is_null(), "{name}");
-    function
 }
 
 /// `properties` come without the final 0.

@@ -1,6 +1,9 @@
 //! Simulated GPUs, and contexts that mix devices.
 
+use std::os::fd::IntoRawFd;
+
 use crate::addresses::{ADDRESS, FIXED, set_address};
+use crate::external::{self, DEVICES, DMA_BUF, OPAQUE};
 use crate::support::cl::*;
 use crate::support::*;
 use crate::svm::{self, COARSE, FINE, Svm};
@@ -132,5 +135,44 @@ fn the_cpu_has_shared_memory_beside_a_gpu_that_cannot_be_opened() {
         usm::fill(&context.queue(&cpu, 0), data, 3, 4).unwrap().wait();
         assert_eq!(words(data, 4), [3; 4]);
         assert!(unsafe { clSVMAlloc(Context::new(&[&gpu]).raw(), FINE, 4, 0) }.is_null());
+    });
+}
+
+#[test]
+fn every_device_takes_its_turn_at_every_devices_export() {
+    simulated("gfx1100,gfx1103", &[], || {
+        let (devices, context, queues) = all_devices();
+        let kernel = context.build(KERNELS, "").kernel("fold");
+        for home in &devices {
+            let own = external::exportable(&context, home, 500);
+            let both = [external::import(&context, OPAQUE, external::export(&own, OPAQUE).unwrap(), 500), own];
+            for turn in 0..6 {
+                external::take_turn(&queues[turn % 3], &kernel, &both[turn % 2], turn as u32);
+            }
+            let found = external::holding(&queues[2], both[0].raw(), || queues[2].read(&both[0]));
+            assert_eq!(found, [(0..6).fold(0, fold); 500]);
+        }
+        let list = [DEVICES, devices[1].raw() as u64, 0, OPAQUE, external::memory_file(&[0; 4]).into_raw_fd() as u64];
+        let buffer = buffer_with(&context, &list, 0, 1, NULL).unwrap();
+        assert_eq!(external::acquire(&queues[0], buffer.raw()).err(), Some(CL_INVALID_COMMAND_QUEUE));
+    });
+}
+
+#[test]
+fn a_gpu_uses_a_dma_buf_in_place_and_fences_only_to_hand_it_over() {
+    simulated("gfx1100", &[], || {
+        let Session { context, queue, device } = Session::new();
+        let kernel = context.build(KERNELS, "").kernel("fold");
+        let file = external::export(&external::exportable(&context, &device, 64), DMA_BUF).unwrap();
+        let buffer = external::import(&context, DMA_BUF, file, 64);
+        external::take_turn(&queue, &kernel, &buffer, 1);
+        let names = [c"dispatches", c"system_acquires", c"system_releases"];
+        let [dispatches, acquires, releases] = names.map(counter);
+        external::holding(&queue, buffer.raw(), || (0..10).for_each(|_| _ = queue.launch(&kernel, &[64], &[])));
+        assert_eq!(names.map(counter), [dispatches + 10, acquires + 1, releases + 1]);
+        let allocations = counter(c"allocations");
+        queue.finish();
+        drop(buffer);
+        assert_eq!(counter(c"allocations"), allocations - 1);
     });
 }

@@ -26,19 +26,18 @@ fn try_allocate(
     bytes: usize,
     alignment: cl_uint,
 ) -> Result<*mut u32> {
-    let (context, list) = (context.raw(), [properties, &[0]].concat());
+    let words = [properties, &[0]].concat();
+    let (context, list) = (context.raw(), words.as_ptr());
     let made = create(|code| match kind {
-        HOST => call!(clHostMemAllocINTEL(
-            context => cl_context, list.as_ptr() => *const u64, bytes => usize, alignment => cl_uint, code => &mut cl_int
-        ) -> *mut c_void),
-        DEVICE => call!(clDeviceMemAllocINTEL(
-            context => cl_context, device => cl_device_id, list.as_ptr() => *const u64, bytes => usize,
-            alignment => cl_uint, code => &mut cl_int
-        ) -> *mut c_void),
-        _ => call!(clSharedMemAllocINTEL(
-            context => cl_context, device => cl_device_id, list.as_ptr() => *const u64, bytes => usize,
-            alignment => cl_uint, code => &mut cl_int
-        ) -> *mut c_void),
+        HOST => {
+            call!(clHostMemAllocINTEL(context, list, bytes, alignment, code) -> *mut c_void)
+        }
+        DEVICE => {
+            call!(clDeviceMemAllocINTEL(context, device, list, bytes, alignment, code) -> *mut c_void)
+        }
+        _ => {
+            call!(clSharedMemAllocINTEL(context, device, list, bytes, alignment, code) -> *mut c_void)
+        }
     });
     made.map(<*mut c_void>::cast)
 }
@@ -48,41 +47,29 @@ pub fn allocate(context: &Context, kind: cl_uint, device: &Device, len: usize) -
 }
 
 pub fn free(context: &Context, at: *mut u32) -> Result<()> {
-    check(call!(clMemFreeINTEL(context.raw() => cl_context, at => *mut u32) -> cl_int))
+    check(call!(clMemFreeINTEL(context.raw(), at)))
 }
 
 fn info<T: Plain>(context: &Context, at: *mut u32, name: cl_uint) -> Result<T> {
-    let ask = |size, value, size_ret| {
-        call!(clGetMemAllocInfoINTEL(
-            context.raw() => cl_context, at => *mut u32, name => cl_uint, size => usize, value => *mut c_void,
-            size_ret => *mut usize
-        ) -> cl_int)
-    };
+    let ask = |size, value, size_ret| call!(clGetMemAllocInfoINTEL(context.raw(), at, name, size, value, size_ret));
     query(ask).map(|values| values[0])
 }
 
 /// Does not block.
 pub fn copy(queue: &Queue, to: *mut u32, from: *const u32, len: usize) -> Result<Event> {
     queue.try_enqueue(&[], |count, waits, event| {
-        call!(clEnqueueMemcpyINTEL(
-            queue.raw() => cl_command_queue, CL_FALSE => cl_bool, to => *mut u32, from => *const u32, 4 * len => usize,
-            count => cl_uint, waits => *const cl_event, event => *mut cl_event
-        ) -> cl_int)
+        call!(clEnqueueMemcpyINTEL(queue.raw(), CL_FALSE, to, from, 4 * len, count, waits, event))
     })
 }
 
 pub fn fill(queue: &Queue, at: *mut u32, value: u32, len: usize) -> Result<Event> {
     queue.try_enqueue(&[], |count, waits, event| {
-        call!(clEnqueueMemFillINTEL(
-            queue.raw() => cl_command_queue, at => *mut u32, &value => &u32, 4 => usize, 4 * len => usize,
-            count => cl_uint, waits => *const cl_event, event => *mut cl_event
-        ) -> cl_int)
+        call!(clEnqueueMemFillINTEL(queue.raw(), at, &value, 4_usize, 4 * len, count, waits, event))
     })
 }
 
 pub fn point(kernel: &Kernel, at: *mut u32, k: u32) -> &Kernel {
-    check(call!(clSetKernelArgMemPointerINTEL(kernel.raw() => cl_kernel, 0 => cl_uint, at => *mut u32) -> cl_int))
-        .unwrap();
+    check(call!(clSetKernelArgMemPointerINTEL(kernel.raw(), 0_u32, at))).unwrap();
     kernel.try_set(1, &k).unwrap();
     kernel
 }
@@ -148,7 +135,7 @@ fn a_blocking_free_waits_for_commands() {
             std::thread::sleep(std::time::Duration::from_millis(20));
             gate.try_set_status(CL_COMPLETE).unwrap();
         });
-        assert_eq!(call!(clMemBlockingFreeINTEL(context.raw() => cl_context, data => *mut u32) -> cl_int), CL_SUCCESS);
+        assert_eq!(call!(clMemBlockingFreeINTEL(context.raw(), data)), CL_SUCCESS);
         assert_eq!(filled.status(), CL_COMPLETE);
     });
 }
@@ -174,17 +161,27 @@ fn bad_calls_are_refused() {
     assert_eq!([data.wrapping_add(1), svm.start].map(|at| free(&context, at)), [Err(CL_INVALID_VALUE); 2]);
     assert_eq!(fill(&queue, data, 0, 5).err(), Some(CL_INVALID_VALUE));
     assert_eq!(copy(&queue, data, data.wrapping_add(1), 2).err(), Some(CL_MEM_COPY_OVERLAP));
-    let migrate = |flags| {
+    let migrate = |flags: u64| {
         call!(clEnqueueMigrateMemINTEL(
-            queue.raw() => cl_command_queue, data => *mut u32, 16 => usize, flags => u64, 0 => cl_uint,
-            null() => *const cl_event, null_mut() => *mut cl_event
-        ) -> cl_int)
+            queue.raw(),
+            data,
+            16_usize,
+            flags,
+            0_u32,
+            null::<cl_event>(),
+            null_mut::<cl_event>()
+        ))
     };
-    let advise = |advice| {
+    let advise = |advice: cl_uint| {
         call!(clEnqueueMemAdviseINTEL(
-            queue.raw() => cl_command_queue, data => *mut u32, 16 => usize, advice => cl_uint, 0 => cl_uint,
-            null() => *const cl_event, null_mut() => *mut cl_event
-        ) -> cl_int)
+            queue.raw(),
+            data,
+            16_usize,
+            advice,
+            0_u32,
+            null::<cl_event>(),
+            null_mut::<cl_event>()
+        ))
     };
     assert_eq!([[migrate(0), migrate(4)], [advise(0), advise(1)]], [[CL_SUCCESS, CL_INVALID_VALUE]; 2]);
     assert_eq!([NULL, data, data].map(|at| free(&context, at)), [Ok(()), Ok(()), Err(CL_INVALID_VALUE)]);

@@ -49,6 +49,8 @@ plain! {
     Allocate: 40 { address: u64, size: u64, handle: u64, mmap_offset: u64, gpu_id: u32, flags: u32 }
     Free: 8 { handle: u64 }
     Map: 24 { handle: u64, gpu_ids: u64, count: u32, done: u32 }
+    ImportDmaBuf: 24 { address: u64, handle: u64, gpu_id: u32, descriptor: i32 }
+    ExportDmaBuf: 16 { handle: u64, flags: i32, descriptor: i32 }
     XnackMode: 4 { enabled: i32 }
     RuntimeEnable: 16 { debug: u64, mode: u32, capabilities: u32 }
 }

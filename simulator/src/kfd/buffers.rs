@@ -1,13 +1,15 @@
-//! Allocating memory, and mapping it to GPUs and to the CPU.
+//! Allocating memory, and mapping it to GPUs and to the CPU, and passing it on as a dma-buf.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
+use std::fs::File;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::sync::Arc;
 
 use super::{EBUSY, EINVAL, ENOMEM, Errno, Process, RenderFile, Result, abi, require};
 use crate::counters::{self, Counter};
 use crate::gpu::{DOORBELL_BYTES, Gpu, VIRTUAL_ADDRESSES};
 use crate::inject::Failure;
-use crate::memory::{Allocation, Flags, PAGE, Region, Storage};
+use crate::memory::{Allocation, Flags, Frame, PAGE, Region, Storage, dma_buf};
 use crate::{options, topology};
 
 /// A buffer's offset on the render node is its index, shifted by this.
@@ -17,6 +19,8 @@ const RENDER_OFFSET_SHIFT: u32 = 32;
 pub struct Buffers {
     /// By the lower half of the handle. An index is never used twice, so a stale handle is always noticed.
     allocations: HashMap<u32, Arc<Allocation>>,
+    /// The dma-bufs of those that have been exported or imported.
+    files: HashMap<u32, File>,
     last_index: u32,
     vram_used: [u64; options::MAX_GPUS],
     system_used: u64,
@@ -37,8 +41,23 @@ impl Buffers {
         (topology::system_memory_bytes() / 16 * 15).saturating_sub(self.system_used)
     }
 
-    fn used(&mut self, allocation: &Allocation) -> &mut u64 {
-        if allocation.is_vram() { &mut self.vram_used[allocation.gpu] } else { &mut self.system_used }
+    /// An import counts against no limit.
+    fn used(&mut self, allocation: &Allocation) -> Option<&mut u64> {
+        match allocation.storage {
+            Storage::Imported(_) => None,
+            Storage::Vram { .. } => Some(&mut self.vram_used[allocation.gpu]),
+            _ => Some(&mut self.system_used),
+        }
+    }
+
+    /// Returns the handle.
+    fn insert(&mut self, allocation: Allocation) -> u64 {
+        self.used(&allocation).into_iter().for_each(|used| *used += allocation.size);
+        tally(&allocation, Counter::add);
+        self.last_index += 1;
+        let handle = u64::from(topology::gpu_id(allocation.gpu)) << 32 | u64::from(self.last_index);
+        self.allocations.insert(self.last_index, Arc::new(allocation));
+        handle
     }
 
     fn storage(&self, gpu: &Gpu, request: &abi::Allocate, size: u64, flags: Flags) -> Result<Storage> {
@@ -83,16 +102,46 @@ impl Process {
         require(!Failure::Alloc.strikes(), ENOMEM)?;
         let (buffers, flags) = (&mut state.buffers, Flags::from_bits_retain(request.flags));
         let storage = buffers.storage(gpu, request, size, flags)?;
-        let allocation = Allocation::new(request.address, size, flags, gpu.index, storage);
-        *buffers.used(&allocation) += size;
-        tally(&allocation, Counter::add);
-        buffers.last_index += 1;
-        buffers.allocations.insert(buffers.last_index, Arc::new(allocation));
-        request.handle = u64::from(request.gpu_id) << 32 | u64::from(buffers.last_index);
+        request.handle = buffers.insert(Allocation::new(request.address, size, flags, gpu.index, storage));
         request.mmap_offset = match flags.contains(Flags::MMIO_REMAP) {
             true => abi::mmap_offset(abi::MMAP_MMIO, request.gpu_id),
             false => u64::from(buffers.last_index) << RENDER_OFFSET_SHIFT,
         };
+        Ok(())
+    }
+
+    pub(super) fn export(&self, request: &mut abi::ExportDmaBuf) -> Result {
+        let buffers = &mut self.state().buffers;
+        let allocation = buffers.get(request.handle).ok_or(EINVAL)?.clone();
+        let file = match buffers.files.entry(request.handle as u32) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let pages = match &allocation.storage {
+                    Storage::User(_) => return Err(Errno(libc::EPERM)),
+                    Storage::Shared(pages) => pages,
+                    Storage::Imported(pages) | Storage::Vram { memory: pages, .. } => pages,
+                };
+                // An importer knows nothing of which pages still owe their garbage.
+                let addresses = (allocation.address..allocation.end()).step_by(PAGE as usize);
+                addresses.for_each(|address| Frame::new(allocation.clone(), address).settle(0));
+                new.insert(dma_buf::export(pages, allocation.flags)?)
+            }
+        };
+        let duplicate = if request.flags & libc::O_CLOEXEC != 0 { libc::F_DUPFD_CLOEXEC } else { libc::F_DUPFD };
+        // SAFETY: the call takes an integer.
+        request.descriptor = unsafe { libc::fcntl(file.as_raw_fd(), duplicate, 0) };
+        require(request.descriptor >= 0, Errno(libc::EMFILE))
+    }
+
+    pub(super) fn import(&self, request: &mut abi::ImportDmaBuf) -> Result {
+        let mut state = self.state();
+        let gpu = self.bound_gpu(&state, request.gpu_id)?;
+        let (pages, flags) = dma_buf::import(request.descriptor)?;
+        // SAFETY: the descriptor was just seen to be open.
+        let file = unsafe { BorrowedFd::borrow_raw(request.descriptor) }.try_clone_to_owned()?;
+        let allocation = Allocation::new(request.address, pages.size(), flags, gpu.index, Storage::Imported(pages));
+        request.handle = state.buffers.insert(allocation);
+        state.buffers.files.insert(request.handle as u32, file.into());
         Ok(())
     }
 
@@ -102,7 +151,8 @@ impl Process {
         require(!self.events.is_page(&allocation), Errno(libc::EPERM))?;
         require(!self.gpus.iter().any(|gpu| gpu.space.holds(&allocation)), EBUSY)?;
         buffers.allocations.remove(&(handle as u32));
-        *buffers.used(&allocation) -= allocation.size;
+        buffers.files.remove(&(handle as u32));
+        buffers.used(&allocation).into_iter().for_each(|used| *used -= allocation.size);
         tally(&allocation, Counter::subtract);
         allocation.mark_freed();
         self.gpus.iter().for_each(|gpu| gpu.space.flush());

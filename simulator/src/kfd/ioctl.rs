@@ -110,6 +110,7 @@ impl Process {
             // SAFETY: the caller's promise.
             0x19 => block.with(|map: &mut abi::Map| self.unmap(unsafe { client_array(map.gpu_ids, map.count) }?, map)),
             0x1a => block.with(|mask: &mut abi::CuMask| self.check_cu_mask(mask)),
+            0x1d => block.with(|arguments| self.import(arguments)),
             // The topology does not offer SVM ranges.
             0x20 => Err(Errno(libc::EPERM)),
             0x21 => block.with(|xnack: &mut abi::XnackMode| {
@@ -121,10 +122,11 @@ impl Process {
                 memory.value = self.state().buffers.available(self.gpu(memory.gpu_id)?);
                 Ok(())
             }),
+            0x24 if abi >= 12 => block.with(|arguments| self.export(arguments)),
             0x25 if abi >= 13 => {
                 block.with(|runtime: &mut abi::RuntimeEnable| self.enable_runtime(runtime.mode & 1 != 0))
             }
-            0x23 | 0x25 | 0x27.. => Err(ENOTTY),
+            0x23..=0x25 | 0x27.. => Err(ENOTTY),
             number => {
                 report::note(format_args!("KFD ioctl {number:#04x} is not simulated"));
                 Err(ENOTTY)

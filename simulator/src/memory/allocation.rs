@@ -30,6 +30,8 @@ pub enum Storage {
     Shared(Arc<Region>),
     /// The client's own pages, at this CPU address.
     User(u64),
+    /// A dma-buf, of which the CPU is given no view.
+    Imported(Region),
     Vram {
         memory: Region,
         /// What the CPU sees through the BAR. The GPU writes to both; the CPU's writes reach `memory` at an HDP drain.
@@ -101,14 +103,17 @@ impl Allocation {
     }
 
     pub fn is_vram(&self) -> bool {
-        matches!(self.storage, Storage::Vram { .. })
+        match self.storage {
+            Storage::Imported(_) => self.flags.contains(Flags::VRAM),
+            _ => matches!(self.storage, Storage::Vram { .. }),
+        }
     }
 
     /// The pages that a CPU mapping shows, if the CPU can reach them.
     pub fn cpu_view(&self) -> Option<&Region> {
         match &self.storage {
             Storage::Shared(region) => Some(region),
-            Storage::User(_) => None,
+            Storage::User(_) | Storage::Imported(_) => None,
             Storage::Vram { window, .. } => window.as_ref(),
         }
     }

@@ -25,6 +25,7 @@ impl Frame {
         let index = ((address - allocation.address) / PAGE) as usize;
         let (memory, window) = match &allocation.storage {
             Storage::Shared(region) => (region.start(), None),
+            Storage::Imported(region) => (region.start(), None),
             Storage::User(address) => (*address as usize, None),
             Storage::Vram { memory, window, .. } => (memory.start(), window.as_ref().map(|window| window.start())),
         };

@@ -1,6 +1,7 @@
 //! The bytes behind GPU addresses. All access to mapped memory is here, behind [`Frame`] and [`Region`].
 
 mod allocation;
+pub mod dma_buf;
 mod frame;
 mod region;
 mod space;

@@ -7,6 +7,7 @@ mod support;
 mod client;
 mod coherence;
 mod dispatches;
+mod dma_buf;
 mod events;
 mod harness;
 mod memory;

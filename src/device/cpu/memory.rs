@@ -1,6 +1,9 @@
 //! Buffers, and the scratch memory in which a thread runs work-groups.
 
 use std::alloc::{self, Layout};
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -10,12 +13,16 @@ use super::x86::{HUGE_PAGE_BYTES, PAGE_BYTES};
 use crate::device::{Allocation, Error, MemoryRequest, Result};
 use crate::log;
 
+/// Unused, behind every buffer. Kernels written for GPUs often run a few work-items past the end, which the rest of a
+/// page absorbs there and which here would corrupt the host's heap.
+const SLACK_BYTES: usize = 1 << 10;
+
 pub struct Buffer {
     start: NonNull<u8>,
     layout: Layout,
     /// `None` for memory from the heap.
     pages: Option<Pages>,
-    machine: Arc<Machine>,
+    _charge: Charge,
 }
 
 // SAFETY: a buffer owns its memory, and hands out only its address.
@@ -25,17 +32,32 @@ unsafe impl Sync for Buffer {}
 
 impl Buffer {
     pub fn new(request: &MemoryRequest, node: Option<u32>, machine: Arc<Machine>) -> Result<Buffer> {
-        let layout =
-            Layout::from_size_align(request.bytes.max(1), request.alignment).or(Err(Error::OutOfDeviceMemory))?;
-        // Linux would grant more than there is, and kill the host when it touched it.
-        let charge =
-            |total: u64| total.checked_add(layout.size() as u64).filter(|&sum| sum <= machine.info.memory_bytes);
-        machine.allocated_bytes.fetch_update(Relaxed, Relaxed, charge).or(Err(Error::OutOfDeviceMemory))?;
-        let Some((start, pages)) = obtain(layout, node) else {
-            machine.allocated_bytes.fetch_sub(layout.size() as u64, Relaxed);
-            return Err(Error::OutOfDeviceMemory);
-        };
-        Ok(Buffer { start, layout, pages, machine })
+        let _charge = Charge::new(machine, request.bytes)?;
+        let layout = Layout::from_size_align(request.bytes + SLACK_BYTES, request.alignment)
+            .or(Err(Error::OutOfDeviceMemory))?;
+        let (start, pages) = obtain(layout, node).ok_or(Error::OutOfDeviceMemory)?;
+        Ok(Buffer { start, layout, pages, _charge })
+    }
+}
+
+/// A share of the device's memory. Linux would grant more than there is, and kill the host when it touched it.
+pub struct Charge {
+    machine: Arc<Machine>,
+    bytes: u64,
+}
+
+impl Charge {
+    pub fn new(machine: Arc<Machine>, bytes: usize) -> Result<Charge> {
+        let bytes = bytes as u64;
+        let add = |total: u64| total.checked_add(bytes).filter(|&sum| sum <= machine.info.memory_bytes);
+        machine.allocated_bytes.fetch_update(Relaxed, Relaxed, add).or(Err(Error::OutOfDeviceMemory))?;
+        Ok(Charge { machine, bytes })
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.machine.allocated_bytes.fetch_sub(self.bytes, Relaxed);
     }
 }
 
@@ -79,7 +101,6 @@ impl Drop for Buffer {
             // SAFETY: `obtain` allocated it with this layout.
             unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) };
         }
-        self.machine.allocated_bytes.fetch_sub(self.layout.size() as u64, Relaxed);
     }
 }
 
@@ -105,8 +126,8 @@ impl Scratch {
     }
 }
 
-struct Pages {
-    start: *mut u8,
+pub struct Pages {
+    pub start: *mut u8,
     bytes: usize,
 }
 
@@ -130,6 +151,15 @@ impl Pages {
         Some(Pages { start, bytes })
     }
 
+    pub fn of_file(file: &File, bytes: usize, is_writable: bool) -> io::Result<Pages> {
+        let pages = Pages::map(bytes + SLACK_BYTES, PAGE_BYTES).ok_or(io::ErrorKind::OutOfMemory)?;
+        let access = libc::PROT_READ | if is_writable { libc::PROT_WRITE } else { 0 };
+        let (start, kind) = (pages.start.cast(), libc::MAP_SHARED | libc::MAP_FIXED);
+        // SAFETY: the range lies in the pages that were just mapped.
+        let mapped = unsafe { libc::mmap(start, bytes, access, kind, file.as_raw_fd(), 0) };
+        if mapped == start { Ok(pages) } else { Err(io::Error::last_os_error()) }
+    }
+
     fn prefer_huge(&self) {
         // SAFETY: the advice changes no content. A kernel without huge pages refuses it, which costs only speed.
         unsafe { libc::madvise(self.start.cast(), self.bytes, libc::MADV_HUGEPAGE) };
@@ -143,7 +173,7 @@ impl Pages {
         let (policy, bits) = (libc::MPOL_PREFERRED as usize, mask.len() * 64 + 1);
         // SAFETY: the range is ours, and the mask has as many bits as the kernel reads.
         if unsafe { libc::syscall(libc::SYS_mbind, self.start, self.bytes, policy, mask.as_ptr(), bits, 0usize) } != 0 {
-            log!("cannot place a buffer on NUMA node {node}: {}", std::io::Error::last_os_error());
+            log!("cannot place a buffer on NUMA node {node}: {}", io::Error::last_os_error());
         }
     }
 }

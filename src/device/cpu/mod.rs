@@ -4,6 +4,7 @@
 //! would otherwise wait for it. That thread offers large work to the others as a job.
 
 mod affinity;
+mod external;
 mod kernel;
 mod launch;
 mod machine;
@@ -18,15 +19,17 @@ mod transfer;
 mod work;
 mod x86;
 
+use std::fs::File;
 use std::sync::{Arc, Mutex};
 
 use amdocl_abi::kernel::KernelCode;
 
 use super::{
-    AffinityDomains, Allocation, Command, Device, DeviceInfo, Executable, Hints, MemoryRequest, Partition, Plan,
-    Result, Scheme, Stream,
+    AffinityDomains, Allocation, Command, Device, DeviceInfo, Executable, ExternalMemory, Hints, MemoryRequest,
+    Partition, Plan, Result, Scheme, Stream,
 };
 use crate::process::{PerProcess, lock};
+use external::MappedFile;
 use kernel::Kernel;
 use machine::Machine;
 use pool::{Binding, Pool};
@@ -88,6 +91,14 @@ impl Device for CpuDevice {
 
     fn allocate(&self, request: &MemoryRequest) -> Result<Box<dyn Allocation>> {
         Ok(Box::new(memory::Buffer::new(request, self.node, self.machine.clone())?))
+    }
+
+    fn allocate_exportable(&self, bytes: usize) -> Result<Box<dyn ExternalMemory>> {
+        Ok(Box::new(MappedFile::create(bytes, self.machine.clone())?))
+    }
+
+    fn import(&self, file: File, bytes: usize, is_writable: bool) -> Result<Box<dyn ExternalMemory>> {
+        Ok(Box::new(MappedFile::open(file, bytes, is_writable)?))
     }
 
     fn load(&self, code: &KernelCode) -> Result<Arc<dyn Executable>> {

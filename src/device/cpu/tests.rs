@@ -346,3 +346,17 @@ fn buffers_are_aligned_and_together_fit_the_device() {
     assert!(allocate(10 << 20, 128).is_ok());
     assert_eq!(allocate(usize::MAX, 128).err(), Some(Error::OutOfDeviceMemory));
 }
+
+#[test]
+fn a_small_overrun_harms_no_other_buffer() {
+    let device = CpuDevice::root(machine(1));
+    let sizes = [4, 4, 100, 100, 4096, 4096, 2 << 20, 2 << 20];
+    let allocate = |bytes| device.allocate(&MemoryRequest { bytes, alignment: 128, placement: Placement::Device });
+    let buffers = sizes.map(|bytes| allocate(bytes).unwrap());
+    let with_overrun = |index: usize| {
+        // SAFETY: this is the slack that is under test.
+        unsafe { std::slice::from_raw_parts_mut(buffers[index].host_pointer().unwrap().as_ptr(), sizes[index] + 1024) }
+    };
+    (0..sizes.len()).for_each(|index| with_overrun(index).fill(index as u8));
+    assert!((0..sizes.len()).all(|index| with_overrun(index).iter().all(|&byte| byte == index as u8)));
+}

@@ -29,6 +29,7 @@ mod stream;
 mod timeline;
 mod transfer;
 
+use std::fs::File;
 use std::io;
 use std::sync::Arc;
 
@@ -41,9 +42,10 @@ pub use report::report;
 use self::chip::Family;
 use self::kfd::Node;
 use self::open::Gpu;
+use self::sharing::DmaBuf;
 use super::{
-    AffinityDomains, Allocation, Card, Command, Device, DeviceInfo, Error, Executable, Hints, Kind, MemoryRequest,
-    Mirror, Partition, Plan, Result, Scheme, Stream,
+    AffinityDomains, Allocation, Card, Command, Device, DeviceInfo, Error, Executable, ExternalMemory, Hints, Kind,
+    MemoryRequest, Mirror, Partition, Plan, Result, Scheme, Stream,
 };
 use crate::{log, settings};
 
@@ -105,6 +107,14 @@ impl Device for GpuDevice {
 
     fn allocate(&self, request: &MemoryRequest) -> Result<Box<dyn Allocation>> {
         Ok(Box::new(self.gpu()?.allocate(request)?))
+    }
+
+    fn allocate_exportable(&self, bytes: usize) -> Result<Box<dyn ExternalMemory>> {
+        Ok(Box::new(DmaBuf::create(self.gpu()?, bytes as u64)?))
+    }
+
+    fn import(&self, file: File, _: usize, _: bool) -> Result<Box<dyn ExternalMemory>> {
+        Ok(Box::new(DmaBuf::import(self.gpu()?, file)?))
     }
 
     unsafe fn mirror(&self, address: u64, bytes: usize, kind: Mirror) -> Result<Box<dyn Allocation>> {

@@ -1,9 +1,14 @@
-//! Memory that the GPU shares: by address with the host.
+//! Memory that the GPU shares: by address with the host, and by descriptor with other processes.
 
+use std::fs::File;
+use std::ptr::NonNull;
+
+use super::blit::Blit;
 use super::heap::{Block, Region};
-use super::kfd::Kind;
+use super::kfd::{Kind, PAGE, Scope};
 use super::open::Gpu;
-use crate::device::{Mirror, Result};
+use super::stream::GpuStream;
+use crate::device::{Allocation, ExternalMemory, Mirror, Result};
 
 impl Gpu {
     /// # Safety
@@ -19,5 +24,61 @@ impl Gpu {
                 self.heap.adopt(self, Region::Coherent, unsafe { self.adapter.pin_in_place(address, bytes) })
             }
         }
+    }
+}
+
+/// A whole buffer of the kernel driver, never a slot of a slab. The kernel keeps it while any process has it.
+pub struct DmaBuf {
+    gpu: &'static Gpu,
+    block: Block,
+    file: File,
+}
+
+impl DmaBuf {
+    pub fn create(gpu: &'static Gpu, bytes: u64) -> Result<DmaBuf> {
+        let mut file = None;
+        let block = gpu.making_room(|| {
+            let made = gpu.adapter.allocate(Kind::Vram, bytes, PAGE).and_then(|memory| {
+                file = Some(memory.export()?);
+                Ok(memory)
+            });
+            gpu.heap.adopt(gpu, Region::Vram, made)
+        })?;
+        // Not every kernel clears VRAM, and an importer sees the whole of the last page.
+        GpuStream::run(gpu, |batch| {
+            batch.release = Scope::System;
+            batch.fill(block.address(), bytes.next_multiple_of(PAGE), &[0]).map(drop)
+        })?;
+        Ok(DmaBuf { gpu, block, file: file.expect("the block was exported") })
+    }
+
+    pub fn import(gpu: &'static Gpu, file: File) -> Result<DmaBuf> {
+        Ok(DmaBuf { gpu, block: gpu.heap.adopt(gpu, Region::Vram, gpu.adapter.import(&file))?, file })
+    }
+}
+
+impl Allocation for DmaBuf {
+    fn address(&self) -> u64 {
+        self.block.address()
+    }
+
+    fn host_pointer(&self) -> Option<NonNull<u8>> {
+        None
+    }
+}
+
+/// All of a GPU's queues share the level 2 cache, so one fence serves them all.
+impl ExternalMemory for DmaBuf {
+    fn file(&self) -> &File {
+        &self.file
+    }
+
+    fn acquire(&self) -> Result<()> {
+        self.gpu.rings.note_outside_write();
+        Ok(())
+    }
+
+    fn release(&self) -> Result<()> {
+        GpuStream::run(self.gpu, |batch| batch.barrier(Scope::Agent, Scope::System).map(drop))
     }
 }

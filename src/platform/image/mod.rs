@@ -4,7 +4,6 @@ mod format;
 pub mod layout;
 mod sampler;
 
-use std::ffi::c_void;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use amdocl_abi::image::Descriptor;
@@ -27,18 +26,15 @@ pub struct Image {
 }
 
 impl Image {
-    /// An image with memory of its own.
-    ///
-    /// # Safety
-    /// As for [`Buffer::new`], with the size that `description` implies.
-    pub unsafe fn create(
-        context: &Arc<Context>,
+    /// The role and the size of an image with memory of its own.
+    pub fn describe(
+        context: &Context,
         flags: Flags,
         format: Format,
         description: &cl_image_desc,
-        host: *mut c_void,
-        properties: Vec<cl_mem_properties>,
-    ) -> Result<Arc<Buffer>> {
+        has_host_pointer: bool,
+        is_imported: bool,
+    ) -> Result<(Role, usize)> {
         let image = Image::new(context, format, description, CL_INVALID_IMAGE_DESCRIPTOR)?;
         let Layout { kind, bytes, given_levels, .. } = image.layout;
         let refuse = |why| Err(error!(CL_INVALID_IMAGE_DESCRIPTOR, "{why}"));
@@ -46,9 +42,9 @@ impl Image {
             description.image_row_pitch > 0 || (image.layout.has_slices() && description.image_slice_pitch > 0);
         if kind == CL_MEM_OBJECT_IMAGE1D_BUFFER {
             return refuse("a 1D image buffer needs a `mem_object`");
-        } else if has_pitch && host.is_null() && !flags.takes_host_pointer() {
-            return refuse("the pitches must be 0 without `host_ptr` or `mem_object`");
-        } else if given_levels > 1 && !host.is_null() {
+        } else if has_pitch && !has_host_pointer && !flags.takes_host_pointer() && !is_imported {
+            return refuse("the pitches must be 0 without `host_ptr`, `mem_object` or external memory");
+        } else if given_levels > 1 && has_host_pointer {
             return refuse("a mipmapped image takes no `host_ptr`");
         }
         let limit = context.devices.iter().map(|device| device.info().max_allocation_bytes).max().unwrap_or(0);
@@ -57,8 +53,7 @@ impl Image {
             CL_MEM_OBJECT_ALLOCATION_FAILURE,
             "the image takes {bytes} bytes, and the largest allocation is {limit}"
         );
-        // SAFETY: passed on to the caller.
-        unsafe { Buffer::new(context, Role::Image(Box::new(image)), flags, bytes, host, properties) }
+        Ok((Role::Image(Box::new(image)), bytes))
     }
 
     /// An image on the memory of a buffer, or of a 2D image with another channel order.

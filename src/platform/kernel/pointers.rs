@@ -26,7 +26,7 @@ impl Kernel {
     }
 }
 
-/// A kernel may go anywhere from a pointer, so it uses all of the memory that this points into, if the driver made that.
+/// A kernel may go anywhere from a pointer, so it uses the whole allocation. `None` if the driver made none there.
 pub(super) fn use_through(queue: &Queue, address: u64, may_write: bool) -> Result<Option<Use>> {
     let Some(buffer) = queue.context.pointers.reach(queue.domain, address) else { return Ok(None) };
     buffer.address(queue.domain)?;

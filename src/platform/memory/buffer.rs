@@ -87,12 +87,7 @@ impl Buffer {
         host: *mut c_void,
         properties: Vec<cl_mem_properties>,
     ) -> Result<Arc<Buffer>> {
-        let limit = context.devices.iter().map(|device| device.info().max_allocation_bytes).max().unwrap_or(0);
-        ensure!(
-            (1..=limit).contains(&(size as u64)),
-            CL_INVALID_BUFFER_SIZE,
-            "`size` is {size}, and must be 1 to {limit}"
-        );
+        Buffer::check_size(context, size)?;
         ensure!(
             host.is_null() != flags.takes_host_pointer(),
             CL_INVALID_HOST_PTR,
@@ -124,6 +119,16 @@ impl Buffer {
             storage.address(only)?;
         }
         Ok(Buffer::view(context, role, flags, Arc::new(storage), 0..size, None, properties))
+    }
+
+    pub(super) fn check_size(context: &Context, size: usize) -> Result<()> {
+        let limit = context.devices.iter().map(|device| device.info().max_allocation_bytes).max().unwrap_or(0);
+        ensure!(
+            (1..=limit).contains(&(size as u64)),
+            CL_INVALID_BUFFER_SIZE,
+            "`size` is {size}, and must be 1 to {limit}"
+        );
+        Ok(())
     }
 
     pub fn part(self: &Arc<Self>, flags: Flags, origin: usize, size: usize) -> Result<Arc<Buffer>> {

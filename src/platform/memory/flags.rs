@@ -60,6 +60,11 @@ impl Flags {
         Ok(flags)
     }
 
+    pub fn check_has_no_backing(self) -> Result<()> {
+        ensure!(!self.intersects(BACKING), CL_INVALID_VALUE, "external memory cannot be {:?}", self & BACKING);
+        Ok(())
+    }
+
     pub fn takes_host_pointer(self) -> bool {
         self.intersects(Flags::USE_HOST_PTR | Flags::COPY_HOST_PTR)
     }

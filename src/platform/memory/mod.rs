@@ -2,6 +2,7 @@
 
 mod buffer;
 mod device_address;
+mod external;
 mod flags;
 mod pointers;
 mod ranges;
@@ -10,6 +11,7 @@ mod shared;
 mod storage;
 
 pub use buffer::{Buffer, Mapping, Role};
+pub use external::External;
 pub use flags::Flags;
 pub use pointers::Pointers;
 pub use rect::Rect;

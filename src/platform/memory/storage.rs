@@ -7,6 +7,7 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use super::External;
 use super::ranges::Ranges;
 use crate::device::{Allocation, Mirror, Observe, Point, Stream};
 use crate::platform::Result;
@@ -27,11 +28,12 @@ pub struct Storage {
     mirroring: Mutex<()>,
     /// One holding for each domain. Bytes that exist only once need none.
     ledger: Option<Mutex<Vec<Holding>>>,
+    pub(super) external: Option<External>,
 }
 
 struct Replica {
     address: u64,
-    /// `None` for the application's own memory.
+    /// `None` for the application's own memory, and for external memory.
     _allocation: Option<Box<dyn Allocation>>,
 }
 
@@ -72,7 +74,7 @@ impl Storage {
     pub fn new(domains: Arc<Domains>, bytes: usize) -> Storage {
         let replicas = domains.ids().map(|_| OnceLock::new()).collect();
         let ledger = (domains.ids().len() > 1).then(|| Mutex::new(domains.ids().map(|_| Holding::default()).collect()));
-        Storage { bytes, mirror: None, domains, replicas, mirroring: Mutex::default(), ledger }
+        Storage { bytes, mirror: None, domains, replicas, mirroring: Mutex::default(), ledger, external: None }
     }
 
     /// Has one address on the host and on every device.
@@ -93,6 +95,14 @@ impl Storage {
     pub fn confined(domains: Arc<Domains>, bytes: usize, domain: DomainId, allocation: Box<dyn Allocation>) -> Storage {
         let mut storage = Storage::new(domains, bytes);
         (storage.ledger, storage.replicas[domain.0]) = (None, Replica::from(allocation).into());
+        storage
+    }
+
+    pub fn external(domains: Arc<Domains>, bytes: usize, external: External) -> Storage {
+        let mut storage = Storage::new(domains, bytes);
+        storage.replicas[external.home.0] = Replica { address: external.memory.address(), _allocation: None }.into();
+        storage.note_write(external.home, &(0..bytes));
+        storage.external = Some(external);
         storage
     }
 

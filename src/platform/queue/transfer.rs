@@ -195,7 +195,9 @@ impl Queue {
             self.context.check_owns(&**buffer, "an entry of `mem_objects`")?;
             buffer.address(domain)?;
         }
-        let uses: Vec<_> = buffers.into_iter().map(|buffer| Use::whole(buffer, domain, access)).collect();
+        // Immutable content may be in memory that cannot be written, so it is never given up.
+        let access = |buffer: &Buffer| if buffer.flags.is_mutable() { access } else { Access::Read };
+        let uses: Vec<_> = buffers.iter().map(|buffer| Use::whole(buffer.clone(), domain, access(buffer))).collect();
         self.enqueue(&Work::new(CL_COMMAND_MIGRATE_MEM_OBJECTS, Action::Nothing, &uses), request)
     }
 

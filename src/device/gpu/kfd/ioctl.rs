@@ -87,7 +87,9 @@ requests! {
     0x17 IN FreeMemory: Plain, 8 { handle: u64 }
     0x18 BOTH MapMemory, 24 { handle: u64, gpu_ids: u64, count: u32, done: u32 }
     0x19 BOTH UnmapMemory, 24 { handle: u64, gpu_ids: u64, count: u32, done: u32 }
+    0x1d BOTH ImportDmaBuf: Plain, 24 { address: u64, handle: u64, gpu_id: u32, descriptor: i32 }
     0x23 BOTH AvailableMemory: Plain, 16 { bytes: u64, gpu_id: u32, pad: u32 }
+    0x24 BOTH ExportDmaBuf: Plain, 16 { handle: u64, flags: i32, descriptor: i32 }
     0x25 BOTH RuntimeEnable: Plain, 16 { debugger_data: u64, mode: u32, capabilities: u32 }
 }
 

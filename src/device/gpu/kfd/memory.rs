@@ -1,7 +1,7 @@
 //! Whole buffers of the kernel driver, mapped at one address for CPU and GPU.
 
 use std::fs::File;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering, fence};
 use std::{io, ptr};
 
@@ -178,6 +178,13 @@ impl Memory {
         unsafe { ioctl::call(self.space.kfd, request) }.map(drop)
     }
 
+    /// The buffer as a dma-buf. It takes interface 1.12.
+    pub fn export(&self) -> io::Result<File> {
+        let request = ioctl::ExportDmaBuf { handle: self.handle(), flags: libc::O_CLOEXEC, descriptor: -1 };
+        // SAFETY: the descriptor is new.
+        Ok(unsafe { File::from_raw_fd(ioctl::ask(self.space.kfd, request)?.descriptor) })
+    }
+
     pub(super) fn handle(&self) -> u64 {
         self.handle.expect("only doorbells have no buffer")
     }
@@ -233,6 +240,15 @@ impl Memory {
 }
 
 impl Adapter {
+    /// The kernel maps all of a dma-buf, and refuses any other file.
+    pub fn import(&self, file: &File) -> io::Result<Memory> {
+        let mut memory = Memory::reserve(self.space, file.metadata()?.len(), PAGE)?;
+        let (address, gpu_id, descriptor) = (memory.address, self.space.gpu_id, file.as_raw_fd());
+        let reply = ioctl::ask(self.space.kfd, ioctl::ImportDmaBuf { address, handle: 0, gpu_id, descriptor })?;
+        memory.handle = Some(reply.handle);
+        memory.make_resident()
+    }
+
     /// A buffer that only the GPU sees, at the address of pages that the caller keeps for the host.
     pub fn allocate_at(&self, kind: Kind, address: u64, bytes: u64) -> io::Result<Memory> {
         let mut memory = Memory::unbacked(self.space, address, bytes);

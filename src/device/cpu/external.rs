@@ -1,0 +1,99 @@
+//! Memory that other processes have too, as a mapping of the file behind a descriptor.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use super::machine::Machine;
+use super::memory::{Charge, Pages};
+use crate::device::{Allocation, Error, ExternalMemory, Result};
+
+/// From `linux/dma-buf.h`.
+const DMA_BUF_SYNC: libc::Ioctl = 0x4008_6200;
+const SYNC_READ: u64 = 1;
+const SYNC_WRITE: u64 = 2;
+const SYNC_END: u64 = 4;
+
+pub struct MappedFile {
+    pages: Pages,
+    file: File,
+    is_writable: bool,
+    /// Imported memory is its maker's to count.
+    _charge: Option<Charge>,
+}
+
+// SAFETY: it owns its mapping, and hands out only the address.
+unsafe impl Send for MappedFile {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for MappedFile {}
+
+impl MappedFile {
+    /// The size is sealed, or another process could shrink the file and so kill this one at its next access.
+    pub fn create(bytes: usize, machine: Arc<Machine>) -> Result<MappedFile> {
+        let charge = Charge::new(machine, bytes)?;
+        let failure = |error| Error::OutOfResources(format!("cannot make a memory file: {error}"));
+        // SAFETY: the name is a C string.
+        let descriptor = unsafe { libc::memfd_create(c"amdocl".as_ptr(), libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING) };
+        // SAFETY: the descriptor is new.
+        let file = unsafe { File::from_raw_fd(checked(descriptor).map_err(failure)?) };
+        file.set_len(bytes as u64).map_err(failure)?;
+        let seals = libc::F_SEAL_SHRINK | libc::F_SEAL_GROW | libc::F_SEAL_SEAL;
+        // SAFETY: the call takes an integer.
+        checked(unsafe { libc::fcntl(descriptor, libc::F_ADD_SEALS, seals) }).map_err(failure)?;
+        Ok(MappedFile { _charge: Some(charge), ..MappedFile::open(file, bytes, true)? })
+    }
+
+    pub fn open(file: File, bytes: usize, is_writable: bool) -> Result<MappedFile> {
+        let pages = Pages::of_file(&file, bytes, is_writable).map_err(|error| match error.kind() {
+            ErrorKind::OutOfMemory => Error::OutOfHostMemory,
+            _ => Error::OutOfResources(format!("the descriptor cannot be mapped: {error}")),
+        })?;
+        Ok(MappedFile { pages, file, is_writable, _charge: None })
+    }
+
+    /// A dma-buf's maker must hear when the CPU starts and stops using it. Other files do not know the call.
+    fn announce(&self, stage: u64) -> Result<()> {
+        let flags = stage | SYNC_READ | if self.is_writable { SYNC_WRITE } else { 0 };
+        loop {
+            // SAFETY: the call reads 64 bits.
+            let Err(error) = checked(unsafe { libc::ioctl(self.file.as_raw_fd(), DMA_BUF_SYNC, &flags) }) else {
+                return Ok(());
+            };
+            match error.raw_os_error() {
+                Some(libc::EINTR | libc::EAGAIN) => {}
+                Some(libc::ENOTTY) => return Ok(()),
+                _ => return Err(Error::OutOfResources(format!("the dma-buf refused the CPU's access: {error}"))),
+            }
+        }
+    }
+}
+
+fn checked(result: libc::c_int) -> io::Result<libc::c_int> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
+
+impl Allocation for MappedFile {
+    fn address(&self) -> u64 {
+        self.pages.start as u64
+    }
+
+    fn host_pointer(&self) -> Option<NonNull<u8>> {
+        NonNull::new(self.pages.start)
+    }
+}
+
+impl ExternalMemory for MappedFile {
+    fn file(&self) -> &File {
+        &self.file
+    }
+
+    fn acquire(&self) -> Result<()> {
+        self.announce(0)
+    }
+
+    fn release(&self) -> Result<()> {
+        self.announce(SYNC_END)
+    }
+}
