@@ -46,6 +46,8 @@ pub struct Launch {
     pub variables: u64,
     /// The address of the buffer that `printf` appends to.
     pub printf_buffer: u64,
+    /// See [`crate::enqueue::ALIGNMENT`].
+    pub nursery: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

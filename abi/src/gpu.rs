@@ -35,7 +35,9 @@ pub struct Hidden {
     pub first_group: [u64; 3],
     /// Offset 176, ours: the address of the program's variables.
     pub variables: u64,
-    pub reserved_184: [u64; 2],
+    /// Offset 184, ours: see [`crate::enqueue::ALIGNMENT`].
+    pub nursery: u64,
+    pub reserved_192: u64,
     /// Offset 200: the address of the queue's descriptor.
     pub queue: u64,
     /// Offset 208, ours: the launch's groups, partial ones included.

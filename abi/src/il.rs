@@ -118,6 +118,8 @@ pub fn capabilities(dialect: &Dialect) -> Vec<Capability> {
         (ImageBuffer, "__opencl_c_images"),
         (ImageReadWrite, "__opencl_c_read_write_images"),
         (ImageMipmap, "cl_khr_mipmap_image_writes"),
+        (Pipes, "__opencl_c_pipes"),
+        (DeviceEnqueue, "__opencl_c_device_enqueue"),
         (Float16, "cl_khr_fp16"),
         (Float64, "cl_khr_fp64"),
         (Int64Atomics, "cl_khr_int64_base_atomics"),

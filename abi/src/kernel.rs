@@ -24,6 +24,12 @@ pub struct Signature {
     pub uniform_groups: bool,
     /// Whether the kernel can reach `printf`, and so needs a buffer for it.
     pub prints: bool,
+    /// Whether the kernel can reach a function of device-side enqueue, and so needs a nursery.
+    pub enqueues: bool,
+    /// The blocks that it or its descendants may enqueue or ask about, by their places among the program's kernels.
+    pub blocks: Vec<u32>,
+    /// Whether it is such a block, which the application does not see.
+    pub is_block: bool,
 }
 
 impl Signature {
@@ -57,6 +63,10 @@ pub enum ArgumentKind {
     Image(ImageAccess),
     /// The bits of an [`image::sampler`](crate::image::sampler).
     Sampler,
+    /// The device address of a [`pipe`](crate::pipe).
+    Pipe { writes: bool },
+    /// An [`enqueue::Queue`](crate::enqueue::Queue).
+    Queue,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,12 +2,14 @@
 
 pub mod binary;
 pub mod cpu;
+pub mod enqueue;
 pub mod gpu;
 pub mod il;
 pub mod image;
 pub mod kernel;
 pub mod language;
 pub mod options;
+pub mod pipe;
 pub mod printf;
 pub mod program;
 pub mod protocol;

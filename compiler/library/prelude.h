@@ -3,6 +3,25 @@
 
 #define __AMDOCL_COLLECTIVE __attribute__((overloadable, convergent))
 
+// Clang crashes on its own definitions of the null handles.
+#define __AMDOCL_HANDLE(T, BITS) (((union __amdocl_##T){BITS}).__handle)
+#define __AMDOCL_HANDLE_TYPE(T) union __amdocl_##T { ulong __bits; T __handle; };
+
+#ifdef __opencl_c_pipes
+__AMDOCL_HANDLE_TYPE(reserve_id_t)
+#undef CLK_NULL_RESERVE_ID
+#define CLK_NULL_RESERVE_ID __AMDOCL_HANDLE(reserve_id_t, ~0ul)
+#endif
+
+#ifdef __opencl_c_device_enqueue
+__AMDOCL_HANDLE_TYPE(queue_t)
+__AMDOCL_HANDLE_TYPE(clk_event_t)
+#undef CLK_NULL_QUEUE
+#undef CLK_NULL_EVENT
+#define CLK_NULL_QUEUE __AMDOCL_HANDLE(queue_t, 0)
+#define CLK_NULL_EVENT __AMDOCL_HANDLE(clk_event_t, ~0ul)
+#endif
+
 #ifdef cl_khr_extended_async_copies
 #define __AMDOCL_COPIES(TO, FROM)                                                                                  \
     __AMDOCL_COLLECTIVE event_t async_work_group_copy_2D2D(TO void *, size_t, const FROM void *, size_t, size_t,   \

@@ -23,6 +23,7 @@ void __amdocl_barrier(void);
 
 PURE global void *__amdocl_variables(void);
 PURE global void *__amdocl_printf_buffer(void);
+PURE ulong __amdocl_nursery(void);
 
 PURE bool __amdocl_is_local(generic const void *pointer);
 PURE bool __amdocl_is_private(generic const void *pointer);

@@ -7,7 +7,7 @@ use amdocl_abi::target::{GpuTarget, Target};
 use crate::llvm::Module;
 use crate::program::{self, Block};
 use crate::trace::Trace;
-use crate::{cpu, gpu, library};
+use crate::{blocks, cpu, gpu, library};
 
 /// The stages that come before a back end's own.
 pub const STAGES: &[&str] = &["kernel", "library"];
@@ -42,10 +42,12 @@ fn extract(program: &Ir, name: &str) -> Result<Module, String> {
     let whole = Module::from_bitcode_lazily(&program.bitcode)?;
     let kernel = program::kernels(&whole).find(|kernel| kernel.name() == name).ok_or("there is no such kernel")?;
     let offsets = Block::of(&whole).offsets_by_name();
+    let block_numbers = blocks::numbers(&whole);
     // Linking copies an internal function only when something needs it.
     program::kernels(&whole).filter(|&other| other != kernel).for_each(|other| other.make_internal());
     let module = Module::new(name);
     module.link(whole)?;
+    blocks::refer_by_number(&module, &block_numbers, name)?;
     program::address_through_block(&module, &offsets);
     Ok(module)
 }

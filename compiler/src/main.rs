@@ -1,5 +1,6 @@
 //! The kernel compiler: a server for the driver, and a tool for looking at what becomes of a kernel.
 
+mod blocks;
 mod by_hand;
 mod cpu;
 mod fatal;

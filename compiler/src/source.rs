@@ -8,7 +8,7 @@ use amdocl_abi::target::Target;
 use amdocl_shim::{Limits, OPENCL_BASE_HEADER, Report};
 
 use crate::llvm::Module;
-use crate::{gpu, program};
+use crate::{blocks, gpu, library, program};
 
 /// The x86 triple would drop address spaces and pass small vectors as doubles.
 pub const CPU_TRIPLE: &str = "spir64-unknown-unknown";
@@ -89,7 +89,11 @@ pub fn compile(
     let arguments = arguments.map_err(|_| "error: an option contains a null character\n")?;
     let module;
     (module, *report) = Module::from_clang(&arguments, &files, &LIMITS);
-    let module = module.ok_or_else(String::new)?;
+    let mut module = module.ok_or_else(String::new)?;
+    if !matches!(source.options.language, Language::C(..200)) {
+        module = library::handles::lower_global(module)?;
+        blocks::adopt(&module, target)?;
+    }
     // Programs use `inline` and never give the external definition that C asks for.
     module.functions().filter(|function| function.is_inline_copy()).for_each(|function| function.make_internal());
     if source.options.debug_info {

@@ -44,13 +44,6 @@ impl Subject for *const cl_context_properties {
 }
 
 absent! {
-    "pipes" {
-        clCreatePipe(Context A B C D) -> null => CL_INVALID_OPERATION;
-        clGetPipeInfo(Buffer A B C D) => CL_INVALID_MEM_OBJECT;
-    }
-    "device queues" {
-        clSetDefaultDeviceCommandQueue(Context A B) => CL_INVALID_OPERATION;
-    }
     "destructors of program-scope variables" {
         clSetProgramReleaseCallback(Program A B) => CL_INVALID_OPERATION;
     }

@@ -44,6 +44,7 @@ unsafe fn report(closure: &str, subject: *mut c_void, error: &Error) -> cl_int {
     let reporters = [
         report_to::<Context>,
         report_to::<Queue>,
+        report_to::<crate::platform::DeviceQueue>,
         report_to::<Buffer>,
         report_to::<Program>,
         report_to::<Kernel>,

@@ -7,7 +7,7 @@ use super::platform::{DRIVER_VERSION, version_text};
 use super::prelude::*;
 use super::{command_buffer, semaphore};
 use crate::platform::features::{LANGUAGES, OPENCL, version};
-use crate::platform::uuid;
+use crate::platform::{DeviceQueue, Pipe, uuid};
 use crate::{printf, toolchain};
 
 const MAX_PARAMETER_BYTES: usize = 4096;
@@ -15,6 +15,10 @@ const MAX_PARAMETER_BYTES: usize = 4096;
 /// Constant memory is ordinary memory on both devices, so these two are advice, and are not enforced.
 const MAX_CONSTANT_BYTES: u64 = 4 << 20;
 const MAX_CONSTANT_ARGUMENTS: u32 = 16;
+
+/// Neither costs anything, so these two are not enforced either.
+const MAX_PIPE_ARGUMENTS: u32 = 32;
+const MAX_ACTIVE_RESERVATIONS: u32 = 1024;
 
 const MAX_VARIABLE_BYTES: u64 = 4 << 20;
 
@@ -142,8 +146,8 @@ fn device_info(device: &Arc<Device>, name: cl_device_info, out: InfoOut) -> Resu
         // The kernel language
         CL_DEVICE_COMPILER_AVAILABLE | CL_DEVICE_LINKER_AVAILABLE => out.put_bool(toolchain::available()),
         // The latest version that all of the earlier ones are a subset of.
-        CL_DEVICE_OPENCL_C_VERSION => out.put_text("OpenCL C 1.2 amdocl"),
-        CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => out.put::<cl_version>(version(1, 2, 0)),
+        CL_DEVICE_OPENCL_C_VERSION => out.put_text("OpenCL C 2.0 amdocl"),
+        CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => out.put::<cl_version>(version(2, 0, 0)),
         CL_DEVICE_OPENCL_C_ALL_VERSIONS => out.put_versioned(LANGUAGES.iter().map(|&version| ("OpenCL C", version))),
         CL_DEVICE_OPENCL_C_FEATURES => out.put_versioned(device.language_features()),
         CL_DEVICE_SINGLE_FP_CONFIG => out.put::<cl_device_fp_config>(IEEE | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT),
@@ -161,6 +165,20 @@ fn device_info(device: &Arc<Device>, name: cl_device_info, out: InfoOut) -> Resu
         CL_DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT
         | CL_DEVICE_PREFERRED_GLOBAL_ATOMIC_ALIGNMENT
         | CL_DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT => out.put::<cl_uint>(0),
+
+        // Pipes and device-side enqueue
+        CL_DEVICE_PIPE_SUPPORT => out.put_bool(true),
+        CL_DEVICE_MAX_PIPE_ARGS => out.put::<cl_uint>(MAX_PIPE_ARGUMENTS),
+        CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS => out.put::<cl_uint>(MAX_ACTIVE_RESERVATIONS),
+        CL_DEVICE_PIPE_MAX_PACKET_SIZE => out.put::<cl_uint>(Pipe::MAX_PACKET_BYTES),
+        CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES => {
+            out.put::<cl_bitfield>(CL_DEVICE_QUEUE_SUPPORTED | CL_DEVICE_QUEUE_REPLACEABLE_DEFAULT)
+        }
+        CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES => out.put::<cl_command_queue_properties>(Queue::PROPERTIES),
+        CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE => out.put::<cl_uint>(DeviceQueue::PREFERRED_BYTES),
+        CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE => out.put::<cl_uint>(DeviceQueue::MAX_BYTES),
+        CL_DEVICE_MAX_ON_DEVICE_QUEUES => out.put::<cl_uint>(DeviceQueue::MAX_COUNT),
+        CL_DEVICE_MAX_ON_DEVICE_EVENTS => out.put::<cl_uint>(amdocl_abi::enqueue::MAX_EVENTS as cl_uint),
 
         // Partitioning
         CL_DEVICE_PARENT_DEVICE => out.put::<cl_device_id>(device.parent().map(Device::handle).unwrap_or_default()),
@@ -226,15 +244,6 @@ fn partitions(device: &Device) -> &'static [cl_device_partition_property] {
 /// The answers that say a feature is missing: zeros of each query's own type.
 pub(super) fn absent_feature_info(name: cl_device_info, out: InfoOut) -> Result<Answered> {
     match name {
-        CL_DEVICE_PIPE_SUPPORT => out.put_bool(false),
-        CL_DEVICE_MAX_PIPE_ARGS
-        | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
-        | CL_DEVICE_PIPE_MAX_PACKET_SIZE
-        | CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
-        | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE
-        | CL_DEVICE_MAX_ON_DEVICE_QUEUES
-        | CL_DEVICE_MAX_ON_DEVICE_EVENTS => out.put::<cl_uint>(0),
-        CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES => out.put::<cl_bitfield>(0),
         CL_DEVICE_BUILT_IN_KERNELS => out.put_text(""),
         CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => out.put_versioned([]),
         _ => unknown(name),

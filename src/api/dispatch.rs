@@ -44,6 +44,9 @@ dispatch! {
     device_info {
         clGetDeviceInfo
     }
+    device_queue {
+        clSetDefaultDeviceCommandQueue
+    }
     enqueue {
         clEnqueueMarker clEnqueueWaitForEvents clEnqueueBarrier clEnqueueMarkerWithWaitList
         clEnqueueBarrierWithWaitList
@@ -66,6 +69,9 @@ dispatch! {
     }
     launch {
         clEnqueueNDRangeKernel clEnqueueTask clEnqueueNativeKernel clGetKernelSuggestedLocalWorkSize
+    }
+    pipe {
+        clCreatePipe clGetPipeInfo
     }
     platform {
         clGetPlatformInfo clGetDeviceIDs clUnloadPlatformCompiler
@@ -107,7 +113,6 @@ dispatch! {
         clCreateFromDX9MediaSurfaceKHR clEnqueueAcquireD3D11ObjectsKHR clEnqueueReleaseD3D11ObjectsKHR
         clGetDeviceIDsFromDX9MediaAdapterKHR clEnqueueAcquireDX9MediaSurfacesKHR clEnqueueReleaseDX9MediaSurfacesKHR
         clCreateFromEGLImageKHR clEnqueueAcquireEGLObjectsKHR clEnqueueReleaseEGLObjectsKHR
-        clCreateEventFromEGLSyncKHR clCreatePipe clGetPipeInfo
-        clSetDefaultDeviceCommandQueue clSetProgramReleaseCallback
+        clCreateEventFromEGLSyncKHR clSetProgramReleaseCallback
     }
 }

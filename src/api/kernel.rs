@@ -100,6 +100,14 @@ pub unsafe fn set_argument(kernel: &Kernel, index: cl_uint, size: usize, value: 
             // SPIR has only the low half.
             kernel.set_value(index, &sampler.bits().to_le_bytes()[..*value_size as usize]);
         }
+        ArgumentKind::Pipe { .. } => {
+            check_size(size_of::<cl_mem>())?;
+            super::pipe::set_argument(kernel, index, value)?;
+        }
+        ArgumentKind::Queue => {
+            check_size(size_of::<cl_command_queue>())?;
+            super::device_queue::set_argument(kernel, index, value)?;
+        }
         ArgumentKind::Local => {
             ensure!(value.is_null(), CL_INVALID_ARG_VALUE, "`arg_value` must be NULL, since `{name}` is local");
             kernel.set_local(index, size);
@@ -141,11 +149,11 @@ pub unsafe extern "C" fn clGetKernelArgInfo(
     query(kernel, capacity, value, size_ret, |out| {
         let kernel = Kernel::from_handle(kernel)?;
         let argument = kernel.argument(index as usize)?;
-        let bit = |is_set: bool, bit: cl_kernel_arg_type_qualifier| if is_set { bit } else { CL_KERNEL_ARG_TYPE_NONE };
+        let bit = |is_set: bool, bit: cl_kernel_arg_type_qualifier| if is_set { bit.into() } else { 0 };
         match name {
             CL_KERNEL_ARG_ADDRESS_QUALIFIER => out.put::<cl_kernel_arg_address_qualifier>(match argument.kind {
-                ArgumentKind::Value | ArgumentKind::Sampler => CL_KERNEL_ARG_ADDRESS_PRIVATE,
-                ArgumentKind::Global | ArgumentKind::Image(_) => CL_KERNEL_ARG_ADDRESS_GLOBAL,
+                ArgumentKind::Value | ArgumentKind::Sampler | ArgumentKind::Queue => CL_KERNEL_ARG_ADDRESS_PRIVATE,
+                ArgumentKind::Global | ArgumentKind::Image(_) | ArgumentKind::Pipe { .. } => CL_KERNEL_ARG_ADDRESS_GLOBAL,
                 ArgumentKind::Constant => CL_KERNEL_ARG_ADDRESS_CONSTANT,
                 ArgumentKind::Local => CL_KERNEL_ARG_ADDRESS_LOCAL,
             }),
@@ -153,13 +161,17 @@ pub unsafe extern "C" fn clGetKernelArgInfo(
                 ArgumentKind::Image(ImageAccess::ReadOnly) => CL_KERNEL_ARG_ACCESS_READ_ONLY,
                 ArgumentKind::Image(ImageAccess::WriteOnly) => CL_KERNEL_ARG_ACCESS_WRITE_ONLY,
                 ArgumentKind::Image(ImageAccess::ReadWrite) => CL_KERNEL_ARG_ACCESS_READ_WRITE,
+                ArgumentKind::Pipe { writes: true } => CL_KERNEL_ARG_ACCESS_WRITE_ONLY,
+                ArgumentKind::Pipe { writes: false } => CL_KERNEL_ARG_ACCESS_READ_ONLY,
                 _ => CL_KERNEL_ARG_ACCESS_NONE,
             }),
             CL_KERNEL_ARG_TYPE_NAME => out.put_text(&argument.type_name),
-            CL_KERNEL_ARG_TYPE_QUALIFIER => out.put::<cl_kernel_arg_type_qualifier>(
+            // `opencl-sys` gives this type half of its width.
+            CL_KERNEL_ARG_TYPE_QUALIFIER => out.put::<cl_bitfield>(
                 bit(argument.qualifiers.is_const, CL_KERNEL_ARG_TYPE_CONST)
                     | bit(argument.qualifiers.is_restrict, CL_KERNEL_ARG_TYPE_RESTRICT)
-                    | bit(argument.qualifiers.is_volatile, CL_KERNEL_ARG_TYPE_VOLATILE),
+                    | bit(argument.qualifiers.is_volatile, CL_KERNEL_ARG_TYPE_VOLATILE)
+                    | bit(matches!(argument.kind, ArgumentKind::Pipe { .. }), CL_KERNEL_ARG_TYPE_PIPE),
             ),
             CL_KERNEL_ARG_NAME => out.put_text(&argument.name),
             _ => unknown(name),

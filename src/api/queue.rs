@@ -1,8 +1,10 @@
 //! Command queues.
 
+use super::device_queue::{default_handle, queue_info};
 use super::pointers::{properties, property};
 use super::prelude::*;
 use crate::device::{Hints, Level};
+use crate::platform::DeviceQueue;
 
 pub unsafe extern "C" fn clCreateCommandQueue(
     context: cl_context,
@@ -37,7 +39,8 @@ pub unsafe extern "C" fn clCreateCommandQueueWithProperties(
                 "a device queue must be out of order"
             );
             ensure!(priority.or(throttle).is_none(), CL_INVALID_QUEUE_PROPERTIES, "a device queue takes no hints");
-            return Err(error!(CL_INVALID_QUEUE_PROPERTIES, "the device does not support device queues"));
+            let bytes = property(&list, CL_QUEUE_SIZE.into());
+            return Ok(DeviceQueue::new(&context, &device, bits, list, bytes)?.into_handle());
         }
         ensure!(
             bits & CL_QUEUE_ON_DEVICE_DEFAULT == 0 && property(&list, CL_QUEUE_SIZE.into()).is_none(),
@@ -80,11 +83,11 @@ fn check_known(bits: cl_command_queue_properties, known: cl_command_queue_proper
 }
 
 pub unsafe extern "C" fn clRetainCommandQueue(queue: cl_command_queue) -> cl_int {
-    status(queue, || retain::<Queue>(queue))
+    status(queue, || retain::<Queue>(queue).or_else(|error| retain::<DeviceQueue>(queue).map_err(|_| error)))
 }
 
 pub unsafe extern "C" fn clReleaseCommandQueue(queue: cl_command_queue) -> cl_int {
-    status(queue, || Queue::release(queue))
+    status(queue, || Queue::release(queue).or_else(|error| DeviceQueue::release(queue).map_err(|_| error)))
 }
 
 pub unsafe extern "C" fn clGetCommandQueueInfo(
@@ -95,6 +98,9 @@ pub unsafe extern "C" fn clGetCommandQueueInfo(
     size_ret: *mut usize,
 ) -> cl_int {
     query(queue, capacity, value, size_ret, |out| {
+        if let Some(queue) = DeviceQueue::try_from_handle(queue) {
+            return queue_info(&queue, name, out);
+        }
         let queue = Queue::from_handle(queue)?;
         match name {
             CL_QUEUE_CONTEXT => out.put::<cl_context>(queue.context.handle()),
@@ -102,7 +108,7 @@ pub unsafe extern "C" fn clGetCommandQueueInfo(
             CL_QUEUE_REFERENCE_COUNT => out.put::<cl_uint>(queue.reference_count()),
             CL_QUEUE_PROPERTIES => out.put::<cl_command_queue_properties>(queue.properties()),
             CL_QUEUE_PROPERTIES_ARRAY => out.put_all::<cl_queue_properties>(&queue.property_list),
-            CL_QUEUE_DEVICE_DEFAULT => out.put::<cl_command_queue>(std::ptr::null_mut()),
+            CL_QUEUE_DEVICE_DEFAULT => out.put::<cl_command_queue>(default_handle(&queue.context, &queue.device)),
             CL_QUEUE_SIZE => Err(error!(CL_INVALID_COMMAND_QUEUE, "only a device queue has a CL_QUEUE_SIZE")),
             _ => unknown(name),
         }

@@ -48,6 +48,8 @@ pub struct Launch<'a> {
     pub variables: u64,
     /// The address of the buffer that `printf` appends to, or 0.
     pub printf_buffer: u64,
+    /// Where the kernel leaves what it enqueues, or 0.
+    pub nursery: u64,
 }
 
 /// Unused dimensions have size 1 and offset 0. No size is 0, and the number of work-items fits in a `usize`.

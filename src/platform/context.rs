@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 use opencl_sys::*;
 
 use super::device::distinct;
+use super::device_queue::DeviceQueues;
 use super::domain::{DomainId, Domains};
 use super::memory::Pointers;
 use super::object::Kind;
@@ -25,6 +26,7 @@ pub struct Context {
     pub pointers: Pointers,
     listener: Option<Listener>,
     queues: Mutex<Vec<Weak<Queue>>>,
+    pub device_queues: DeviceQueues,
     pub destructors: Destructors,
 }
 
@@ -52,6 +54,7 @@ impl Context {
             pointers: Pointers::default(),
             listener,
             queues: Mutex::default(),
+            device_queues: DeviceQueues::default(),
             destructors: Destructors::default(),
         })
     }

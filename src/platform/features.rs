@@ -14,7 +14,7 @@ pub const fn version(major: u32, minor: u32, patch: u32) -> cl_version {
 pub const OPENCL: (u32, u32) = (language::VERSION / 100, language::VERSION / 10 % 10);
 
 pub const LANGUAGES: &[cl_version] =
-    &[version(1, 0, 0), version(1, 1, 0), version(1, 2, 0), version(3, 0, 0), version(3, 1, 0)];
+    &[version(1, 0, 0), version(1, 1, 0), version(1, 2, 0), version(2, 0, 0), version(3, 0, 0), version(3, 1, 0)];
 
 pub type Named = (&'static str, cl_version);
 

@@ -87,9 +87,9 @@ fn the_contexts_callback_hears_which_rule_was_broken() {
 #[test]
 fn absent_features_are_refused() {
     let session = Session::new();
-    let context = session.context.raw();
-    unsafe {
-        assert_eq!(create(|code| clCreatePipe(context, 0, 4, 4, null(), code)), Err(CL_INVALID_OPERATION));
-        assert_eq!(create(|code| clCreatePipe(session.queue.raw(), 0, 4, 4, null(), code)), Err(CL_INVALID_CONTEXT));
-    }
+    let built_in = |context| {
+        create(|code| unsafe { clCreateProgramWithBuiltInKernels(context, 1, &session.device.raw(), c"k".as_ptr() as _, code) })
+    };
+    assert_eq!(built_in(session.context.raw()), Err(CL_INVALID_VALUE));
+    assert_eq!(built_in(session.queue.raw()), Err(CL_INVALID_CONTEXT));
 }

@@ -15,7 +15,8 @@ typedef struct {
     ulong global_size[3];
     ulong first_group[3];
     global void *variables;
-    ulong reserved_184[3];
+    ulong nursery;
+    ulong reserved_192[2];
     ulong group_count[3];
 } Hidden;
 
@@ -44,6 +45,7 @@ DIMENSION(2, z)
 uint __amdocl_work_dim(void) { return hidden->dimensions; }
 global void *__amdocl_variables(void) { return hidden->variables; }
 global void *__amdocl_printf_buffer(void) { return hidden->printf_buffer; }
+ulong __amdocl_nursery(void) { return hidden->nursery; }
 
 void __amdocl_barrier(void) { __builtin_amdgcn_s_barrier(); }
 

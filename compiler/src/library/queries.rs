@@ -5,7 +5,8 @@
 use amdocl_abi::target::Target;
 use amdocl_abi::{cpu, gpu};
 
-use crate::llvm::{Module, Type, Value};
+use crate::llvm::{AtomicOp, Builder, Module, Type, Value};
+use crate::program::DEBUG_MARK;
 
 const LOCAL_SPACE: u32 = 3;
 
@@ -22,6 +23,12 @@ pub fn answer(module: &Module, target: &Target, sub_group_size: u32) {
         slots.set_alignment(8);
         slots
     });
+    replace_calls(module, "__amdocl_is_debug", || Value::bool(module.has_mark(DEBUG_MARK)));
+    if let Some(function) = module.function("__amdocl_subtract_if_enough") {
+        // Clang has no built-in for this instruction.
+        let (builder, parameters) = (Builder::at_end(function.append_block("")), function.parameters());
+        builder.ret(Some(builder.atomic_update(AtomicOp::LLVMAtomicRMWBinOpUSubCond, parameters[0], parameters[1])));
+    }
     if let Target::Gpu(target) = target {
         // No instruction of gfx10 moves values between the halves of a wave of 64.
         let is_split = sub_group_size == 64 && target.chip.starts_with("gfx10");

@@ -6,7 +6,7 @@ use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 
 use super::context::current;
-use super::{Block, IntPredicate, Opcode, Type, Value, ffi};
+use super::{AtomicOp, Block, IntPredicate, Opcode, Type, Value, ffi};
 
 const UNNAMED: *const c_char = c"".as_ptr();
 
@@ -182,6 +182,12 @@ impl Builder {
         let store = self.store(value, address);
         store.set_alignment(alignment);
         store
+    }
+
+    /// A sequentially consistent `atomicrmw`.
+    pub fn atomic_update(&self, op: AtomicOp, address: Value, operand: Value) -> Value {
+        let order = llvm_sys::LLVMAtomicOrdering::LLVMAtomicOrderingSequentiallyConsistent;
+        Value(ffi!(LLVMBuildAtomicRMW(self.0, op, address.0, operand.0, order, 0)))
     }
 
     /// Keeps the optimizer from moving or merging accesses across it, and is no instruction at run time.

@@ -160,6 +160,10 @@ impl Value {
         ffi!(LLVMSetLinkage(self.0, LLVMLinkage::LLVMInternalLinkage));
     }
 
+    pub fn make_external(self) {
+        ffi!(LLVMSetLinkage(self.of(LLVMIsAGlobalValue), LLVMLinkage::LLVMExternalLinkage));
+    }
+
     /// Lets the linker skip an external definition that nothing refers to.
     pub fn link_only_if_used(self) {
         if ffi!(LLVMGetLinkage(self.of(LLVMIsAGlobalValue))) == LLVMLinkage::LLVMExternalLinkage {

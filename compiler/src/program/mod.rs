@@ -13,6 +13,7 @@ use amdocl_abi::target::Target;
 pub use signature::{IMAGE_TYPES, signatures, type_name};
 pub use variables::{Block, address_through_block};
 
+use crate::blocks;
 use crate::llvm::{Module, Value};
 
 /// On a module whose line tables the user asked for. Others have them only to place link errors.
@@ -64,6 +65,7 @@ pub fn finish(module: Module, linkage: Linkage, target: &Target) -> Result<Progr
             module.strip_debug_info();
         }
         described = signatures(&module).map_err(|reason| format!("error: {reason}\n"))?;
+        blocks::describe(&module, &mut described);
         variables = Block::of(&module).describe().map_err(|reason| format!("error: {reason}\n"))?;
     }
     Ok(Program { ir: Ir { linkage, bitcode: module.to_bitcode() }, kernels: described, variables })
@@ -93,7 +95,10 @@ fn seal(module: &Module) -> Result<(), String> {
     }
     let helpers = module.functions().filter(|&function| !function.is_declaration() && !is_kernel(function));
     helpers.for_each(Value::make_internal);
-    module.run_passes("globaldce,name-anon-globals", None)
+    module.run_passes("globaldce,name-anon-globals", None)?;
+    // A block's kernel was internal so that it would go with the code that enqueues it.
+    kernels(module).filter(|&kernel| blocks::is_block(kernel)).for_each(Value::make_external);
+    Ok(())
 }
 
 fn is_filled(array: Value) -> bool {

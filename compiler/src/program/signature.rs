@@ -53,6 +53,8 @@ fn signature(module: &Module, kernel: Value, prints: bool) -> Result<Signature, 
                 Some(ArgumentKind::Image(image_access(&text(&accesses))))
             }
             _ if base_type == "sampler_t" && layout.size(ty) <= 8 => Some(ArgumentKind::Sampler),
+            (Some(1), _) if qualified("pipe") => Some(ArgumentKind::Pipe { writes: text(&accesses) == "write_only" }),
+            (Some(1), _) if base_type == "queue_t" => Some(ArgumentKind::Queue),
             _ if is_handle => None,
             (None, _) => Some(ArgumentKind::Value),
             (_, Some(1)) => Some(ArgumentKind::Global),
@@ -94,6 +96,7 @@ fn signature(module: &Module, kernel: Value, prints: bool) -> Result<Signature, 
         attributes: attributes(kernel),
         uniform_groups: kernel.text_attribute("uniform-work-group-size").is_some_and(|value| value != "false"),
         prints,
+        ..Signature::default()
     })
 }
 

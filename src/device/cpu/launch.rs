@@ -47,6 +47,7 @@ impl Groups {
             local_bytes: launch.local_bytes as u64,
             variables: launch.variables,
             printf_buffer: launch.printf_buffer,
+            nursery: launch.nursery,
         };
         let count: u64 = shared.group_count.iter().product();
         let grain = match cycles {

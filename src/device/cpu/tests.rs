@@ -66,6 +66,7 @@ fn submit(
         local_bytes: 0,
         variables: 0,
         printf_buffer: 0,
+        nursery: 0,
     };
     // SAFETY: the code is part of this program, and the caller keeps the body alive.
     let value = unsafe { stream.submit(&[Command::Launch(launch)], after, observe) }.unwrap();

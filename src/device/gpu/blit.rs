@@ -57,7 +57,15 @@ pub trait Blit: Launcher {
     fn run_blit(&mut self, kernel: &Arc<dyn Executable>, words: &[u64], extent: [usize; 3]) -> Result<Self::Sent> {
         let arguments: SmallVec<[u8; 128]> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
         let grid = cover(extent, self.gpu().blitter().most_groups);
-        self.launch(&Launch { kernel, arguments: &arguments, grid, local_bytes: 0, variables: 0, printf_buffer: 0 })
+        self.launch(&Launch {
+            kernel,
+            arguments: &arguments,
+            grid,
+            local_bytes: 0,
+            variables: 0,
+            printf_buffer: 0,
+            nursery: 0,
+        })
     }
 }
 

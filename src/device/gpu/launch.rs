@@ -78,6 +78,7 @@ fn hidden(launch: &Launch<'_>, piece: &Piece) -> Hidden {
         global_offset: offset.map(|offset| offset as u64),
         dimensions: dimensions.into(),
         printf_buffer: launch.printf_buffer,
+        nursery: launch.nursery,
         global_size: size.map(|size| size as u64),
         first_group: piece.first_group,
         variables: launch.variables,

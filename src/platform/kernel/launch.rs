@@ -8,7 +8,7 @@ use opencl_sys::*;
 use smallvec::SmallVec;
 
 use super::pointers::use_through;
-use super::{Binding, Kernel, NdRange, place_local, slot};
+use super::{Binding, Kernel, Kin, NdRange, place_local, slot};
 use crate::platform::memory::Access;
 use crate::platform::queue::{Action, Use};
 use crate::platform::{Event, Queue, Request, Result, Work};
@@ -55,7 +55,13 @@ impl Kernel {
             kernel.signature.name
         );
         let arguments = Cow::Borrowed(&*snapshot.block);
-        let action = Action::Launch { kernel: Cow::Borrowed(kernel), arguments, grid, local_bytes: needed as usize };
+        let action = Action::Launch {
+            kernel: Cow::Borrowed(kernel),
+            arguments,
+            grid,
+            local_bytes: needed as usize,
+            kin: Kin::default(),
+        };
         take(&Work::new(command, action, &snapshot.uses))
     }
 

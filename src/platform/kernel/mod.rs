@@ -1,5 +1,6 @@
 //! Kernels and their arguments.
 
+mod children;
 mod grid;
 mod launch;
 mod native;
@@ -10,6 +11,7 @@ use std::sync::{Arc, Weak};
 use amdocl_abi::kernel::{Argument, ArgumentKind, LOCAL_ALIGNMENT, Signature};
 use opencl_sys::*;
 
+pub(super) use children::{Family, Kin, Spares};
 pub use grid::NdRange;
 pub(super) use native::CallBlock;
 pub use pointers::Indirect;

@@ -36,6 +36,7 @@ pub struct Buffer {
 pub enum Role {
     Plain,
     Image(Box<Image>),
+    Pipe(super::Pipe),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -166,6 +167,7 @@ impl Buffer {
         match &self.role {
             Role::Plain => CL_MEM_OBJECT_BUFFER,
             Role::Image(image) => image.layout.kind,
+            Role::Pipe(_) => CL_MEM_OBJECT_PIPE,
         }
     }
 

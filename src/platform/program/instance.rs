@@ -34,6 +34,8 @@ pub struct Loaded {
     pub width: usize,
     /// 0 if the kernel needs more than the device has.
     pub max_group_size: usize,
+    /// The blocks that it or its descendants may enqueue, in the order of their numbers. A block itself lists none.
+    pub blocks: Vec<(u32, Arc<Loaded>)>,
     variables: Option<Arc<dyn Allocation>>,
 }
 
@@ -66,6 +68,9 @@ impl Instance {
             )
         })?;
         let executable = self.device.backend.load(code)?;
+        let numbers = signature.blocks.iter().filter(|_| !signature.is_block);
+        let blocks =
+            numbers.map(|&number| Ok((number, self.load(number as usize, program)?))).collect::<Result<_>>()?;
         let loaded = Loaded {
             device: self.device.clone(),
             signature,
@@ -75,6 +80,7 @@ impl Instance {
             private_bytes: code.private_bytes,
             spill_bytes: code.cpu.map_or(code.private_bytes, |needs| needs.stack_bytes.div_ceil(code.width.into())),
             width: code.width as usize,
+            blocks,
             variables: self.variables()?,
         };
         Ok(slot.insert(Arc::new(loaded)).clone())

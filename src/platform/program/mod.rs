@@ -121,7 +121,8 @@ impl Program {
     /// Those of the first device that has an executable.
     pub fn kernel_names(&self) -> Result<Vec<String>> {
         let instances = instances(&self.builds.lock())?;
-        Ok(instances[0].module.program.kernels.iter().map(|kernel| kernel.name.clone()).collect())
+        let kernels = instances[0].module.program.kernels.iter().filter(|kernel| !kernel.is_block);
+        Ok(kernels.map(|kernel| kernel.name.clone()).collect())
     }
 
     /// The executables that a new kernel is made from. There is at least one.

@@ -56,7 +56,7 @@ impl Module {
             Contents::Ready { program, code } => {
                 let mut module = Module::new(program, target, true);
                 for code in code {
-                    if let Some(index) = module.find(&code.name) {
+                    if let Some(index) = module.program.kernels.iter().position(|kernel| kernel.name == code.name) {
                         module.code[index] = code.into();
                     }
                 }
@@ -86,8 +86,9 @@ impl Module {
         self.is_described && self.linkage() == Linkage::Executable
     }
 
+    /// Among the kernels that the application sees.
     pub(in crate::platform) fn find(&self, kernel: &str) -> Option<usize> {
-        self.program.kernels.iter().position(|signature| signature.name == kernel)
+        self.program.kernels.iter().position(|signature| signature.name == kernel && !signature.is_block)
     }
 
     /// The error is the compiler's log.

@@ -11,6 +11,7 @@ use opencl_sys::CL_COMMAND_COMMAND_BUFFER_KHR;
 
 use super::{Attempt, Observer, Order, Points, Queue, State, Work};
 use crate::device::{Observe, Point, Times, note_kernel_times};
+use crate::platform::kernel::Family;
 use crate::platform::{Error, Event, Result};
 
 /// Is dropped only when none of its work is in flight.
@@ -46,8 +47,8 @@ impl Run {
 
 impl Queue {
     /// The script that has to run `work`, if one submission cannot.
-    pub(in crate::platform) fn script_for(self: &Arc<Self>, _work: &Work<'_>) -> Option<Result<Box<dyn Script>>> {
-        None
+    pub(in crate::platform) fn script_for(self: &Arc<Self>, work: &Work<'_>) -> Option<Result<Box<dyn Script>>> {
+        Some(Ok(Box::new(Family::of(self, work)?)))
     }
 
     /// Takes a script as far as it can go now. It counts as submitted once it is over. `after` is for its first work.
@@ -65,7 +66,7 @@ impl Queue {
         loop {
             while let Some(work) = run.unsubmitted.front() {
                 let order = Order { follows_all: order.follows_all && previous.is_none(), is_barrier: false };
-                let times = previous.is_none().then(|| event.start_profile()).flatten();
+                let times = previous.is_none().then(|| event.start_profile()).flatten().or_else(|| work.times());
                 let times = times.or_else(|| times_each.then(Arc::default));
                 let kernel = work.kernel_name().filter(|_| times_each).map(String::from).zip(times.clone());
                 let observe = Observe { host_visible: run.unsubmitted.len() == 1, blocking: false, times };

@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use opencl_sys::cl_command_type;
 
-use crate::device::{Command, Grid, Launch, Place, Replay};
+use crate::device::{Command, Grid, Launch, Place, Replay, Times};
 use crate::platform::Buffer;
 use crate::platform::domain::DomainId;
-use crate::platform::kernel::CallBlock;
+use crate::platform::kernel::{CallBlock, Kin};
 use crate::platform::memory::Access;
 use crate::platform::program::Loaded;
 
@@ -44,6 +44,7 @@ pub enum Action<'a> {
         arguments: Cow<'a, [u8]>,
         grid: Grid,
         local_bytes: usize,
+        kin: Kin,
     },
     Replay {
         replay: Arc<Replay>,
@@ -103,11 +104,12 @@ impl<'a> Work<'a> {
                 Action::Fill { address, bytes, pattern: pattern.to_vec().into() }
             }
             Action::FillRect { to, extent, pattern } => Action::FillRect { to, extent, pattern },
-            Action::Launch { ref kernel, ref arguments, grid, local_bytes } => Action::Launch {
+            Action::Launch { ref kernel, ref arguments, grid, local_bytes, ref kin } => Action::Launch {
                 kernel: Cow::Owned(Arc::clone(kernel)),
                 arguments: arguments.to_vec().into(),
                 grid,
                 local_bytes,
+                kin: kin.clone(),
             },
             Action::Replay { ref replay, ref recorded } => {
                 Action::Replay { replay: replay.clone(), recorded: recorded.clone() }
@@ -126,19 +128,25 @@ impl<'a> Work<'a> {
         matches!(&self.action, Action::Launch { kernel, .. } if kernel.signature.prints)
     }
 
+    /// Where a child kernel's times are wanted, if they are.
+    pub(super) fn times(&self) -> Option<Arc<Times>> {
+        if let Action::Launch { kin, .. } = &self.action { kin.times.clone() } else { None }
+    }
+
     pub(in crate::platform) fn to_command(&self) -> Option<Command<'_>> {
         Some(match self.action {
             Action::Nothing => return None,
             Action::Copy { from, to, extent } => Command::Copy { from, to, extent },
             Action::Fill { address, bytes, ref pattern } => Command::Fill { address, bytes, pattern },
             Action::FillRect { to, extent, pattern } => Command::FillRect { to, extent, pattern },
-            Action::Launch { ref kernel, ref arguments, grid, local_bytes } => Command::Launch(Launch {
+            Action::Launch { ref kernel, ref arguments, grid, local_bytes, ref kin } => Command::Launch(Launch {
                 kernel: &kernel.executable,
                 arguments,
                 grid,
                 local_bytes,
                 variables: kernel.variables_address(),
                 printf_buffer: 0,
+                nursery: kin.nursery,
             }),
             Action::Replay { ref replay, .. } => Command::Replay(replay),
             Action::Call { function, ref block } => Command::Call { function, argument: block.pointer() },

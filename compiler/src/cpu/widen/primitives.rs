@@ -21,6 +21,7 @@ impl Widener<'_> {
             }
             Primitive::Variables => global_pointer(offset_of!(Launch, variables)),
             Primitive::PrintfBuffer => global_pointer(offset_of!(Launch, printf_buffer)),
+            Primitive::Nursery => frame.launch_field(offset_of!(Launch, nursery)),
             Primitive::IsLocal => {
                 return self.lies_in(&operands[0], frame.local, frame.launch_field(offset_of!(Launch, local_bytes)));
             }

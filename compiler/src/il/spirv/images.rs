@@ -3,6 +3,7 @@
 use spirv::{AccessQualifier, Dim, ImageOperands, Op};
 
 use super::operation::{Class, Instruction, Operation, Words, require};
+use super::runtime::global_handle;
 use super::{Reader, Result};
 use crate::il::glue::Argument;
 use crate::il::image::{handle_type, sampler_from_bits};
@@ -17,6 +18,8 @@ pub enum Handle {
     Sampler,
     /// A pair of the two.
     Sampled(ImageType),
+    Pipe { access: &'static str },
+    Queue,
 }
 
 #[derive(Clone, Copy)]
@@ -65,6 +68,12 @@ impl Reader<'_> {
         Ok(Some(match op {
             Op::TypeImage => (pointer, Handle::Image(ImageType::parse(operands)?)),
             Op::TypeSampler => (pointer, Handle::Sampler),
+            Op::TypePipe => match AccessQualifier::from_u32(operands.get(1)?) {
+                Some(AccessQualifier::ReadOnly) => (global_handle(), Handle::Pipe { access: "read_only" }),
+                Some(AccessQualifier::WriteOnly) => (global_handle(), Handle::Pipe { access: "write_only" }),
+                _ => return Err("a pipe is either read or written".into()),
+            },
+            Op::TypeQueue => (global_handle(), Handle::Queue),
             Op::TypeSampledImage => match self.ty(operands.get(1)?)?.handle {
                 Some(Handle::Image(image)) => (Type::structure(&[pointer; 2], false), Handle::Sampled(image)),
                 _ => return Err("it needs the type of an image".into()),

@@ -2,10 +2,11 @@
 
 use spirv::{Decoration, ExecutionMode, FunctionParameterAttribute as Attribute};
 
-use super::images::Handle;
+use super::images::{Handle, ImageType};
 use super::operation::{Words, require};
 use super::types::sized;
 use super::{Id, Reader, Result, Ty};
+use crate::blocks;
 use crate::il::entry::{self, Parameter, Passing};
 use crate::il::space::Space;
 use crate::llvm::{Note, Type, Value};
@@ -23,18 +24,26 @@ impl Reader<'_> {
         let function = self.functions.get(&id).filter(|function| !function.value.is_declaration());
         let function = function.ok_or_else(|| format!("%{id} is not a function with a body"))?;
         require(!name.is_empty() && !name.starts_with("llvm."), || "a kernel cannot have that name".into())?;
+        // llvm-spirv lists each block as an entry point, which no application could call.
+        let takes_literal =
+            matches!(function.parameters.first(), Some((_, Ty { pointer: Some((Space::Generic, _)), .. })));
+        if takes_literal && (name.contains(blocks::INVOKE) || self.blocks.keys().any(|&(block, _)| block == id)) {
+            return Ok(());
+        }
         let mut parameters: Vec<_> =
             function.parameters.iter().map(|&(id, ty)| self.parameter(id, ty)).collect::<Result<_>>()?;
         let words =
             |what| self.preamble.argument_words.get(&format!("{what}.{name}")).map(|list| list.split_terminator(','));
         for (parameter, word) in parameters.iter_mut().zip(words("kernel_arg_type").into_iter().flatten()) {
-            // Images and samplers are known by their type's own name, so a typedef cannot stand for it.
-            if parameter.access.is_empty() && parameter.type_name != "sampler_t" {
+            // Images, samplers and queues are known by their type's own name, so a typedef cannot stand for it.
+            if !parameter.type_name.ends_with("_t") {
                 parameter.type_name = word.into();
             }
         }
         for (parameter, word) in parameters.iter_mut().zip(words("kernel_arg_type_qual").into_iter().flatten()) {
-            parameter.qualifiers = word.into();
+            if !parameter.qualifiers.contains("pipe") {
+                parameter.qualifiers = word.into();
+            }
         }
 
         let uniform = self.input.options.uniform_groups;
@@ -54,7 +63,8 @@ impl Reader<'_> {
                 Some(Handle::Image(image)) => (Passing::Plain, image.name.into()),
                 Some(Handle::Sampler) => (Passing::Plain, "sampler_t".into()),
                 Some(Handle::Sampled(_)) => return Err(format!("a kernel cannot take the sampled image %{id}")),
-                None => (Passing::Plain, type_name(ty.llvm, true)),
+                Some(Handle::Queue) => (Passing::Plain, "queue_t".into()),
+                Some(Handle::Pipe { .. }) | None => (Passing::Plain, type_name(ty.llvm, true)),
             },
             Some((_, content)) if has(Attribute::ByVal) => (Passing::InMemory(sized(content)?), "struct".into()),
             Some((Space::Private | Space::Generic, _)) => {
@@ -66,13 +76,17 @@ impl Reader<'_> {
             (has(Attribute::NoWrite) || matches!(passing, Passing::Pointer(Space::Constant)), "const "),
             (has(Attribute::NoAlias) || self.preamble.has(id, Decoration::Restrict), "restrict "),
             (self.preamble.has(id, Decoration::Volatile), "volatile "),
+            (matches!(ty.handle, Some(Handle::Pipe { .. })), "pipe "),
         ];
         let qualifiers = qualifiers.into_iter().filter_map(|(applies, word)| applies.then_some(word)).collect();
         Ok(Parameter {
             name: self.preamble.names.get(&id).cloned().unwrap_or_default(),
             type_name,
             qualifiers,
-            access: if let Some(Handle::Image(image)) = ty.handle { image.access.into() } else { String::new() },
+            access: match ty.handle {
+                Some(Handle::Image(ImageType { access, .. }) | Handle::Pipe { access }) => access.into(),
+                _ => String::new(),
+            },
             passing,
         })
     }

@@ -9,6 +9,7 @@ mod atomics;
 mod composites;
 mod constants;
 mod control;
+mod enqueue;
 mod extended;
 mod functions;
 mod groups;
@@ -17,6 +18,7 @@ mod kernels;
 mod memory;
 mod operation;
 mod preamble;
+mod runtime;
 mod types;
 
 use std::collections::HashMap;
@@ -52,6 +54,8 @@ struct Reader<'a> {
     /// Variables such as the global id, which each function makes for itself.
     built_in_variables: HashMap<Id, Ty>,
     functions: HashMap<Id, functions::Function>,
+    /// The kernel of each function that is enqueued, by its id and the size of its parameter.
+    blocks: HashMap<(Id, u32), Value>,
     /// Outside functions this is a scratch one, in which operations on constants fold.
     body: Body<'a>,
     builder: Builder,
@@ -98,6 +102,7 @@ impl<'a> Reader<'a> {
             globals: HashMap::new(),
             built_in_variables: HashMap::new(),
             functions: HashMap::new(),
+            blocks: HashMap::new(),
             builder: Builder::at_end(body.prologue),
             body,
         }

@@ -4,6 +4,7 @@ use spirv::{Decoration, Op, StorageClass};
 
 use super::images::Handle;
 use super::operation::{Class, Instruction, require};
+use super::runtime::global_handle;
 use super::{Id, Reader, Result};
 use crate::il::space::Space;
 use crate::llvm::{Type, TypeKind};
@@ -68,6 +69,7 @@ impl Reader<'_> {
             Op::TypeOpaque => Type::structure(&[], false),
             // Copies are over before they return, so an event holds nothing.
             Op::TypeEvent => Type::int(64),
+            Op::TypeReserveId | Op::TypeDeviceEvent => global_handle(),
             Op::TypePointer | Op::TypeForwardPointer => {
                 let space = space_of(operands.get(1)?)?;
                 pointer = Some((space, if op == Op::TypePointer { operands.get(2)? } else { 0 }));
