@@ -7,8 +7,8 @@ use amdocl_abi::target::Isa;
 use super::analysis::{Analysis, Node, Shape};
 use super::ir::{Access, GLOBAL_SPACE, inputs, is_arithmetic, leaves};
 use super::primitive::Primitive;
-use super::widen::Route;
-use crate::llvm::{Opcode, Type, Value};
+use super::widen::{Route, is_shared};
+use crate::llvm::{AtomicOp, Opcode, Type, Value};
 
 /// The iterations that a loop is assumed to make.
 const LOOP_WEIGHT: f64 = 16.0;
@@ -18,6 +18,8 @@ const GATHERED_LANE: f64 = 2.0;
 const SCATTERED_LANE: f64 = 3.0;
 const SERIAL_LANE: f64 = 5.0;
 const CACHE_MISS: f64 = 6.0;
+/// The four locked instructions of a pipe's reservation and commit.
+const PIPE_ACCESS: f64 = 80.0;
 const DIVISION: f64 = 10.0;
 
 /// The cost of one vector when `analysis` is widened to `width`.
@@ -40,6 +42,17 @@ pub fn lost_locality(wide: &Analysis) -> f64 {
         node.block.instructions().filter_map(Access::of).filter(is_coalesced).count() as f64 * weight(node)
     };
     in_loops.map(lost).sum::<f64>() * CACHE_MISS
+}
+
+/// What a work-item that runs alone loses by having a pipe's counters to itself, where a vector updates them once.
+pub fn lost_on_pipes(wide: &Analysis) -> f64 {
+    let reserves = |&instruction: &Value| {
+        instruction.opcode() == Some(Opcode::AtomicRmw)
+            && instruction.atomic_op() == AtomicOp::LLVMAtomicRMWBinOpUSubCond
+            && is_shared(instruction, &wide.shapes)
+    };
+    let lost = |node: &Node| node.block.instructions().filter(reserves).count() as f64 * weight(node);
+    wide.flow.nodes.iter().map(lost).sum::<f64>() * PIPE_ACCESS
 }
 
 /// The share of the vector registers that the values carried around the busiest loop take at `width`.
@@ -129,6 +142,7 @@ impl Model<'_> {
         }
         match Access::of(instruction) {
             Some(access) if !instruction.is_atomic() => self.access(access),
+            _ if is_shared(instruction, shapes) => 2.0 * lanes.log2() * self.wide_registers(ty),
             _ if !is_arithmetic(instruction) => SERIAL_LANE * lanes,
             _ if shapes.of(instruction) != Shape::Varying => 1.5,
             _ if matches!(

@@ -62,7 +62,7 @@ pub fn choose(
     if cost::register_pressure(wide, native, isa) > 1.5 && cost::register_pressure(scalar, 1, isa) <= 0.5 {
         return choice(1, "its loops are vectorized by hand, and more lanes would not fit in the registers");
     }
-    let alone = cost::for_each_vector(scalar, 1, isa) + cost::lost_locality(wide);
+    let alone = cost::for_each_vector(scalar, 1, isa) + cost::lost_locality(wide) + cost::lost_on_pipes(wide);
     let gain = f64::from(native) * alone / cost::for_each_vector(wide, native, isa);
     if gain < LEAST_GAIN {
         return choice(

@@ -26,8 +26,9 @@ super::icd::extension_functions! {
 /// `CL_COMMAND_BUFFER_MUTABLE_DISPATCH_ASSERTS_KHR`, for which `opencl-sys` has a wrong value.
 const BUFFER_ASSERTS: cl_command_buffer_properties_khr = 0x12b7;
 
-pub const CAPABILITIES: cl_device_command_buffer_capabilities_khr =
-    CL_COMMAND_BUFFER_CAPABILITY_KERNEL_PRINTF_KHR | CL_COMMAND_BUFFER_CAPABILITY_SIMULTANEOUS_USE_KHR;
+pub const CAPABILITIES: cl_device_command_buffer_capabilities_khr = CL_COMMAND_BUFFER_CAPABILITY_KERNEL_PRINTF_KHR
+    | CL_COMMAND_BUFFER_CAPABILITY_DEVICE_SIDE_ENQUEUE_KHR
+    | CL_COMMAND_BUFFER_CAPABILITY_SIMULTANEOUS_USE_KHR;
 
 pub unsafe extern "C" fn clCreateCommandBufferKHR(
     count: cl_uint,

@@ -12,6 +12,7 @@ mod linear;
 mod memory;
 mod primitives;
 mod serial;
+mod shared_atomics;
 mod suspension;
 mod values;
 
@@ -20,6 +21,7 @@ use std::collections::HashMap;
 use amdocl_abi::target::Isa;
 
 pub use memory::Route;
+pub use shared_atomics::is_shared;
 pub use values::Wide;
 
 use super::analysis::{Analysis, Shape};
@@ -79,6 +81,8 @@ impl Widener<'_> {
             self.access(instruction, access, &operands)
         } else if self.width == 1 || instruction.opcode() == Some(Opcode::Fence) {
             Wide::Uniform(self.scalar(instruction, &Wide::firsts(&operands)))
+        } else if is_shared(instruction, &self.analysis.shapes) {
+            self.shared_atomic(instruction, &operands)
         } else if !is_arithmetic(instruction) {
             self.serially(instruction, &operands)
         } else if operands.iter().all(Wide::is_uniform) {
