@@ -153,7 +153,9 @@ pub unsafe extern "C" fn clGetKernelArgInfo(
         match name {
             CL_KERNEL_ARG_ADDRESS_QUALIFIER => out.put::<cl_kernel_arg_address_qualifier>(match argument.kind {
                 ArgumentKind::Value | ArgumentKind::Sampler | ArgumentKind::Queue => CL_KERNEL_ARG_ADDRESS_PRIVATE,
-                ArgumentKind::Global | ArgumentKind::Image(_) | ArgumentKind::Pipe { .. } => CL_KERNEL_ARG_ADDRESS_GLOBAL,
+                ArgumentKind::Global | ArgumentKind::Image(_) | ArgumentKind::Pipe { .. } => {
+                    CL_KERNEL_ARG_ADDRESS_GLOBAL
+                }
                 ArgumentKind::Constant => CL_KERNEL_ARG_ADDRESS_CONSTANT,
                 ArgumentKind::Local => CL_KERNEL_ARG_ADDRESS_LOCAL,
             }),

@@ -88,7 +88,9 @@ fn the_contexts_callback_hears_which_rule_was_broken() {
 fn absent_features_are_refused() {
     let session = Session::new();
     let built_in = |context| {
-        create(|code| unsafe { clCreateProgramWithBuiltInKernels(context, 1, &session.device.raw(), c"k".as_ptr() as _, code) })
+        create(|code| unsafe {
+            clCreateProgramWithBuiltInKernels(context, 1, &session.device.raw(), c"k".as_ptr() as _, code)
+        })
     };
     assert_eq!(built_in(session.context.raw()), Err(CL_INVALID_VALUE));
     assert_eq!(built_in(session.queue.raw()), Err(CL_INVALID_CONTEXT));

@@ -127,7 +127,11 @@ impl<'a> Reader<'a> {
 
     /// Takes an instruction that neither starts nor ends a block.
     fn translate(&mut self, instruction: Instruction<'a>) -> Result<()> {
-        if self.write_memory(instruction)? || self.synchronize(instruction)? || self.write_image(instruction)? || self.runtime_effect(instruction)? {
+        if self.write_memory(instruction)?
+            || self.synchronize(instruction)?
+            || self.write_image(instruction)?
+            || self.runtime_effect(instruction)?
+        {
             return Ok(());
         }
         let operation = self.operation(instruction).map_err(|reason| format!("it cannot be used here ({reason})"))?;
@@ -141,8 +145,15 @@ impl<'a> Reader<'a> {
             }
             _ => {
                 sized(operation.ty.llvm)?;
-                let families =
-                    [Reader::compute, Reader::read_memory, Reader::atomic, Reader::collective, Reader::image_operation, Reader::runtime_value, Reader::enqueue];
+                let families = [
+                    Reader::compute,
+                    Reader::read_memory,
+                    Reader::atomic,
+                    Reader::collective,
+                    Reader::image_operation,
+                    Reader::runtime_value,
+                    Reader::enqueue,
+                ];
                 families
                     .into_iter()
                     .find_map(|family| family(self, operation).transpose())

@@ -18,7 +18,9 @@ pub enum Handle {
     Sampler,
     /// A pair of the two.
     Sampled(ImageType),
-    Pipe { access: &'static str },
+    Pipe {
+        access: &'static str,
+    },
     Queue,
 }
 
