@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use crate::support::cl::*;
-use crate::support::{Change, CommandBuffer, Context, MUTABLE, NULL, Session, check, isolated};
+use crate::support::{Change, CommandBuffer, Context, MUTABLE, NULL, Session, Shape, check, isolated};
 use crate::{FOLD, call, fold, fold_kernel};
 
 const INVALID_COMMAND_BUFFER: cl_int = -1138;
@@ -94,6 +94,73 @@ fn shared_memory_and_the_hosts_are_read_and_written_at_each_replay() {
         );
     }
     [coarse, fine].into_iter().for_each(|pointer| unsafe { clSVMFree(context, pointer) });
+}
+
+#[test]
+fn images_are_filled_copied_and_given_to_kernels() {
+    let session = Session::new();
+    let images = [(); 3].map(|()| session.context.blank_image([CL_R, CL_UNSIGNED_INT32], Shape::of([3, 2, 0, 0])));
+    let (input, output) = (session.buffer(&[1u32, 2, 3, 4, 5, 6]), session.zeroed::<u32>(6));
+    let source = "kernel void twice(read_only image2d_t from, write_only image2d_t to) {
+        int2 place = (int2)(get_global_id(0) % 3, get_global_id(0) / 3);
+        write_imageui(to, place, 2 * read_imageui(from, place));
+    }";
+    let kernel = session.build(source, "").kernel("twice");
+    kernel.set_all(&[&images[0], &images[2]]);
+
+    let mut command = NULL;
+    let buffer = CommandBuffer::of(&session.queue, |recorded| {
+        let ([first, second, result], buffer) = (images.each_ref().map(|image| image.raw()), recorded.0);
+        let [corner, middle, whole, column]: [&[usize; 3]; 4] = [&[0; 3], &[1, 0, 0], &[3, 2, 1], &[1, 2, 1]];
+        let fill = |region: &[usize; 3]| {
+            call!(clCommandFillImageKHR(buffer, NULL, NULL, second, &[9u32; 4], middle, region, 0u32, NULL, NULL, NULL))
+        };
+        assert_eq!(fill(whole), CL_INVALID_VALUE);
+        let (from, to) = (input.raw(), output.raw());
+        let codes = [
+            call!(clCommandCopyBufferToImageKHR(
+                buffer, NULL, NULL, from, first, 0usize, corner, whole, 0u32, NULL, NULL, NULL
+            )),
+            call!(clCommandCopyImageKHR(
+                buffer, NULL, NULL, first, second, corner, corner, whole, 0u32, NULL, NULL, NULL
+            )),
+            fill(column),
+        ];
+        assert_eq!(codes, [CL_SUCCESS; 3]);
+        command = recorded.launch(&kernel, 6);
+        check(call!(clCommandCopyImageToBufferKHR(
+            buffer, NULL, NULL, result, to, corner, whole, 0usize, 0u32, NULL, NULL, NULL
+        )))
+        .unwrap();
+    });
+    buffer.enqueue(&session.queue);
+    assert_eq!(session.read(&output), [2, 4, 6, 8, 10, 12]);
+    buffer.try_update(&[Change { command, arguments: &[(0, &images[1])], ..Change::default() }]).unwrap();
+    buffer.enqueue(&session.queue);
+    assert_eq!(session.read(&output), [2, 18, 6, 8, 18, 12]);
+}
+
+#[test]
+fn a_recorded_kernels_children_end_before_the_next_command_starts() {
+    let session = Session::new();
+    let bits = CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+    let data = session.zeroed::<u32>(16);
+    let source = "kernel void parent(global uint *a) {
+        enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_WAIT_KERNEL, ndrange_1D(16), ^{
+            a[get_global_id(0)] = a[get_global_id(0)] * 3 + 2;
+        });
+    }";
+    let (parent, step) = (session.build(source, "-cl-std=CL3.0").kernel("parent"), fold_kernel(&session, &data, 1));
+    parent.set_all(&[&data]);
+    let _device_queue = session.context.try_queue(&session.device, &[CL_QUEUE_PROPERTIES.into(), bits, 0]).unwrap();
+    let buffer = CommandBuffer::of(&session.queue, |buffer| {
+        for (kernel, items) in [(&step, 16), (&parent, 1), (&parent, 1), (&step, 16), (&parent, 1)] {
+            buffer.launch(kernel, items);
+        }
+    });
+    buffer.enqueue(&session.queue);
+    buffer.enqueue(&session.queue);
+    assert_eq!(session.read(&data), [[1, 2, 2, 1, 2].repeat(2).into_iter().fold(0, fold); 16]);
 }
 
 #[test]
