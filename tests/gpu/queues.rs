@@ -159,3 +159,29 @@ fn a_priority_hint_gets_a_hardware_queue_of_that_priority() {
         assert_eq!(Vec::from_iter(records.filter_map(|record| record["priority"].as_u64())), [7, 15, 0, 7]);
     }
 }
+
+#[test]
+fn an_out_of_order_queue_runs_only_a_few_parent_kernels_at_a_time() {
+    simulated("gfx1100,stall=50", &[("AMDOCL_GPU_QUEUES", "1")], || {
+        let session = Session::new();
+        let queue = session.context.queue(&session.device, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+        let bits = CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+        let _device_queue = session.context.try_queue(&session.device, &[CL_QUEUE_PROPERTIES.into(), bits, 0]).unwrap();
+        let source = "kernel void parent(global uint *n) {
+            enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1), ^{ atomic_inc(n); });
+        }";
+        let (count, parent) = (session.zeroed::<u32>(1), session.build(source, "-cl-std=CL3.0").kernel("parent"));
+        parent.set_all(&[&count]);
+        // Opens the hardware queue, whose memory would otherwise count.
+        queue.fill(&count, 0, &[]).wait();
+        let [each] = growth(["allocated_bytes"], || queue.launch(&parent, &[1], &[]).wait());
+        let (before, mut most) = (counter("allocated_bytes"), 0);
+        let events: Vec<_> = (0..30).map(|_| queue.launch(&parent, &[1], &[])).collect();
+        crate::eventually(|| {
+            most = most.max(counter("allocated_bytes").saturating_sub(before));
+            events.iter().all(|event| event.status() == CL_COMPLETE)
+        });
+        assert!(most < 8 * each, "{most} bytes, at {each} for each");
+        assert_eq!(session.read(&count), [31]);
+    });
+}

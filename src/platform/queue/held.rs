@@ -17,10 +17,16 @@ use crate::platform::{Event, Result, worker};
 /// A held command's place in its queue.
 type Ticket = u64;
 
+/// A script may hold megabytes while it runs, and an out-of-order queue could otherwise start any number.
+const MAX_RUNNING_SCRIPTS: usize = 8;
+
 #[derive(Default)]
 pub struct Backlog {
     commands: BTreeMap<Ticket, Box<Held>>,
     barriers: BTreeSet<Ticket>,
+    running_scripts: BTreeSet<Ticket>,
+    /// Those that wait only for a running one to end.
+    ready_scripts: BTreeSet<Ticket>,
     next: Ticket,
 }
 
@@ -54,8 +60,25 @@ impl Backlog {
         blocker.is_none_or(|&blocker| blocker >= ticket)
     }
 
+    /// False if the script has to wait for another to end.
+    fn try_start_script(&mut self, ticket: Ticket) -> bool {
+        let may_run = self.running_scripts.len() < MAX_RUNNING_SCRIPTS || self.running_scripts.contains(&ticket);
+        if may_run {
+            self.ready_scripts.remove(&ticket);
+            self.running_scripts.insert(ticket);
+        } else {
+            self.ready_scripts.insert(ticket);
+        }
+        may_run
+    }
+
     /// Adds the commands whose turn may have come now that `ticket` is gone, the earliest last.
     fn add_successors(&mut self, ticket: Ticket, agenda: &mut Vec<Ticket>) {
+        self.running_scripts.remove(&ticket);
+        self.ready_scripts.remove(&ticket);
+        if self.running_scripts.len() < MAX_RUNNING_SCRIPTS {
+            agenda.extend(self.ready_scripts.first());
+        }
         if self.barriers.remove(&ticket) {
             let end = self.barriers.range(ticket..).next().copied().unwrap_or(Ticket::MAX);
             agenda.extend(self.commands.range(ticket..=end).rev().map(|(&later, _)| later));
@@ -152,6 +175,7 @@ impl Queue {
         let observer = Observer { event: Some(event), observe: Observe::default(), is_observed: *is_observed };
         let attempt = match job {
             Job::Work(work) => self.submit(state, work, *order, &mut after, observer)?,
+            Job::Script(_) if !state.backlog.try_start_script(ticket) => return Ok(false),
             Job::Script(run) => self.advance(state, run, *order, after, event, *is_observed)?,
         };
         match attempt {
