@@ -181,6 +181,23 @@ fn an_image_is_imported_with_its_pitch() {
 }
 
 #[test]
+fn a_backlog_of_hand_overs_holds_no_threads() {
+    isolated(&[], || {
+        let Session { context, queue, device } = Session::new();
+        let (buffer, gate) = (exportable(&context, &device, 4), context.user_event());
+        let threads = || std::fs::read_dir("/proc/self/task").unwrap().count();
+        queue.marker(&[&gate]);
+        let before = threads();
+        for call in [acquire, release].repeat(100) {
+            call(&queue, buffer.raw()).unwrap();
+        }
+        assert!(threads() < before + 10);
+        gate.try_set_status(CL_COMPLETE).unwrap();
+        queue.finish();
+    });
+}
+
+#[test]
 fn a_read_only_descriptor_makes_only_an_immutable_buffer() {
     let Session { context, queue, .. } = Session::new();
     let file = memory_file(&[3, 0, 0, 0]);

@@ -58,7 +58,7 @@ fn a_buffer_follows_its_address_from_device_to_device() {
 }
 
 #[test]
-fn any_queue_copies_any_devices_memory_but_only_its_own_fills_it() {
+fn any_queue_copies_any_devices_memory_but_only_its_own_works_on_it() {
     simulated("gfx1100,gfx1100", &[], || {
         let (devices, context, queues) = all_devices();
         let [a, b, c, d] = [0, 0, 1, 2].map(|device| usm::allocate(&context, DEVICE, &devices[device], 300));
@@ -74,6 +74,9 @@ fn any_queue_copies_any_devices_memory_but_only_its_own_fills_it() {
             assert_eq!(received, sent);
         }
         assert_eq!([1, 2].map(|other| usm::fill(&queues[other], a, 0, 1).err()), [Some(CL_INVALID_VALUE); 2]);
+        let kernel = context.build(KERNELS, "").kernel("fold");
+        let launch = |other: usize| queues[other].try_launch(svm::point(&kernel, a, 0), None, &[1], None, &[]).err();
+        assert_eq!([1, 2].map(launch), [Some(CL_INVALID_OPERATION); 2]);
         assert_eq!(svm::map(&queues[0], CL_MAP_READ, a, 4), Err(CL_INVALID_VALUE));
         assert_eq!(buffer_with(&context, &[], CL_MEM_COPY_HOST_PTR, 1, a).err(), Some(CL_INVALID_HOST_PTR));
     });

@@ -110,8 +110,9 @@ impl Kernel {
                 }
                 &Binding::Pointer { address, is_checked } => {
                     let used = use_through(queue, address, argument.kind == ArgumentKind::Global)?;
+                    let is_the_systems = || queue.device.is_cpu() && queue.context.pointers.find(address).is_none();
                     ensure!(
-                        used.is_some() || !is_checked || queue.device.is_cpu(),
+                        used.is_some() || !is_checked || is_the_systems(),
                         CL_INVALID_OPERATION,
                         "argument {index} (`{}`) of `{}` is {address:#x}, which is not memory that the device shares",
                         argument.name,

@@ -10,7 +10,8 @@ use crate::process;
 
 impl Queue {
     /// Runs `task` between two empty commands, of which the second has the event. It gets a thread of its own, since
-    /// on the ordering or the callback thread it could wait for what only that thread can do.
+    /// on the ordering or the callback thread it could wait for what only that thread can do. The thread starts when
+    /// the first command is submitted, so a backlog of such commands holds none.
     pub(in crate::platform) fn enqueue_on_host(
         self: &Arc<Self>,
         command: cl_command_type,
@@ -20,19 +21,26 @@ impl Queue {
         let nothing = Work::nothing(command);
         let turn = self.enqueue(&nothing, &Request { blocking: false, wants_event: true, ..*request })?;
         let (turn, done) = (turn.expect("an event was asked for"), Event::user(self.context.clone()));
-        let waits = [done.clone()];
-        let run = move || {
-            let mut status = turn.wait();
-            if status == CL_COMPLETE
-                && let Err(error) = task()
-            {
-                done.owning_context().report(error.to_string());
-                status = error.code();
-            }
-            done.set_user_status(status).expect("nobody else has the event");
+        let (awaited, ended, failed) = (turn.clone(), done.clone(), done.clone());
+        let run = move || match awaited.wait() {
+            CL_COMPLETE => end(&ended, task().map(|()| CL_COMPLETE)),
+            failure => end(&ended, Ok(failure)),
         };
-        process::spawn_thread("amdocl-task", run)
-            .map_err(|why| error!(CL_OUT_OF_HOST_MEMORY, "cannot start a thread for the command: {why}"))?;
-        self.enqueue(&nothing, &Request { waits: &waits, ..*request })
+        let start = move || {
+            if let Err(why) = process::spawn_thread("amdocl-task", run) {
+                end(&failed, Err(error!(CL_OUT_OF_HOST_MEMORY, "cannot start a thread for a command: {why}")));
+            }
+        };
+        turn.when_changed_for(&self.device, Box::new(start));
+        self.enqueue(&nothing, &Request { waits: &[done], ..*request })
     }
+}
+
+/// An error is news to the application, and a status is not.
+fn end(done: &Arc<Event>, outcome: Result<cl_int>) {
+    let status = outcome.unwrap_or_else(|error| {
+        done.owning_context().report(error.to_string());
+        error.code()
+    });
+    done.set_user_status(status).expect("nobody else has the event");
 }
