@@ -46,6 +46,9 @@ const FIXED_ARGUMENTS: &[&str] = &[
     "-D__opencl_c_named_address_space_builtins=1",
 ];
 
+/// Faults of old C that clang has turned into errors, and that other drivers still only warn of.
+const TOLERATED: &[&str] = &["incompatible-pointer-types", "int-conversion", "implicit-int"];
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Lines {
     /// Line tables only under `-g`.
@@ -169,6 +172,9 @@ impl CommandLine {
         for folder in &options.include_folders {
             self.add("-I");
             self.add(folder);
+        }
+        if !options.warnings.iter().any(|warning| warning == "error") {
+            TOLERATED.iter().for_each(|warning| self.add(format!("-Wno-error={warning}")));
         }
         options.warnings.iter().for_each(|warning| self.add(format!("-W{warning}")));
         let math = options.math;

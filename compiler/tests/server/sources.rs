@@ -24,6 +24,17 @@ fn warnings_go_to_the_log_and_obey_their_options() {
 }
 
 #[test]
+fn the_loose_conversions_of_old_c_are_only_warnings() {
+    let compiler = Compiler::start(CPU);
+    for line in ["global float2 *pair = p;", "long address = p;", "const count = 2;"] {
+        let text = format!("kernel void k(global float *p) {{ {line} }}");
+        let run = |options| compiler.run(Job::Build(source(text.clone(), options)));
+        assert_has(&run("").log, "warning: ");
+        assert!(run("").product.is_some() && run("-Werror").product.is_none(), "{line}");
+    }
+}
+
+#[test]
 fn a_clean_build_has_an_empty_log_in_every_language() {
     for compiler in Compiler::both() {
         for standard in ["CL1.0", "CL1.1", "CL1.2", "CL2.0", "CL3.0", "CL3.1", "CLC++", "CLC++2021"] {
