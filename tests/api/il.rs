@@ -105,6 +105,53 @@ fn spir_v_and_spir_give_what_source_gives() {
 }
 
 #[test]
+fn spir_v_divides_as_source_does() {
+    let session = Session::new();
+    let source = "kernel void k(global float *a) { size_t i = get_global_id(0); a[i] = (a[i] + 2) / a[i]; }";
+    let inputs: Vec<_> = (1..200).map(|n| n as f32).collect();
+    let run = |program: Program| {
+        let data = session.buffer(&inputs);
+        session.run(&program.kernel("k"), &[&data], &[inputs.len()], None);
+        session.read(&data)
+    };
+    let program = || try_program(&session, &spir_v(source, "-O0")).unwrap();
+    assert_eq!(run(built(program())), run(session.build(source, "")));
+    let exact = program();
+    exact.try_build("-cl-fp32-correctly-rounded-divide-sqrt").unwrap();
+    assert_eq!(run(exact), inputs.iter().map(|x| (x + 2.0) / x).collect::<Vec<_>>());
+}
+
+#[test]
+fn spir_takes_shift_counts_modulo_the_width() {
+    let session = Session::new();
+    let source = "kernel void k(global uint *a) { size_t i = get_global_id(0); a[i] = 5u << a[i]; }";
+    // Today's clang writes out the mask that the first producers left to the consumer.
+    let text = String::from_utf8(spir(source, "-O2 -S")).unwrap();
+    assert!(text.contains(", 31\n"));
+    let module = pipe("clang-15 -target spir64 -emit-llvm -c -O0 -x ir - -o -", text.replace(", 31\n", ", -1\n"));
+    let kernel = built(session.context.try_program_from_binary(&session.device, &module).unwrap()).kernel("k");
+    let counts = session.buffer(&(0..64u32).collect::<Vec<_>>());
+    session.run(&kernel, &[&counts], &[64], None);
+    assert_eq!(session.read(&counts), (0..64).map(|count| 5u32.wrapping_shl(count)).collect::<Vec<_>>());
+}
+
+#[test]
+fn llvms_own_spir_v_back_end_is_read() {
+    let session = Session::new();
+    let source = "kernel void k(global long *out, int n) {
+        long16 rows[4];
+        for (int i = 0; i < 4; i++) rows[i] = (long16)(i * n);
+        *out = rows[n].s7 + (size_t)rows % 128;
+    }";
+    for level in ["-O0", "-O2"] {
+        let il = pipe(&format!("clang-22 -target spirv64v1.4 {level} -c -x cl - -o -"), source);
+        let out = session.zeroed::<i64>(1);
+        session.run(&built(try_program(&session, &il).unwrap()).kernel("k"), &[&out, &3], &[1], None);
+        assert_eq!(session.read(&out), [9], "{level}");
+    }
+}
+
+#[test]
 fn specialization_constants_take_effect_at_each_build() {
     let session = Session::new();
     let il = pipe("spirv-as --target-env spv1.4 - -o -", BY_HAND);

@@ -72,6 +72,14 @@ impl Value {
         ffi!(LLVMGlobalSetMetadata(self.of(LLVMIsAFunction), metadata_kind(name), node(notes)));
     }
 
+    /// Lets a floating-point instruction be wrong by so many units in the last place.
+    pub fn allow_error(self, ulps: f64) {
+        if self.is_instruction() {
+            let bound = node(&[Note::Constant(Value(ffi!(LLVMConstReal(LLVMFloatTypeInContext(current()), ulps))))]);
+            ffi!(LLVMSetMetadata(self.0, metadata_kind("fpmath"), LLVMMetadataAsValue(current(), bound)));
+        }
+    }
+
     pub fn text_attribute(self, key: &str) -> Option<String> {
         let (function, index) = (self.of(LLVMIsAFunction), LLVMAttributeFunctionIndex);
         let found = ffi!(LLVMGetStringAttributeAtIndex(function, index, key.as_ptr().cast(), key.len() as _));

@@ -26,6 +26,10 @@ impl Reader<'_> {
             let Some(value) = self.irregular(operation)? else { return Ok(None) };
             value
         };
+        // As in source, so that a kernel gives the same bits by either way.
+        if op == Op::FDiv && value.ty().scalar() == Type::float(32) && !self.input.options.math.correctly_rounded {
+            value.allow_error(2.5);
+        }
         for (promise, signed) in [(Decoration::NoSignedWrap, true), (Decoration::NoUnsignedWrap, false)] {
             if self.preamble.has(id, promise) {
                 value.promise_no_wrap(signed);

@@ -111,7 +111,8 @@ impl<'a> Preamble<'a> {
     }
 }
 
-/// Producers write 0 for an alignment that they do not know.
-pub fn checked_alignment(bytes: u32) -> Result<u32> {
-    Some(bytes.max(1)).filter(|bytes| bytes.is_power_of_two()).ok_or_else(|| format!("{bytes} is no alignment"))
+/// Producers write 0 for an alignment that they do not know, and LLVM 22 extends the sign of 128.
+pub fn checked_alignment(word: u32) -> Result<u32> {
+    let bytes = (word as i32).unsigned_abs().max(1);
+    Some(bytes).filter(|bytes| bytes.is_power_of_two()).ok_or_else(|| format!("{word} is no alignment"))
 }
