@@ -53,6 +53,17 @@ class SubTest:
     def suite(self) -> str:
         return self.binary.name.removeprefix("test_")
 
+    @property
+    def selection(self) -> list[str]:
+        """The arguments that run this sub-test alone."""
+        if self.suite == "conversions":
+            # It takes its one sub-test's name for that of a conversion, and would pass without testing any.
+            return []
+        if self.suite == "non_uniform_work_group":
+            # It takes its first argument for its own name, and would then run every sub-test.
+            return [self.suite, self.name]
+        return [self.name]
+
     def __str__(self) -> str:
         return f"{self.suite}/{self.name}"
 
@@ -152,13 +163,11 @@ class Runner:
         verdicts = log.with_suffix(".json")
         log.parent.mkdir(parents=True, exist_ok=True)
         verdicts.unlink(missing_ok=True)
-        # This suite takes its first argument for its own name, and would then run every sub-test.
-        filler = [test.suite] if test.suite == "non_uniform_work_group" else []
         with log.open("wb") as output:
             try:
                 # Some suites read files that lie beside their binary.
                 status = subprocess.run(
-                    [*self.launcher, test.binary, *filler, test.name, *self.options.arguments],
+                    [*self.launcher, test.binary, *test.selection, *self.options.arguments],
                     cwd=test.binary.parent,
                     env=dict(self.environment, CL_CONFORMANCE_RESULTS_FILENAME=str(verdicts)),
                     stdin=subprocess.DEVNULL,
@@ -171,15 +180,18 @@ class Runner:
                 return "timeout", time.monotonic() - start
         if status == -signal.SIGINT:
             raise KeyboardInterrupt
-        return judge(test, status, verdicts), time.monotonic() - start
+        return judge(test, status, log), time.monotonic() - start
 
 
-def judge(test: SubTest, status: int, verdicts: Path) -> str:
+def judge(test: SubTest, status: int, log: Path) -> str:
     """A pass needs both the CTS's word and a clean exit."""
     if status < 0:
         return "crash"
+    if test.suite == "spir":
+        # This suite has a harness of its own, which writes no file of results.
+        return "pass" if status == 0 and b"PASSED 1 of 1 test suites" in log.read_bytes() else "fail"
     try:
-        verdict: str = json.loads(verdicts.read_text())["results"][test.name]
+        verdict: str = json.loads(log.with_suffix(".json").read_text())["results"][test.name]
     except (OSError, ValueError, KeyError):
         return "fail"
     return verdict if status == 0 and verdict in GOOD else "fail"
