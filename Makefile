@@ -1,6 +1,7 @@
 # make            builds the driver into target/dist, which works from anywhere
 # make run        installs missing Debian packages, builds, and checks a kernel on each device
 # make test       runs every test
+# make piglit     runs piglit's OpenCL tests, or those that match PIGLIT
 # make lint       checks formatting and lints
 # make bench      measures kernels and overheads beside PoCL and Intel's runtime
 # make install    copies the driver to PREFIX and registers it, under DESTDIR if that is set
@@ -23,7 +24,7 @@ PACKAGES := g++ pkg-config llvm-22-dev clang-22 libclang-22-dev libclang-cpp22-d
 # Tests run AMD's own runtime on the simulator, and make SPIR-V as its users do.
 TEST_PACKAGES := python3-venv rocminfo libhsa-runtime-dev spirv-tools clang-15 llvm-spirv-15
 
-.PHONY: all packages test-packages run test lint bench install uninstall clean
+.PHONY: all packages test-packages run test piglit lint bench install uninstall clean
 .NOTPARALLEL:
 
 # Times are kept, because the compiler's tells the kernel cache which build it is.
@@ -53,6 +54,10 @@ endif
 test: test-packages all
 	cargo test --workspace --profile $(PROFILE) --target-dir target --no-fail-fast
 	python3 -m unittest discover --start-directory conformance
+
+piglit: packages all
+	@icd/packages.sh piglit
+	conformance/piglit.py $(PIGLIT)
 
 lint: test-packages $(VENV)/installed
 	cargo fmt --all --check
