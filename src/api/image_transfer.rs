@@ -218,6 +218,7 @@ pub unsafe extern "C" fn clEnqueueMapImage(
         let memory = Buffer::from_handle(memory)?;
         let image = Image::of(&memory)?;
         let (rect, level) = read_region(image, origin, region)?;
+        memory.check_mappable(flags)?;
         let lacks_room = row_pitch.is_null() || (slice_pitch.is_null() && image.layout.has_slices());
         ensure!(!lacks_room, CL_INVALID_VALUE, "`image_row_pitch` or `image_slice_pitch` is NULL");
         let event;

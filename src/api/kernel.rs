@@ -68,7 +68,7 @@ pub unsafe extern "C" fn clSetKernelArg(
 #[inline]
 pub unsafe fn set_argument(kernel: &Kernel, index: cl_uint, size: usize, value: *const c_void) -> Result<()> {
     let index = index as usize;
-    let Argument { kind, name, type_name, size: value_size, .. } = kernel.argument(index)?;
+    let Argument { kind, name, type_name, size: value_size, qualifiers, .. } = kernel.argument(index)?;
     let check_size = |needed: usize| {
         ensure!(size == needed, CL_INVALID_ARG_SIZE, "`arg_size` is {size}, but `{type_name} {name}` takes {needed}");
         Ok(())
@@ -83,18 +83,24 @@ pub unsafe fn set_argument(kernel: &Kernel, index: cl_uint, size: usize, value: 
             check_size(size_of::<cl_mem>())?;
             let handle = if value.is_null() { std::ptr::null_mut() } else { value.cast::<cl_mem>().read_unaligned() };
             let buffer = (!handle.is_null()).then(|| Buffer::plain(handle)).transpose()?;
+            let may_write = *kind == ArgumentKind::Global && !qualifiers.is_const;
+            ensure!(
+                !may_write || buffer.as_ref().is_none_or(|buffer| buffer.flags.is_mutable()),
+                CL_INVALID_ARG_VALUE,
+                "the buffer is immutable, but `{name}` does not point to const"
+            );
             kernel.set_buffer(index, buffer.as_deref())?;
         }
         ArgumentKind::Image(access) => {
             check_size(size_of::<cl_mem>())?;
-            ensure!(!value.is_null(), CL_INVALID_ARG_VALUE, "`arg_value` is NULL, but `{name}` is an image");
+            ensure!(!value.is_null(), CL_INVALID_MEM_OBJECT, "`arg_value` is NULL, but `{name}` is an image");
             let image = Buffer::from_handle(value.cast::<cl_mem>().read_unaligned())?;
             Image::check_argument(&image, name, *access)?;
             kernel.set_buffer(index, Some(&image))?;
         }
         ArgumentKind::Sampler => {
             check_size(size_of::<cl_sampler>())?;
-            ensure!(!value.is_null(), CL_INVALID_ARG_VALUE, "`arg_value` is NULL, but `{name}` is a sampler");
+            ensure!(!value.is_null(), CL_INVALID_SAMPLER, "`arg_value` is NULL, but `{name}` is a sampler");
             let sampler = Sampler::from_handle(value.cast::<cl_sampler>().read_unaligned())?;
             kernel.program().context.check_owns(&**sampler, "the sampler")?;
             // SPIR has only the low half.

@@ -141,6 +141,8 @@ fn immutable_memory_is_read_but_never_written() {
     } {
         assert_eq!(outcome, Err(CL_INVALID_OPERATION));
     }
+    let kernel = session.build("kernel void k(global const uint *from, global uint *to) {}", "").kernel("k");
+    assert_eq!([0, 1].map(|index| kernel.try_set(index, &part)), [Ok(()), Err(CL_INVALID_ARG_VALUE)]);
     let shape = Shape { parent: buffer.raw(), ..Shape::of([2, 2, 0, 0]) };
     assert_eq!(session.context.try_image(0, WORDS, shape, null()).unwrap_err(), CL_INVALID_VALUE);
     let image = session.context.try_image(IMMUTABLE, WORDS, shape, null()).unwrap();

@@ -147,11 +147,10 @@ impl Queue {
         flags: cl_map_flags,
         request: &Request<'_>,
     ) -> Result<(*mut c_void, Option<Arc<Event>>)> {
-        self.context.check_owns(&**buffer, "the buffer")?;
+        self.context.check_owns(&**buffer, "the memory object")?;
         buffer.check_holds(rect)?;
         ensure!(!rect.span.is_empty(), CL_INVALID_VALUE, "`size` is 0");
-        let access = map_access(flags)?;
-        check_host_access(buffer, flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0)?;
+        let access = buffer.check_mappable(flags)?;
 
         let address = buffer.address(HOST)? + rect.span.start as u64;
         let used = Use::new(buffer.clone(), &rect.span, HOST, if rect.is_dense() { access } else { Access::Read });
@@ -203,7 +202,7 @@ impl Queue {
 
     /// Where this queue's device finds a box of a buffer, which the command reads or overwrites.
     fn locate(&self, buffer: &Arc<Buffer>, rect: &Rect, access: Access, uses: &mut Uses) -> Result<Place> {
-        self.context.check_owns(&**buffer, "the buffer")?;
+        self.context.check_owns(&**buffer, "the memory object")?;
         buffer.check_holds(rect)?;
         ensure!(
             access == Access::Read || buffer.flags.is_mutable(),
@@ -241,17 +240,29 @@ pub(super) fn migration(queue: &Queue, flags: cl_mem_migration_flags) -> Result<
     Ok((domain, if flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED != 0 { Access::Overwrite } else { Access::Read }))
 }
 
+impl Buffer {
+    /// Gives what such a mapping needs of the host's replica.
+    pub fn check_mappable(&self, flags: cl_map_flags) -> Result<Access> {
+        let access = map_access(flags)?;
+        check_host_access(self, flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0).map(|()| access)
+    }
+}
+
 /// The bytes between a box's rows keep their values.
 fn writing(rect: &Rect) -> Access {
     if rect.is_dense() { Access::Overwrite } else { Access::Update }
 }
 
 fn check_host_access(buffer: &Buffer, reads: bool, writes: bool) -> Result<()> {
-    ensure!(!reads || buffer.flags.host_reads(), CL_INVALID_OPERATION, "the buffer's flags forbid the host to read it");
+    ensure!(
+        !reads || buffer.flags.host_reads(),
+        CL_INVALID_OPERATION,
+        "the memory object's flags forbid the host to read it"
+    );
     ensure!(
         !writes || buffer.flags.host_writes(),
         CL_INVALID_OPERATION,
-        "the buffer's flags forbid the host to write it"
+        "the memory object's flags forbid the host to write it"
     );
     Ok(())
 }
