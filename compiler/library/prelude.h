@@ -60,12 +60,12 @@ __AMDOCL_SHUFFLES(half)
 #else
 #define __AMDOCL_READ_WRITE(...)
 #endif
-#define __AMDOCL_BLOCKS(N)                                                            \
-    __AMDOCL_COLLECTIVE uint##N intel_sub_group_block_read##N(__read_only image2d_t, int2)                 \
-        __AMDOCL_READ_WRITE(, intel_sub_group_block_read##N(__read_write image2d_t, int2));                \
-    __AMDOCL_COLLECTIVE void intel_sub_group_block_write##N(__write_only image2d_t, int2, uint##N)         \
-        __AMDOCL_READ_WRITE(, intel_sub_group_block_write##N(__read_write image2d_t, int2, uint##N));      \
-    __AMDOCL_COLLECTIVE uint##N intel_sub_group_block_read##N(const __global uint *); \
+#define __AMDOCL_BLOCKS(N)                                                                            \
+    __AMDOCL_COLLECTIVE uint##N intel_sub_group_block_read##N(__read_only image2d_t, int2)            \
+        __AMDOCL_READ_WRITE(, intel_sub_group_block_read##N(__read_write image2d_t, int2));           \
+    __AMDOCL_COLLECTIVE void intel_sub_group_block_write##N(__write_only image2d_t, int2, uint##N)    \
+        __AMDOCL_READ_WRITE(, intel_sub_group_block_write##N(__read_write image2d_t, int2, uint##N)); \
+    __AMDOCL_COLLECTIVE uint##N intel_sub_group_block_read##N(const __global uint *);                 \
     __AMDOCL_COLLECTIVE void intel_sub_group_block_write##N(__global uint *, uint##N);
 __AMDOCL_BLOCKS()
 __AMDOCL_BLOCKS(2)

@@ -93,6 +93,20 @@ fn images_in_spir_v_and_spir_give_what_source_gives() {
 }
 
 #[test]
+fn spir_v_reaches_one_pixel_of_a_level() {
+    let session = Session::new();
+    let il = pipe("spirv-as --target-env spv1.2 -o - -", include_str!("il/levels.spvasm"));
+    let image =
+        session.context.blank_image([CL_RGBA, CL_UNSIGNED_INT32], Shape { levels: 3, ..Shape::of([7, 5, 0, 4]) });
+    let (out, pixel) = (session.zeroed::<u32>(4), [2, 1, 1, 1]);
+    session.queue.try_fill_image(&image, [0u32; 4], [0, 0, 0, 1], [3, 2, 4]).unwrap();
+    session.queue.try_fill_image(&image, [5u32, 6, 7, 8], pixel, [1; 3]).unwrap();
+    session.run(&built(try_program(&session, &il).unwrap()).kernel("k"), &[&image, &out], &[1], None);
+    assert_eq!(session.read(&out), [5, 6, 7, 8]);
+    assert_eq!(session.queue.try_read_image(&image, pixel, [1; 3]), Ok(vec![3u32, 2, 4, 3]));
+}
+
+#[test]
 fn spir_v_and_spir_give_what_source_gives() {
     let session = Session::new();
     let expected = work_out(&session, &session.build(WORKOUT, ""));

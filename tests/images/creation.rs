@@ -85,7 +85,7 @@ fn requirements_agree_with_creation() {
     let session = Session::new();
     let address =
         unsafe { clGetExtensionFunctionAddressForPlatform(platform(), c"clGetImageRequirementsInfoEXT".as_ptr()) };
-    let function: Ask = unsafe { std::mem::transmute::<_, Option<Ask>>(address) }.unwrap();
+    let function: Ask = unsafe { std::mem::transmute::<*mut c_void, Option<Ask>>(address) }.unwrap();
     let (shape, context) = (Shape { levels: 3, ..Shape::of([5, 4, 0, 2]) }, session.context.raw());
     let ask = |name| {
         query::<u32>(|size, value, ret| unsafe {

@@ -1,5 +1,7 @@
 //! Images and samplers.
 
+#![allow(clippy::undocumented_unsafe_blocks, reason = "every block is an OpenCL call")]
+
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 

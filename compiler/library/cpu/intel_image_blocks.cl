@@ -19,14 +19,14 @@ HELPER void write_word(Image *image, int2 at, uint rows_down, uint word) {
     if (byte >= 0 & byte <= last_word(image) & (uint)row < image->levels[0].size[1]) *word_at(image, byte, row) = word;
 }
 
-#define READS(N, ACCESS)                                                                          \
-    BUILTIN uint##N intel_sub_group_block_read##N(ACCESS image2d_t image, int2 at) {              \
-        uint##N words;                                                                            \
+#define READS(N, ACCESS)                                                                                  \
+    BUILTIN uint##N intel_sub_group_block_read##N(ACCESS image2d_t image, int2 at) {                      \
+        uint##N words;                                                                                    \
         for (uint i = 0; i < vec_step(words); i++) ((uint *)&words)[i] = read_word(unwrap(image), at, i); \
-        return words;                                                                             \
+        return words;                                                                                     \
     }
-#define WRITES(N, ACCESS)                                                                         \
-    BUILTIN void intel_sub_group_block_write##N(ACCESS image2d_t image, int2 at, uint##N words) { \
+#define WRITES(N, ACCESS)                                                                                 \
+    BUILTIN void intel_sub_group_block_write##N(ACCESS image2d_t image, int2 at, uint##N words) {         \
         for (uint i = 0; i < vec_step(words); i++) write_word(unwrap(image), at, i, ((uint *)&words)[i]); \
     }
 #define BLOCKS(N) READS(N, read_only) READS(N, read_write) WRITES(N, write_only) WRITES(N, read_write)

@@ -45,9 +45,10 @@ int4 __amdocl_sample_levels(Image *image, Color color, Shape shape, ulong sample
                             float z);
 
 // Each kind of image: its type, its shape, and the width of its coordinates. Depth images have one channel.
-#define EACH_COLOR_IMAGE(M, ...)                                                   \
-    M(image1d_t, LINE, , ##__VA_ARGS__) M(image1d_array_t, LINE, 2, ##__VA_ARGS__) \
-    M(image2d_t, PLANE, 2, ##__VA_ARGS__) M(image2d_array_t, PLANE, 4, ##__VA_ARGS__) M(image3d_t, VOLUME, 4, ##__VA_ARGS__)
+#define EACH_COLOR_IMAGE(M, ...)                                                      \
+    M(image1d_t, LINE, , ##__VA_ARGS__) M(image1d_array_t, LINE, 2, ##__VA_ARGS__)    \
+    M(image2d_t, PLANE, 2, ##__VA_ARGS__) M(image2d_array_t, PLANE, 4, ##__VA_ARGS__) \
+    M(image3d_t, VOLUME, 4, ##__VA_ARGS__)
 #define EACH_DEPTH_IMAGE(M, ...) \
     M(image2d_depth_t, PLANE, 2, ##__VA_ARGS__) M(image2d_array_depth_t, PLANE, 4, ##__VA_ARGS__)
 #define BUFFER_IMAGE(M, ...) M(image1d_buffer_t, LINE, , ##__VA_ARGS__)

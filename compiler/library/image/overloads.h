@@ -5,8 +5,8 @@
 #include "image.h"
 
 // Each has the suffix of its functions' names, its type, and its `Color`.
-#define EACH_COLOR(IMAGE, SHAPE, N, M)                                                       \
-    M(IMAGE, SHAPE, N, f, float4, FLOATS) M(IMAGE, SHAPE, N, h, half4, FLOATS)               \
+#define EACH_COLOR(IMAGE, SHAPE, N, M)                                         \
+    M(IMAGE, SHAPE, N, f, float4, FLOATS) M(IMAGE, SHAPE, N, h, half4, FLOATS) \
     M(IMAGE, SHAPE, N, i, int4, INTEGERS) M(IMAGE, SHAPE, N, ui, uint4, INTEGERS)
 #define DEPTH_COLOR(IMAGE, SHAPE, N, M) M(IMAGE, SHAPE, N, f, float, FLOATS)
 

@@ -7,8 +7,8 @@
 #define CHANNELS(array) ((int4)(array[0], array[1], array[2], array[3]))
 #define EACH_CHANNEL(function, value) {function(value.x), function(value.y), function(value.z), function(value.w)}
 
-typedef int2 __attribute__((aligned(1))) TwoWords;
 typedef int4 __attribute__((aligned(1))) FourWords;
+typedef long __attribute__((aligned(1))) Pair;
 typedef int __attribute__((aligned(1))) Word;
 typedef ushort __attribute__((aligned(1))) HalfWord;
 
@@ -31,8 +31,9 @@ HELPER int4 load_words(Image *image, int index) {
     if (codec->pixel_bytes == 4) return ((global Word *)image->pixels)[index];
     if (codec->pixel_bytes == 16) return ((global FourWords *)image->pixels)[index];
     if (codec->pixel_bytes == 8) {
-        int2 words = ((global TwoWords *)image->pixels)[index];
-        return (int4)(words.x, codec->green_word ? words.y : words.x, words.yy);
+        // A gather costs by the element, so this loads two words as one.
+        long pair = ((global Pair *)image->pixels)[index];
+        return (int4)((int)pair, (int)(pair >> 32 * codec->green_word), (int2)(int)(pair >> 32));
     }
     if (codec->pixel_bytes == 2) return ((global HalfWord *)image->pixels)[index];
     return ((global uchar *)image->pixels)[index];
@@ -46,8 +47,8 @@ HELPER void store_words(Image *image, int index, int4 words) {
     } else if (codec->pixel_bytes == 16) {
         ((global FourWords *)image->pixels)[index] = words;
     } else if (codec->pixel_bytes == 8) {
-        int2 green = codec->green_word ? (int2)(0, words.y) : (int2)(words.y, 0);
-        ((global TwoWords *)image->pixels)[index] = (int2)(words.x, words.z | words.w) | green;
+        ulong green = (ulong)(uint)words.y << 32 * codec->green_word;
+        ((global Pair *)image->pixels)[index] = (uint)words.x | green | (ulong)(words.z | words.w) << 32;
     } else if (codec->pixel_bytes == 2) {
         ((global HalfWord *)image->pixels)[index] = all;
     } else {

@@ -3,9 +3,9 @@
 #include "image.h"
 
 #define SIZE(axis) unwrap(image)->levels[0].size[axis]
-#define QUERY(IMAGE, T, NAME, ANSWER)                                        \
-    BUILTIN T get_image_##NAME(read_only IMAGE image) { return ANSWER; }     \
-    BUILTIN T get_image_##NAME(write_only IMAGE image) { return ANSWER; }    \
+#define QUERY(IMAGE, T, NAME, ANSWER)                                     \
+    BUILTIN T get_image_##NAME(read_only IMAGE image) { return ANSWER; }  \
+    BUILTIN T get_image_##NAME(write_only IMAGE image) { return ANSWER; } \
     BUILTIN T get_image_##NAME(read_write IMAGE image) { return ANSWER; }
 
 #define DIMENSIONS_LINE(IMAGE)
