@@ -8,7 +8,7 @@ use amdocl_abi::kernel::{KernelCode, Signature};
 use amdocl_abi::target::GpuTarget;
 use object::{Object, ObjectSection, ObjectSymbol};
 
-use crate::llvm::{Machine, Module, Output, Place};
+use crate::llvm::{Machine, Module, Output, Place, Value};
 use crate::trace::Trace;
 use crate::{kernel, linker, program};
 
@@ -91,6 +91,9 @@ fn prepare(module: &Module, target: &GpuTarget) {
         for call in function.instructions().filter(|instruction| instruction.callee().is_some()) {
             call.remove_attribute(Place::Function, "noinline");
         }
+        // Clang promises that no atomic touches the host's memory, which fine-grained SVM is. Without that promise,
+        // LLVM builds the operations that PCIe lacks from compare-and-swap.
+        function.instructions().filter(|instruction| instruction.is_system_update()).for_each(Value::clear_metadata);
     }
 }
 

@@ -154,6 +154,13 @@ impl Value {
         ffi!(LLVMGetAtomicRMWBinOp(self.of(LLVMIsAAtomicRMWInst)))
     }
 
+    /// Whether this is a read-modify-write that the whole system must see as one.
+    pub fn is_system_update(self) -> bool {
+        let scope = |name: &str| ffi!(LLVMGetSyncScopeID(super::context::current(), name.as_ptr().cast(), name.len()));
+        self.opcode() == Some(Opcode::AtomicRmw)
+            && ["", "one-as"].map(scope).contains(&ffi!(LLVMGetAtomicSyncScopeID(self.0)))
+    }
+
     pub fn is_atomic(self) -> bool {
         match self.opcode() {
             Some(Opcode::AtomicRmw | Opcode::CmpXchg) => true,

@@ -4,8 +4,11 @@ use crate::client::{EXECUTABLE, assert_has};
 
 /// Standard output on success, and standard error on failure.
 fn run(arguments: &[&str]) -> Result<String, String> {
+    run_on("kernel void first(global int *a) { a[get_global_id(0)] = N; }\nkernel void second() {}", arguments)
+}
+
+fn run_on(text: &str, arguments: &[&str]) -> Result<String, String> {
     let folder = tempfile::tempdir().unwrap();
-    let text = "kernel void first(global int *a) { a[get_global_id(0)] = N; }\nkernel void second() {}";
     std::fs::write(folder.path().join("two.cl"), text).unwrap();
     let output = Command::new(EXECUTABLE).current_dir(&folder).args(arguments).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
@@ -38,4 +41,20 @@ fn mistakes_are_explained() {
     assert_has(&run(&["absent.cl"]).unwrap_err(), "cannot read absent.cl");
     assert_has(&run(&["two.cl", "--print", "x"]).unwrap_err(), "the stages are program, kernel");
     assert_has(&run(&["two.cl", "--width", "3"]).unwrap_err(), "the width must be one of");
+}
+
+#[test]
+fn a_gpus_atomics_for_all_devices_are_those_that_pcie_carries() {
+    let instructions = |scope: &str| {
+        let text = "kernel void k(global atomic_uint *a, global uint *legacy) {
+            atomic_fetch_or_explicit(a, get_global_id(0), memory_order_relaxed, SCOPE);
+            atomic_fetch_add_explicit(a + 1, get_global_id(0), memory_order_relaxed, SCOPE);
+            atomic_xor(legacy, get_global_id(0));
+        }";
+        let options = format!("--options=-cl-std=CL3.0 -DSCOPE=memory_scope_{scope}");
+        let asm = run_on(text, &["two.cl", &options, "--gpu", "gfx1100", "--print", "asm"]).unwrap();
+        ["or", "cmpswap", "add", "xor"].map(|name| asm.contains(&format!("global_atomic_{name}_")))
+    };
+    assert_eq!(instructions("device"), [true, false, true, true]);
+    assert_eq!(instructions("all_devices"), [false, true, true, true]);
 }
