@@ -19,8 +19,8 @@ impl Gpu {
         };
         match kind {
             Mirror::Twin => twin(Kind::Vram).or_else(|error| self.spill(error, bytes, || twin(Kind::System))),
-            // SAFETY: passed on to the caller.
             Mirror::InPlace => {
+                // SAFETY: passed on to the caller.
                 self.heap.adopt(self, Region::Coherent, unsafe { self.adapter.pin_in_place(address, bytes) })
             }
         }
