@@ -42,7 +42,7 @@ const OTHERS: [&str; 8] = [
     "capture_event_profiling_info",
 ];
 
-/// Defines the kernel of a block whose code is `invoke`, a function of a pointer to the literal and of `local` pointers.
+/// Defines the kernel of a block whose code is `invoke`, which takes a pointer to the literal and `local` pointers.
 pub fn define(module: &Module, target: &Target, invoke: Value, literal_bytes: u64, alignment: u32) -> Value {
     let (convention, in_memory, argument_space) = match target {
         Target::Cpu(_) => (SPIR_KERNEL, "byval", 0),

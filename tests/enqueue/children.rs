@@ -1,8 +1,10 @@
 //! Enqueued blocks: what they are given, when they run, and what a kernel hears when one is refused.
 
+use std::ptr::{null, null_mut};
+
 use crate::support::cl::*;
-use crate::support::{Session, isolated};
-use crate::{DEFAULT, OPTIONS, default_queue, kernel, results, run, try_device_queue, try_pipe};
+use crate::support::{Program, Session, Shape, check, create, isolated};
+use crate::{DEFAULT, OPTIONS, PRELUDE, default_queue, kernel, results, run, try_device_queue, try_pipe};
 
 #[test]
 fn a_block_gets_what_it_captured_and_its_local_memory() {
@@ -128,7 +130,8 @@ fn a_bad_enqueue_is_refused_and_names_the_reason_under_g() {
         clk_event_t none = CLK_NULL_EVENT, released = create_user_event(), result;
         release_event(released);
         size_t huge[] = {1ul << 40, 1ul << 40}, most = get_kernel_work_group_size(block);
-        ndrange_t ranges[] = {ndrange_1D(2 * most, 2 * most), ndrange_1D(~0ul, 2, 1), ndrange_2D(huge), ndrange_1D(5, 2), ONE};
+        ndrange_t ranges[] = {ndrange_1D(2 * most, 2 * most), ndrange_1D(~0ul, 2, 1), ndrange_2D(huge),
+                              ndrange_1D(5, 2), ONE};
         ranges[4].workDimension = 4;
         for (int i = 0; i < 5; i++) out[1 + i] = ENQUEUE(ranges[i], block);
         out[6] = enqueue_kernel(CLK_NULL_QUEUE, 0, ONE, block);
@@ -169,12 +172,58 @@ fn children_print() {
 #[test]
 fn blocks_are_no_kernels_to_the_application_and_survive_in_a_binary() {
     let source = "int (^const twice)(int) = ^(int x) { return 2 * x; };
-        kernel void k(global int *out) { enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{ *out = twice(21); }); }";
+        kernel void k(global int *out) {
+            enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{ *out = twice(21); });
+        }";
     let session = Session::new();
     let (_default, program) = (default_queue(&session), session.build(source, OPTIONS));
     assert_eq!(program.info_text(CL_PROGRAM_KERNEL_NAMES), "k");
     assert_eq!(program.info::<usize>(CL_PROGRAM_NUM_KERNELS), 1);
-    let again = session.context.try_program_from_binary(&session.device, &program.binary()).unwrap();
-    again.try_build("").unwrap();
-    assert_eq!(results(&session, &again.kernel("k"), &[], 1, 1), [42]);
+    // With another stamp behind its IR, a binary is remade from that, as one of another release is.
+    let mut foreign = program.binary();
+    let (stamp, hash) = (20 + usize::from_le_bytes(foreign[12..20].try_into().unwrap()), foreign.len() - 32);
+    foreign[stamp] ^= 1;
+    let digest = blake3::hash(&foreign[..hash]);
+    foreign[hash..].copy_from_slice(digest.as_bytes());
+    for binary in [program.binary(), foreign] {
+        let again = session.context.try_program_from_binary(&session.device, &binary).unwrap();
+        again.try_build("").unwrap();
+        assert_eq!(results(&session, &again.kernel("k"), &[], 1, 1), [42]);
+    }
+}
+
+#[test]
+fn objects_with_blocks_of_one_name_link() {
+    let object = |value| {
+        let helper =
+            format!("static void helper(global int *out) {{ ENQUEUE(ONE, ^{{ out[{value} - 1] = {value}; }}); }}");
+        format!("{PRELUDE}{helper} void other(global int *out); ")
+    };
+    let sources = [
+        object(1) + "kernel void k(global int *out) { helper(out); other(out); }",
+        object(2) + "void other(global int *out) { if (Q != CLK_NULL_QUEUE) helper(out); }",
+    ];
+    let session = Session::new();
+    let (_default, objects) = (default_queue(&session), sources.map(|source| session.context.program(source)));
+    let options = c"-cl-std=CL2.0".as_ptr();
+    for object in &objects {
+        check(unsafe { clCompileProgram(object.raw(), 0, null(), options, 0, null(), null(), None, null_mut()) })
+            .unwrap();
+    }
+    let (context, inputs) = (session.context.raw(), objects.each_ref().map(Program::raw));
+    let linked =
+        create(|code| unsafe { clLinkProgram(context, 0, null(), null(), 2, inputs.as_ptr(), None, null_mut(), code) });
+    let linked = unsafe { Program::from_raw(linked.unwrap()) };
+    assert_eq!(results(&session, &linked.kernel("k"), &[], 1, 2), [1, 2]);
+}
+
+#[test]
+fn a_block_uses_its_parents_image() {
+    let source = "kernel void k(global int *out, read_only image2d_t image) {
+        ENQUEUE(ndrange_1D(3), ^{ out[ID] = read_imagei(image, (int2)(ID, 0)).x; });
+    }";
+    let session = Session::new();
+    let _default = default_queue(&session);
+    let image = session.context.image([CL_R, CL_SIGNED_INT32], Shape::of([3, 1, 0, 0]), &[7i32, 8, 9]);
+    assert_eq!(results(&session, &kernel(&session, source, ""), &[&image.memory], 1, 3), [7, 8, 9]);
 }

@@ -18,7 +18,8 @@ fn events_order_blocks_markers_and_descendants() {
             retain_event(gate);
             release_event(gate);
             ENQUEUE(ONE, ^{ STEP(1); set_user_event_status(gate, CL_COMPLETE); release_event(gate); });
-            if (!is_valid_event(last) || last == gate || last == CLK_NULL_EVENT || is_valid_event(CLK_NULL_EVENT)) STEP(9);
+            if (!is_valid_event(last) || last == gate || last == CLK_NULL_EVENT) STEP(9);
+            if (is_valid_event(CLK_NULL_EVENT)) STEP(9);
             release_event(both[0]);
             release_event(last);
         }";
@@ -67,7 +68,10 @@ fn events_run_out_and_released_ones_serve_again() {
             release_event(event);
         }
         kernel void k(global int *out, uint most) {
-            ENQUEUE(ndrange_1D(most + 10), ^{ use_up(out); if (ID == 0) ENQUEUE(ndrange_1D(10), ^{ use_up(out + 1); }); });
+            ENQUEUE(ndrange_1D(most + 10), ^{
+                use_up(out);
+                if (ID == 0) ENQUEUE(ndrange_1D(10), ^{ use_up(out + 1); });
+            });
         }";
     let session = Session::new();
     let (_default, most) = (default_queue(&session), session.device.info::<u32>(CL_DEVICE_MAX_ON_DEVICE_EVENTS));
@@ -88,7 +92,7 @@ fn a_failed_or_forgotten_event_fails_the_command_and_the_queue_carries_on() {
     for (status, outcome, counts) in [
         (-7, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, [0, 0, 1]),
         (1, CL_OUT_OF_RESOURCES, [0, 0, 2]),
-        (0i32, CL_COMPLETE as i32, [1, 1, 3]),
+        (0i32, CL_COMPLETE, [1, 1, 3]),
     ] {
         kernel.set_all(&[&out, &status]);
         let event = session.queue.launch(&kernel, &[1], &[]);

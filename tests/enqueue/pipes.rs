@@ -53,6 +53,34 @@ fn a_pipe_takes_exactly_what_fits_and_gives_it_back_lap_after_lap() {
 }
 
 #[test]
+fn nothing_is_lost_or_repeated_while_both_ends_are_in_use() {
+    let source = "
+        kernel void put(global int *counts, write_only pipe int2 p) {
+            int i = get_global_id(0);
+            int2 packet = (int2)(i, ~i);
+            if (write_pipe(p, &packet) == 0) atomic_inc(&counts[i]);
+        }
+        kernel void get(global int *counts, read_only pipe int2 p) {
+            int2 packet;
+            if (read_pipe(p, &packet) == 0 && packet.x == ~packet.y) atomic_inc(&counts[packet.x]);
+        }";
+    let session = Session::new();
+    let (items, launches) = if session.device.is_gpu() { (256, 4) } else { (20_000, 50) };
+    let (program, pipe) = (session.build(source, OPTIONS), try_pipe(&session, 0, 8, 77).unwrap());
+    let [put, get] = ["put", "get"].map(|name| {
+        let (kernel, counts) = (program.kernel(name), session.zeroed::<i32>(items));
+        kernel.set_all(&[&counts, &pipe]);
+        (session.context.queue(&session.device, 0), kernel, counts)
+    });
+    for (queue, kernel, _) in [&put, &get].repeat(launches) {
+        queue.launch(kernel, &[items], &[]);
+    }
+    let written = put.0.read(&put.2);
+    get.0.launch(&get.1, &[items], &[]);
+    assert!(written == get.0.read(&get.2) && written.iter().sum::<i32>() >= 77);
+}
+
+#[test]
 fn a_reservation_is_one_run_of_packets_at_every_scope() {
     let source = "
         typedef struct { char tag; long3 place; } Packet;
@@ -151,7 +179,7 @@ fn a_pipe_describes_itself_and_bad_ones_are_refused() {
     let about =
         |name| query::<u8>(|size, value, ret| unsafe { clGetKernelArgInfo(put.raw(), 1, name, size, value, ret) });
     assert_eq!(about(CL_KERNEL_ARG_ACCESS_QUALIFIER).unwrap(), CL_KERNEL_ARG_ACCESS_WRITE_ONLY.to_le_bytes());
-    assert_eq!(about(CL_KERNEL_ARG_TYPE_QUALIFIER).unwrap(), u64::from(CL_KERNEL_ARG_TYPE_PIPE).to_le_bytes());
+    assert_eq!(about(CL_KERNEL_ARG_TYPE_QUALIFIER).unwrap(), CL_KERNEL_ARG_TYPE_PIPE.to_le_bytes());
     assert_eq!(about(CL_KERNEL_ARG_TYPE_NAME).unwrap(), b"int\0");
 }
 

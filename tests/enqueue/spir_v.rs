@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use crate::support::cl::*;
-use crate::support::{Program, Session, create};
+use crate::support::{Kernel, Program, Session, create};
 use crate::{PRELUDE, default_queue, results, try_pipe};
 
 const SOURCE: &str = "
@@ -38,26 +38,61 @@ const SOURCE: &str = "
                  * get_kernel_max_sub_group_size_for_ndrange(ONE, drain);
     }";
 
-fn spir_v(options: &str) -> Vec<u8> {
+const BY_VALUE: &str = include_str!("by_value.spvasm");
+
+/// Runs commands that make `out` of `in`, and gives that to the driver.
+fn program(session: &Session, input: &str, commands: &[&str]) -> Program {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("k.cl"), [PRELUDE, SOURCE].concat()).unwrap();
-    let clang = format!("clang-15 -target spir64 -cl-std=CL2.0 -emit-llvm -c {options} k.cl -o k.bc");
-    for line in [&clang, "llvm-spirv-15 k.bc -o k.spv"] {
+    std::fs::write(folder.path().join("in"), input).unwrap();
+    for line in commands {
         let words: Vec<_> = line.split(' ').collect();
         assert!(Command::new(words[0]).args(&words[1..]).current_dir(&folder).status().unwrap().success(), "{line}");
     }
-    std::fs::read(folder.path().join("k.spv")).unwrap()
+    let (il, context) = (std::fs::read(folder.path().join("out")).unwrap(), session.context.raw());
+    let made = create(|code| unsafe { clCreateProgramWithIL(context, il.as_ptr().cast(), il.len(), code) });
+    unsafe { Program::from_raw(made.unwrap()) }
+}
+
+fn assembled(session: &Session, text: &str) -> Program {
+    program(session, text, &["spirv-as --target-env spv1.2 in -o out"])
+}
+
+fn only_kernel(program: &Program) -> Kernel {
+    assert_eq!(program.try_build(""), Ok(()), "{}", program.log());
+    assert_eq!(program.info_text(CL_PROGRAM_KERNEL_NAMES), "k");
+    program.try_kernel("k").unwrap_or_else(|_| panic!("{}", program.log()))
 }
 
 #[test]
 fn a_module_enqueues_and_uses_a_pipe() {
     let session = Session::new();
     let (queue, pipe) = (default_queue(&session), try_pipe(&session, 0, 4, 9).unwrap());
-    let (il, context) = (spir_v("-O0"), session.context.raw());
-    let made = create(|code| unsafe { clCreateProgramWithIL(context, il.as_ptr().cast(), il.len(), code) });
-    let program = unsafe { Program::from_raw(made.unwrap()) };
-    assert_eq!(program.try_build(""), Ok(()), "{}", program.log());
-    assert_eq!(program.info_text(CL_PROGRAM_KERNEL_NAMES), "k");
-    let kernel = program.try_kernel("k").unwrap_or_else(|_| panic!("{}", program.log()));
+    let commands =
+        ["clang-15 -target spir64 -cl-std=CL2.0 -O0 -emit-llvm -c -x cl in -o bc", "llvm-spirv-15 bc -o out"];
+    let kernel = only_kernel(&program(&session, &[PRELUDE, SOURCE].concat(), &commands));
     assert_eq!(results(&session, &kernel, &[&pipe, &pipe, &queue.raw()], 1, 4), [7 * 12 + 12, 908, 1, 128]);
+}
+
+#[test]
+fn operands_may_come_by_value() {
+    let session = Session::new();
+    let _default = default_queue(&session);
+    let out = results(&session, &only_kernel(&assembled(&session, BY_VALUE)), &[], 1, 4);
+    assert!(matches!(out[..], [5, (1..), 0, 0]), "{out:?}");
+}
+
+#[test]
+fn an_enqueue_that_does_not_fit_its_function_is_refused() {
+    let session = Session::new();
+    for (right, wrong, complaint) in [
+        ("%8 %8 %3", "%8 %8", "needs 1 local sizes"),
+        ("%8 %8 %3", "%8 %3 %3", "3 is no alignment"),
+        ("%no_events %block", "%no_events %k", "must return nothing, and take a generic pointer"),
+        ("%0 %items", "%0 %five", "expected a value of type"),
+        ("%int %default", "%int %five", "expected a value of type"),
+    ] {
+        let program = assembled(&session, &BY_VALUE.replace(right, wrong));
+        assert_eq!(program.try_build(""), Err(CL_BUILD_PROGRAM_FAILURE));
+        assert!(program.log().contains("OpEnqueueKernel") && program.log().contains(complaint), "{}", program.log());
+    }
 }

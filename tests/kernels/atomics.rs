@@ -125,3 +125,25 @@ fn one_work_item_wins_a_flag() {
     session.run(&session.build(source, OPTIONS).kernel("k"), &[&flags, &winners], &[1000], None);
     assert_eq!((session.read(&flags), session.read(&winners)), (vec![1, 0], vec![1]));
 }
+
+#[test]
+fn lanes_that_share_a_counter_each_get_a_range_of_their_own() {
+    // Asking for the lane keeps the kernel in vectors.
+    let source = "kernel void k(global uint *counters, global uint2 *starts) {
+        uint i = get_global_id(0), amount = i % 7;
+        if (i % 3 == 0 || get_sub_group_local_id() > 99) return;
+        starts[i] = (uint2)(atomic_add(&counters[0], amount), -atomic_sub(&counters[1], amount));
+    }";
+    let session = Session::new();
+    let (counters, starts) = (session.zeroed::<u32>(2), session.zeroed::<[u32; 2]>(1000));
+    session.run(&session.build(source, OPTIONS).kernel("k"), &[&counters, &starts], &[1000], Some(&[100]));
+    let (counters, starts) = (session.read(&counters), session.read(&starts));
+    for (side, total) in [(0, counters[0]), (1, counters[1].wrapping_neg())] {
+        let mut ranges: Vec<_> = (0..1000).filter(|i| i % 3 != 0).map(|i| (starts[i][side], i as u32 % 7)).collect();
+        ranges.sort_unstable();
+        assert_eq!(
+            ranges.iter().try_fold(0, |end, &(start, amount)| (start == end).then_some(end + amount)),
+            Some(total)
+        );
+    }
+}

@@ -136,12 +136,13 @@ int __enqueue_kernel_basic_events(Handle queue, int flags, private ndrange_t *ra
     return __enqueue_kernel_events_varargs(queue, flags, range, wait_count, waits, result, number, literal, 0, 0);
 }
 
-int __enqueue_kernel_varargs(Handle queue, int flags, private ndrange_t *range, BlockNumber number, generic void *literal,
-                             uint local_count, private const ulong *local_sizes) {
+int __enqueue_kernel_varargs(Handle queue, int flags, private ndrange_t *range, BlockNumber number,
+                             generic void *literal, uint local_count, private const ulong *local_sizes) {
     return __enqueue_kernel_events_varargs(queue, flags, range, 0, 0, 0, number, literal, local_count, local_sizes);
 }
 
-int __enqueue_kernel_basic(Handle queue, int flags, private ndrange_t *range, BlockNumber number, generic void *literal) {
+int __enqueue_kernel_basic(Handle queue, int flags, private ndrange_t *range, BlockNumber number,
+                           generic void *literal) {
     return __enqueue_kernel_events_varargs(queue, flags, range, 0, 0, 0, number, literal, 0, 0);
 }
 

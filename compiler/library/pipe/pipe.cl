@@ -85,47 +85,47 @@ bool is_valid(Reservation id) { return count_of(id) != 0; }
 // Clang adds the size and alignment of the packet's type to every call.
 #define TYPE uint bytes, uint alignment
 
-#define END(NAME, SIDE, ACCESS, TO, FROM)                                                                        \
-    int __##NAME##_pipe_4(global Pipe *p, Reservation id, uint index, generic void *data, TYPE) {                \
-        global char *place = packet(p, id, index, bytes);                                                        \
-        if (!place) return -1;                                                                                   \
-        __builtin_memcpy(TO, FROM, bytes);                                                                       \
-        return 0;                                                                                                \
-    }                                                                                                            \
-    int __##NAME##_pipe_2(global Pipe *p, generic void *data, TYPE) {                                            \
-        Reservation id = reserve(p, SIDE, 1, bytes);                                                             \
-        if (id == NO_RESERVATION) return -1;                                                                     \
-        global char *place = p->packets + (ulong)(uint)(ulong)id * p->packet_bytes;                              \
-        __builtin_memcpy(TO, FROM, bytes);                                                                       \
-        commit(p, SIDE, 1);                                                                                      \
-        return 0;                                                                                                \
-    }                                                                                                            \
-    Reservation __reserve_##NAME##_pipe(global Pipe *p, uint count, TYPE) {                                      \
-        return reserve(p, SIDE, count, bytes);                                                                   \
-    }                                                                                                            \
-    void __commit_##NAME##_pipe(global Pipe *p, Reservation id, TYPE) { commit(p, SIDE, count_of(id)); }         \
-    Reservation __work_group_reserve_##NAME##_pipe(global Pipe *p, uint count, TYPE) {                           \
-        Reservation id = get_local_linear_id() == 0 ? reserve(p, SIDE, count, bytes) : 0;                        \
-        atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE, memory_order_release, memory_scope_work_group);             \
-        id = (Reservation)work_group_broadcast((ulong)id, 0);                                                    \
-        atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE, memory_order_acquire, memory_scope_work_group);             \
-        return id;                                                                                               \
-    }                                                                                                            \
-    void __work_group_commit_##NAME##_pipe(global Pipe *p, Reservation id, TYPE) {                               \
-        barrier(CLK_GLOBAL_MEM_FENCE);                                                                           \
-        if (get_local_linear_id() == 0) commit(p, SIDE, count_of(id));                                           \
-    }                                                                                                            \
-    Reservation __sub_group_reserve_##NAME##_pipe(global Pipe *p, uint count, TYPE) {                            \
-        Reservation id = get_sub_group_local_id() == 0 ? reserve(p, SIDE, count, bytes) : 0;                     \
-        return (Reservation)sub_group_broadcast((ulong)id, 0u);                                                  \
-    }                                                                                                            \
-    void __sub_group_commit_##NAME##_pipe(global Pipe *p, Reservation id, TYPE) {                                \
-        sub_group_barrier(CLK_GLOBAL_MEM_FENCE);                                                                 \
-        if (get_sub_group_local_id() == 0) commit(p, SIDE, count_of(id));                                        \
-    }                                                                                                            \
-    uint __get_pipe_num_packets_##ACCESS(global Pipe *p, TYPE) {                                                 \
-        return __builtin_elementwise_max(LOAD(&p->ends[READERS].available), 0l);                                 \
-    }                                                                                                            \
+#define END(NAME, SIDE, ACCESS, TO, FROM)                                                                \
+    int __##NAME##_pipe_4(global Pipe *p, Reservation id, uint index, generic void *data, TYPE) {        \
+        global char *place = packet(p, id, index, bytes);                                                \
+        if (!place) return -1;                                                                           \
+        __builtin_memcpy(TO, FROM, bytes);                                                               \
+        return 0;                                                                                        \
+    }                                                                                                    \
+    int __##NAME##_pipe_2(global Pipe *p, generic void *data, TYPE) {                                    \
+        Reservation id = reserve(p, SIDE, 1, bytes);                                                     \
+        if (id == NO_RESERVATION) return -1;                                                             \
+        global char *place = p->packets + (ulong)(uint)(ulong)id * p->packet_bytes;                      \
+        __builtin_memcpy(TO, FROM, bytes);                                                               \
+        commit(p, SIDE, 1);                                                                              \
+        return 0;                                                                                        \
+    }                                                                                                    \
+    Reservation __reserve_##NAME##_pipe(global Pipe *p, uint count, TYPE) {                              \
+        return reserve(p, SIDE, count, bytes);                                                           \
+    }                                                                                                    \
+    void __commit_##NAME##_pipe(global Pipe *p, Reservation id, TYPE) { commit(p, SIDE, count_of(id)); } \
+    Reservation __work_group_reserve_##NAME##_pipe(global Pipe *p, uint count, TYPE) {                   \
+        Reservation id = get_local_linear_id() == 0 ? reserve(p, SIDE, count, bytes) : 0;                \
+        atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE, memory_order_release, memory_scope_work_group);     \
+        id = (Reservation)work_group_broadcast((ulong)id, 0);                                            \
+        atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE, memory_order_acquire, memory_scope_work_group);     \
+        return id;                                                                                       \
+    }                                                                                                    \
+    void __work_group_commit_##NAME##_pipe(global Pipe *p, Reservation id, TYPE) {                       \
+        barrier(CLK_GLOBAL_MEM_FENCE);                                                                   \
+        if (get_local_linear_id() == 0) commit(p, SIDE, count_of(id));                                   \
+    }                                                                                                    \
+    Reservation __sub_group_reserve_##NAME##_pipe(global Pipe *p, uint count, TYPE) {                    \
+        Reservation id = get_sub_group_local_id() == 0 ? reserve(p, SIDE, count, bytes) : 0;             \
+        return (Reservation)sub_group_broadcast((ulong)id, 0u);                                          \
+    }                                                                                                    \
+    void __sub_group_commit_##NAME##_pipe(global Pipe *p, Reservation id, TYPE) {                        \
+        sub_group_barrier(CLK_GLOBAL_MEM_FENCE);                                                         \
+        if (get_sub_group_local_id() == 0) commit(p, SIDE, count_of(id));                                \
+    }                                                                                                    \
+    uint __get_pipe_num_packets_##ACCESS(global Pipe *p, TYPE) {                                         \
+        return __builtin_elementwise_max(LOAD(&p->ends[READERS].available), 0l);                         \
+    }                                                                                                    \
     uint __get_pipe_max_packets_##ACCESS(global Pipe *p, TYPE) { return p->max_packets; }
 
 END(read, READERS, ro, data, place)
