@@ -30,6 +30,10 @@ fn spir(source: &str, options: &str) -> Vec<u8> {
     pipe(&format!("clang-15 -target spir64 -cl-kernel-arg-info -emit-llvm -c {options} -x cl - -o -"), source)
 }
 
+fn assemble_spir(text: String) -> Vec<u8> {
+    pipe("clang-15 -target spir64 -emit-llvm -c -O0 -x ir - -o -", text)
+}
+
 fn spir_v(source: &str, options: &str) -> Vec<u8> {
     pipe("llvm-spirv-15 - -o -", spir(source, options))
 }
@@ -119,7 +123,7 @@ fn spir_v_and_spir_give_what_source_gives() {
 }
 
 #[test]
-fn spir_v_divides_as_source_does() {
+fn il_divides_as_source_does() {
     let session = Session::new();
     let source = "kernel void k(global float *a) { size_t i = get_global_id(0); a[i] = (a[i] + 2) / a[i]; }";
     let inputs: Vec<_> = (1..200).map(|n| n as f32).collect();
@@ -128,11 +132,44 @@ fn spir_v_divides_as_source_does() {
         session.run(&program.kernel("k"), &[&data], &[inputs.len()], None);
         session.read(&data)
     };
-    let program = || try_program(&session, &spir_v(source, "-O0")).unwrap();
-    assert_eq!(run(built(program())), run(session.build(source, "")));
-    let exact = program();
-    exact.try_build("-cl-fp32-correctly-rounded-divide-sqrt").unwrap();
-    assert_eq!(run(exact), inputs.iter().map(|x| (x + 2.0) / x).collect::<Vec<_>>());
+    let from_spir_v = || try_program(&session, &spir_v(source, "-O0")).unwrap();
+    let from_spir = || session.context.try_program_from_binary(&session.device, &spir(source, "-O0")).unwrap();
+    for program in [&from_spir_v as &dyn Fn() -> Program, &from_spir] {
+        assert_eq!(run(built(program())), run(session.build(source, "")));
+        let exact = program();
+        exact.try_build("-cl-fp32-correctly-rounded-divide-sqrt").unwrap();
+        assert_eq!(run(exact), inputs.iter().map(|x| (x + 2.0) / x).collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn spir_has_the_aligned_functions_for_a_single_half() {
+    let session = Session::new();
+    let source = "float __attribute__((overloadable)) vloada_half(size_t, const global half *);
+        void __attribute__((overloadable)) vstorea_half_rtz(float, size_t, global half *);
+        kernel void k(global half *a) { vstorea_half_rtz(vloada_half(0, a) * 2, 1, a); }";
+    let program = session.context.try_program_from_binary(&session.device, &spir(source, "-O0")).unwrap();
+    let halves = session.buffer(&[0x3c00u16, 0]);
+    session.run(&built(program).kernel("k"), &[&halves], &[1], None);
+    assert_eq!(session.read(&halves), [0x3c00, 0x4000]);
+}
+
+#[test]
+fn spir_may_give_a_local_variable_zeros() {
+    let session = Session::new();
+    let source = "kernel void k(global int *a) {
+        local int shared[2];
+        shared[get_local_id(0)] = a[get_local_id(0)];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        a[get_local_id(0)] = shared[1 - get_local_id(0)];
+    }";
+    let text = String::from_utf8(spir(source, "-O0 -S")).unwrap();
+    assert!(text.contains("] undef"));
+    let module = assemble_spir(text.replace("] undef", "] zeroinitializer"));
+    let kernel = built(session.context.try_program_from_binary(&session.device, &module).unwrap()).kernel("k");
+    let data = session.buffer(&[1, 2]);
+    session.run(&kernel, &[&data], &[2], Some(&[2]));
+    assert_eq!(session.read(&data), [2, 1]);
 }
 
 #[test]
@@ -142,7 +179,7 @@ fn spir_takes_shift_counts_modulo_the_width() {
     // Today's clang writes out the mask that the first producers left to the consumer.
     let text = String::from_utf8(spir(source, "-O2 -S")).unwrap();
     assert!(text.contains(", 31\n"));
-    let module = pipe("clang-15 -target spir64 -emit-llvm -c -O0 -x ir - -o -", text.replace(", 31\n", ", -1\n"));
+    let module = assemble_spir(text.replace(", 31\n", ", -1\n"));
     let kernel = built(session.context.try_program_from_binary(&session.device, &module).unwrap()).kernel("k");
     let counts = session.buffer(&(0..64u32).collect::<Vec<_>>());
     session.run(&kernel, &[&counts], &[64], None);

@@ -1,10 +1,10 @@
 //! Ways of looking at scalar IR that several stages share.
 
+pub use crate::llvm::LOCAL_SPACE;
 use crate::llvm::{Layout, Opcode, Type, TypeKind, Value};
 
 /// Address spaces keep their SPIR numbers, which mean nothing to x86.
 pub const GLOBAL_SPACE: u32 = 1;
-pub const LOCAL_SPACE: u32 = 3;
 
 /// The scalars that make up `ty`, in order, each with its offset in memory.
 pub fn leaves(ty: Type, layout: Layout) -> Vec<(Type, u64)> {

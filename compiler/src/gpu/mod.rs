@@ -8,7 +8,7 @@ use amdocl_abi::kernel::{KernelCode, Signature};
 use amdocl_abi::target::GpuTarget;
 use object::{Object, ObjectSection, ObjectSymbol};
 
-use crate::llvm::{Machine, Module, Output, Place, Value};
+use crate::llvm::{LOCAL_SPACE, Machine, Module, Output, Place, Value};
 use crate::trace::Trace;
 use crate::{kernel, linker, program};
 
@@ -38,6 +38,11 @@ pub fn generate(
     let machine = machine(target)?;
     machine.adopt(&module);
     prepare(&module, target);
+    // SPIR writes zeros for local variables, which start undefined, and the hardware has no way to set them.
+    module
+        .globals()
+        .filter(|global| global.ty().address_space() == Some(LOCAL_SPACE))
+        .for_each(Value::forget_initializer);
     module.run_passes("always-inline,globaldce", Some(&machine))?;
     let keep_ir = trace.wants("optimized") || trace.wants("asm");
     let compile = |module, limit| Variant::compile(module, &machine, &signature.name, limit, keep_ir);

@@ -51,6 +51,9 @@ pub fn read(input: &Il, target: &Target) -> Result<Module, String> {
     let mut glue = Glue::new(&module, target);
     for function in module.functions().collect::<Vec<_>>() {
         function.instructions().for_each(wrap_shift_count);
+        if input.options.math.correctly_rounded {
+            function.instructions().for_each(Value::allow_no_error);
+        }
         adapt(&module, function, target, &mut glue)?;
     }
     for (body, parameters) in kernels.into_iter().zip(parameters) {
@@ -205,7 +208,8 @@ fn redirect(call: Value, symbol: &str, builder: &Builder, glue: &mut Glue) -> Re
     }
     if name != "wait_group_events" {
         let Some(arguments) = describe_arguments(mangled, &values) else { return Ok(()) };
-        let text = call_text(name, arguments.len());
+        // The aligned functions once had forms for a single half, which are the plain ones.
+        let text = call_text(name, arguments.len()).replace("a_half(", "_half(").replace("a_half_", "_half_");
         let result = if is_copy {
             glue.evaluate(builder, name, &finished_copy(&text.replace(')', ", 0)")), &arguments, Type::void())?;
             call.ty().zero()

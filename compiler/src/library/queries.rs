@@ -5,10 +5,8 @@
 use amdocl_abi::target::Target;
 use amdocl_abi::{cpu, gpu};
 
-use crate::llvm::{AtomicOp, Builder, Module, Type, Value};
+use crate::llvm::{AtomicOp, Builder, LOCAL_SPACE, Module, Type, Value};
 use crate::program::DEBUG_MARK;
-
-const LOCAL_SPACE: u32 = 3;
 
 pub fn answer(module: &Module, target: &Target, sub_group_size: u32) {
     let (has_fma, max_group_size) = match target {

@@ -80,6 +80,10 @@ impl Value {
         }
     }
 
+    pub fn allow_no_error(self) {
+        ffi!(LLVMSetMetadata(self.of(LLVMIsAInstruction), metadata_kind("fpmath"), std::ptr::null_mut()));
+    }
+
     pub fn text_attribute(self, key: &str) -> Option<String> {
         let (function, index) = (self.of(LLVMIsAFunction), LLVMAttributeFunctionIndex);
         let found = ffi!(LLVMGetStringAttributeAtIndex(function, index, key.as_ptr().cast(), key.len() as _));

@@ -31,6 +31,9 @@ pub use module::Module;
 pub use types::{Layout, Type, TypeKind};
 pub use value::Value;
 
+/// The address space of local memory, on both targets.
+pub const LOCAL_SPACE: u32 = 3;
+
 /// Calls LLVM.
 macro_rules! ffi {
     ($call:expr) => {

@@ -150,6 +150,11 @@ impl Value {
         Type(ffi!(LLVMGlobalGetValueType(self.of(LLVMIsAGlobalValue))))
     }
 
+    /// Leaves a variable defined, with no particular value at the start.
+    pub fn forget_initializer(self) {
+        ffi!(LLVMSetInitializer(self.of(LLVMIsAGlobalVariable), LLVMGetUndef(self.content_type().0)));
+    }
+
     pub fn initializer(self) -> Option<Value> {
         Value::maybe(ffi!(LLVMGetInitializer(self.of(LLVMIsAGlobalVariable))))
     }
