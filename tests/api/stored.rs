@@ -4,7 +4,8 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::support::{Local, Session, isolated};
+use crate::support::cl::*;
+use crate::support::{Buffer, Local, Program, Queue, Session, Shape, create, isolated};
 
 fn folder() -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "tests/api/binaries"].iter().collect()
@@ -22,11 +23,33 @@ fn run_all() {
     for path in paths {
         let program = session.context.try_program_from_binary(&session.device, &fs::read(&path).unwrap()).unwrap();
         assert_eq!(program.try_build(""), Ok(()), "{path:?}: {}", program.log());
-        let (kernel, out) = (program.kernel("reverse"), session.zeroed::<i32>(4));
-        let settings = [2, 0, 0, 49f32.to_bits()];
-        (0..2).for_each(|_| session.run(&kernel, &[&out, &Local(16), &settings], &[4], Some(&[4])));
-        assert_eq!(session.read(&out), [126, 116, 110, 108], "{path:?}");
+        if path.file_stem().unwrap().to_str().unwrap().ends_with("-handles") {
+            assert_eq!(relay(&session, &program), [22, 11, 2], "{path:?}");
+        } else {
+            assert_eq!(reverse(&session, &program), [126, 116, 110, 108], "{path:?}");
+        }
     }
+}
+
+fn reverse(session: &Session, program: &Program) -> Vec<i32> {
+    let (kernel, out) = (program.kernel("reverse"), session.zeroed::<i32>(4));
+    let settings = [2, 0, 0, 49f32.to_bits()];
+    (0..2).for_each(|_| session.run(&kernel, &[&out, &Local(16), &settings], &[4], Some(&[4])));
+    session.read(&out)
+}
+
+fn relay(session: &Session, program: &Program) -> Vec<i32> {
+    let (context, device) = (session.context.raw(), session.device.raw());
+    let default = CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+    let list = [CL_QUEUE_PROPERTIES.into(), default, 0];
+    let queue = create(|code| unsafe { clCreateCommandQueueWithProperties(context, device, list.as_ptr(), code) });
+    let pipe = create(|code| unsafe { clCreatePipe(context, 0, 4, 4, std::ptr::null(), code) });
+    let (_queue, pipe) = unsafe { (Queue::from_raw(queue.unwrap()), Buffer::<u8>::from_raw(pipe.unwrap(), 0)) };
+    let image = session.context.image([CL_R, CL_SIGNED_INT32], Shape::of([2, 1, 0, 0]), &[11, 22]);
+    let sampler = session.context.try_sampler(&[(CL_SAMPLER_NORMALIZED_COORDS, CL_FALSE)]).unwrap();
+    let out = session.zeroed::<i32>(3);
+    session.run(&program.kernel("relay"), &[&out, &image.memory, &sampler, &pipe], &[1], None);
+    session.read(&out)
 }
 
 #[test]
@@ -40,12 +63,15 @@ fn stored_binaries_run_on_a_lesser_cpu() {
 }
 
 #[test]
-#[ignore = "writes this release's binary"]
+#[ignore = "writes this release's binaries"]
 fn write() {
     let session = Session::new();
-    let program = session.build(include_str!("binaries/program.cl"), "-cl-std=CL3.0");
-    let _with_code = program.kernel("reverse");
-    let path = folder().join(format!("{}.{}", env!("CARGO_PKG_VERSION"), extension(&session)));
-    assert!(!path.exists(), "{path:?} is there to stay");
-    fs::write(path, program.binary()).unwrap();
+    let (plain, handles) = (include_str!("binaries/program.cl"), include_str!("binaries/handles.cl"));
+    for (source, kernel, suffix) in [(plain, "reverse", ""), (handles, "relay", "-handles")] {
+        let program = session.build(source, "-cl-std=CL3.0");
+        let _with_code = program.kernel(kernel);
+        let path = folder().join(format!("{}{suffix}.{}", env!("CARGO_PKG_VERSION"), extension(&session)));
+        assert!(!path.exists(), "{path:?} is there to stay");
+        fs::write(path, program.binary()).unwrap();
+    }
 }
