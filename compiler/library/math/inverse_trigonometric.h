@@ -32,7 +32,7 @@ HELPER real slope_angle(real rise, real run, Unit unit) {
     real ratio = (steep ? run : rise) / (steep ? rise : run);
     real arc = in_unit(ODD_SERIES(ATAN, ratio), unit);
     arc = rise == run ? right_angle(unit) / 2 : arc;
-    return steep ? right_angle(unit) - arc : arc;
+    return steep ? right_angle(unit) - (unit == RADIANS ? arc - HALF_PI_2 : arc) : arc;
 }
 
 HELPER real arc_tangent(real y, real x, Unit unit) {
