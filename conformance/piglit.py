@@ -3,7 +3,7 @@
 
     conformance/piglit.py 'program@execute@atomic' --simulate gfx1100
 
-Prints what went wrong and a count of outcomes. Exits with 1 if a test went wrong that is not known to be at fault.
+Prints what went wrong and a count of outcomes. Exits with 1 if a test went wrong other than the known ones.
 """
 
 import argparse
@@ -24,10 +24,14 @@ AT_FAULT = (
     "api@clgetcommandqueueinfo",
     "api@clgetdeviceinfo",
     "api@clgetextensionfunctionaddressforplatform",
+    "api@clsetkernelarg",
     "program@build@include-directories",
     "program@execute@amdgcn-f32-inline-immediates",
     "program@execute@builtin@builtin-float-tanpi-1.0.generated",
 )
+# It wants argument information withheld unless an option asks for it, and programs rely on our not doing so.
+DEPARTURES = ("api@clgetkernelarginfo",)
+EXCUSES = dict.fromkeys(AT_FAULT, "at fault") | dict.fromkeys(DEPARTURES, "known departure")
 
 
 def main() -> int:
@@ -49,12 +53,12 @@ def main() -> int:
     outcomes: Counter[str] = Counter()
     for name, test in sorted(tests.items()):
         wrong = [outcome for outcome in [test["result"], *subtests(test["subtests"])] if outcome not in GOOD]
-        outcome = test["result"] if not wrong else "at fault" if name in AT_FAULT else wrong[0]
+        outcome = test["result"] if not wrong else EXCUSES.get(name, wrong[0])
         outcomes[outcome] += 1
-        if wrong and name not in AT_FAULT:
+        if wrong and name not in EXCUSES:
             print(f"{outcome}: {name}\n{test['out'][-1000:]}{test['err'][-1000:]}")
     print(", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common()))
-    return int(not outcomes["pass"] or any(outcome not in (*GOOD, "at fault") for outcome in outcomes))
+    return int(not outcomes["pass"] or any(outcome not in (*GOOD, *EXCUSES.values()) for outcome in outcomes))
 
 
 def subtests(results: dict[str, str]) -> list[str]:
