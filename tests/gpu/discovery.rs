@@ -141,9 +141,13 @@ fn a_forked_child_opens_the_gpu_anew_and_the_parent_goes_on() {
 }
 
 fn doctor(machine: &str) -> (bool, String) {
+    doctor_with_topology_in(&std::env::temp_dir(), machine)
+}
+
+fn doctor_with_topology_in(folder: &std::path::Path, machine: &str) -> (bool, String) {
     let amdocl = support::tree().join("bin/amdocl");
     let mut command = Command::new(&amdocl);
-    command.args(["run", "--simulate", machine, "--"]).arg(&amdocl).arg("doctor");
+    command.args(["run", "--simulate", machine, "--"]).arg(&amdocl).arg("doctor").env("TMPDIR", folder);
     let output = command.env("XDG_CACHE_HOME", support::tree().with_file_name("tmp/cache")).output().unwrap();
     (output.status.success(), String::from_utf8_lossy(&output.stdout).into())
 }
@@ -153,6 +157,20 @@ fn the_doctor_tests_a_card_in_stages() {
     let (healthy, report) = doctor("gfx1100");
     assert!(healthy && report.contains("GPU 0: gfx1100 [1002:"), "{report}");
     assert!(report.contains("copy with SDMA: ok") && report.contains("resume after a debug trap: ok"), "{report}");
+}
+
+#[test]
+fn an_unknown_chip_is_named_and_the_cpu_works() {
+    let folder = tempfile::tempdir().unwrap();
+    // The first run writes the topology, and the second finds it changed.
+    doctor_with_topology_in(folder.path(), "gfx1100");
+    let machine = folder.path().read_dir().unwrap().next().unwrap().unwrap().path();
+    let properties = machine.join("topology/nodes/1/properties");
+    let known = std::fs::read_to_string(&properties).unwrap();
+    std::fs::write(&properties, known.replace("gfx_target_version 110000", "gfx_target_version 130000")).unwrap();
+    let (_, report) = doctor_with_topology_in(folder.path(), "gfx1100");
+    assert!(report.contains("gfx1300 is not a chip that this driver knows"), "{report}");
+    assert!(report.lines().any(|line| line.contains(" CPU ") && line.ends_with("ran a kernel")), "{report}");
 }
 
 #[test]
