@@ -2,6 +2,7 @@
 
 mod compilers;
 mod device;
+mod scheduling;
 #[path = "../support/mod.rs"]
 mod support;
 mod vectorizer;

@@ -33,7 +33,17 @@ macro_rules! count_calls {
 count_calls! {
     malloc as __libc_malloc(bytes: usize);
     calloc as __libc_calloc(count: usize, bytes: usize);
+    memalign as __libc_memalign(alignment: usize, bytes: usize);
     realloc as __libc_realloc(old: *mut c_void, bytes: usize);
+}
+
+/// Where Rust gets what is aligned to more than 16 bytes.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn posix_memalign(place: *mut *mut c_void, alignment: usize, bytes: usize) -> c_int {
+    unsafe {
+        *place = memalign(alignment, bytes);
+        if (*place).is_null() { libc::ENOMEM } else { 0 }
+    }
 }
 
 #[unsafe(no_mangle)]

@@ -8,9 +8,9 @@ use std::sync::Once;
 /// Marks a process that `isolated` started.
 const IS_CHILD: &str = "TEST_IS_CHILD";
 
-/// The built tree, with `bin`, `lib`, `libexec` and `etc`.
+/// The built tree, with `bin`, `lib`, `libexec` and `etc`. `TEST_TREE` names another.
 pub fn tree() -> PathBuf {
-    Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("dist")
+    env::var_os("TEST_TREE").map_or_else(|| Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("dist"), Into::into)
 }
 
 fn cache() -> PathBuf {

@@ -58,3 +58,23 @@ fn a_kernel_short_of_registers_gets_smaller_groups_instead_of_scratch() {
     assert_eq!((code.max_group_size, code.private_bytes), (256, 0));
     assert_eq!(compiler.generate(&program, "fixed").max_group_size, 64);
 }
+
+/// None of them has a private array that it indexes at run time, or more values than there are registers.
+#[test]
+fn the_benchmarks_need_no_scratch() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../benches/kernels");
+    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let paths: Vec<_> = paths.filter(|path| path.extension().is_some_and(|kind| kind == "cl")).collect();
+    assert!(!paths.is_empty());
+    let mut with_scratch = Vec::new();
+    for (chip, wave_size) in [("gfx906", 64), ("gfx1100", 32)] {
+        let compiler = Compiler::start(gpu(chip, wave_size));
+        for path in &paths {
+            let program = compiler.build(std::fs::read(path).unwrap(), "-cl-std=CL3.0");
+            let codes = program.kernels.iter().map(|kernel| compiler.generate(&program, &kernel.name));
+            with_scratch
+                .extend(codes.filter(|code| code.private_bytes > 0).map(|code| (chip, path, code.private_bytes)));
+        }
+    }
+    assert_eq!(with_scratch, []);
+}

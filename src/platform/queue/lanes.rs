@@ -13,14 +13,15 @@ use super::work::{Resource, Work};
 use crate::device::{Command, Fault, Hints, Launch, Observe, Point, Stream, Timeline};
 use crate::platform::{Device, Result};
 
-const MAX_LANES: usize = 8;
+/// A GPU's lanes share a few hardware queues, so more would gain nothing. A CPU needs one to keep each unit busy.
+const GPU_LANES: usize = 8;
 
 /// Enqueueing looks for finished commands once in this many, since asking a device for its progress misses the cache.
 const RETIREMENT_PERIOD: usize = 64;
 
 /// Points to wait for: the latest one on each timeline.
 #[derive(Clone, Default)]
-pub struct Points(SmallVec<[Point; MAX_LANES]>);
+pub struct Points(SmallVec<[Point; GPU_LANES]>);
 
 impl Points {
     pub fn add(&mut self, point: Point) {
@@ -90,7 +91,7 @@ impl Lanes {
 
     /// Lets independent commands run side by side.
     pub fn widen(&mut self, device: &Device) {
-        self.limit = (device.info().compute_units as usize).clamp(2, MAX_LANES);
+        self.limit = if device.is_cpu() { device.info().compute_units.max(2) as usize } else { GPU_LANES };
     }
 
     /// Picks the lane for a command, and leaves in `after` what that lane does not imply.

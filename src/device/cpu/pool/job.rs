@@ -168,6 +168,30 @@ mod tests {
     }
 
     #[test]
+    fn a_thread_writes_nothing_that_others_use_while_its_own_range_lasts() {
+        let (job, own, pieces) = (Job::new(64), 5 << 14..6 << 14, AtomicU32::new(0));
+        let others = || {
+            let ranges = job.ranges.iter().enumerate().filter(|(seat, _)| *seat != 5);
+            (job.gate.load(Relaxed), ranges.map(|(_, range)| range.load(Relaxed)).collect::<Vec<_>>())
+        };
+        let as_dealt = std::sync::OnceLock::new();
+        let run = |piece: Range<u64>, _| {
+            if own.contains(&piece.start) {
+                assert_eq!(Some(&others()), as_dealt.get());
+                pieces.fetch_add(1, Relaxed);
+            }
+        };
+        let split = Split { count: 64 << 14, grain: 1 };
+        let task = Task { owner: 0, split, scratch_bytes: 0, suits_guests: true, run: &run };
+        // SAFETY: the task outlives `finish`.
+        unsafe { job.open(&task) };
+        as_dealt.set(others()).unwrap();
+        job.work(&task, 5, std::ptr::null_mut());
+        job.finish();
+        assert!((1..70).contains(&pieces.load(Relaxed)), "even its own word is written once in hundreds of groups");
+    }
+
+    #[test]
     fn few_pieces_cover_any_count_exactly() {
         for (count, grain, seats) in [(2, 1, 64), (1000, 7, 3), (1 << 20, 1, 4), (u64::MAX, 1, 2)] {
             let mut pieces = pieces_taken_alone(Split { count, grain }, seats, seats - 1);

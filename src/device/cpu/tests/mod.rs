@@ -1,8 +1,10 @@
 //! The device through its trait, with Rust functions in the place of compiled kernels.
 
+mod scheduling;
+
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
@@ -113,20 +115,6 @@ fn every_work_item_runs_once_and_launches_stay_in_order() {
             bodies.iter().map(|body| submit(&mut *stream, needs, 1001, &[], Observe::default(), body)).collect();
         points.into_iter().skip(19).step_by(20).for_each(|point| assert_eq!(wait(point), None));
         assert!(counts.iter().all(|count| count.load(SeqCst) == 200));
-    }
-}
-
-#[test]
-fn every_unit_joins_a_launch_even_from_sleep() {
-    let mut stream = stream(7);
-    for _ in 0..3 {
-        let (arrived, met) = (AtomicU32::new(0), AtomicU32::new(0));
-        run(&mut *stream, NEEDS, 7, &|_| {
-            arrived.fetch_add(1, SeqCst);
-            met.fetch_add(eventually(|| arrived.load(SeqCst) == 7).into(), SeqCst);
-        });
-        assert_eq!(met.into_inner(), 7);
-        thread::sleep(Duration::from_millis(5));
     }
 }
 
