@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize};
 use std::thread::{self, Thread};
 
-use super::spin::{Padded, spin_until};
+use super::spin::{Padded, idle_until};
 use crate::device::cpu::affinity::{Mask, current_cpu};
 
 /// Each thread that takes up a job wakes this many more, so that no one makes all the system calls.
@@ -111,12 +111,7 @@ impl Seats {
     /// For the seat's worker: whether work came while it was worth spinning for.
     pub fn spin(&self, seat: usize, has_work: impl Fn() -> bool) -> bool {
         self.seats[seat].state.store(SPINNING, SeqCst);
-        let found = spin_until(|| {
-            if self.host_cpu.load(Relaxed) == current_cpu() {
-                thread::yield_now();
-            }
-            has_work()
-        });
+        let found = idle_until(has_work, || self.host_cpu.load(Relaxed) == current_cpu());
         self.seats[seat].state.store(BUSY, SeqCst);
         found
     }
