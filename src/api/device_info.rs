@@ -49,12 +49,15 @@ pub unsafe extern "C" fn clGetDeviceInfo(
 }
 
 fn device_info(device: &Arc<Device>, name: cl_device_info, out: InfoOut) -> Result<Answered> {
+    // hwloc asks this much of every device, and that must not fix the CPU's mask.
+    if name == CL_DEVICE_TYPE {
+        return out.put::<cl_device_type>(device.cl_type());
+    }
     let info = device.info();
     let lanes = |bytes: u32| (info.vector_bytes / bytes).clamp(1, 16);
     let has_half = || device.supports("cl_khr_fp16");
     match name {
         // Identity
-        CL_DEVICE_TYPE => out.put::<cl_device_type>(device.cl_type()),
         CL_DEVICE_NAME => out.put_text(&info.name),
         CL_DEVICE_VENDOR => out.put_text(&info.vendor),
         CL_DEVICE_VENDOR_ID => out.put::<cl_uint>(info.vendor_id),

@@ -2,16 +2,9 @@
 
 use amdocl_abi::target::Target;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Cpu,
-    Gpu,
-}
-
 /// The facts that differ between devices. What all share is answered by the API layer.
 #[derive(Clone, Debug)]
 pub struct DeviceInfo {
-    pub kind: Kind,
     pub name: String,
     pub vendor: String,
     pub vendor_id: u32,

@@ -19,7 +19,7 @@ use amdocl_abi::kernel::KernelCode;
 
 pub use card::{Card, PciAddress};
 pub use command::{Command, Grid, Launch, Place};
-pub use info::{AffinityDomains, DeviceInfo, Kind};
+pub use info::{AffinityDomains, DeviceInfo};
 pub use memory::{Allocation, ExternalMemory, MemoryRequest, Mirror, Placement};
 pub use replay::{Plan, Prepared, Replay, note_kernel_times};
 pub use stream::{Fault, Hints, Level, Observe, Point, Stream, Timeline, Times, Watcher};

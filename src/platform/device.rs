@@ -1,6 +1,6 @@
 //! Devices and sub-devices, as objects around a backend.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use opencl_sys::*;
 
@@ -8,10 +8,13 @@ use super::object::Kind;
 use super::{Context, Header, Object, Result};
 use crate::device::{self, DeviceInfo, Scheme};
 
+type Backend = Arc<dyn device::Device>;
+
 #[repr(C)]
 pub struct Device {
     header: Header,
-    pub backend: Arc<dyn device::Device>,
+    cl_type: cl_device_type,
+    pub backend: LazyLock<Backend, Box<dyn FnOnce() -> Backend + Send>>,
     /// For a sub-device: its parent, and how that was split.
     pub origin: Option<(Arc<Device>, Scheme)>,
 }
@@ -26,13 +29,17 @@ unsafe impl Object for Device {
 }
 
 impl Device {
-    fn new(backend: Arc<dyn device::Device>, origin: Option<(Arc<Device>, Scheme)>) -> Arc<Device> {
-        Arc::new(Device { header: Header::new::<Device>(), backend, origin })
+    fn new(
+        cl_type: cl_device_type,
+        backend: impl FnOnce() -> Backend + Send + 'static,
+        origin: Option<(Arc<Device>, Scheme)>,
+    ) -> Arc<Device> {
+        Arc::new(Device { header: Header::new::<Device>(), cl_type, backend: LazyLock::new(Box::new(backend)), origin })
     }
 
-    /// A root device has one reference for ever.
-    pub(super) fn root(backend: Arc<dyn device::Device>) -> Arc<Device> {
-        let device = Device::new(backend, None);
+    /// A root device has one reference for ever. Its backend is made when more than its type is wanted.
+    pub(super) fn root(cl_type: cl_device_type, backend: impl FnOnce() -> Backend + Send + 'static) -> Arc<Device> {
+        let device = Device::new(cl_type, backend, None);
         device.retain();
         device
     }
@@ -42,11 +49,11 @@ impl Device {
     }
 
     pub fn is_cpu(&self) -> bool {
-        self.info().kind == device::Kind::Cpu
+        self.cl_type == CL_DEVICE_TYPE_CPU
     }
 
     pub fn cl_type(&self) -> cl_device_type {
-        if self.is_cpu() { CL_DEVICE_TYPE_CPU } else { CL_DEVICE_TYPE_GPU }
+        self.cl_type
     }
 
     /// The same in every process and every release. A sub-device has its root's.
@@ -77,7 +84,8 @@ impl Device {
 
     pub fn partition(self: &Arc<Self>, scheme: &Scheme) -> Result<Vec<Arc<Device>>> {
         let device::Partition { children, applied } = self.backend.partition(scheme)?;
-        Ok(children.into_iter().map(|child| Device::new(child, Some((self.clone(), applied.clone())))).collect())
+        let adopt = |child| Device::new(self.cl_type, || child, Some((self.clone(), applied.clone())));
+        Ok(children.into_iter().map(adopt).collect())
     }
 }
 

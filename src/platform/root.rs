@@ -52,8 +52,9 @@ impl Platform {
 
     fn devices(&self) -> &[Arc<Device>] {
         self.devices.get_or_init(|| {
-            let backends = device::gpu::discover().into_iter().chain([device::cpu::discover()]);
-            backends.map(Device::root).collect()
+            let gpus = device::gpu::discover().into_iter().map(|gpu| Device::root(CL_DEVICE_TYPE_GPU, || gpu));
+            // The CPU mask is read later. `MPI_Init` has hwloc list the devices, and only then binds the process.
+            gpus.chain([Device::root(CL_DEVICE_TYPE_CPU, device::cpu::discover)]).collect()
         })
     }
 

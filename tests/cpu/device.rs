@@ -22,6 +22,18 @@ fn listing_devices_starts_nothing_and_partitioning_loads_no_hwloc() {
 }
 
 #[test]
+fn a_process_may_bind_itself_after_listing_the_devices_as_mpi_init_does() {
+    isolated(&[], || {
+        let device = Device::cpu();
+        assert_eq!(device.info::<u64>(CL_DEVICE_TYPE), CL_DEVICE_TYPE_CPU);
+        let (cpu, process) = (unsafe { libc::sched_getcpu() }.to_string(), std::process::id().to_string());
+        let binding = std::process::Command::new("taskset").args(["--all-tasks", "-cp", &cpu, &process]).output();
+        assert!(binding.unwrap().status.success());
+        assert_eq!(device.info::<u32>(CL_DEVICE_MAX_COMPUTE_UNITS), 1);
+    });
+}
+
+#[test]
 fn settings_shape_the_device_and_a_bad_one_warns_once() {
     let variables = [
         ("AMDOCL_CPU_COMPUTE_UNITS", "5"),

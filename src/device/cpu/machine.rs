@@ -12,7 +12,7 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::affinity::Mask;
 use super::x86::Processor;
-use crate::device::{DeviceInfo, Kind};
+use crate::device::DeviceInfo;
 use crate::log;
 use crate::settings::Settings;
 use crate::toolchain::helper::{self, Helper};
@@ -38,7 +38,6 @@ impl Machine {
         let memory_bytes = memory_bytes().unwrap_or(1 << 30);
         let wanted_units = settings.cpu_compute_units.unwrap_or_else(|| cpus.len().min(cpu_quota()));
         let info = DeviceInfo {
-            kind: Kind::Cpu,
             name: processor.name,
             vendor: processor.vendor,
             vendor_id: processor.vendor_id,

@@ -44,7 +44,7 @@ use self::kfd::Node;
 use self::open::Gpu;
 use self::sharing::DmaBuf;
 use super::{
-    AffinityDomains, Allocation, Card, Command, Device, DeviceInfo, Error, Executable, ExternalMemory, Hints, Kind,
+    AffinityDomains, Allocation, Card, Command, Device, DeviceInfo, Error, Executable, ExternalMemory, Hints,
     MemoryRequest, Mirror, Partition, Plan, Result, Scheme, Stream,
 };
 use crate::{log, settings};
@@ -147,7 +147,6 @@ fn describe(number: usize, node: &Node) -> DeviceInfo {
     let max_allocation_bytes = settings::get().gpu_max_allocation_bytes.unwrap_or(memory_bytes / 8 * 7);
     let (cache_bytes, cache_line_bytes) = node.cache().unwrap_or_default();
     DeviceInfo {
-        kind: Kind::Gpu,
         name: node.chip.name(),
         vendor: "Advanced Micro Devices, Inc.".into(),
         vendor_id: node.vendor_id,
