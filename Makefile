@@ -1,9 +1,11 @@
 # make            builds the driver into target/dist, which works from anywhere
 # make run        installs missing Debian packages, builds, and checks a kernel on each device
 # make test       runs every test
+# make examples   builds and runs the examples
 # make piglit     runs piglit's OpenCL tests, or those that match PIGLIT
 # make lint       checks formatting and lints
 # make bench      measures kernels and overheads beside PoCL and Intel's runtime
+# make deb        builds a Debian package in target
 # make install    copies the driver to PREFIX and registers it, under DESTDIR if that is set
 # make uninstall  undoes that
 
@@ -22,9 +24,10 @@ DESTINATION := --prefix "$(PREFIX)" --destdir "$(or $(DESTDIR),/)"
 PACKAGES := g++ pkg-config llvm-22-dev clang-22 libclang-22-dev libclang-cpp22-dev liblld-22-dev zlib1g-dev \
 	libzstd-dev libhwloc-dev ocl-icd-opencl-dev
 # Tests run AMD's own runtime on the simulator, and make SPIR-V as its users do.
-TEST_PACKAGES := python3-venv rocminfo libhsa-runtime-dev spirv-tools clang-15 llvm-spirv-15
+TEST_PACKAGES := python3-venv rocminfo libhsa-runtime-dev spirv-tools clang-15 llvm-spirv-15 dpkg-dev
+EXAMPLE_PACKAGES := python3-venv libopenmpi-dev openmpi-bin libhwloc-plugins
 
-.PHONY: all packages test-packages run test piglit lint bench install uninstall clean
+.PHONY: all packages test-packages run test examples piglit lint bench deb install uninstall clean
 .NOTPARALLEL:
 
 # Times are kept, because the compiler's tells the kernel cache which build it is.
@@ -34,7 +37,8 @@ all:
 		built=$(BUILT)/$${file#*/}; cmp -s $$built $(DIST)/$$file || install -Dp $$built $(DIST)/$$file || exit; \
 	done
 	@install -Dpm644 include/CL/cl_amdocl.h $(DIST)/include/CL/cl_amdocl.h
-	@mkdir -p $(DIST)/etc/OpenCL/vendors
+	@mkdir -p $(DIST)/etc/OpenCL/vendors $(DIST)/share/man/man1
+	@$(AMDOCL) manual > $(DIST)/share/man/man1/amdocl.1
 	@echo "$$PWD/$(DIST)/lib/$$(cat amdocl.icd)" > $(DIST)/etc/OpenCL/vendors/amdocl.icd
 
 packages:
@@ -55,6 +59,11 @@ test: test-packages all
 	cargo test --workspace --profile $(PROFILE) --target-dir target --no-fail-fast
 	python3 -m unittest discover --start-directory conformance
 
+examples: packages all
+	@icd/packages.sh $(EXAMPLE_PACKAGES)
+	@$(MAKE) --no-print-directory $(VENV)/installed
+	$(MAKE) -C examples check OUT=../target/examples AMDOCL=../$(AMDOCL) PYTHON=../$(VENV)/bin/python
+
 piglit: packages all
 	@icd/packages.sh piglit
 	conformance/piglit.py $(PIGLIT)
@@ -62,12 +71,18 @@ piglit: packages all
 lint: test-packages $(VENV)/installed
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
+	cargo fmt --manifest-path examples/rust/Cargo.toml --check
+	cargo clippy --manifest-path examples/rust/Cargo.toml --target-dir target/examples -- -D warnings
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
 
 bench: test-packages all $(VENV)/installed
 	benches/run.sh
+
+deb: packages all
+	@icd/packages.sh dpkg-dev
+	icd/debian/build.sh $(DIST) target
 
 $(VENV)/installed: pyproject.toml
 	python3 -m venv $(VENV)

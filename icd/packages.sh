@@ -18,4 +18,7 @@ echo "Installing$missing"
 as_root=$([ "$(id -u)" = 0 ] || echo sudo)
 # A source that cannot be reached matters only if it has one of the packages, and then the next line says so.
 $as_root apt-get update -qq || true
-$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing
+$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing || {
+    echo "If LLVM 22 was not found: Debian 12 has it in bookworm-security, which must be among apt's sources." >&2
+    exit 1
+}

@@ -1,40 +1,43 @@
 //! `amdocl doctor`.
 
 use std::collections::BTreeSet;
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, ErrorKind, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use amdocl_abi::protocol;
 use amdocl_abi::topology::Topology;
 use anyhow::{Context, Result, ensure};
+use libloading::Library;
 
 use crate::opencl::Loader;
-use crate::tree::{COMPILER, LIBRARY, TOPOLOGY, Tree};
-use crate::vendors::{VENDOR_FILE, registered_library};
-use crate::{cache, devices, settings};
+use crate::tree::{COMPILER, FILES, LIBRARY, TOPOLOGY, Tree};
+use crate::vendors::{self, VENDOR_FILE, registered_library};
+use crate::{cache, devices, permissions, settings};
 
-const REINSTALL: &str = "Build the driver with `make run`, which installs what it needs, and keep target/dist whole.";
+const REINSTALL: &str = "Install the package again, or build with `make run`, which installs what the driver needs.";
 
 /// Returns whether programs can use the driver. What costs only speed or convenience is a warning.
 pub fn examine(tree: &Tree, out: &mut impl Write) -> Result<bool> {
     writeln!(out, "amdocl {} in {}", env!("CARGO_PKG_VERSION"), tree.root.display())?;
     let mut report = Report { out, is_healthy: true };
-    report.advise(
-        "vendor file",
-        vendor_file(tree),
-        "Run `amdocl install` as root, or start programs with `amdocl run`.",
+    registration(tree, &mut report)?;
+    let is_replaced = settings::get().compiler.is_some();
+    report.require(
+        "compiler",
+        compiler(tree),
+        if is_replaced { "Correct or unset AMDOCL_COMPILER." } else { REINSTALL },
     )?;
-    report.require("compiler", compiler(tree), REINSTALL)?;
     report.advise("topology", topology(tree), "Install Debian's libhwloc15 to partition by affinity domain.")?;
     report.advise(
         "cache",
         cache(),
         "Builds work, but slowly. Set AMDOCL_CACHE_DIR to a folder that only you can write.",
     )?;
-    if !report.require("driver", tree.file(LIBRARY).map(|path| path.display().to_string()), REINSTALL)? {
+    if !report.require("driver", driver(tree), REINSTALL)? {
         return Ok(false);
     }
     match Loader::open(tree).and_then(|loader| Ok((loader, loader.devices()?))) {
@@ -42,10 +45,13 @@ pub fn examine(tree: &Tree, out: &mut impl Write) -> Result<bool> {
             report.require("loader", Ok("libOpenCL.so.1 loads the driver".into()), "")?;
             report.out.flush()?;
             report.is_healthy &= loader.report_gpus()?;
+            // A problem that was found above has its remedy there.
+            let remedy =
+                if report.is_healthy { "Run this again with AMDOCL_LOG=1, and report what it prints." } else { "" };
             for device in found {
                 let name = devices::describe(&device)?;
                 let result = devices::check(&device).context(name.clone()).map(|()| format!("{name}; ran a kernel"));
-                report.require("device", result, "Run this again with AMDOCL_LOG=1, and report what it prints.")?;
+                report.require("device", result, remedy)?;
             }
         }
         Err(error) => _ = report.require("loader", Err(error), "Install Debian's ocl-icd-libopencl1.")?,
@@ -60,27 +66,56 @@ struct Report<'a> {
 
 impl Report<'_> {
     fn require(&mut self, subject: &str, finding: Result<String>, remedy: &str) -> io::Result<bool> {
-        let is_fine = finding.is_ok();
+        let is_fine = self.print("PROBLEM", subject, finding, remedy)?;
         self.is_healthy &= is_fine;
-        self.print("PROBLEM", subject, finding, remedy).map(|()| is_fine)
+        Ok(is_fine)
     }
 
-    fn advise(&mut self, subject: &str, finding: Result<String>, remedy: &str) -> io::Result<()> {
+    fn advise(&mut self, subject: &str, finding: Result<String>, remedy: &str) -> io::Result<bool> {
         self.print("warning", subject, finding, remedy)
     }
 
-    fn print(&mut self, severity: &str, subject: &str, finding: Result<String>, remedy: &str) -> io::Result<()> {
-        match finding {
+    /// Returns whether the finding is good.
+    fn print(&mut self, severity: &str, subject: &str, finding: Result<String>, remedy: &str) -> io::Result<bool> {
+        match &finding {
             Ok(text) => writeln!(self.out, "{:8} {subject:12} {text}", "ok"),
+            Err(error) if remedy.is_empty() => writeln!(self.out, "{severity:8} {subject:12} {error:#}"),
             Err(error) => writeln!(self.out, "{severity:8} {subject:12} {error:#}\n{:21} {remedy}", ""),
         }
+        .map(|()| finding.is_ok())
     }
 }
 
-fn vendor_file(tree: &Tree) -> Result<String> {
-    let path = Path::new("/").join(VENDOR_FILE);
-    let library = registered_library(&path).with_context(|| format!("cannot read {}", path.display()))?;
-    let finding = format!("{} names {}", path.display(), library.display());
+/// Loads it, because a loader does not say why it could not.
+fn driver(tree: &Tree) -> Result<String> {
+    let path = tree.file(LIBRARY)?;
+    // SAFETY: the driver's initializers have no preconditions.
+    unsafe { Library::new(&path) }?;
+    Ok(path.display().to_string())
+}
+
+/// Whether programs will find this copy of the driver, and who can use and change it.
+fn registration(tree: &Tree, report: &mut Report<'_>) -> io::Result<bool> {
+    let mut system_wide = None;
+    if let Some(choice) = std::env::var_os("OCL_ICD_VENDORS").filter(|choice| !choice.is_empty()) {
+        report.advise(
+            "vendor file",
+            chosen(tree, choice.as_ref()),
+            "Unset it, or start programs with `amdocl run`.",
+        )?;
+    } else {
+        let vendor_file = Path::new("/").join(VENDOR_FILE);
+        let is_closed = File::open(&vendor_file).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied);
+        let remedy = if is_closed { "" } else { "Run `amdocl install` as root, or start programs with `amdocl run`." };
+        let is_ours = report.advise("vendor file", registered(tree, &vendor_file), remedy)?;
+        system_wide = (is_ours || is_closed).then_some(vendor_file);
+    }
+    report.advise("permissions", access(tree, system_wide), "Run `chmod o=rX` on it, or `amdocl install` as root.")
+}
+
+fn registered(tree: &Tree, vendor_file: &Path) -> Result<String> {
+    let library = registered_library(vendor_file).with_context(|| format!("cannot read {}", vendor_file.display()))?;
+    let finding = format!("{} names {}", vendor_file.display(), library.display());
     // A bare name is for the dynamic linker to find.
     if library.is_absolute() {
         let library = library.canonicalize().with_context(|| finding.clone())?;
@@ -89,13 +124,39 @@ fn vendor_file(tree: &Tree) -> Result<String> {
     Ok(finding)
 }
 
+fn chosen(tree: &Tree, choice: &Path) -> Result<String> {
+    let ours = tree.file(LIBRARY)?.canonicalize()?;
+    let is_chosen = vendors::libraries_in(choice).iter().flat_map(|path| path.canonicalize()).any(|path| path == ours);
+    ensure!(is_chosen, "OCL_ICD_VENDORS={} hides this driver from programs", choice.display());
+    Ok(format!("OCL_ICD_VENDORS={} selects this driver", choice.display()))
+}
+
+/// Only a copy that the system's `vendor_file` names is meant for every user.
+fn access(tree: &Tree, vendor_file: Option<PathBuf>) -> Result<String> {
+    let is_for_all = vendor_file.is_some();
+    for file in FILES.iter().flat_map(|(name, _)| tree.file(name)).chain(vendor_file) {
+        permissions::protected(&file)?;
+        if is_for_all {
+            permissions::usable_by_all(&file)?;
+        }
+    }
+    Ok(format!("other users {}cannot change the driver", if is_for_all { "can use but " } else { "" }))
+}
+
 fn compiler(tree: &Tree) -> Result<String> {
     let path = settings::get().compiler.clone().map_or_else(|| tree.file(COMPILER), Ok)?;
     // With nothing to read, a server that could start ends at once.
-    let output = Command::new(&path).arg("--serve").stdin(idle_socket()?).output();
+    let output = helper(&path).arg("--serve").stdin(idle_socket()?).output();
     let output = output.with_context(|| format!("cannot start {}", path.display()))?;
     ensure!(output.status.success(), "{}: {}", output.status, String::from_utf8_lossy(&output.stderr).trim());
     Ok(path.display().to_string())
+}
+
+/// The driver's helpers must start without the user's library path.
+fn helper(path: &Path) -> Command {
+    let mut command = Command::new(path);
+    command.env_remove("LD_LIBRARY_PATH").env_remove("LD_PRELOAD");
+    command
 }
 
 fn idle_socket() -> io::Result<Stdio> {
@@ -104,10 +165,10 @@ fn idle_socket() -> io::Result<Stdio> {
 
 fn topology(tree: &Tree) -> Result<String> {
     let (ours, theirs) = UnixStream::pair()?;
-    let helper = Command::new(tree.file(TOPOLOGY)?).stdin(OwnedFd::from(theirs)).stderr(Stdio::piped()).spawn()?;
+    let process = helper(&tree.file(TOPOLOGY)?).stdin(OwnedFd::from(theirs)).stderr(Stdio::piped()).spawn()?;
     let answer = protocol::receive(io::BufReader::new(ours));
-    let complaint = helper.wait_with_output()?.stderr;
-    let Topology(cpus) = answer.context(String::from_utf8_lossy(&complaint).trim().to_owned())?;
+    let complaint = process.wait_with_output()?.stderr;
+    let Topology(cpus) = answer.ok().context(String::from_utf8_lossy(&complaint).trim().to_owned())?;
     let nodes: BTreeSet<_> = cpus.iter().map(|cpu| cpu.node).collect();
     Ok(format!("CPUs: {}, NUMA nodes: {}", cpus.len(), nodes.len()))
 }

@@ -7,12 +7,12 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use crate::files::{explain, replace};
-use crate::tree::{FILES, HEADER, LIBRARY, Tree};
+use crate::tree::{FILES, LIBRARY, Tree};
 use crate::vendors::{VENDOR_FILE, register, registered_library};
 
 #[derive(clap::Args)]
 pub struct Destination {
-    /// The folder that holds bin, include, lib and libexec
+    /// The folder that holds bin, include, lib, libexec and share
     #[arg(long, default_value = "/usr/local", value_parser = |text: &str| std::path::absolute(text))]
     prefix: PathBuf,
     /// Stands in for the root of the file system, to stage a package
@@ -30,9 +30,9 @@ pub fn install(tree: &Tree, to: &Destination, out: &mut impl Write) -> Result<()
     // Every user must be able to reach the driver, however private the installer's own files are.
     // SAFETY: `umask` has no preconditions.
     unsafe { libc::umask(0o022) };
-    let sources = FILES.iter().map(|name| tree.file(name)).collect::<Result<Vec<_>>>()?;
-    for (name, source) in FILES.into_iter().zip(sources) {
-        replace(&to.file(name), if name == HEADER { 0o644 } else { 0o755 }, |copy| {
+    let sources = FILES.iter().map(|(name, _)| tree.file(name)).collect::<Result<Vec<_>>>()?;
+    for ((name, mode), source) in FILES.into_iter().zip(sources) {
+        replace(&to.file(name), mode, |copy| {
             let mut original = File::open(source)?;
             io::copy(&mut original, copy)?;
             // The compiler's time is part of its identity, on which caches and saved binaries depend.
@@ -50,7 +50,7 @@ pub fn uninstall(from: &Destination, out: &mut impl Write) -> Result<()> {
     // A vendor file that names another copy of the driver is that copy's.
     let is_ours = registered == Some(from.prefix.join(LIBRARY));
     let mut removed_any = false;
-    for path in is_ours.then_some(vendor_file).into_iter().chain(FILES.map(|name| from.file(name))) {
+    for path in is_ours.then_some(vendor_file).into_iter().chain(FILES.map(|(name, _)| from.file(name))) {
         match fs::remove_file(&path) {
             Ok(()) => removed_any = true,
             Err(error) if error.kind() == ErrorKind::NotFound => {}

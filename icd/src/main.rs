@@ -5,7 +5,9 @@ mod devices;
 mod doctor;
 mod files;
 mod install;
+mod manual;
 mod opencl;
+mod permissions;
 mod run;
 #[path = "../../src/settings.rs"]
 #[allow(dead_code, reason = "most settings concern only the driver")]
@@ -18,16 +20,22 @@ use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use install::Destination;
 use tree::Tree;
 
-/// Runs, installs and checks the amdocl OpenCL driver.
+/// Runs, installs and checks the amdocl OpenCL driver
+///
+/// amdocl is an OpenCL driver for the host CPU and AMD GPUs. Once it is installed, programs find it through
+/// /etc/OpenCL/vendors and do not need this command. If one does not work, run `amdocl doctor`, and then the program with
+/// `AMDOCL_LOG=1`.
 #[derive(Parser)]
 #[command(name = "amdocl", version)]
 enum Command {
     /// Runs a program with this driver alone. Needs neither root nor installing
+    ///
+    /// The exit status is the program's, or 127 if it is not found and 126 if it cannot be run.
     Run {
         /// Adds a simulated AMD GPU, such as gfx1100
         #[arg(long, value_name = "CHIP")]
@@ -37,8 +45,13 @@ enum Command {
         command: Vec<OsString>,
     },
     /// Lists the devices, and checks the result of a kernel on each
+    ///
+    /// The exit status is 1 if a device fails.
     Devices,
     /// Looks for problems with the driver and its surroundings, and says what to do about each
+    ///
+    /// It checks the driver, the vendor file, permissions, the compiler, the cache, the loader and each device. The exit
+    /// status is 1 if there is a problem, and 0 if there are only warnings.
     Doctor,
     /// Shows or empties the kernel cache
     Cache {
@@ -49,6 +62,9 @@ enum Command {
     Install(Destination),
     /// Removes what `install` made
     Uninstall(Destination),
+    /// Prints the man page, for `make`
+    #[command(hide = true)]
+    Manual,
 }
 
 #[derive(Subcommand)]
@@ -80,5 +96,6 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Cache { action: Some(CacheAction::Clear) } => cache::clear(out).map(done),
         Command::Install(destination) => install::install(&tree, &destination, out).map(done),
         Command::Uninstall(destination) => install::uninstall(&destination, out).map(done),
+        Command::Manual => Ok(manual::write(Command::command(), out).map(done)?),
     }
 }

@@ -8,8 +8,17 @@ pub const LIBRARY: &str = "lib/libamdocl.so";
 pub const SIMULATOR: &str = "lib/libamdocl_sim.so";
 pub const COMPILER: &str = "libexec/amdocl-compiler";
 pub const TOPOLOGY: &str = "libexec/amdocl-topology";
-pub const HEADER: &str = "include/CL/cl_amdocl.h";
-pub const FILES: [&str; 6] = ["bin/amdocl", LIBRARY, SIMULATOR, COMPILER, TOPOLOGY, HEADER];
+
+/// With the mode in which each is installed.
+pub const FILES: [(&str, u32); 7] = [
+    ("bin/amdocl", 0o755),
+    ("include/CL/cl_amdocl.h", 0o644),
+    (LIBRARY, 0o644),
+    (SIMULATOR, 0o644),
+    (COMPILER, 0o755),
+    (TOPOLOGY, 0o755),
+    ("share/man/man1/amdocl.1", 0o644),
+];
 
 pub struct Tree {
     pub root: PathBuf,
@@ -24,7 +33,8 @@ impl Tree {
     /// The path of one of [`FILES`], if it is there.
     pub fn file(&self, name: &str) -> Result<PathBuf> {
         let path = self.root.join(name);
-        ensure!(path.is_file(), "{} is missing", path.display());
+        let exists = path.try_exists().with_context(|| format!("cannot reach {}", path.display()))?;
+        ensure!(exists, "{} is missing", path.display());
         Ok(path)
     }
 }

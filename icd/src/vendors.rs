@@ -21,6 +21,19 @@ pub fn registered_library(vendor_file: &Path) -> io::Result<PathBuf> {
     Ok(OsStr::from_bytes(fs::read(vendor_file)?.trim_ascii()).into())
 }
 
+/// The libraries that a value of `OCL_ICD_VENDORS` selects. It is a folder of vendor files, one such file, or a library.
+pub fn libraries_in(choice: &Path) -> Vec<PathBuf> {
+    let is_vendor_file = |path: &Path| path.extension().is_some_and(|extension| extension == "icd");
+    let files = match fs::read_dir(choice) {
+        Ok(listing) => listing.flatten().map(|entry| entry.path()).collect(),
+        Err(_) if is_vendor_file(choice) => {
+            vec![Path::new("/").join(VENDOR_FILE).with_file_name(choice), choice.into()]
+        }
+        Err(_) => return vec![choice.into()],
+    };
+    files.iter().filter(|file| is_vendor_file(file)).flat_map(|file| registered_library(file)).collect()
+}
+
 pub fn register(library: &Path, vendor_file: &Path) -> Result<()> {
     replace(vendor_file, 0o644, |file| file.write_all(&[library.as_os_str().as_bytes(), b"\n"].concat()))
 }

@@ -3,8 +3,11 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod package;
+
 use std::ffi::OsStr;
-use std::fs;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -106,4 +109,40 @@ fn the_doctor_names_what_is_missing() {
     let (status, report) = user.amdocl(&[&"doctor"]);
     assert_eq!(status, 1);
     assert!(report.lines().any(|line| line.starts_with("PROBLEM") && line.ends_with("amdocl-compiler is missing")));
+    fs::write(user.tree.join("lib/libamdocl.so"), "").unwrap();
+    let (status, report) = user.amdocl(&[&"doctor"]);
+    assert!(status == 1 && report.contains("PROBLEM  driver") && report.contains("file too short"), "{report}");
+}
+
+#[test]
+fn the_doctor_warns_of_a_hidden_or_unprotected_driver() {
+    let user = User::new().with_moved_tree();
+    let amdocl = user.tree.join("bin/amdocl");
+    let report = user.succeeds(&[&"run", &amdocl, &"doctor"]);
+    assert!(report.contains("ok       vendor file"), "{report}");
+    fs::set_permissions(user.tree.join("bin"), Permissions::from_mode(0o777)).unwrap();
+    let report = user.succeeds(&[&"run", &"env", &"OCL_ICD_VENDORS=.", &amdocl, &"doctor"]);
+    assert!(report.contains("OCL_ICD_VENDORS=. hides this driver"), "{report}");
+    assert!(report.lines().any(|line| line.contains("any user can change") && line.ends_with("/bin")), "{report}");
+}
+
+#[test]
+fn the_doctor_gives_one_remedy_for_one_problem() {
+    let user = User::new();
+    let amdocl = user.tree.join("bin/amdocl");
+    let (status, report) = user.amdocl(&[&"run", &"--simulate", &"gfx1100,inject=busy", &amdocl, &"doctor"]);
+    assert!(status == 1 && report.contains("Use one driver") && !report.contains("AMDOCL_LOG"), "{report}");
+}
+
+#[test]
+fn the_man_page_has_the_version_and_every_command_and_setting() {
+    let user = User::new();
+    let version = user.succeeds(&[&"--version"]);
+    assert_eq!(version, concat!("amdocl ", env!("CARGO_PKG_VERSION"), "\n"));
+    let page = fs::read_to_string(user.tree.join("share/man/man1/amdocl.1")).unwrap().replace(r"\-", "-");
+    for words in [version.trim(), "amdocl run", "--simulate", "amdocl cache clear", "amdocl uninstall", "--destdir"] {
+        assert!(page.contains(words), "{words}");
+    }
+    let settings = include_str!("../../docs/settings.md").matches("\n| `AMDOCL_").count();
+    assert_eq!(page.matches(".TP\n\\fBAMDOCL_").count(), settings);
 }
