@@ -13,18 +13,25 @@
 
 #![allow(dead_code, unused_imports, reason = "each test binary uses its own part of this module")]
 
+mod buffer;
 mod command_buffer;
+mod context;
+mod handles;
 mod images;
-mod objects;
 mod process;
+mod program;
+mod queue;
 mod semaphore;
 mod session;
 
+pub use buffer::{Buffer, Plain};
 pub use cl_sys as cl;
 pub use command_buffer::{Change, CommandBuffer, MUTABLE};
+pub use context::platform;
+pub use handles::{Context, Device, Event, Kernel, Program, Queue};
 pub use images::{Format, Image, Sampler, Shape};
-pub use objects::{Argument, Buffer, Context, Device, Event, Kernel, Local, Plain, Program, Queue, platform};
 pub use process::{isolated, repeat_all_on_simulated_gpu, simulated, tree};
+pub use program::{Argument, Local};
 pub use semaphore::Semaphore;
 pub use session::Session;
 
