@@ -4,8 +4,8 @@
 mod platform;
 
 mod api;
-pub mod device;
-pub mod printf;
-pub mod process;
-pub mod settings;
-pub mod toolchain;
+mod device;
+mod printf;
+mod process;
+mod settings;
+mod toolchain;

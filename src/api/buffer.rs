@@ -41,11 +41,15 @@ pub unsafe extern "C" fn clCreateSubBuffer(
     errcode_ret: *mut cl_int,
 ) -> cl_mem {
     created(buffer, errcode_ret, || {
-        let buffer = Buffer::plain(buffer)?;
-        ensure!(kind == CL_BUFFER_CREATE_TYPE_REGION, CL_INVALID_VALUE, "`buffer_create_type` {kind:#x} is not valid");
+        let buffer = Operand::buffer("buffer", buffer)?;
+        ensure!(
+            kind == CL_BUFFER_CREATE_TYPE_REGION,
+            CL_INVALID_VALUE,
+            "`buffer_create_type` {kind:#x} is not CL_BUFFER_CREATE_TYPE_REGION"
+        );
         ensure!(!region.is_null(), CL_INVALID_VALUE, "`buffer_create_info` is NULL");
         let cl_buffer_region { origin, size } = region.cast::<cl_buffer_region>().read_unaligned();
-        Ok(buffer.part(Flags::parse(flags)?, origin, size)?.into_handle())
+        Ok(Buffer::part(&buffer, Flags::parse(flags)?, origin, size)?.into_handle())
     })
 }
 

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::prelude::*;
 use crate::platform::image::Sampler;
-use crate::platform::{CommandBuffer, Error, MutableDispatch, Semaphore};
+use crate::platform::{CommandBuffer, DeviceQueue, Error, MutableDispatch, Semaphore};
 
 /// For a call that returns its code. An error is reported to the context of `subject`, if that has one.
 pub unsafe fn status<F: FnOnce() -> Result<()>>(subject: *mut c_void, body: F) -> cl_int {
@@ -28,23 +28,29 @@ pub unsafe fn retain<T: Object>(handle: *mut c_void) -> Result<()> {
 /// Runs `body` for the entry point in which the closure `F` is written.
 #[inline(always)]
 pub unsafe fn as_call<F, T>(subject: *mut c_void, body: impl FnOnce() -> Result<T>) -> std::result::Result<T, cl_int> {
-    let error = match catch_unwind(AssertUnwindSafe(body)) {
-        Ok(Ok(value)) => return Ok(value),
-        Ok(Err(error)) => error,
-        Err(_) => error!(CL_OUT_OF_HOST_MEMORY, "an internal error in the driver; AMDOCL_LOG=1 shows where"),
-    };
-    Err(report(std::any::type_name::<F>(), subject, &error))
+    guarded(body).map_err(|error| report(std::any::type_name::<F>(), subject, &error))
+}
+
+#[inline(always)]
+pub fn guarded<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|_| {
+        Err(error!(CL_OUT_OF_HOST_MEMORY, "an internal error in the driver; AMDOCL_LOG=1 shows where"))
+    })
 }
 
 /// A closure's type is named after the function that it is written in, which saves every entry point from naming itself.
+pub fn explain(closure: &str, error: &Error) -> String {
+    let call = closure.split("::").find(|part| part.starts_with("cl")).unwrap_or("OpenCL");
+    format!("{call}: {error} (error {})", error.code())
+}
+
 #[cold]
 unsafe fn report(closure: &str, subject: *mut c_void, error: &Error) -> cl_int {
-    let call = closure.split("::").find(|part| part.starts_with("cl")).unwrap_or("OpenCL");
-    let sentence = format!("{call}: {error} (error {})", error.code());
+    let sentence = explain(closure, error);
     let reporters = [
         report_to::<Context>,
         report_to::<Queue>,
-        report_to::<crate::platform::DeviceQueue>,
+        report_to::<DeviceQueue>,
         report_to::<Buffer>,
         report_to::<Program>,
         report_to::<Kernel>,

@@ -13,7 +13,7 @@ pub unsafe extern "C" fn clCreateSubDevices(
     count: *mut cl_uint,
 ) -> cl_int {
     status(device, || {
-        let parent = Device::from_handle(device)?;
+        let parent = Device::from_argument("in_device", device)?;
         let children = parent.partition(&read_scheme(properties, &parent)?)?;
         if devices.is_null() {
             store(count, children.len() as cl_uint);
@@ -33,7 +33,7 @@ pub unsafe extern "C" fn clCreateSubDevices(
 unsafe fn read_scheme(properties: *const cl_device_partition_property, parent: &Device) -> Result<Scheme> {
     ensure!(!properties.is_null(), CL_INVALID_VALUE, "`properties` is NULL");
     let limit = parent.info().max_sub_devices as usize;
-    ensure!(limit > 0, CL_INVALID_VALUE, "the device cannot be partitioned");
+    ensure!(limit > 0, CL_INVALID_VALUE, "`in_device` cannot be partitioned");
     let word = |index| properties.add(index).read();
     match word(0) {
         CL_DEVICE_PARTITION_EQUALLY => {
@@ -51,7 +51,7 @@ unsafe fn read_scheme(properties: *const cl_device_partition_property, parent: &
             let domain = AffinityDomains::from_bits(word(1) as u64).filter(|domain| domain.bits().is_power_of_two());
             domain
                 .map(Scheme::ByAffinity)
-                .ok_or_else(|| error!(CL_INVALID_VALUE, "{:#x} is not one affinity domain", word(1)))
+                .ok_or_else(|| error!(CL_INVALID_VALUE, "{:#x} in `properties` is not one affinity domain", word(1)))
         }
         other => Err(error!(CL_INVALID_VALUE, "{other:#x} in `properties` is not a kind of partition")),
     }
@@ -91,17 +91,19 @@ pub unsafe extern "C" fn clGetDeviceAndHostTimer(
     device_time: *mut cl_ulong,
     host_time: *mut cl_ulong,
 ) -> cl_int {
-    status(device, || read_clock(device, &[device_time, host_time]))
+    status(device, || read_clock(device, &[("device", device_time), ("host", host_time)]))
 }
 
 pub unsafe extern "C" fn clGetHostTimer(device: cl_device_id, host_time: *mut cl_ulong) -> cl_int {
-    status(device, || read_clock(device, &[host_time]))
+    status(device, || read_clock(device, &[("host", host_time)]))
 }
 
-unsafe fn read_clock(device: cl_device_id, outs: &[*mut cl_ulong]) -> Result<()> {
+unsafe fn read_clock(device: cl_device_id, outs: &[(&str, *mut cl_ulong)]) -> Result<()> {
     Device::from_handle(device)?;
-    ensure!(!outs.iter().any(|out| out.is_null()), CL_INVALID_VALUE, "a pointer for a timestamp is NULL");
+    for (side, out) in outs {
+        ensure!(!out.is_null(), CL_INVALID_VALUE, "`{side}_timestamp` is NULL");
+    }
     let now = process::now_ns();
-    outs.iter().for_each(|&out| store(out, now));
+    outs.iter().for_each(|&(_, out)| store(out, now));
     Ok(())
 }

@@ -7,6 +7,7 @@ use super::platform::{DRIVER_VERSION, version_text};
 use super::prelude::*;
 use super::{command_buffer, semaphore};
 use crate::platform::features::{LANGUAGES, OPENCL, version};
+use crate::platform::image::layout;
 use crate::platform::{DeviceQueue, Pipe, uuid};
 use crate::{printf, toolchain};
 
@@ -102,6 +103,8 @@ fn device_info(device: &Arc<Device>, name: cl_device_info, out: InfoOut) -> Resu
         CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => out.put::<cl_command_queue_properties>(Queue::PROPERTIES),
         CL_DEVICE_PROFILING_TIMER_RESOLUTION => out.put::<usize>(info.timer_resolution_ns),
         CL_DEVICE_PRINTF_BUFFER_SIZE => out.put::<usize>(printf::BUFFER_BYTES),
+        CL_DEVICE_BUILT_IN_KERNELS => out.put_text(""),
+        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => out.put_versioned([]),
 
         // Vectors run across work-items on both devices, so a kernel gains nothing from vector types.
         CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR
@@ -145,6 +148,19 @@ fn device_info(device: &Arc<Device>, name: cl_device_info, out: InfoOut) -> Resu
         }
         CL_DEVICE_HOST_UNIFIED_MEMORY => out.put_bool(info.shares_host_memory),
         CL_DEVICE_ERROR_CORRECTION_SUPPORT => out.put_bool(false),
+
+        // Images. The counts of arguments are the specification's least: only their size in all is a real limit.
+        CL_DEVICE_IMAGE_SUPPORT => out.put_bool(true),
+        CL_DEVICE_MAX_READ_IMAGE_ARGS => out.put::<cl_uint>(128),
+        CL_DEVICE_MAX_WRITE_IMAGE_ARGS | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS => out.put::<cl_uint>(64),
+        CL_DEVICE_MAX_SAMPLERS => out.put::<cl_uint>(16),
+        CL_DEVICE_IMAGE_PITCH_ALIGNMENT | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT => out.put::<cl_uint>(1),
+        CL_DEVICE_IMAGE2D_MAX_WIDTH | CL_DEVICE_IMAGE2D_MAX_HEIGHT => out.put::<usize>(layout::MAX_2D_SIZE),
+        CL_DEVICE_IMAGE3D_MAX_WIDTH | CL_DEVICE_IMAGE3D_MAX_HEIGHT | CL_DEVICE_IMAGE3D_MAX_DEPTH => {
+            out.put::<usize>(layout::MAX_3D_SIZE)
+        }
+        CL_DEVICE_IMAGE_MAX_BUFFER_SIZE => out.put::<usize>(layout::MAX_BUFFER_PIXELS),
+        CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => out.put::<usize>(layout::MAX_LAYERS),
 
         // The kernel language
         CL_DEVICE_COMPILER_AVAILABLE | CL_DEVICE_LINKER_AVAILABLE => out.put_bool(toolchain::available()),
@@ -241,14 +257,5 @@ fn partitions(device: &Device) -> &'static [cl_device_partition_property] {
         &ALL[..2]
     } else {
         &ALL
-    }
-}
-
-/// The answers that say a feature is missing: zeros of each query's own type.
-pub(super) fn absent_feature_info(name: cl_device_info, out: InfoOut) -> Result<Answered> {
-    match name {
-        CL_DEVICE_BUILT_IN_KERNELS => out.put_text(""),
-        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => out.put_versioned([]),
-        _ => unknown(name),
     }
 }

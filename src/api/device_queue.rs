@@ -10,7 +10,7 @@ pub unsafe extern "C" fn clSetDefaultDeviceCommandQueue(
 ) -> cl_int {
     status(context, || {
         let (context, device) = (Context::from_handle(context)?, Device::from_handle(device)?);
-        context.check_has(&device)?;
+        context.check_has("device", &device)?;
         DeviceQueue::from_handle(queue)?.make_default(&context, &device)
     })
 }
@@ -31,14 +31,4 @@ pub fn queue_info(queue: &DeviceQueue, name: cl_command_queue_info, out: InfoOut
 /// Null if the device has no default queue.
 pub fn default_handle(context: &Context, device: &Device) -> cl_command_queue {
     context.device_queues.default_of(device).map(|queue| queue.handle()).unwrap_or_default()
-}
-
-/// Sets an argument of type `queue_t` to the handle that `value` points to.
-pub unsafe fn set_argument(kernel: &Kernel, index: usize, value: *const c_void) -> Result<()> {
-    let queue = (!value.is_null()).then(|| value.cast::<cl_command_queue>().read_unaligned());
-    let queue = queue.and_then(|handle| DeviceQueue::try_from_handle(handle));
-    let queue = queue.ok_or_else(|| error!(CL_INVALID_DEVICE_QUEUE, "`arg_value` does not point to a device queue"))?;
-    kernel.program().context.check_owns(&**queue, "the device queue")?;
-    kernel.set_value(index, &queue.value.0.to_le_bytes());
-    Ok(())
 }

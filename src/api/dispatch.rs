@@ -1,7 +1,8 @@
-//! The table of all entry points, by slot for the classic loader and by name for ICD 2.
+//! The tables of all entry points: by slot for the classic loader, and by name for ICD 2 and for extensions.
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 
+use super::command_buffer::{mutable, record};
 use super::prelude::*;
 use super::*;
 
@@ -101,10 +102,8 @@ dispatch! {
         clEnqueueMigrateMemObjects
     }
     absent {
-
-        clCreateFromGLBuffer
-        clCreateFromGLTexture2D clCreateFromGLTexture3D clCreateFromGLRenderbuffer clGetGLObjectInfo
-        clGetGLTextureInfo clEnqueueAcquireGLObjects clEnqueueReleaseGLObjects clGetGLContextInfoKHR
+        clCreateFromGLBuffer clCreateFromGLTexture2D clCreateFromGLTexture3D clCreateFromGLRenderbuffer
+        clGetGLObjectInfo clGetGLTextureInfo clEnqueueAcquireGLObjects clEnqueueReleaseGLObjects clGetGLContextInfoKHR
         clGetDeviceIDsFromD3D10KHR clCreateFromD3D10BufferKHR clCreateFromD3D10Texture2DKHR
         clCreateFromD3D10Texture3DKHR clEnqueueAcquireD3D10ObjectsKHR clEnqueueReleaseD3D10ObjectsKHR
         clCreateSubDevicesEXT clRetainDeviceEXT clReleaseDeviceEXT clCreateEventFromGLsyncKHR
@@ -114,5 +113,54 @@ dispatch! {
         clGetDeviceIDsFromDX9MediaAdapterKHR clEnqueueAcquireDX9MediaSurfacesKHR clEnqueueReleaseDX9MediaSurfacesKHR
         clCreateFromEGLImageKHR clEnqueueAcquireEGLObjectsKHR clEnqueueReleaseEGLObjectsKHR
         clCreateEventFromEGLSyncKHR clSetProgramReleaseCallback
+    }
+}
+
+/// A function goes by its own name, or by the one after `as`.
+macro_rules! extensions {
+    ($($module:ident { $($function:ident $(as $name:ident)?,)* })*) => {
+        pub fn find_extension(name: &str) -> Option<*mut c_void> {
+            match name {
+                $($(extensions!(@name $($name)? $function) => Some($module::$function as *mut c_void),)*)*
+                _ => None,
+            }
+        }
+    };
+    (@name $name:ident $($function:ident)?) => { stringify!($name) };
+}
+
+extensions! {
+    command_buffer {
+        clCreateCommandBufferKHR, clRetainCommandBufferKHR, clReleaseCommandBufferKHR, clFinalizeCommandBufferKHR,
+        clEnqueueCommandBufferKHR, clGetCommandBufferInfoKHR,
+    }
+    doctor { amdoclReportGpus, }
+    external {
+        clEnqueueAcquireExternalMemObjectsKHR, clEnqueueReleaseExternalMemObjectsKHR, clCreateExportableBufferAMDOCL,
+        clExportBufferAMDOCL,
+    }
+    icd { clIcdGetPlatformIDsKHR, clIcdGetFunctionAddressForPlatformKHR, clIcdSetPlatformDispatchDataKHR, }
+    image_requirements { clGetImageRequirementsInfoEXT, }
+    launch { clGetKernelSuggestedLocalWorkSize as clGetKernelSuggestedLocalWorkSizeKHR, }
+    mutable { clUpdateMutableCommandsKHR, clGetMutableCommandInfoKHR, }
+    // Debian's loader asks for this one here before it has a platform.
+    platform { clGetPlatformInfo, }
+    program { clCreateProgramWithIL as clCreateProgramWithILKHR, }
+    queue { clCreateCommandQueueWithProperties as clCreateCommandQueueWithPropertiesKHR, }
+    record {
+        clCommandBarrierWithWaitListKHR, clCommandCopyBufferKHR, clCommandCopyBufferRectKHR, clCommandFillBufferKHR,
+        clCommandNDRangeKernelKHR, clCommandSVMMemcpyKHR, clCommandSVMMemFillKHR, clCommandCopyImageKHR,
+        clCommandCopyImageToBufferKHR, clCommandCopyBufferToImageKHR, clCommandFillImageKHR,
+    }
+    semaphore {
+        clCreateSemaphoreWithPropertiesKHR, clEnqueueWaitSemaphoresKHR, clEnqueueSignalSemaphoresKHR,
+        clRetainSemaphoreKHR, clReleaseSemaphoreKHR, clGetSemaphoreInfoKHR, clGetSemaphoreHandleForTypeKHR,
+    }
+    sub_group { clGetKernelSubGroupInfoKHR, }
+    svm { clSetKernelArgDevicePointerEXT, }
+    usm {
+        clHostMemAllocINTEL, clDeviceMemAllocINTEL, clSharedMemAllocINTEL, clMemFreeINTEL, clMemBlockingFreeINTEL,
+        clGetMemAllocInfoINTEL, clSetKernelArgMemPointerINTEL, clEnqueueMemFillINTEL, clEnqueueMemsetINTEL,
+        clEnqueueMemcpyINTEL, clEnqueueMigrateMemINTEL, clEnqueueMemAdviseINTEL,
     }
 }

@@ -5,9 +5,8 @@ use std::ptr::{null, null_mut};
 use smallvec::SmallVec;
 
 use super::call::as_call;
-use super::pointers::filled_list;
 use super::prelude::*;
-use crate::platform::{Request, Work};
+use crate::platform::{Enqueued, Error, Request, Work};
 
 /// The arguments that an enqueue call has whatever its command.
 pub struct Common {
@@ -31,14 +30,14 @@ impl Common {
     #[inline(always)]
     pub unsafe fn enqueue<F>(self, body: F) -> cl_int
     where
-        F: FnOnce(&Arc<Queue>, &Request<'_>) -> Result<Option<Arc<Event>>>,
+        F: FnOnce(&Arc<Queue>, &Request<'_>) -> Enqueued,
     {
         as_call::<F, _>(self.queue, || self.run(body)).err().unwrap_or(CL_SUCCESS)
     }
 
     /// For a call that has another frame.
     #[inline(always)]
-    pub unsafe fn run(self, body: impl FnOnce(&Arc<Queue>, &Request<'_>) -> Result<Option<Arc<Event>>>) -> Result<()> {
+    pub unsafe fn run(self, body: impl FnOnce(&Arc<Queue>, &Request<'_>) -> Enqueued) -> Result<()> {
         let queue = Queue::from_handle(self.queue)?;
         let mut waits = SmallVec::new();
         self.read_waits(&queue, &mut waits)?;
@@ -51,10 +50,12 @@ impl Common {
     }
 
     unsafe fn read_waits(&self, queue: &Queue, waits: &mut SmallVec<[Arc<Event>; 8]>) -> Result<()> {
-        let refuse = |why| error!(CL_INVALID_EVENT_WAIT_LIST, "in the wait list: {why}");
-        for &handle in list("event_wait_list", self.waits, self.wait_count).map_err(refuse)? {
-            let event = Event::from_handle(handle).map_err(refuse)?;
-            queue.context.check_owns(&**event, "an event in `event_wait_list`")?;
+        let refuse = |error: Error| error.with_code(CL_INVALID_EVENT_WAIT_LIST);
+        for (index, &handle) in list("event_wait_list", self.waits, self.wait_count).map_err(refuse)?.iter().enumerate()
+        {
+            let name = Entry("event_wait_list", index);
+            let event = Event::from_argument(name, handle).map_err(refuse)?;
+            queue.context.check_owns(name, &**event)?;
             waits.push(event.clone());
         }
         Ok(())
@@ -89,7 +90,8 @@ pub unsafe extern "C" fn clEnqueueMarker(queue: cl_command_queue, event: *mut cl
 }
 
 pub unsafe extern "C" fn clEnqueueBarrier(queue: cl_command_queue) -> cl_int {
-    clEnqueueBarrierWithWaitList(queue, 0, null(), null_mut())
+    Common::new(queue, 0, null(), null_mut())
+        .enqueue(|queue, request| queue.enqueue(&Work::nothing(CL_COMMAND_BARRIER), request))
 }
 
 pub unsafe extern "C" fn clEnqueueWaitForEvents(
@@ -98,8 +100,8 @@ pub unsafe extern "C" fn clEnqueueWaitForEvents(
     events: *const cl_event,
 ) -> cl_int {
     Common::new(queue, 0, null(), null_mut()).enqueue(|queue, request| {
-        let waits = objects::<Event>(filled_list("event_list", events, count)?)?;
-        waits.iter().try_for_each(|event| queue.context.check_owns(&**event, "an event in `event_list`"))?;
+        let waits = some_objects("event_list", events, count)?;
+        queue.context.check_owns_all("event_list", &waits)?;
         queue.enqueue(&Work::nothing(CL_COMMAND_BARRIER), &Request { waits: &waits, ..*request })
     })
 }

@@ -1,6 +1,5 @@
 //! Events.
 
-use super::pointers::filled_list;
 use super::prelude::*;
 
 pub unsafe extern "C" fn clCreateUserEvent(context: cl_context, errcode_ret: *mut cl_int) -> cl_event {
@@ -25,14 +24,13 @@ pub unsafe extern "C" fn clWaitForEvents(count: cl_uint, events: *const cl_event
     let first =
         (count > 0 && !events.is_null()).then(|| Event::try_from_handle(*events)).flatten().map(|event| event.clone());
     status(first.as_ref().map(|event| event.handle()).unwrap_or_default(), || {
-        let events = objects::<Event>(filled_list("event_list", events, count)?)?;
-        let context = events[0].owning_context();
-        events.iter().try_for_each(|event| context.check_owns(&**event, "an event in `event_list`"))?;
-        let worst = events.iter().map(Event::wait).min().unwrap_or(CL_COMPLETE);
+        let events = some_objects::<Event>("event_list", events, count)?;
+        events[0].owning_context().check_owns_all("event_list", &events)?;
+        let (worst, index) = events.iter().map(Event::wait).zip(0..).min().expect("the list has an event");
         ensure!(
             worst == CL_COMPLETE,
             CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
-            "an event failed with status {worst}"
+            "`event_list[{index}]` failed with status {worst}"
         );
         Ok(())
     })

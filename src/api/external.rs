@@ -7,13 +7,6 @@ use super::memory_properties::MemoryProperties;
 use super::prelude::*;
 use crate::platform::{External, Flags, Role};
 
-super::icd::extension_functions! {
-    self {
-        clEnqueueAcquireExternalMemObjectsKHR clEnqueueReleaseExternalMemObjectsKHR clCreateExportableBufferAMDOCL
-        clExportBufferAMDOCL
-    }
-}
-
 pub const HANDLE_TYPES: [cl_external_memory_handle_type_khr; 2] =
     [CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR, CL_EXTERNAL_MEMORY_HANDLE_DMA_BUF_KHR];
 
@@ -26,7 +19,7 @@ pub unsafe extern "C" fn clEnqueueAcquireExternalMemObjectsKHR(
     event: *mut cl_event,
 ) -> cl_int {
     Common::new(queue, wait_count, waits, event).enqueue(|queue, request| {
-        let memories = objects(list("mem_objects", memories, count)?)?;
+        let memories = objects("mem_objects", memories, count)?;
         queue.hand_over(CL_COMMAND_ACQUIRE_EXTERNAL_MEM_OBJECTS_KHR, memories, request)
     })
 }
@@ -40,7 +33,7 @@ pub unsafe extern "C" fn clEnqueueReleaseExternalMemObjectsKHR(
     event: *mut cl_event,
 ) -> cl_int {
     Common::new(queue, wait_count, waits, event).enqueue(|queue, request| {
-        let memories = objects(list("mem_objects", memories, count)?)?;
+        let memories = objects("mem_objects", memories, count)?;
         queue.hand_over(CL_COMMAND_RELEASE_EXTERNAL_MEM_OBJECTS_KHR, memories, request)
     })
 }
@@ -57,11 +50,18 @@ pub unsafe extern "C" fn clCreateExportableBufferAMDOCL(
         let context = Context::from_handle(context)?;
         let device = (!device.is_null()).then(|| Device::from_handle(device)).transpose()?;
         let MemoryProperties { words, descriptor: None, .. } = MemoryProperties::read(&context, list, true)? else {
-            return Err(error!(CL_INVALID_PROPERTY, "imported memory cannot be exported"));
+            return Err(error!(
+                CL_INVALID_PROPERTY,
+                "`properties` has an external handle, and imported memory cannot be exported"
+            ));
         };
         let flags = Flags::parse(flags)?;
         flags.check_has_no_backing()?;
-        ensure!(flags.is_mutable(), CL_INVALID_VALUE, "an exportable buffer cannot be immutable");
+        ensure!(
+            flags.is_mutable(),
+            CL_INVALID_VALUE,
+            "`flags` has CL_MEM_IMMUTABLE_EXT, which an exportable buffer cannot be"
+        );
         let external = External::exportable(&context, device.as_deref().map(Arc::as_ref), size)?;
         let buffer = Buffer::over_external(&context, Role::Plain, flags, size, external, words);
         buffer.fix_addresses()?;
@@ -75,7 +75,7 @@ pub unsafe extern "C" fn clExportBufferAMDOCL(
     descriptor_ret: *mut RawFd,
 ) -> cl_int {
     status(buffer, || {
-        let buffer = Buffer::plain(buffer)?;
+        let buffer = Operand::buffer("buffer", buffer)?;
         ensure!(!descriptor_ret.is_null(), CL_INVALID_VALUE, "`fd_ret` is NULL");
         store(descriptor_ret, buffer.export(kind)?.into_raw_fd());
         Ok(())

@@ -4,20 +4,7 @@ use std::sync::Once;
 
 use super::pointers::text;
 use super::prelude::*;
-use super::{command_buffer, dispatch, external, launch, platform, program, queue, semaphore, sub_group, svm, usm};
-
-/// Declares `find`, which looks up an extension's functions by their names.
-macro_rules! extension_functions {
-    ($($module:ident { $($name:ident)* })*) => {
-        pub fn find(name: &[u8]) -> Option<*mut c_void> {
-            match str::from_utf8(name).ok()? {
-                $($(stringify!($name) => Some($module::$name as *mut c_void),)*)*
-                _ => None,
-            }
-        }
-    };
-}
-pub(super) use extension_functions;
+use super::{dispatch, platform};
 
 /// The library's only symbols. The table does not point at them, since the loader exports two of the same names, and
 /// the dynamic linker could bind our references to those.
@@ -64,7 +51,7 @@ mod exported {
 }
 
 /// Nothing can reach an object before this call has given out the platform.
-unsafe extern "C" fn clIcdGetPlatformIDsKHR(
+pub unsafe extern "C" fn clIcdGetPlatformIDsKHR(
     capacity: cl_uint,
     platforms: *mut cl_platform_id,
     count: *mut cl_uint,
@@ -78,7 +65,7 @@ unsafe extern "C" fn clIcdGetPlatformIDsKHR(
     platform::clGetPlatformIDs(capacity, platforms, count)
 }
 
-unsafe extern "C" fn clIcdGetFunctionAddressForPlatformKHR(
+pub unsafe extern "C" fn clIcdGetFunctionAddressForPlatformKHR(
     platform: cl_platform_id,
     name: *const c_char,
 ) -> *mut c_void {
@@ -86,29 +73,12 @@ unsafe extern "C" fn clIcdGetFunctionAddressForPlatformKHR(
     name.and_then(dispatch::find).unwrap_or_default()
 }
 
-unsafe extern "C" fn clIcdSetPlatformDispatchDataKHR(platform: cl_platform_id, data: *mut c_void) -> cl_int {
+pub unsafe extern "C" fn clIcdSetPlatformDispatchDataKHR(platform: cl_platform_id, data: *mut c_void) -> cl_int {
     status(platform, || Platform::from_handle(platform).map(|platform| platform.set_dispatch_data(data)))
 }
 
 pub unsafe extern "C" fn clGetExtensionFunctionAddress(name: *const c_char) -> *mut c_void {
-    match text(name) {
-        b"clIcdGetPlatformIDsKHR" => clIcdGetPlatformIDsKHR as _,
-        b"clIcdGetFunctionAddressForPlatformKHR" => clIcdGetFunctionAddressForPlatformKHR as _,
-        b"clIcdSetPlatformDispatchDataKHR" => clIcdSetPlatformDispatchDataKHR as _,
-        // Debian's loader asks for this one here before it has a platform.
-        b"clGetPlatformInfo" => platform::clGetPlatformInfo as _,
-        b"clCreateCommandQueueWithPropertiesKHR" => queue::clCreateCommandQueueWithProperties as _,
-        b"clCreateProgramWithILKHR" => program::clCreateProgramWithIL as _,
-        b"clGetKernelSubGroupInfoKHR" => sub_group::clGetKernelSubGroupInfo as _,
-        b"clGetKernelSuggestedLocalWorkSizeKHR" => launch::clGetKernelSuggestedLocalWorkSize as _,
-        b"clSetKernelArgDevicePointerEXT" => svm::clSetKernelArgDevicePointerEXT as _,
-        b"clGetImageRequirementsInfoEXT" => super::image_limits::clGetImageRequirementsInfoEXT as _,
-        b"amdoclReportGpus" => super::doctor::amdoclReportGpus as _,
-        name => {
-            let finders = [command_buffer::find, external::find, semaphore::find, usm::find];
-            finders.iter().find_map(|find| find(name)).unwrap_or_default()
-        }
-    }
+    str::from_utf8(text(name)).ok().and_then(dispatch::find_extension).unwrap_or_default()
 }
 
 pub unsafe extern "C" fn clGetExtensionFunctionAddressForPlatform(

@@ -24,7 +24,7 @@ pub fn il_info(device: &Device, name: cl_device_info, out: InfoOut) -> Result<An
             .put_all::<cl_uint>(&il::capabilities(&device.dialect()).iter().map(|&has| has as u32).collect::<Vec<_>>()),
         CL_DEVICE_SPIR_VERSIONS => out.put_text("1.2"),
         CL_DEVICE_CXX_FOR_OPENCL_NUMERIC_VERSION_EXT => out.put::<cl_version>(version(1, 0, 0)),
-        _ => super::image_limits::device_info(name, out),
+        _ => unknown(name),
     }
 }
 

@@ -5,7 +5,7 @@ use std::ptr::null;
 use super::memory_properties::MemoryProperties;
 use super::prelude::*;
 use crate::platform::image::{Format, Image};
-use crate::platform::{Flags, Role};
+use crate::platform::{Error, Flags, Role};
 
 pub unsafe extern "C" fn clCreateImage(
     context: cl_context,
@@ -84,7 +84,7 @@ unsafe fn create_by_sizes(
         ..std::mem::zeroed()
     };
     create(context, null(), flags, format, &description, host).map_err(|error| match error.code() {
-        CL_INVALID_IMAGE_DESCRIPTOR => error!(CL_INVALID_IMAGE_SIZE, "{error}"),
+        CL_INVALID_IMAGE_DESCRIPTOR => error.with_code(CL_INVALID_IMAGE_SIZE),
         _ => error,
     })
 }
@@ -107,13 +107,13 @@ unsafe fn create(
     if parent.is_null() {
         let (role, bytes) = Image::describe(&context, flags, format, description, !host.is_null(), is_imported)?;
         return properties.create(&context, role, flags, bytes, host).map(Buffer::into_handle).map_err(|error| {
-            if error.code() == CL_INVALID_BUFFER_SIZE { error!(CL_INVALID_IMAGE_SIZE, "{error}") } else { error }
+            if error.code() == CL_INVALID_BUFFER_SIZE { error.with_code(CL_INVALID_IMAGE_SIZE) } else { error }
         });
     }
     ensure!(!is_imported, CL_INVALID_IMAGE_DESCRIPTOR, "`mem_object` is given with an external handle");
-    let refuse = |why| error!(CL_INVALID_IMAGE_DESCRIPTOR, "in `image_desc`: {why}");
-    let parent = Buffer::from_handle(parent).map_err(refuse)?;
-    context.check_owns(&**parent, "`mem_object`").map_err(refuse)?;
+    let refuse = |error: Error| error.with_code(CL_INVALID_IMAGE_DESCRIPTOR);
+    let parent = Operand::new("mem_object", parent).map_err(refuse)?;
+    parent.check_is_in(&context).map_err(refuse)?;
     let image = Image::over(&parent, flags, format, description, properties.words)?;
     ensure!(host.is_null(), CL_INVALID_HOST_PTR, "`host_ptr` is given with a `mem_object`");
     Ok(image.into_handle())
@@ -160,8 +160,8 @@ pub unsafe extern "C" fn clGetImageInfo(
     size_ret: *mut usize,
 ) -> cl_int {
     query(memory, capacity, value, size_ret, |out| {
-        let memory = Buffer::from_handle(memory)?;
-        let Image { format, layout, .. } = Image::of(&memory)?;
+        let memory = Operand::new("image", memory)?;
+        let Image { format, layout, .. } = memory.image()?;
         match name {
             CL_IMAGE_FORMAT => out.put::<cl_image_format>(raw_format(*format)),
             CL_IMAGE_ELEMENT_SIZE => out.put::<usize>(layout.pixel_bytes),

@@ -2,12 +2,19 @@
 
 use super::enqueue::Common;
 use super::prelude::*;
-use crate::platform::image::Image;
+use super::transfer::check_region;
+
 use crate::platform::{HostPointer, Rect, Transfer};
 
-/// The bytes of a region, and its mipmap level.
-unsafe fn read_region(image: &Image, origin: *const usize, region: *const usize) -> Result<(Rect, usize)> {
-    ensure!(!origin.is_null() && !region.is_null(), CL_INVALID_VALUE, "an origin or `region` is NULL");
+/// The bytes of a region, and its mipmap level. `name` is the origin's.
+unsafe fn read_region(
+    memory: &Operand,
+    name: &'static str,
+    origin: *const usize,
+    region: *const usize,
+) -> Result<(Rect, usize)> {
+    let image = memory.image()?;
+    check_region(name, origin, region)?;
     let mut numbers = [*origin, *origin.add(1), *origin.add(2), 0];
     let mut level = 0;
     if image.layout.levels().len() > 1 {
@@ -15,7 +22,7 @@ unsafe fn read_region(image: &Image, origin: *const usize, region: *const usize)
         let place = image.layout.coordinate_count();
         (level, numbers[place]) = (*origin.add(place), 0);
     }
-    Ok((image.layout.locate(level, [numbers[0], numbers[1], numbers[2]], *region.cast())?, level))
+    Ok((image.layout.locate(name, level, [numbers[0], numbers[1], numbers[2]], *region.cast())?, level))
 }
 
 pub unsafe extern "C" fn clEnqueueReadImage(
@@ -32,10 +39,9 @@ pub unsafe extern "C" fn clEnqueueReadImage(
     event: *mut cl_event,
 ) -> cl_int {
     Common::new(queue, wait_count, waits, event).blocking(blocking).enqueue(|queue, request| {
-        let memory = Buffer::from_handle(memory)?;
-        let image = Image::of(&memory)?;
-        let (rect, _) = read_region(image, origin, region)?;
-        let host = HostPointer::new(host, &image.layout.outside(&rect, 0, row_pitch, slice_pitch)?)?;
+        let memory = Operand::new("image", memory)?;
+        let (rect, _) = read_region(&memory, "origin", origin, region)?;
+        let host = HostPointer::new(host, &memory.image()?.layout.on_host(&rect, "", row_pitch, slice_pitch)?)?;
         Transfer::read(queue, CL_COMMAND_READ_IMAGE, &memory, &rect, host)?.enqueue(queue, request)
     })
 }
@@ -54,10 +60,9 @@ pub unsafe extern "C" fn clEnqueueWriteImage(
     event: *mut cl_event,
 ) -> cl_int {
     Common::new(queue, wait_count, waits, event).blocking(blocking).enqueue(|queue, request| {
-        let memory = Buffer::from_handle(memory)?;
-        let image = Image::of(&memory)?;
-        let (rect, _) = read_region(image, origin, region)?;
-        let host = HostPointer::new(host, &image.layout.outside(&rect, 0, row_pitch, slice_pitch)?)?;
+        let memory = Operand::new("image", memory)?;
+        let (rect, _) = read_region(&memory, "origin", origin, region)?;
+        let host = HostPointer::new(host, &memory.image()?.layout.on_host(&rect, "input_", row_pitch, slice_pitch)?)?;
         Transfer::write(queue, CL_COMMAND_WRITE_IMAGE, &memory, &rect, host)?.enqueue(queue, request)
     })
 }
@@ -86,10 +91,11 @@ pub unsafe fn copy_image(
     target_origin: *const usize,
     region: *const usize,
 ) -> Result<Transfer<'static>> {
-    let (source, target) = (Buffer::from_handle(source)?, Buffer::from_handle(target)?);
-    let (from, to) = (Image::of(&source)?, Image::of(&target)?);
-    ensure!(from.format == to.format, CL_IMAGE_FORMAT_MISMATCH, "{:x?} and {:x?} differ", from.format, to.format);
-    let ((from, _), (to, _)) = (read_region(from, source_origin, region)?, read_region(to, target_origin, region)?);
+    let (source, target) = (Operand::new("src_image", source)?, Operand::new("dst_image", target)?);
+    let (from, to) = (source.image()?.format, target.image()?.format);
+    ensure!(from == to, CL_IMAGE_FORMAT_MISMATCH, "`src_image` has {from}, but `dst_image` has {to}");
+    let (from, _) = read_region(&source, "src_origin", source_origin, region)?;
+    let (to, _) = read_region(&target, "dst_origin", target_origin, region)?;
     Transfer::copy(queue, CL_COMMAND_COPY_IMAGE, (&source, &from), (&target, &to))
 }
 
@@ -117,8 +123,10 @@ pub unsafe fn copy_image_to_buffer(
     region: *const usize,
     offset: usize,
 ) -> Result<Transfer<'static>> {
-    let (source, target) = (Buffer::from_handle(source)?, Buffer::plain(target)?);
-    let (from, to) = read_image_and_buffer(&source, &target, origin, region, offset)?;
+    let (source, target) = (Operand::new("src_image", source)?, Operand::buffer("dst_buffer", target)?);
+    check_is_not_on(&source, &target)?;
+    let (from, _) = read_region(&source, "src_origin", origin, region)?;
+    let to = from.packed("dst_offset", offset)?;
     Transfer::copy(queue, CL_COMMAND_COPY_IMAGE_TO_BUFFER, (&source, &from), (&target, &to))
 }
 
@@ -146,25 +154,18 @@ pub unsafe fn copy_buffer_to_image(
     origin: *const usize,
     region: *const usize,
 ) -> Result<Transfer<'static>> {
-    let (source, target) = (Buffer::plain(source)?, Buffer::from_handle(target)?);
-    let (to, from) = read_image_and_buffer(&target, &source, origin, region, offset)?;
+    let (source, target) = (Operand::buffer("src_buffer", source)?, Operand::new("dst_image", target)?);
+    check_is_not_on(&target, &source)?;
+    let (to, _) = read_region(&target, "dst_origin", origin, region)?;
+    let from = to.packed("src_offset", offset)?;
     Transfer::copy(queue, CL_COMMAND_COPY_BUFFER_TO_IMAGE, (&source, &from), (&target, &to))
 }
 
-/// A region of an image, and the same pixels packed in a buffer from `offset` on.
-unsafe fn read_image_and_buffer(
-    memory: &Buffer,
-    buffer: &Buffer,
-    origin: *const usize,
-    region: *const usize,
-    offset: usize,
-) -> Result<(Rect, Rect)> {
-    let image = Image::of(memory)?;
-    let is_own_buffer = image.layout.kind == CL_MEM_OBJECT_IMAGE1D_BUFFER
-        && memory.parent.as_deref().is_some_and(|parent| std::ptr::eq(parent, buffer));
-    ensure!(!is_own_buffer, CL_INVALID_MEM_OBJECT, "the image is a 1D image buffer made from this very buffer");
-    let (rect, _) = read_region(image, origin, region)?;
-    image.layout.outside(&rect, offset, 0, 0).map(|packed| (rect, packed))
+fn check_is_not_on(image: &Operand, buffer: &Operand) -> Result<()> {
+    let is_on = image.image()?.layout.kind == CL_MEM_OBJECT_IMAGE1D_BUFFER
+        && image.parent.as_ref().is_some_and(|parent| Arc::ptr_eq(parent, buffer));
+    ensure!(!is_on, CL_INVALID_MEM_OBJECT, "`{}` is a 1D image buffer made from `{}`", image.name, buffer.name);
+    Ok(())
 }
 
 pub unsafe extern "C" fn clEnqueueFillImage(
@@ -188,14 +189,14 @@ pub unsafe fn fill_image(
     origin: *const usize,
     region: *const usize,
 ) -> Result<Transfer<'static>> {
-    let memory = Buffer::from_handle(memory)?;
-    let image = Image::of(&memory)?;
+    let memory = Operand::new("image", memory)?;
+    let image = memory.image()?;
     ensure!(!color.is_null(), CL_INVALID_VALUE, "`fill_color` is NULL");
     let color = match image.format.order {
         CL_DEPTH => [color.cast::<u32>().read_unaligned(), 0, 0, 0],
         _ => color.cast::<[u32; 4]>().read_unaligned(),
     };
-    let (rect, _) = read_region(image, origin, region)?;
+    let (rect, _) = read_region(&memory, "origin", origin, region)?;
     Transfer::fill_image(queue, &memory, &rect, &image.format.pack(color)[..image.layout.pixel_bytes])
 }
 
@@ -215,12 +216,16 @@ pub unsafe extern "C" fn clEnqueueMapImage(
 ) -> *mut c_void {
     let mut mapped = std::ptr::null_mut();
     let code = Common::new(queue, wait_count, waits, event).blocking(blocking).enqueue(|queue, request| {
-        let memory = Buffer::from_handle(memory)?;
-        let image = Image::of(&memory)?;
-        let (rect, level) = read_region(image, origin, region)?;
+        let memory = Operand::new("image", memory)?;
+        let image = memory.image()?;
+        let (rect, level) = read_region(&memory, "origin", origin, region)?;
         memory.check_mappable(flags)?;
-        let lacks_room = row_pitch.is_null() || (slice_pitch.is_null() && image.layout.has_slices());
-        ensure!(!lacks_room, CL_INVALID_VALUE, "`image_row_pitch` or `image_slice_pitch` is NULL");
+        ensure!(!row_pitch.is_null(), CL_INVALID_VALUE, "`image_row_pitch` is NULL");
+        ensure!(
+            !slice_pitch.is_null() || !image.layout.has_slices(),
+            CL_INVALID_VALUE,
+            "`image_slice_pitch` is NULL, but `image` is 3D or an array"
+        );
         let event;
         (mapped, event) = queue.map(CL_COMMAND_MAP_IMAGE, &memory, &rect, flags, request)?;
         let [row, slice] = image.layout.pitches(level);

@@ -4,8 +4,8 @@ use amdocl_abi::kernel::{Argument, ArgumentKind, ImageAccess};
 
 use super::pointers::{store_all, text};
 use super::prelude::*;
-use crate::platform::Loaded;
 use crate::platform::image::{Image, Sampler};
+use crate::platform::{DeviceQueue, Loaded};
 
 pub unsafe extern "C" fn clCreateKernel(
     program: cl_program,
@@ -35,7 +35,7 @@ pub unsafe extern "C" fn clCreateKernelsInProgram(
         ensure!(
             names.len() <= capacity as usize,
             CL_INVALID_VALUE,
-            "`num_kernels` is {capacity}, and there are {}",
+            "`num_kernels` is {capacity}, but `program` has {}",
             names.len()
         );
         let made = names.iter().map(|name| Kernel::new(&program, name)).collect::<Result<Vec<_>>>()?;
@@ -45,7 +45,7 @@ pub unsafe extern "C" fn clCreateKernelsInProgram(
 }
 
 pub unsafe extern "C" fn clCloneKernel(kernel: cl_kernel, errcode_ret: *mut cl_int) -> cl_kernel {
-    created(kernel, errcode_ret, || Ok(Kernel::from_handle(kernel)?.duplicate().into_handle()))
+    created(kernel, errcode_ret, || Ok(Kernel::from_argument("source_kernel", kernel)?.duplicate().into_handle()))
 }
 
 pub unsafe extern "C" fn clRetainKernel(kernel: cl_kernel) -> cl_int {
@@ -73,6 +73,12 @@ pub unsafe fn set_argument(kernel: &Kernel, index: cl_uint, size: usize, value: 
         ensure!(size == needed, CL_INVALID_ARG_SIZE, "`arg_size` is {size}, but `{type_name} {name}` takes {needed}");
         Ok(())
     };
+    // A null `arg_value` is as good as a null handle.
+    let read_handle = || {
+        check_size(size_of::<cl_mem>())?;
+        Result::Ok(if value.is_null() { std::ptr::null_mut() } else { value.cast::<*mut c_void>().read_unaligned() })
+    };
+    const HANDLE: &str = "*arg_value";
     match kind {
         ArgumentKind::Value => {
             check_size(*value_size as usize)?;
@@ -80,39 +86,37 @@ pub unsafe fn set_argument(kernel: &Kernel, index: cl_uint, size: usize, value: 
             kernel.set_value(index, std::slice::from_raw_parts(value.cast(), size));
         }
         ArgumentKind::Global | ArgumentKind::Constant => {
-            check_size(size_of::<cl_mem>())?;
-            let handle = if value.is_null() { std::ptr::null_mut() } else { value.cast::<cl_mem>().read_unaligned() };
-            let buffer = (!handle.is_null()).then(|| Buffer::plain(handle)).transpose()?;
+            let handle = read_handle()?;
+            let buffer = (!handle.is_null()).then(|| Operand::buffer(HANDLE, handle)).transpose()?;
             let may_write = *kind == ArgumentKind::Global && !qualifiers.is_const;
             ensure!(
                 !may_write || buffer.as_ref().is_none_or(|buffer| buffer.flags.is_mutable()),
                 CL_INVALID_ARG_VALUE,
-                "the buffer is immutable, but `{name}` does not point to const"
+                "`{HANDLE}` is immutable, but `{name}` does not point to const"
             );
-            kernel.set_buffer(index, buffer.as_deref())?;
+            kernel.set_buffer(index, buffer.as_ref())?;
         }
         ArgumentKind::Image(access) => {
-            check_size(size_of::<cl_mem>())?;
-            ensure!(!value.is_null(), CL_INVALID_MEM_OBJECT, "`arg_value` is NULL, but `{name}` is an image");
-            let image = Buffer::from_handle(value.cast::<cl_mem>().read_unaligned())?;
+            let image = Operand::new(HANDLE, read_handle()?)?;
             Image::check_argument(&image, name, *access)?;
             kernel.set_buffer(index, Some(&image))?;
         }
+        ArgumentKind::Pipe { .. } => {
+            let pipe = Operand::new(HANDLE, read_handle()?)?;
+            pipe.pipe()?;
+            kernel.set_buffer(index, Some(&pipe))?;
+        }
         ArgumentKind::Sampler => {
-            check_size(size_of::<cl_sampler>())?;
-            ensure!(!value.is_null(), CL_INVALID_SAMPLER, "`arg_value` is NULL, but `{name}` is a sampler");
-            let sampler = Sampler::from_handle(value.cast::<cl_sampler>().read_unaligned())?;
-            kernel.program().context.check_owns(&**sampler, "the sampler")?;
+            let sampler = Sampler::from_argument(HANDLE, read_handle()?)?;
+            kernel.program().context.check_owns(HANDLE, &**sampler)?;
             // SPIR has only the low half.
             kernel.set_value(index, &sampler.bits().to_le_bytes()[..*value_size as usize]);
         }
-        ArgumentKind::Pipe { .. } => {
-            check_size(size_of::<cl_mem>())?;
-            super::pipe::set_argument(kernel, index, value)?;
-        }
         ArgumentKind::Queue => {
-            check_size(size_of::<cl_command_queue>())?;
-            super::device_queue::set_argument(kernel, index, value)?;
+            let queue = DeviceQueue::from_argument(HANDLE, read_handle()?)
+                .map_err(|error| error.with_code(CL_INVALID_DEVICE_QUEUE))?;
+            kernel.program().context.check_owns(HANDLE, &**queue)?;
+            kernel.set_value(index, &queue.value.0.to_le_bytes());
         }
         ArgumentKind::Local => {
             ensure!(value.is_null(), CL_INVALID_ARG_VALUE, "`arg_value` must be NULL, since `{name}` is local");

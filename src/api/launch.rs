@@ -92,6 +92,12 @@ pub unsafe extern "C" fn clEnqueueNativeKernel(
             (list("mem_list", buffers, buffer_count)?, list("args_mem_loc", locations, buffer_count)?);
         let offsets = locations.iter().map(|location| location.addr().wrapping_sub(arguments.addr()));
         let block = if size == 0 { Vec::new() } else { std::slice::from_raw_parts(arguments.cast(), size).to_vec() };
-        queue.call(function, block, offsets.zip(objects(buffers)?).collect(), request)
+        let buffer = |(index, &handle): (usize, &cl_mem)| {
+            (!handle.is_null())
+                .then(|| Ok(Buffer::from_argument(Entry("mem_list", index), handle)?.clone()))
+                .transpose()
+        };
+        let buffers = buffers.iter().enumerate().map(buffer).collect::<Result<Vec<_>>>()?;
+        queue.call(function, block, offsets.zip(buffers).collect(), request)
     })
 }

@@ -8,7 +8,6 @@ use super::external::HANDLE_TYPES;
 use super::prelude::*;
 use crate::platform::{External, Flags, Role};
 
-#[derive(Default)]
 pub struct MemoryProperties {
     /// As the application gave them, with the final 0.
     pub words: Vec<cl_mem_properties>,
@@ -20,42 +19,26 @@ pub struct MemoryProperties {
 impl MemoryProperties {
     /// Only a buffer can ask for a fixed address.
     pub unsafe fn read(context: &Context, list: *const cl_mem_properties, is_buffer: bool) -> Result<MemoryProperties> {
-        if list.is_null() {
-            return Ok(MemoryProperties::default());
-        }
-        let (mut words, mut names, mut descriptor, mut devices) = (Vec::new(), Vec::new(), None, None);
-        let mut next = || {
-            words.push(list.add(words.len()).read());
-            words[words.len() - 1]
+        let [opaque, dma_buf] = HANDLE_TYPES.map(cl_properties::from);
+        let known = [CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT, CL_MEM_DEVICE_HANDLE_LIST_KHR, opaque, dma_buf];
+        let list = Properties::read("properties", list, &known[usize::from(!is_buffer)..], CL_INVALID_PROPERTY)?;
+        ensure!(
+            list.get(CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT).unwrap_or(0) <= CL_TRUE.into(),
+            CL_INVALID_PROPERTY,
+            "CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT in `properties` is neither CL_TRUE nor CL_FALSE"
+        );
+        let descriptor = match (list.get(opaque), list.get(dma_buf)) {
+            (Some(_), Some(_)) => return Err(error!(CL_INVALID_PROPERTY, "`properties` has two external handles")),
+            (one, other) => one.or(other).map(open_descriptor).transpose()?,
         };
-        while let name @ 1.. = next() {
-            ensure!(!names.contains(&name), CL_INVALID_PROPERTY, "`properties` has the name {name:#x} twice");
-            names.push(name);
-            match name {
-                CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT if is_buffer => {
-                    ensure!(next() <= 1, CL_INVALID_PROPERTY, "CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT is not a `cl_bool`")
-                }
-                CL_MEM_DEVICE_HANDLE_LIST_KHR => {
-                    let handles = std::iter::repeat_with(&mut next).take_while(|&handle| handle != 0);
-                    devices = Some(objects::<Device>(&Vec::from_iter(handles.map(|handle| handle as cl_device_id)))?);
-                }
-                _ if HANDLE_TYPES.iter().any(|&kind| name == kind.into()) => {
-                    ensure!(descriptor.is_none(), CL_INVALID_PROPERTY, "`properties` has two external handles");
-                    let value = next();
-                    descriptor = RawFd::try_from(value).ok().filter(|&number| libc::fcntl(number, libc::F_GETFD) >= 0);
-                    ensure!(descriptor.is_some(), CL_INVALID_PROPERTY, "{} is not an open descriptor", value as i64);
-                }
-                _ => return Err(error!(CL_INVALID_PROPERTY, "`properties` has the unsupported name {name:#x}")),
-            }
-        }
+        let devices = list.devices(CL_MEM_DEVICE_HANDLE_LIST_KHR, "CL_MEM_DEVICE_HANDLE_LIST_KHR", context)?;
         ensure!(
             devices.as_ref().is_none_or(|devices| descriptor.is_some() && !devices.is_empty()),
             CL_INVALID_PROPERTY,
-            "CL_MEM_DEVICE_HANDLE_LIST_KHR needs a device and an external handle"
+            "CL_MEM_DEVICE_HANDLE_LIST_KHR in `properties` needs a device and an external handle"
         );
         let devices = devices.unwrap_or_else(|| context.devices.clone());
-        devices.iter().try_for_each(|device| context.check_has(device))?;
-        Ok(MemoryProperties { words, descriptor, devices })
+        Ok(MemoryProperties { words: list.words, descriptor, devices })
     }
 
     /// As [`Buffer::new`], or else over the external memory. Only success takes the descriptor from the application.
@@ -80,4 +63,10 @@ impl MemoryProperties {
         drop(file.map(ManuallyDrop::into_inner));
         Ok(buffer)
     }
+}
+
+fn open_descriptor(value: cl_properties) -> Result<RawFd> {
+    // SAFETY: the call only asks about the number.
+    let open = RawFd::try_from(value).ok().filter(|&number| unsafe { libc::fcntl(number, libc::F_GETFD) } >= 0);
+    open.ok_or_else(|| error!(CL_INVALID_PROPERTY, "{} in `properties` is not an open descriptor", value as i64))
 }

@@ -26,7 +26,7 @@ mod external;
 mod icd;
 mod il_info;
 mod image;
-mod image_limits;
+mod image_requirements;
 mod image_transfer;
 mod info;
 mod kernel;
@@ -36,6 +36,7 @@ mod pipe;
 mod platform;
 mod pointers;
 mod program;
+mod properties;
 mod queue;
 mod sampler;
 mod semaphore;
@@ -53,6 +54,9 @@ mod prelude {
 
     pub(super) use super::call::{created, retain, status};
     pub(super) use super::info::{Answered, InfoOut, query, unknown};
-    pub(super) use super::pointers::{UserData, list, objects, store};
-    pub use crate::platform::{Buffer, Context, Device, Event, Kernel, Object, Platform, Program, Queue, Result};
+    pub(super) use super::pointers::{UserData, filled_list, list, objects, some_objects, store};
+    pub(super) use super::properties::Properties;
+    pub use crate::platform::{
+        Buffer, Context, Device, Entry, Event, Kernel, Object, Operand, Platform, Program, Queue, Result,
+    };
 }

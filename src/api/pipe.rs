@@ -1,7 +1,7 @@
 //! Pipes.
 
 use super::prelude::*;
-use crate::platform::{Pipe, Role};
+use crate::platform::Pipe;
 
 pub unsafe extern "C" fn clCreatePipe(
     context: cl_context,
@@ -26,7 +26,7 @@ pub unsafe extern "C" fn clGetPipeInfo(
     size_ret: *mut usize,
 ) -> cl_int {
     query(memory, capacity, value, size_ret, |out| {
-        let pipe = pipe_of(&*Buffer::from_handle(memory)?)?;
+        let pipe = Operand::new("pipe", memory)?.pipe()?;
         match name {
             CL_PIPE_PACKET_SIZE => out.put::<cl_uint>(pipe.packet_bytes),
             CL_PIPE_MAX_PACKETS => out.put::<cl_uint>(pipe.max_packets),
@@ -34,19 +34,4 @@ pub unsafe extern "C" fn clGetPipeInfo(
             _ => unknown(name),
         }
     })
-}
-
-/// Sets a pipe argument to the handle that `value` points to.
-pub unsafe fn set_argument(kernel: &Kernel, index: usize, value: *const c_void) -> Result<()> {
-    ensure!(!value.is_null(), CL_INVALID_MEM_OBJECT, "`arg_value` is NULL, but the argument is a pipe");
-    let memory = Buffer::from_handle(value.cast::<cl_mem>().read_unaligned())?;
-    pipe_of(&memory)?;
-    kernel.set_buffer(index, Some(&memory))
-}
-
-fn pipe_of(memory: &Buffer) -> Result<Pipe> {
-    match memory.role {
-        Role::Pipe(pipe) => Ok(pipe),
-        _ => Err(error!(CL_INVALID_MEM_OBJECT, "the memory object is not a pipe")),
-    }
 }

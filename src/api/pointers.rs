@@ -18,15 +18,15 @@ impl UserData {
         UserData(pointer)
     }
 
-    /// For a callback that may be left out, and then has no data.
-    pub fn for_optional(has_callback: bool, pointer: *mut c_void) -> Result<UserData> {
-        ensure!(has_callback || pointer.is_null(), CL_INVALID_VALUE, "`user_data` is given without `pfn_notify`");
-        Ok(UserData(pointer))
-    }
-
     pub fn get(self) -> *mut c_void {
         self.0
     }
+}
+
+/// For a callback that may be left out, and then has no data.
+pub fn check_has_callback(has_callback: bool, user_data: *mut c_void) -> Result<()> {
+    ensure!(has_callback || user_data.is_null(), CL_INVALID_VALUE, "`user_data` is given without `pfn_notify`");
+    Ok(())
 }
 
 /// Writes an optional out-parameter.
@@ -44,42 +44,33 @@ pub unsafe fn list<'a, T>(name: &str, pointer: *const T, count: cl_uint) -> Resu
 
 /// As [`list`], and it cannot be empty.
 pub unsafe fn filled_list<'a, T>(name: &str, pointer: *const T, count: cl_uint) -> Result<&'a [T]> {
-    ensure!(count > 0, CL_INVALID_VALUE, "`{name}` has no entries");
+    ensure!(count > 0, CL_INVALID_VALUE, "the count of `{name}` is 0, and must be at least 1");
     list(name, pointer, count)
 }
 
-pub unsafe fn objects<T: Object>(handles: &[*mut c_void]) -> Result<Vec<Arc<T>>> {
-    handles.iter().map(|&handle| Ok(Arc::clone(&*T::from_handle(handle)?))).collect()
+/// The objects of a [`list`] of handles.
+pub unsafe fn objects<T: Object>(
+    name: &'static str,
+    handles: *const *mut c_void,
+    count: cl_uint,
+) -> Result<Vec<Arc<T>>> {
+    let object = |(index, &handle)| Ok(Arc::clone(&*T::from_argument(Entry(name, index), handle)?));
+    list(name, handles, count)?.iter().enumerate().map(object).collect()
+}
+
+/// As [`objects`], and there is at least one.
+pub unsafe fn some_objects<T: Object>(
+    name: &'static str,
+    handles: *const *mut c_void,
+    count: cl_uint,
+) -> Result<Vec<Arc<T>>> {
+    filled_list(name, handles, count)?;
+    objects(name, handles, count)
 }
 
 /// The bytes of an optional C string.
 pub unsafe fn text<'a>(pointer: *const c_char) -> &'a [u8] {
     if pointer.is_null() { &[] } else { CStr::from_ptr(pointer).to_bytes() }
-}
-
-/// Copies a list of names and values with its final 0. A null list is empty. Each name must be among `known`, and come
-/// once; `code` is the error if not.
-pub unsafe fn properties<T>(mut pointer: *const T, known: &[T], code: cl_int) -> Result<Vec<T>>
-where
-    T: Copy + Default + PartialEq + std::fmt::LowerHex,
-{
-    let mut words = Vec::new();
-    while !pointer.is_null() {
-        let name = pointer.read();
-        if name == T::default() {
-            words.push(name);
-            break;
-        }
-        ensure!(known.contains(&name), code, "`properties` has the unsupported name {name:#x}");
-        ensure!(property(&words, name).is_none(), code, "`properties` has the name {name:#x} twice");
-        words.extend([name, pointer.add(1).read()]);
-        pointer = pointer.add(2);
-    }
-    Ok(words)
-}
-
-pub fn property<T: Copy + PartialEq>(words: &[T], name: T) -> Option<T> {
-    words.chunks_exact(2).find(|pair| pair[0] == name).map(|pair| pair[1])
 }
 
 /// Answers a call that lists handles into an optional array and counts them.

@@ -2,7 +2,7 @@
 
 use amdocl_abi::program::Linkage;
 
-use super::pointers::{filled_list, text};
+use super::pointers::{check_has_callback, text};
 use super::prelude::*;
 use crate::platform::Module;
 
@@ -19,7 +19,7 @@ pub unsafe extern "C" fn clCreateProgramWithSource(
         let context = Context::from_handle(context)?;
         let mut source = Vec::new();
         for (index, &string) in filled_list("strings", strings, count)?.iter().enumerate() {
-            ensure!(!string.is_null(), CL_INVALID_VALUE, "entry {index} of `strings` is NULL");
+            ensure!(!string.is_null(), CL_INVALID_VALUE, "`strings[{index}]` is NULL");
             let length = if lengths.is_null() { 0 } else { *lengths.add(index) };
             source.extend(if length == 0 { text(string) } else { std::slice::from_raw_parts(string.cast(), length) });
             // A length from `sizeof` counts the terminator.
@@ -40,16 +40,17 @@ pub unsafe extern "C" fn clCreateProgramWithBinary(
 ) -> cl_program {
     created(context, errcode_ret, || {
         let context = Context::from_handle(context)?;
-        let devices = objects::<Device>(filled_list("device_list", devices, count)?)?;
-        devices.iter().try_for_each(|device| context.check_has(device))?;
+        let devices = some_objects::<Device>("device_list", devices, count)?;
+        context.check_has_all("device_list", &devices)?;
         let (lengths, binaries) = (list("lengths", lengths, count)?, list("binaries", binaries, count)?);
         let read = |index: usize| {
             ensure!(
                 lengths[index] > 0 && !binaries[index].is_null(),
                 CL_INVALID_VALUE,
-                "entry {index} of `binaries` is empty"
+                "`binaries[{index}]` is NULL, or `lengths[{index}]` is 0"
             );
-            Module::from_binary(&devices[index], std::slice::from_raw_parts(binaries[index], lengths[index]))
+            let bytes = std::slice::from_raw_parts(binaries[index], lengths[index]);
+            Module::from_binary(&devices[index], Entry("binaries", index), bytes)
         };
         let modules: Vec<_> = (0..devices.len()).map(read).collect();
         if !statuses.is_null() {
@@ -82,7 +83,7 @@ pub unsafe extern "C" fn clSetProgramSpecializationConstant(
 ) -> cl_int {
     status(program, || {
         let program = Program::from_handle(program)?;
-        let il = program.il().ok_or_else(|| error!(CL_INVALID_PROGRAM, "the program was not made from SPIR-V"))?;
+        let il = program.il().ok_or_else(|| error!(CL_INVALID_PROGRAM, "`program` was not made from SPIR-V"))?;
         il.set(id, size, || {
             ensure!(!value.is_null(), CL_INVALID_VALUE, "`spec_value` is NULL");
             Ok(std::slice::from_raw_parts(value.cast(), size).to_vec())
@@ -109,8 +110,8 @@ pub unsafe extern "C" fn clBuildProgram(
     let mut finished = false;
     let code = status(program, || {
         let program = Program::from_handle(program)?;
-        UserData::for_optional(notify.is_some(), user_data)?;
-        let outcome = program.build(&objects(list("device_list", devices, device_count)?)?, text(options))?;
+        check_has_callback(notify.is_some(), user_data)?;
+        let outcome = program.build(&objects("device_list", devices, device_count)?, text(options))?;
         finished = true;
         outcome
     });
@@ -132,8 +133,8 @@ pub unsafe extern "C" fn clCompileProgram(
     let mut finished = false;
     let code = status(program, || {
         let program = Program::from_handle(program)?;
-        UserData::for_optional(notify.is_some(), user_data)?;
-        let devices = objects(list("device_list", devices, device_count)?)?;
+        check_has_callback(notify.is_some(), user_data)?;
+        let devices = objects("device_list", devices, device_count)?;
         let names = list("header_include_names", header_names, header_count)?;
         ensure!(
             !names.iter().any(|name| name.is_null()),
@@ -141,7 +142,7 @@ pub unsafe extern "C" fn clCompileProgram(
             "an entry of `header_include_names` is NULL"
         );
         let names = names.iter().map(|&name| String::from_utf8_lossy(text(name)).into_owned());
-        let headers: Vec<_> = names.zip(objects(list("input_headers", headers, header_count)?)?).collect();
+        let headers: Vec<_> = names.zip(objects("input_headers", headers, header_count)?).collect();
         let outcome = program.compile(&devices, text(options), &headers)?;
         finished = true;
         outcome
@@ -164,9 +165,9 @@ pub unsafe extern "C" fn clLinkProgram(
     let mut linked = None;
     let code = status(context, || {
         let context = Context::from_handle(context)?;
-        UserData::for_optional(notify.is_some(), user_data)?;
-        let devices = objects(list("device_list", devices, device_count)?)?;
-        let inputs = objects(filled_list("input_programs", inputs, input_count)?)?;
+        check_has_callback(notify.is_some(), user_data)?;
+        let devices = objects("device_list", devices, device_count)?;
+        let inputs = some_objects("input_programs", inputs, input_count)?;
         let (program, outcome) = Program::link(&context, devices, text(options), &inputs)?;
         linked = Some(program.into_handle());
         outcome

@@ -1,7 +1,6 @@
 //! Command queues.
 
 use super::device_queue::{default_handle, queue_info};
-use super::pointers::{properties, property};
 use super::prelude::*;
 use crate::device::{Hints, Level};
 use crate::platform::DeviceQueue;
@@ -28,39 +27,43 @@ pub unsafe extern "C" fn clCreateCommandQueueWithProperties(
     created(context, errcode_ret, || {
         let (context, device) = (Context::from_handle(context)?, Device::from_handle(device)?);
         let known = [CL_QUEUE_PROPERTIES.into(), CL_QUEUE_SIZE.into(), CL_QUEUE_PRIORITY_KHR, CL_QUEUE_THROTTLE_KHR];
-        let list = properties(list, &known, CL_INVALID_VALUE)?;
+        let list = Properties::read("properties", list, &known, CL_INVALID_VALUE)?;
         let (priority, throttle) = (read_hint(&list, CL_QUEUE_PRIORITY_KHR)?, read_hint(&list, CL_QUEUE_THROTTLE_KHR)?);
-        let bits = property(&list, CL_QUEUE_PROPERTIES.into()).unwrap_or(0);
+        let bits = list.get(CL_QUEUE_PROPERTIES).unwrap_or(0);
         check_known(bits, Queue::PROPERTIES | CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT)?;
         if bits & CL_QUEUE_ON_DEVICE != 0 {
             ensure!(
                 bits & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0,
                 CL_INVALID_VALUE,
-                "a device queue must be out of order"
+                "CL_QUEUE_ON_DEVICE in `properties` needs CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE"
             );
-            ensure!(priority.or(throttle).is_none(), CL_INVALID_QUEUE_PROPERTIES, "a device queue takes no hints");
-            let bytes = property(&list, CL_QUEUE_SIZE.into());
-            return Ok(DeviceQueue::new(&context, &device, bits, list, bytes)?.into_handle());
+            ensure!(
+                priority.or(throttle).is_none(),
+                CL_INVALID_QUEUE_PROPERTIES,
+                "`properties` has a priority or a throttle, which a device queue does not take"
+            );
+            let bytes = list.get(CL_QUEUE_SIZE);
+            return Ok(DeviceQueue::new(&context, &device, bits, list.words, bytes)?.into_handle());
         }
         ensure!(
-            bits & CL_QUEUE_ON_DEVICE_DEFAULT == 0 && property(&list, CL_QUEUE_SIZE.into()).is_none(),
+            bits & CL_QUEUE_ON_DEVICE_DEFAULT == 0 && list.get(CL_QUEUE_SIZE).is_none(),
             CL_INVALID_VALUE,
-            "CL_QUEUE_ON_DEVICE_DEFAULT and CL_QUEUE_SIZE need CL_QUEUE_ON_DEVICE"
+            "CL_QUEUE_ON_DEVICE_DEFAULT and CL_QUEUE_SIZE in `properties` need CL_QUEUE_ON_DEVICE"
         );
         let hints = Hints { priority: priority.unwrap_or_default(), throttle: throttle.unwrap_or_default() };
-        Ok(Queue::new(&context, &device, bits, list, hints)?.into_handle())
+        Ok(Queue::new(&context, &device, bits, list.words, hints)?.into_handle())
     })
 }
 
 /// Priority and throttle have the same three values.
-fn read_hint(list: &[cl_queue_properties], name: cl_queue_properties) -> Result<Option<Level>> {
+fn read_hint(list: &Properties, name: cl_queue_properties) -> Result<Option<Level>> {
     let level = |value: cl_queue_properties| match value.try_into() {
         Ok(CL_QUEUE_PRIORITY_HIGH_KHR) => Ok(Level::High),
         Ok(CL_QUEUE_PRIORITY_MED_KHR) => Ok(Level::Medium),
         Ok(CL_QUEUE_PRIORITY_LOW_KHR) => Ok(Level::Low),
         _ => Err(error!(CL_INVALID_VALUE, "the hint {name:#x} in `properties` is {value:#x}, not high, medium or low")),
     };
-    property(list, name).map(level).transpose()
+    list.get(name).map(level).transpose()
 }
 
 pub unsafe extern "C" fn clSetCommandQueueProperty(
@@ -78,7 +81,12 @@ pub unsafe extern "C" fn clSetCommandQueueProperty(
 }
 
 fn check_known(bits: cl_command_queue_properties, known: cl_command_queue_properties) -> Result<()> {
-    ensure!(bits & !known == 0, CL_INVALID_VALUE, "the queue's `properties` {bits:#x} have bits that are not valid");
+    ensure!(
+        bits & !known == 0,
+        CL_INVALID_VALUE,
+        "`properties` has the bits {:#x}, which the call does not take",
+        bits & !known
+    );
     Ok(())
 }
 
@@ -109,7 +117,10 @@ pub unsafe extern "C" fn clGetCommandQueueInfo(
             CL_QUEUE_PROPERTIES => out.put::<cl_command_queue_properties>(queue.properties()),
             CL_QUEUE_PROPERTIES_ARRAY => out.put_all::<cl_queue_properties>(&queue.property_list),
             CL_QUEUE_DEVICE_DEFAULT => out.put::<cl_command_queue>(default_handle(&queue.context, &queue.device)),
-            CL_QUEUE_SIZE => Err(error!(CL_INVALID_COMMAND_QUEUE, "only a device queue has a CL_QUEUE_SIZE")),
+            CL_QUEUE_SIZE => Err(error!(
+                CL_INVALID_COMMAND_QUEUE,
+                "`command_queue` is the host's, and only a device queue has a CL_QUEUE_SIZE"
+            )),
             _ => unknown(name),
         }
     })

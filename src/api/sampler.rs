@@ -1,6 +1,5 @@
 //! Creating and querying samplers.
 
-use super::pointers::{properties, property};
 use super::prelude::*;
 use crate::platform::image::{Sampler, Sampling};
 
@@ -32,8 +31,9 @@ pub unsafe extern "C" fn clCreateSamplerWithProperties(
             CL_SAMPLER_LOD_MIN,
             CL_SAMPLER_LOD_MAX,
         ];
-        let list = properties(list, &known.map(cl_sampler_properties::from), CL_INVALID_VALUE)?;
-        let given = |name: cl_uint| property(&list, name.into());
+        let list =
+            Properties::read("sampler_properties", list, &known.map(cl_sampler_properties::from), CL_INVALID_VALUE)?;
+        let given = |name: cl_uint| list.get(name);
         let mode = |name, default| given(name).map_or(default, |value| value.try_into().unwrap_or(cl_uint::MAX));
         let bound = |name, default| given(name).map_or(default, |value| f32::from_bits(value as u32));
         let default = Sampling::default();
@@ -45,7 +45,7 @@ pub unsafe extern "C" fn clCreateSamplerWithProperties(
             least_detail: bound(CL_SAMPLER_LOD_MIN, default.least_detail),
             greatest_detail: bound(CL_SAMPLER_LOD_MAX, default.greatest_detail),
         };
-        Ok(Sampler::new(&context, sampling, list)?.into_handle())
+        Ok(Sampler::new(&context, sampling, list.words)?.into_handle())
     })
 }
 

@@ -1,16 +1,8 @@
 //! `cl_khr_semaphore`.
 
 use super::enqueue::Common;
-use super::pointers::filled_list;
 use super::prelude::*;
 use crate::platform::Semaphore;
-
-super::icd::extension_functions! {
-    self {
-        clCreateSemaphoreWithPropertiesKHR clEnqueueWaitSemaphoresKHR clEnqueueSignalSemaphoresKHR clRetainSemaphoreKHR
-        clReleaseSemaphoreKHR clGetSemaphoreInfoKHR clGetSemaphoreHandleForTypeKHR
-    }
-}
 
 pub const TYPES: &[cl_semaphore_type_khr] = &[CL_SEMAPHORE_TYPE_BINARY_KHR];
 
@@ -22,42 +14,29 @@ pub unsafe extern "C" fn clCreateSemaphoreWithPropertiesKHR(
     created(context, errcode_ret, || {
         let context = Context::from_handle(context)?;
         ensure!(!list.is_null(), CL_INVALID_VALUE, "`sema_props` is NULL");
-        let word = |index| list.add(index).read();
-        let (mut length, mut has_type, mut device) = (0, false, None);
-        while word(length) != 0 {
-            match word(length).try_into() {
-                Ok(CL_SEMAPHORE_TYPE_KHR) if !has_type => {
-                    let kind = word(length + 1);
-                    ensure!(
-                        kind == CL_SEMAPHORE_TYPE_BINARY_KHR.into(),
-                        CL_INVALID_PROPERTY,
-                        "the type {kind} is not binary"
-                    );
-                    (has_type, length) = (true, length + 2);
-                }
-                Ok(CL_SEMAPHORE_DEVICE_HANDLE_LIST_KHR) if device.is_none() => {
-                    let only = Device::from_handle(word(length + 1) as cl_device_id)?;
-                    ensure!(word(length + 2) == 0, CL_INVALID_DEVICE, "`sema_props` lists more than one device");
-                    context.check_has(&only)?;
-                    (device, length) = (Some(only.clone()), length + 3);
-                }
-                _ => {
-                    return Err(error!(
-                        CL_INVALID_PROPERTY,
-                        "the name {:#x} is unsupported or comes twice",
-                        word(length)
-                    ));
-                }
-            }
-        }
-        ensure!(has_type, CL_INVALID_VALUE, "`sema_props` lacks CL_SEMAPHORE_TYPE_KHR");
+        let known = [CL_SEMAPHORE_TYPE_KHR, CL_SEMAPHORE_DEVICE_HANDLE_LIST_KHR].map(cl_properties::from);
+        let list = Properties::read("sema_props", list, &known, CL_INVALID_PROPERTY)?;
+        let kind = list.get(CL_SEMAPHORE_TYPE_KHR);
         ensure!(
-            device.is_some() || context.devices.len() == 1,
+            kind.is_none_or(|kind| kind == CL_SEMAPHORE_TYPE_BINARY_KHR.into()),
+            CL_INVALID_PROPERTY,
+            "the type in `sema_props` is not CL_SEMAPHORE_TYPE_BINARY_KHR"
+        );
+        let devices =
+            list.devices(CL_SEMAPHORE_DEVICE_HANDLE_LIST_KHR, "CL_SEMAPHORE_DEVICE_HANDLE_LIST_KHR", &context)?;
+        ensure!(
+            devices.as_ref().is_none_or(|devices| devices.len() == 1),
+            CL_INVALID_DEVICE,
+            "the list in `sema_props` must have exactly one device"
+        );
+        ensure!(kind.is_some(), CL_INVALID_VALUE, "`sema_props` lacks CL_SEMAPHORE_TYPE_KHR");
+        ensure!(
+            devices.is_some() || context.devices.len() == 1,
             CL_INVALID_PROPERTY,
             "the context has several devices, so `sema_props` must name one"
         );
-        let device = device.unwrap_or_else(|| context.devices[0].clone());
-        Ok(Semaphore::new(context.clone(), device, (0..=length).map(word).collect()).into_handle())
+        let device = devices.as_ref().unwrap_or(&context.devices)[0].clone();
+        Ok(Semaphore::new(context.clone(), device, list.words).into_handle())
     })
 }
 
@@ -71,7 +50,7 @@ pub unsafe extern "C" fn clEnqueueWaitSemaphoresKHR(
     event: *mut cl_event,
 ) -> cl_int {
     Common::new(queue, wait_count, waits, event)
-        .enqueue(|queue, request| queue.wait(&objects(filled_list("sema_objects", semaphores, count)?)?, request))
+        .enqueue(|queue, request| queue.wait_for_semaphores(&some_objects("sema_objects", semaphores, count)?, request))
 }
 
 pub unsafe extern "C" fn clEnqueueSignalSemaphoresKHR(
@@ -84,7 +63,7 @@ pub unsafe extern "C" fn clEnqueueSignalSemaphoresKHR(
     event: *mut cl_event,
 ) -> cl_int {
     Common::new(queue, wait_count, waits, event)
-        .enqueue(|queue, request| queue.signal(&objects(filled_list("sema_objects", semaphores, count)?)?, request))
+        .enqueue(|queue, request| queue.signal_semaphores(&some_objects("sema_objects", semaphores, count)?, request))
 }
 
 pub unsafe extern "C" fn clRetainSemaphoreKHR(semaphore: cl_semaphore_khr) -> cl_int {
@@ -128,6 +107,9 @@ pub unsafe extern "C" fn clGetSemaphoreHandleForTypeKHR(
     status(semaphore, || {
         Semaphore::from_handle(semaphore)?;
         Device::from_handle(device)?;
-        Err(error!(CL_INVALID_VALUE, "the semaphore cannot be exported as the type {handle_type:#x}, or any other"))
+        Err(error!(
+            CL_INVALID_VALUE,
+            "`sema_object` cannot be exported as `handle_type` {handle_type:#x}, or as any other"
+        ))
     })
 }

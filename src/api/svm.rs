@@ -3,7 +3,6 @@
 use amdocl_abi::kernel::{Argument, ArgumentKind};
 
 use super::enqueue::Common;
-use super::pointers::filled_list;
 use super::prelude::*;
 use super::transfer::read_pattern;
 use crate::platform::{Flags, Indirect, Shared, Sharing, Span, Transfer};
@@ -23,13 +22,18 @@ pub unsafe extern "C" fn clSVMAlloc(
         let sharing = match flags ^ access {
             0 => Sharing::Coarse,
             fine if fine & !CL_MEM_SVM_ATOMICS == CL_MEM_SVM_FINE_GRAIN_BUFFER => Sharing::Fine,
-            _ => return Err(error!(CL_INVALID_VALUE, "`flags` {flags:#x} are not valid for shared virtual memory")),
+            _ => {
+                return Err(error!(
+                    CL_INVALID_VALUE,
+                    "`flags` {flags:#x} has bits that SVM does not take, or atomics without fine grain"
+                ));
+            }
         };
         let has_fine = |device: &Arc<Device>| device.svm_capabilities() & CL_DEVICE_SVM_FINE_GRAIN_BUFFER != 0;
         ensure!(
             matches!(sharing, Sharing::Coarse) || context.devices.iter().all(has_fine),
             CL_INVALID_VALUE,
-            "a device in the context has no fine-grained memory"
+            "`flags` asks for fine grain, which a device in `context` lacks"
         );
         let alignment = read_alignment(alignment, MAX_ALIGNMENT)?;
         Ok(Shared::allocate(&context, sharing, Flags::parse(access)?, size, alignment)? as _)
@@ -45,7 +49,8 @@ pub fn read_alignment(alignment: cl_uint, limit: cl_uint) -> Result<usize> {
 pub unsafe extern "C" fn clSVMFree(context: cl_context, pointer: *mut c_void) {
     if !pointer.is_null() {
         status(context, || {
-            Shared::starting_at(&*Context::from_handle(context)?, pointer as u64, false).map(Shared::free)
+            Shared::starting_at(&*Context::from_handle(context)?, "svm_pointer", pointer as u64, false)
+                .map(Shared::free)
         });
     }
 }
@@ -174,7 +179,7 @@ pub fn set_pointer(kernel: &Kernel, index: cl_uint, pointer: *const c_void, is_c
     ensure!(
         matches!(kind, ArgumentKind::Global | ArgumentKind::Constant),
         CL_INVALID_ARG_VALUE,
-        "`{type_name} {name}` is not a pointer to global or constant memory"
+        "`arg_index` {index} is `{type_name} {name}`, not a pointer to global or constant memory"
     );
     kernel.set_pointer(index as usize, pointer as u64, is_checked);
     Ok(())
@@ -191,7 +196,7 @@ pub unsafe extern "C" fn clSetKernelArgDevicePointerEXT(
         ensure!(
             *kind == ArgumentKind::Global,
             CL_INVALID_ARG_INDEX,
-            "`{type_name} {name}` is not a pointer to global memory"
+            "`arg_index` {index} is `{type_name} {name}`, not a pointer to global memory"
         );
         kernel.set_pointer(index as usize, address, false);
         Ok(())
@@ -233,7 +238,7 @@ pub unsafe fn set_exec_info(
             ensure!(
                 !read_bool()? || kernel.program().context.devices.iter().any(|device| device.is_cpu()),
                 CL_INVALID_OPERATION,
-                "no device in the context can use the system's memory"
+                "`param_value` is CL_TRUE, but no device in the context can use the system's memory"
             );
             Ok(())
         }

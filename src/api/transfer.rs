@@ -1,7 +1,6 @@
 //! Commands on buffers.
 
 use super::enqueue::Common;
-use super::pointers::filled_list;
 use super::prelude::*;
 use crate::platform::{HostPointer, Rect, Transfer};
 
@@ -17,8 +16,8 @@ pub unsafe extern "C" fn clEnqueueReadBuffer(
     event: *mut cl_event,
 ) -> cl_int {
     Common::new(queue, wait_count, waits, event).blocking(blocking).enqueue(|queue, request| {
-        let (buffer, rect) = (Buffer::plain(buffer)?, Rect::linear(offset, size)?);
-        let host = HostPointer::new(host, &Rect::linear(0, size)?)?;
+        let (buffer, rect) = (Operand::buffer("buffer", buffer)?, Rect::linear("offset", offset, size)?);
+        let host = HostPointer::new(host, &Rect::linear("ptr", 0, size)?)?;
         Transfer::read(queue, CL_COMMAND_READ_BUFFER, &buffer, &rect, host)?.enqueue(queue, request)
     })
 }
@@ -40,9 +39,10 @@ pub unsafe extern "C" fn clEnqueueReadBufferRect(
     event: *mut cl_event,
 ) -> cl_int {
     Common::new(queue, wait_count, waits, event).blocking(blocking).enqueue(|queue, request| {
-        let buffer = Buffer::plain(buffer)?;
-        let rect = read_rect("buffer", buffer_origin, region, buffer_row_pitch, buffer_slice_pitch)?;
-        let host = HostPointer::new(host, &read_rect("host", host_origin, region, host_row_pitch, host_slice_pitch)?)?;
+        let buffer = Operand::buffer("buffer", buffer)?;
+        let rect = read_rect("buffer_origin", buffer_origin, region, buffer_row_pitch, buffer_slice_pitch)?;
+        let host =
+            HostPointer::new(host, &read_rect("host_origin", host_origin, region, host_row_pitch, host_slice_pitch)?)?;
         Transfer::read(queue, CL_COMMAND_READ_BUFFER_RECT, &buffer, &rect, host)?.enqueue(queue, request)
     })
 }
@@ -59,8 +59,8 @@ pub unsafe extern "C" fn clEnqueueWriteBuffer(
     event: *mut cl_event,
 ) -> cl_int {
     Common::new(queue, wait_count, waits, event).blocking(blocking).enqueue(|queue, request| {
-        let (buffer, rect) = (Buffer::plain(buffer)?, Rect::linear(offset, size)?);
-        let host = HostPointer::new(host, &Rect::linear(0, size)?)?;
+        let (buffer, rect) = (Operand::buffer("buffer", buffer)?, Rect::linear("offset", offset, size)?);
+        let host = HostPointer::new(host, &Rect::linear("ptr", 0, size)?)?;
         Transfer::write(queue, CL_COMMAND_WRITE_BUFFER, &buffer, &rect, host)?.enqueue(queue, request)
     })
 }
@@ -82,9 +82,10 @@ pub unsafe extern "C" fn clEnqueueWriteBufferRect(
     event: *mut cl_event,
 ) -> cl_int {
     Common::new(queue, wait_count, waits, event).blocking(blocking).enqueue(|queue, request| {
-        let buffer = Buffer::plain(buffer)?;
-        let rect = read_rect("buffer", buffer_origin, region, buffer_row_pitch, buffer_slice_pitch)?;
-        let host = HostPointer::new(host, &read_rect("host", host_origin, region, host_row_pitch, host_slice_pitch)?)?;
+        let buffer = Operand::buffer("buffer", buffer)?;
+        let rect = read_rect("buffer_origin", buffer_origin, region, buffer_row_pitch, buffer_slice_pitch)?;
+        let host =
+            HostPointer::new(host, &read_rect("host_origin", host_origin, region, host_row_pitch, host_slice_pitch)?)?;
         Transfer::write(queue, CL_COMMAND_WRITE_BUFFER_RECT, &buffer, &rect, host)?.enqueue(queue, request)
     })
 }
@@ -113,8 +114,9 @@ pub unsafe fn copy_buffer(
     target_offset: usize,
     size: usize,
 ) -> Result<Transfer<'static>> {
-    let (source, target) = (Buffer::plain(source)?, Buffer::plain(target)?);
-    let (from, to) = (Rect::linear(source_offset, size)?, Rect::linear(target_offset, size)?);
+    let (source, target) = (Operand::buffer("src_buffer", source)?, Operand::buffer("dst_buffer", target)?);
+    let (from, to) =
+        (Rect::linear("src_offset", source_offset, size)?, Rect::linear("dst_offset", target_offset, size)?);
     Transfer::copy(queue, CL_COMMAND_COPY_BUFFER, (&source, &from), (&target, &to))
 }
 
@@ -162,21 +164,28 @@ pub unsafe fn copy_buffer_rect(
     target_row_pitch: usize,
     target_slice_pitch: usize,
 ) -> Result<Transfer<'static>> {
-    let (source, target) = (Buffer::plain(source)?, Buffer::plain(target)?);
-    let from = read_rect("src", source_origin, region, source_row_pitch, source_slice_pitch)?;
-    let to = read_rect("dst", target_origin, region, target_row_pitch, target_slice_pitch)?;
+    let (source, target) = (Operand::buffer("src_buffer", source)?, Operand::buffer("dst_buffer", target)?);
+    let from = read_rect("src_origin", source_origin, region, source_row_pitch, source_slice_pitch)?;
+    let to = read_rect("dst_origin", target_origin, region, target_row_pitch, target_slice_pitch)?;
     Transfer::copy(queue, CL_COMMAND_COPY_BUFFER_RECT, (&source, &from), (&target, &to))
 }
 
 unsafe fn read_rect(
-    side: &str,
+    name: &'static str,
     origin: *const usize,
     region: *const usize,
     row_pitch: usize,
     slice_pitch: usize,
 ) -> Result<Rect> {
-    ensure!(!origin.is_null() && !region.is_null(), CL_INVALID_VALUE, "`{side}_origin` or `region` is NULL");
-    Rect::new(side, *origin.cast(), *region.cast(), row_pitch, slice_pitch)
+    check_region(name, origin, region)?;
+    Rect::new(name, *origin.cast(), *region.cast(), row_pitch, slice_pitch)
+}
+
+/// `name` is the origin's.
+pub fn check_region(name: &str, origin: *const usize, region: *const usize) -> Result<()> {
+    ensure!(!origin.is_null(), CL_INVALID_VALUE, "`{name}` is NULL");
+    ensure!(!region.is_null(), CL_INVALID_VALUE, "`region` is NULL");
+    Ok(())
 }
 
 pub unsafe extern "C" fn clEnqueueFillBuffer(
@@ -203,8 +212,8 @@ pub unsafe fn fill_buffer<'a>(
     offset: usize,
     size: usize,
 ) -> Result<Transfer<'a>> {
-    let buffer = Buffer::plain(buffer)?;
-    Transfer::fill(queue, &buffer, &Rect::linear(offset, size)?, read_pattern(pattern, pattern_size)?)
+    let buffer = Operand::buffer("buffer", buffer)?;
+    Transfer::fill(queue, &buffer, &Rect::linear("offset", offset, size)?, read_pattern(pattern, pattern_size)?)
 }
 
 pub unsafe fn read_pattern<'a>(pattern: *const c_void, size: usize) -> Result<&'a [u8]> {
@@ -231,9 +240,9 @@ pub unsafe extern "C" fn clEnqueueMapBuffer(
 ) -> *mut c_void {
     let mut mapped = std::ptr::null_mut();
     let code = Common::new(queue, wait_count, waits, event).blocking(blocking).enqueue(|queue, request| {
-        let (pointer, event) =
-            queue.map(CL_COMMAND_MAP_BUFFER, &*Buffer::plain(buffer)?, &Rect::linear(offset, size)?, flags, request)?;
-        mapped = pointer;
+        let (buffer, rect) = (Operand::buffer("buffer", buffer)?, Rect::linear("offset", offset, size)?);
+        let event;
+        (mapped, event) = queue.map(CL_COMMAND_MAP_BUFFER, &buffer, &rect, flags, request)?;
         Ok(event)
     });
     store(errcode_ret, code);
@@ -249,7 +258,7 @@ pub unsafe extern "C" fn clEnqueueUnmapMemObject(
     event: *mut cl_event,
 ) -> cl_int {
     Common::new(queue, wait_count, waits, event)
-        .enqueue(|queue, request| queue.unmap(&*Buffer::from_handle(memory)?, mapped, request))
+        .enqueue(|queue, request| queue.unmap(&Operand::new("memobj", memory)?, mapped, request))
 }
 
 pub unsafe extern "C" fn clEnqueueMigrateMemObjects(
@@ -262,5 +271,5 @@ pub unsafe extern "C" fn clEnqueueMigrateMemObjects(
     event: *mut cl_event,
 ) -> cl_int {
     Common::new(queue, wait_count, waits, event)
-        .enqueue(|queue, request| queue.migrate(objects(filled_list("mem_objects", memories, count)?)?, flags, request))
+        .enqueue(|queue, request| queue.migrate(some_objects("mem_objects", memories, count)?, flags, request))
 }

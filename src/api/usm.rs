@@ -1,19 +1,10 @@
 //! `cl_intel_unified_shared_memory`.
 
 use super::enqueue::Common;
-use super::pointers::{properties, property};
 use super::prelude::*;
 use super::svm::{read_alignment, read_spans, set_pointer};
 use super::transfer::read_pattern;
 use crate::platform::{Flags, Shared, Sharing, Span, Transfer, Work};
-
-super::icd::extension_functions! {
-    self {
-        clHostMemAllocINTEL clDeviceMemAllocINTEL clSharedMemAllocINTEL clMemFreeINTEL clMemBlockingFreeINTEL
-        clGetMemAllocInfoINTEL clSetKernelArgMemPointerINTEL clEnqueueMemFillINTEL clEnqueueMemsetINTEL
-        clEnqueueMemcpyINTEL clEnqueueMigrateMemINTEL clEnqueueMemAdviseINTEL
-    }
-}
 
 /// The answer to one of the five queries of capabilities.
 pub fn capabilities(device: &Device, name: cl_device_info) -> cl_device_unified_shared_memory_capabilities_intel {
@@ -72,22 +63,22 @@ unsafe fn allocate(
     const PLACEMENTS: cl_mem_alloc_flags_intel =
         CL_MEM_ALLOC_INITIAL_PLACEMENT_DEVICE_INTEL | CL_MEM_ALLOC_INITIAL_PLACEMENT_HOST_INTEL;
     let context = Context::from_handle(context)?;
-    let device = objects::<Device>(device.as_slice())?.pop();
-    device.iter().try_for_each(|device| context.check_has(device))?;
-    let list = properties(list, &[CL_MEM_ALLOC_FLAGS_INTEL], CL_INVALID_PROPERTY)?;
-    let flags = property(&list, CL_MEM_ALLOC_FLAGS_INTEL).unwrap_or(0);
+    let device = device.map(|device| Device::from_handle(device)).transpose()?.map(|device| device.clone());
+    device.iter().try_for_each(|device| context.check_has("device", device))?;
+    let list = Properties::read("properties", list, &[CL_MEM_ALLOC_FLAGS_INTEL], CL_INVALID_PROPERTY)?;
+    let flags = list.get(CL_MEM_ALLOC_FLAGS_INTEL).unwrap_or(0);
     let allowed = CL_MEM_ALLOC_WRITE_COMBINED_INTEL | if kind == CL_MEM_TYPE_SHARED_INTEL { PLACEMENTS } else { 0 };
     ensure!(
         flags & !allowed == 0 && flags & PLACEMENTS != PLACEMENTS,
         CL_INVALID_PROPERTY,
-        "CL_MEM_ALLOC_FLAGS_INTEL {flags:#x} are not valid for this kind of memory"
+        "CL_MEM_ALLOC_FLAGS_INTEL {flags:#x} in `properties` do not suit this kind of memory"
     );
     let alignment = read_alignment(alignment, Buffer::ALIGNMENT as cl_uint)?;
     let allocated =
         Shared::allocate(&context, Sharing::Unified { kind, device, flags }, Flags::empty(), size, alignment);
     // The extension has no code of its own for a lack of memory.
     allocated.map(|address| address as _).map_err(|why| match why.code() {
-        CL_MEM_OBJECT_ALLOCATION_FAILURE => error!(CL_OUT_OF_RESOURCES, "{why}"),
+        CL_MEM_OBJECT_ALLOCATION_FAILURE => why.with_code(CL_OUT_OF_RESOURCES),
         _ => why,
     })
 }
@@ -103,7 +94,7 @@ pub unsafe extern "C" fn clMemBlockingFreeINTEL(context: cl_context, pointer: *m
 unsafe fn free(context: cl_context, pointer: *mut c_void, is_blocking: bool) -> Result<()> {
     let context = Context::from_handle(context)?;
     if !pointer.is_null() {
-        let shared = Shared::starting_at(&context, pointer as u64, true)?;
+        let shared = Shared::starting_at(&context, "ptr", pointer as u64, true)?;
         if is_blocking {
             // Any kernel may reach the memory through a pointer that it finds.
             context.wait_for_queues();
@@ -175,7 +166,10 @@ pub unsafe extern "C" fn clEnqueueMemsetINTEL(
     waits: *const cl_event,
     event: *mut cl_event,
 ) -> cl_int {
-    clEnqueueMemFillINTEL(queue, pointer, [value as u8].as_ptr().cast(), 1, size, wait_count, waits, event)
+    Common::new(queue, wait_count, waits, event).enqueue(|queue, request| {
+        let span = Span::new(queue, "dst_ptr", pointer as u64, size)?;
+        Transfer::fill_span(queue, CL_COMMAND_MEMFILL_INTEL, &span, &[value as u8])?.enqueue(queue, request)
+    })
 }
 
 pub unsafe extern "C" fn clEnqueueMemcpyINTEL(

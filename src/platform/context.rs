@@ -1,5 +1,6 @@
 //! Contexts.
 
+use std::fmt::Display;
 use std::sync::{Arc, Weak};
 
 use opencl_sys::*;
@@ -11,20 +12,37 @@ use super::memory::Pointers;
 use super::object::Kind;
 use super::sync::Mutex;
 use super::worker::{self, Destructors};
-use super::{Device, Header, Object, Queue, Request, Result, Work};
+use super::{Device, Entry, Header, Object, Queue, Result};
 
-/// The application's callback for errors.
-pub type Listener = Arc<dyn Fn(&str) + Send + Sync>;
+/// Who hears of errors: the log, and the application's callback if it gave one.
+#[derive(Clone, Default)]
+pub struct Listener(Option<Arc<Callback>>);
+
+type Callback = dyn Fn(&str) + Send + Sync;
+
+impl Listener {
+    pub fn new(callback: impl Fn(&str) + Send + Sync + 'static) -> Listener {
+        Listener(Some(Arc::new(callback)))
+    }
+
+    /// The caller holds no lock, or is the ordering thread.
+    pub fn report(&self, sentence: String) {
+        crate::log!("{sentence}");
+        if let Some(callback) = self.0.clone() {
+            worker::call_user(move || callback(&sentence));
+        }
+    }
+}
 
 #[repr(C)]
 pub struct Context {
     header: Header,
     pub devices: Vec<Arc<Device>>,
     /// As the application gave them.
-    pub properties: Vec<cl_context_properties>,
+    pub properties: Vec<cl_properties>,
     pub(super) domains: Arc<Domains>,
     pub pointers: Pointers,
-    listener: Option<Listener>,
+    listener: Listener,
     queues: Mutex<Vec<Weak<Queue>>>,
     pub device_queues: DeviceQueues,
     pub destructors: Destructors,
@@ -40,11 +58,7 @@ unsafe impl Object for Context {
 }
 
 impl Context {
-    pub fn new(
-        devices: Vec<Arc<Device>>,
-        properties: Vec<cl_context_properties>,
-        listener: Option<Listener>,
-    ) -> Arc<Context> {
+    pub fn new(devices: Vec<Arc<Device>>, properties: Vec<cl_properties>, listener: Listener) -> Arc<Context> {
         let devices = distinct(devices);
         Arc::new(Context {
             header: Header::new::<Context>(),
@@ -60,19 +74,29 @@ impl Context {
     }
 
     /// Sub-devices of the context's devices count as its own.
-    pub fn check_has(&self, device: &Device) -> Result<()> {
-        ensure!(
-            device.position_in(self.devices.iter()).is_some(),
-            CL_INVALID_DEVICE,
-            "the device is not in the context"
-        );
+    pub fn check_has(&self, argument: impl Display, device: &Device) -> Result<()> {
+        let is_ours = device.position_in(self.devices.iter()).is_some();
+        ensure!(is_ours, CL_INVALID_DEVICE, "`{argument}` is not one of the context's devices");
         Ok(())
     }
 
-    pub fn check_owns<T: Object>(&self, object: &T, what: &str) -> Result<()> {
+    pub fn check_has_all(&self, argument: &'static str, devices: &[Arc<Device>]) -> Result<()> {
+        devices.iter().enumerate().try_for_each(|(index, device)| self.check_has(Entry(argument, index), device))
+    }
+
+    pub fn check_owns<T: Object>(&self, argument: impl Display, object: &T) -> Result<()> {
         let is_ours = object.context().is_some_and(|owner| std::ptr::eq(owner, self));
-        ensure!(is_ours, CL_INVALID_CONTEXT, "{what} belongs to another context");
+        ensure!(is_ours, CL_INVALID_CONTEXT, "`{argument}` belongs to another context");
         Ok(())
+    }
+
+    pub fn check_owns_all<T: Object>(&self, argument: &'static str, objects: &[Arc<T>]) -> Result<()> {
+        objects.iter().enumerate().try_for_each(|(index, object)| self.check_owns(Entry(argument, index), &**object))
+    }
+
+    /// A memory object needs to fit only one of the devices.
+    pub(super) fn max_allocation_bytes(&self) -> u64 {
+        self.devices.iter().map(|device| device.info().max_allocation_bytes).max().unwrap_or(0)
     }
 
     /// The domain of the devices, if they all have the same.
@@ -81,12 +105,9 @@ impl Context {
         self.devices.iter().all(|device| self.domains.of_device(device) == first).then_some(first)
     }
 
-    /// Tells the log and the application's callback what went wrong. The caller holds no lock.
+    /// As [`Listener::report`].
     pub fn report(&self, sentence: String) {
-        crate::log!("{sentence}");
-        if let Some(listener) = self.listener.clone() {
-            worker::call_user(move || listener(&sentence));
-        }
+        self.listener.report(sentence);
     }
 
     pub(super) fn add_queue(&self, queue: &Arc<Queue>) {
@@ -104,10 +125,9 @@ impl Context {
 
     /// Waits for every command that is enqueued so far. Their failures are left for their own queues to report.
     pub fn wait_for_queues(&self) {
-        let request = Request { waits: &[], blocking: false, wants_event: true };
         for queue in self.live_queues() {
             // A device that refuses a marker is lost, and runs nothing any more.
-            if let Ok(Some(marker)) = queue.enqueue(&Work::nothing(CL_COMMAND_MARKER), &request) {
+            if let Ok(marker) = queue.mark(CL_COMMAND_MARKER, &[]) {
                 marker.wait();
             }
         }

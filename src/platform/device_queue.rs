@@ -63,17 +63,22 @@ impl DeviceQueue {
         property_list: Vec<cl_queue_properties>,
         bytes: Option<u64>,
     ) -> Result<Arc<DeviceQueue>> {
-        context.check_has(device)?;
+        context.check_has("device", device)?;
         let (bytes, limit) = (bytes.unwrap_or(Self::PREFERRED_BYTES.into()), Self::MAX_BYTES);
-        ensure!(bytes <= limit.into(), CL_INVALID_VALUE, "CL_QUEUE_SIZE is {bytes}, and may be at most {limit}");
+        ensure!(
+            bytes <= limit.into(),
+            CL_INVALID_VALUE,
+            "CL_QUEUE_SIZE in `properties` is {bytes}, and may be at most {limit}"
+        );
         let is_default = properties & CL_QUEUE_ON_DEVICE_DEFAULT != 0;
         let mut entries = context.device_queues.entries.lock();
         if is_default && let Some(existing) = default_among(&entries, device).and_then(|entry| entry.queue.upgrade()) {
             return Ok(existing);
         }
         let number = (0..=u8::MAX).find(|&number| entries.iter().all(|entry| entry.value.number() != number.into()));
-        let number = number
-            .ok_or_else(|| error!(CL_OUT_OF_RESOURCES, "the context already has {} device queues", abi::MAX_QUEUES))?;
+        let number = number.ok_or_else(|| {
+            error!(CL_OUT_OF_RESOURCES, "`context` has {} device queues, which is the limit", abi::MAX_QUEUES)
+        })?;
         let value = abi::Queue::new(number, properties & CL_QUEUE_PROFILING_ENABLE != 0, bytes as u32);
         let queue = Arc::new(DeviceQueue {
             header: Header::new::<DeviceQueue>(),
@@ -94,7 +99,7 @@ impl DeviceQueue {
         ensure!(
             std::ptr::eq(&*self.context, context) && self.device.is(device),
             CL_INVALID_COMMAND_QUEUE,
-            "the device queue belongs to another context or device"
+            "`command_queue` was not made for this `context` and `device`"
         );
         self.become_default(&mut context.device_queues.entries.lock());
         Ok(())

@@ -37,6 +37,22 @@ impl Error {
     pub fn code(&self) -> cl_int {
         self.0.0
     }
+
+    /// The same sentence, for a call that has another code for it.
+    pub fn with_code(mut self, code: cl_int) -> Error {
+        self.0.0 = code;
+        self
+    }
+}
+
+/// The name of one entry of an argument that is an array.
+#[derive(Clone, Copy)]
+pub struct Entry(pub &'static str, pub usize);
+
+impl fmt::Display for Entry {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}[{}]", self.0, self.1)
+    }
 }
 
 impl fmt::Display for Error {

@@ -152,7 +152,11 @@ impl Event {
     pub fn set_user_status(self: &Arc<Self>, status: cl_int) -> Result<()> {
         ensure!(self.queue().is_none(), CL_INVALID_EVENT, "`event` is not a user event");
         ensure!(status <= CL_COMPLETE, CL_INVALID_VALUE, "`execution_status` is {status}, not CL_COMPLETE or negative");
-        ensure!(self.advance(Stage::Finished(status)), CL_INVALID_OPERATION, "the event's status was already set");
+        ensure!(
+            self.advance(Stage::Finished(status)),
+            CL_INVALID_OPERATION,
+            "the status of `event` was set before, and can be set only once"
+        );
         Ok(())
     }
 
@@ -167,9 +171,16 @@ impl Event {
     /// When the command was queued, submitted, started, ended and completed.
     pub fn times(self: &Arc<Self>) -> Result<[u64; 5]> {
         let Some(profile) = &self.profile else {
-            return Err(error!(CL_PROFILING_INFO_NOT_AVAILABLE, "the event is not from a queue with profiling"));
+            return Err(error!(
+                CL_PROFILING_INFO_NOT_AVAILABLE,
+                "`event` is not from a queue with CL_QUEUE_PROFILING_ENABLE"
+            ));
         };
-        ensure!(self.status() == CL_COMPLETE, CL_PROFILING_INFO_NOT_AVAILABLE, "the event's command is not complete");
+        ensure!(
+            self.status() == CL_COMPLETE,
+            CL_PROFILING_INFO_NOT_AVAILABLE,
+            "`event` has no times until it is CL_COMPLETE"
+        );
         // A device's clock is converted with a small error, which must not put the stages out of order.
         let submitted = profile.submitted.load(Relaxed);
         let start = profile.device.start.load(Acquire).max(submitted);

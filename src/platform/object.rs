@@ -4,6 +4,7 @@
 //! that `Arc`, so objects that hold each other do not show in `CL_*_REFERENCE_COUNT`.
 
 use std::ffi::c_void;
+use std::fmt::Display;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU32};
 
 use opencl_sys::*;
 
-use super::{Context, Platform, Result};
+use super::{Context, Error, Platform, Result};
 use crate::process;
 
 /// Unlikely values, so that a stale or stray pointer seldom passes for an object.
@@ -35,21 +36,36 @@ pub enum Kind {
 }
 
 impl Kind {
-    fn noun_and_error(self) -> (&'static str, cl_int) {
+    /// What the specification calls such an object, the usual name of an argument that is one, and the code for a bad one.
+    fn terms(self) -> (&'static str, &'static str, cl_int) {
         match self {
-            Kind::Platform => ("platform", CL_INVALID_PLATFORM),
-            Kind::Device => ("device", CL_INVALID_DEVICE),
-            Kind::Context => ("context", CL_INVALID_CONTEXT),
-            Kind::Queue => ("command queue", CL_INVALID_COMMAND_QUEUE),
-            Kind::DeviceQueue => ("device queue", CL_INVALID_COMMAND_QUEUE),
-            Kind::Memory => ("memory object", CL_INVALID_MEM_OBJECT),
-            Kind::Program => ("program", CL_INVALID_PROGRAM),
-            Kind::Kernel => ("kernel", CL_INVALID_KERNEL),
-            Kind::Event => ("event", CL_INVALID_EVENT),
-            Kind::CommandBuffer => ("command buffer", CL_INVALID_COMMAND_BUFFER_KHR),
-            Kind::MutableDispatch => ("mutable command", CL_INVALID_MUTABLE_COMMAND_KHR),
-            Kind::Semaphore => ("semaphore", CL_INVALID_SEMAPHORE_KHR),
-            Kind::Sampler => ("sampler", CL_INVALID_SAMPLER),
+            Kind::Platform => ("platform", "platform", CL_INVALID_PLATFORM),
+            Kind::Device => ("device", "device", CL_INVALID_DEVICE),
+            Kind::Context => ("context", "context", CL_INVALID_CONTEXT),
+            Kind::Queue => ("host command queue", "command_queue", CL_INVALID_COMMAND_QUEUE),
+            Kind::DeviceQueue => ("device queue", "command_queue", CL_INVALID_COMMAND_QUEUE),
+            Kind::Memory => ("memory object", "memobj", CL_INVALID_MEM_OBJECT),
+            Kind::Program => ("program", "program", CL_INVALID_PROGRAM),
+            Kind::Kernel => ("kernel", "kernel", CL_INVALID_KERNEL),
+            Kind::Event => ("event", "event", CL_INVALID_EVENT),
+            Kind::CommandBuffer => ("command buffer", "command_buffer", CL_INVALID_COMMAND_BUFFER_KHR),
+            Kind::MutableDispatch => ("mutable command", "command", CL_INVALID_MUTABLE_COMMAND_KHR),
+            Kind::Semaphore => ("semaphore", "sema_object", CL_INVALID_SEMAPHORE_KHR),
+            Kind::Sampler => ("sampler", "sampler", CL_INVALID_SAMPLER),
+        }
+    }
+
+    /// Why `handle` is no usable object of this kind.
+    ///
+    /// # Safety
+    /// As for [`Header::of_kind`].
+    #[cold]
+    unsafe fn refuse(self, argument: &dyn Display, handle: *mut c_void) -> Error {
+        let (noun, _, code) = self.terms();
+        // SAFETY: passed on to the caller.
+        match unsafe { Header::of_kind(handle, self) } {
+            Some(_) => error!(code, "`{argument}` was inherited through fork; a child must make its own context"),
+            None => error!(code, "`{argument}` is {handle:p}, which is not a valid {noun}"),
         }
     }
 }
@@ -164,18 +180,20 @@ pub unsafe trait Object: Sized + Send + Sync {
         Some(Borrowed(ManuallyDrop::new(unsafe { Arc::from_raw(handle.cast()) })))
     }
 
+    /// For an argument that has its kind's usual name.
+    ///
     /// # Safety
     /// As for [`Object::try_from_handle`].
     unsafe fn from_handle(handle: *mut c_void) -> Result<Borrowed<Self>> {
         // SAFETY: passed on to the caller.
-        unsafe { Self::try_from_handle(handle) }.ok_or_else(|| {
-            let (noun, code) = Self::KIND.noun_and_error();
-            // SAFETY: as above.
-            match unsafe { Header::of_kind(handle, Self::KIND) } {
-                Some(_) => error!(code, "the {noun} was inherited through fork; a child must make its own context"),
-                None => error!(code, "{handle:p} is not a valid {noun}"),
-            }
-        })
+        unsafe { Self::from_argument(Self::KIND.terms().1, handle) }
+    }
+
+    /// # Safety
+    /// As for [`Object::try_from_handle`].
+    unsafe fn from_argument(name: impl Display, handle: *mut c_void) -> Result<Borrowed<Self>> {
+        // SAFETY: passed on to the caller.
+        unsafe { Self::try_from_handle(handle).ok_or_else(|| Self::KIND.refuse(&name, handle)) }
     }
 
     fn retain(self: &Arc<Self>) {
@@ -196,8 +214,8 @@ pub unsafe trait Object: Sized + Send + Sync {
         // SAFETY: as above.
         let object = unsafe { Self::from_handle(handle) }?;
         let Ok(before) = object.header().references.fetch_update(AcqRel, Relaxed, |count| count.checked_sub(1)) else {
-            let (noun, code) = Self::KIND.noun_and_error();
-            return Err(error!(code, "the {noun} was released more often than it was retained"));
+            let (_, argument, code) = Self::KIND.terms();
+            return Err(error!(code, "`{argument}` was released more often than it was retained"));
         };
         if before == 1 {
             ManuallyDrop::into_inner(object.0).abandoned();

@@ -32,7 +32,7 @@ impl Platform {
         ensure!(
             handle.is_null() || handle == PLATFORM.handle(),
             CL_INVALID_PLATFORM,
-            "{handle:p} is not a valid platform"
+            "`platform` is {handle:p}, which is not a valid platform"
         );
         Ok(&PLATFORM)
     }
@@ -74,7 +74,7 @@ impl Platform {
         ensure!(
             is_all || (mask != 0 && mask & !KNOWN == 0),
             CL_INVALID_DEVICE_TYPE,
-            "`device_type` {mask:#x} is not valid"
+            "`device_type` {mask:#x} is no combination of CL_DEVICE_TYPE_* bits"
         );
         let is_chosen =
             |index, device: &Device| mask & device.cl_type() != 0 || (index == 0 && mask & CL_DEVICE_TYPE_DEFAULT != 0);

@@ -11,7 +11,7 @@ use opencl_sys::*;
 use super::event::Dependency;
 use super::object::Kind;
 use super::sync::Mutex;
-use super::{Context, Device, Event, Header, Object, Queue, Request, Result, Work};
+use super::{Context, Device, Enqueued, Entry, Event, Header, Object, Queue, Request, Result};
 
 #[repr(C)]
 pub struct Semaphore {
@@ -104,21 +104,17 @@ impl Drop for Semaphore {
 }
 
 impl Queue {
-    pub fn signal(
-        self: &Arc<Self>,
-        semaphores: &[Arc<Semaphore>],
-        request: &Request<'_>,
-    ) -> Result<Option<Arc<Event>>> {
+    pub fn signal_semaphores(self: &Arc<Self>, semaphores: &[Arc<Semaphore>], request: &Request<'_>) -> Enqueued {
         self.check_semaphores(semaphores, request)?;
-        let signal = self.enqueue_observed(CL_COMMAND_SEMAPHORE_SIGNAL_KHR, request.waits)?;
+        let signal = self.mark(CL_COMMAND_SEMAPHORE_SIGNAL_KHR, request.waits)?;
         semaphores.iter().for_each(|semaphore| semaphore.state.lock().offer(signal.clone()));
         Ok(request.wants_event.then_some(signal))
     }
 
-    pub fn wait(self: &Arc<Self>, semaphores: &[Arc<Semaphore>], request: &Request<'_>) -> Result<Option<Arc<Event>>> {
+    pub fn wait_for_semaphores(self: &Arc<Self>, semaphores: &[Arc<Semaphore>], request: &Request<'_>) -> Enqueued {
         self.check_semaphores(semaphores, request)?;
         let signals: Vec<_> = semaphores.iter().map(|semaphore| semaphore.claim()).collect();
-        let outcome = self.enqueue_observed(CL_COMMAND_SEMAPHORE_WAIT_KHR, &[request.waits, &signals].concat());
+        let outcome = self.mark(CL_COMMAND_SEMAPHORE_WAIT_KHR, &[request.waits, &signals].concat());
         for (semaphore, signal) in semaphores.iter().zip(signals) {
             match &outcome {
                 Ok(wait) => semaphore.note_wait(signal, wait.clone()),
@@ -129,21 +125,12 @@ impl Queue {
     }
 
     fn check_semaphores(&self, semaphores: &[Arc<Semaphore>], request: &Request<'_>) -> Result<()> {
-        for semaphore in semaphores {
-            self.context.check_owns(&**semaphore, "a semaphore")?;
+        for (index, semaphore) in semaphores.iter().enumerate() {
+            let name = Entry("sema_objects", index);
+            self.context.check_owns(name, &**semaphore)?;
             let is_ours = self.device.position_in([&semaphore.device].into_iter()).is_some();
-            ensure!(is_ours, CL_INVALID_COMMAND_QUEUE, "a semaphore belongs to another device than the queue's");
+            ensure!(is_ours, CL_INVALID_COMMAND_QUEUE, "`{name}` belongs to another device than `command_queue`");
         }
-        ensure!(
-            request.waits.iter().all(|event| event.status() >= CL_COMPLETE),
-            CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
-            "an event in `event_wait_list` failed"
-        );
-        Ok(())
-    }
-
-    fn enqueue_observed(self: &Arc<Self>, command: cl_command_type, waits: &[Arc<Event>]) -> Result<Arc<Event>> {
-        let event = self.enqueue(&Work::nothing(command), &Request { waits, blocking: false, wants_event: true })?;
-        Ok(event.expect("the request asks for one"))
+        request.check_none_failed()
     }
 }

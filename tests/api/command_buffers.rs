@@ -184,6 +184,21 @@ fn arguments_may_come_after_finalizing() {
 }
 
 #[test]
+fn a_launch_that_is_incomplete_or_empty_keeps_its_buffers() {
+    let session = Session::new();
+    let (data, kernel) = (session.buffer(&[2u32]), session.build(FOLD, "").kernel("fold"));
+    let part = data.try_part(0..1, 0).unwrap();
+    kernel.set_all(&[&part]);
+    let mut command = NULL;
+    let buffer = CommandBuffer::of(&session.queue, |buffer| command = buffer.launch(&kernel, 0));
+    drop(part);
+    buffer.try_update(&[Change { command, arguments: &[(1, &4u32)], ..Change::default() }]).unwrap();
+    buffer.try_update(&[Change { command, global: &[1], ..Change::default() }]).unwrap();
+    buffer.enqueue(&session.queue);
+    assert_eq!(session.read(&data), [fold(2, 4)]);
+}
+
+#[test]
 fn a_refused_command_is_not_recorded() {
     let (session, foreign) = (Session::new(), Session::new());
     let (data, short) = (session.buffer(&[1u32; 4]), session.buffer(&[1u32; 2]));

@@ -1,5 +1,5 @@
-use std::ffi::{CStr, c_char, c_void};
-use std::ptr::{null, null_mut};
+use std::ffi::c_void;
+use std::ptr::null_mut;
 
 use crate::support::cl::*;
 use crate::support::*;
@@ -67,21 +67,6 @@ fn a_context_ends_with_the_last_object_that_needs_it() {
     assert!(inbox.is_empty());
     drop(event);
     inbox.next();
-}
-
-#[test]
-fn the_contexts_callback_hears_which_rule_was_broken() {
-    extern "C" fn hear(sentence: *const c_char, _: *const c_void, _: usize, inbox: *mut c_void) {
-        Inbox::send(inbox, unsafe { CStr::from_ptr(sentence) }.to_str().unwrap().to_owned());
-    }
-    let (device, inbox) = (Device::under_test(), Inbox::<String>::new());
-    let raw = create(|code| unsafe { clCreateContext(null(), 1, &device.raw(), Some(hear), inbox.user_data(), code) });
-    let context = unsafe { Context::from_raw(raw.unwrap()) };
-    let kernel = context.build(crate::FOLD, "").kernel("fold");
-    assert_eq!(kernel.try_set(1, &1u8), Err(CL_INVALID_ARG_SIZE));
-    assert_eq!(inbox.next(), "clSetKernelArg: `arg_size` is 1, but `uint k` takes 4 (error -51)");
-    assert!(context.queue(&device, 0).try_launch(&kernel, None, &[1], None, &[]).is_err());
-    assert_eq!(inbox.next(), "clEnqueueNDRangeKernel: argument 0 (`a`) of `fold` is not set (error -52)");
 }
 
 #[test]

@@ -178,3 +178,22 @@ fn a_native_kernel_gets_its_own_arguments_with_buffers_as_pointers() {
     gate.try_set_status(CL_COMPLETE).unwrap();
     assert_eq!(session.read(&buffer), [42]);
 }
+
+#[test]
+fn a_native_kernels_buffers_may_be_null_but_not_images() {
+    extern "C" fn note(arguments: *mut c_void) {
+        let [buffer, seen] = unsafe { arguments.cast::<[*mut c_void; 2]>().read() };
+        unsafe { seen.cast::<*mut c_void>().write(buffer) };
+    }
+    let session = Session::on(Device::cpu());
+    let image = session.context.blank_image([CL_R, CL_FLOAT], Shape::of([4, 0, 0, 0]));
+    let mut seen = image.raw();
+    let mut arguments = [image.raw(), (&raw mut seen).cast()];
+    let (queue, block) = (session.queue.raw(), arguments.as_mut_ptr().cast::<c_void>());
+    let enqueue = |memory: cl_mem| unsafe {
+        clEnqueueNativeKernel(queue, Some(note), block, 16, 1, &memory, &block.cast_const(), 0, null(), null_mut())
+    };
+    assert_eq!([image.raw(), NULL].map(enqueue), [CL_INVALID_MEM_OBJECT, CL_SUCCESS]);
+    session.queue.finish();
+    assert_eq!(seen, NULL);
+}

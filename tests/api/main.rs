@@ -8,6 +8,7 @@ mod support;
 mod buffers;
 mod command_buffers;
 mod devices;
+mod errors;
 mod events;
 mod handles;
 mod host;

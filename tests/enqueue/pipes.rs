@@ -193,7 +193,11 @@ fn packets_cross_between_the_cpu_and_a_simulated_gpu() {
         let (cpu, gpu) = (on(cpu), on(gpu));
         let (program, pipe) = (context.build(SINGLES, OPTIONS), try_pipe(&cpu, 0, 4, 50).unwrap());
         for (writer, reader) in [(&gpu, &cpu), (&cpu, &gpu)] {
+            // Giving up the content must not give up the header, which kernels trust.
+            let (queue, flags) = (writer.queue.raw(), CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED);
+            check(unsafe { clEnqueueMigrateMemObjects(queue, 1, &pipe.raw(), flags, 0, null(), null_mut()) }).unwrap();
             let written = results(writer, &program.kernel("put"), &[&pipe, &5i32], 40, 40);
+            assert_eq!(written, Vec::from_iter(5..45));
             assert_eq!(successes(results(reader, &program.kernel("get"), &[&pipe], 64, 64)), written);
         }
     });

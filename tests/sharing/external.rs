@@ -175,6 +175,21 @@ fn an_image_is_imported_with_its_pitch() {
             create(|code| unsafe { clCreateImageWithProperties(context.raw(), &list, 0, &format, &shape, NULL, code) });
         made.map(|handle| Image { memory: unsafe { Buffer::from_raw(handle, 0) }, shape })
     };
+    // What an image needs can be asked with the properties that it will have.
+    let (shape, mut bytes) = (Shape { pitches: [16, 0], ..Shape::of([3, 2, 0, 0]) }, 0usize);
+    let (context_handle, format, size) = (context.raw(), &[CL_R, CL_UNSIGNED_INT32], 0x12b2u32);
+    let asked = call!(clGetImageRequirementsInfoEXT(
+        context_handle,
+        &list,
+        0u64,
+        format,
+        &shape,
+        size,
+        8usize,
+        &mut bytes,
+        NULL
+    ));
+    assert_eq!((asked, bytes), (CL_SUCCESS, 32));
     assert_eq!(import(300).err(), Some(CL_INVALID_IMAGE_SIZE));
     let image = import(2).unwrap();
     assert_eq!(holding(&queue, image.raw(), || queue.read_image::<u32>(&image)), [1, 2, 3, 5, 6, 7]);

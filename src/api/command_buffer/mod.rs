@@ -1,27 +1,11 @@
 //! `cl_khr_command_buffer` and `cl_khr_command_buffer_mutable_dispatch`: the objects themselves.
 
 pub mod mutable;
-mod record;
+pub mod record;
 
 use super::enqueue::Common;
-use super::pointers::{properties, property};
 use super::prelude::*;
 use crate::platform::CommandBuffer;
-
-super::icd::extension_functions! {
-    self {
-        clCreateCommandBufferKHR clRetainCommandBufferKHR clReleaseCommandBufferKHR clFinalizeCommandBufferKHR
-        clEnqueueCommandBufferKHR clGetCommandBufferInfoKHR
-    }
-    record {
-        clCommandBarrierWithWaitListKHR clCommandCopyBufferKHR clCommandCopyBufferRectKHR clCommandFillBufferKHR
-        clCommandNDRangeKernelKHR clCommandSVMMemcpyKHR clCommandSVMMemFillKHR clCommandCopyImageKHR
-        clCommandCopyImageToBufferKHR clCommandCopyBufferToImageKHR clCommandFillImageKHR
-    }
-    mutable {
-        clUpdateMutableCommandsKHR clGetMutableCommandInfoKHR
-    }
-}
 
 /// `CL_COMMAND_BUFFER_MUTABLE_DISPATCH_ASSERTS_KHR`, for which `opencl-sys` has a wrong value.
 const BUFFER_ASSERTS: cl_command_buffer_properties_khr = 0x12b7;
@@ -39,24 +23,18 @@ pub unsafe extern "C" fn clCreateCommandBufferKHR(
     let first = if count > 0 && !queues.is_null() { *queues } else { std::ptr::null_mut() };
     created(first, errcode_ret, || {
         let queue = only_queue(count, queues)?;
-        let list = properties(list, &[CL_COMMAND_BUFFER_FLAGS_KHR, BUFFER_ASSERTS], CL_INVALID_VALUE)?;
+        let list =
+            Properties::read("properties", list, &[CL_COMMAND_BUFFER_FLAGS_KHR, BUFFER_ASSERTS], CL_INVALID_VALUE)?;
         let known = CL_COMMAND_BUFFER_SIMULTANEOUS_USE_KHR | CL_COMMAND_BUFFER_MUTABLE_KHR;
-        let flags = bits(&list, CL_COMMAND_BUFFER_FLAGS_KHR, known)?.unwrap_or(0);
-        bits(&list, BUFFER_ASSERTS, mutable::ASSERTS)?;
-        Ok(CommandBuffer::new(queue, flags & CL_COMMAND_BUFFER_MUTABLE_KHR != 0, list).into_handle())
+        let flags = list.bits(CL_COMMAND_BUFFER_FLAGS_KHR, known)?.unwrap_or(0);
+        let asserts = list.bits(BUFFER_ASSERTS, mutable::ASSERTS)?.unwrap_or(0);
+        Ok(CommandBuffer::new(queue, flags & CL_COMMAND_BUFFER_MUTABLE_KHR != 0, asserts, list.words).into_handle())
     })
 }
 
 unsafe fn only_queue(count: cl_uint, queues: *const cl_command_queue) -> Result<Arc<Queue>> {
     ensure!(count == 1 && !queues.is_null(), CL_INVALID_VALUE, "`queues` must list exactly one queue");
-    Ok(Queue::from_handle(*queues)?.clone())
-}
-
-/// The value of a property that is a bit field.
-fn bits(list: &[cl_properties], name: cl_properties, known: cl_bitfield) -> Result<Option<cl_bitfield>> {
-    let value = property(list, name);
-    ensure!(value.unwrap_or(0) & !known == 0, CL_INVALID_VALUE, "the property {name:#x} has bits that are not valid");
-    Ok(value)
+    Ok(Queue::from_argument("queues[0]", *queues)?.clone())
 }
 
 pub unsafe extern "C" fn clRetainCommandBufferKHR(buffer: cl_command_buffer_khr) -> cl_int {

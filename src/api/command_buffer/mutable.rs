@@ -22,11 +22,11 @@ pub unsafe extern "C" fn clUpdateMutableCommandsKHR(
 ) -> cl_int {
     status(buffer, || {
         CommandBuffer::from_handle(buffer)?.update(|drafts| {
-            for (&kind, config) in list("config_types", types, count)?.iter().zip(list("configs", configs, count)?) {
+            let (types, configs) = (list("config_types", types, count)?, list("configs", configs, count)?);
+            for (index, (&kind, config)) in types.iter().zip(configs).enumerate() {
                 let is_known = kind == CL_STRUCTURE_TYPE_MUTABLE_DISPATCH_CONFIG_KHR;
-                ensure!(is_known, CL_INVALID_VALUE, "`config_types` has the unknown type {kind}");
-                let config =
-                    config.as_ref().ok_or_else(|| error!(CL_INVALID_VALUE, "an entry of `configs` is NULL"))?;
+                ensure!(is_known, CL_INVALID_VALUE, "`config_types[{index}]` is the unknown type {kind}");
+                let config = config.as_ref().ok_or_else(|| error!(CL_INVALID_VALUE, "`configs[{index}]` is NULL"))?;
                 let dispatch = MutableDispatch::from_handle(config.command)?;
                 edit(drafts.of(&dispatch)?, dispatch.fields, config)?;
             }
@@ -36,7 +36,7 @@ pub unsafe extern "C" fn clUpdateMutableCommandsKHR(
 }
 
 unsafe fn edit(
-    Draft { kernel, range }: &mut Draft,
+    Draft { kernel, range, .. }: &mut Draft,
     fields: cl_mutable_dispatch_fields_khr,
     config: &cl_mutable_dispatch_config_khr,
 ) -> Result<()> {
@@ -53,10 +53,18 @@ unsafe fn edit(
         (offset.is_some(), CL_MUTABLE_DISPATCH_GLOBAL_OFFSET_KHR, "`global_work_offset`"),
         (size.is_some(), CL_MUTABLE_DISPATCH_GLOBAL_SIZE_KHR, "`global_work_size`"),
         (group_size.is_some(), CL_MUTABLE_DISPATCH_LOCAL_SIZE_KHR, "`local_work_size`"),
-        (config.num_args > 0 || config.num_svm_args > 0, CL_MUTABLE_DISPATCH_ARGUMENTS_KHR, "an argument"),
-        (config.num_exec_infos > 0, CL_MUTABLE_DISPATCH_EXEC_INFO_KHR, "execution info"),
+        (
+            config.num_args > 0 || config.num_svm_args > 0,
+            CL_MUTABLE_DISPATCH_ARGUMENTS_KHR,
+            "`arg_list` or `arg_svm_list`",
+        ),
+        (config.num_exec_infos > 0, CL_MUTABLE_DISPATCH_EXEC_INFO_KHR, "`exec_info_list`"),
     ] {
-        ensure!(!is_given || fields & field != 0, CL_INVALID_OPERATION, "the launch was not recorded to update {name}");
+        ensure!(
+            !is_given || fields & field != 0,
+            CL_INVALID_OPERATION,
+            "{name} is not among the updatable fields of `command`"
+        );
     }
     range.offset = offset.unwrap_or(range.offset);
     range.size = size.unwrap_or(range.size);

@@ -1,9 +1,8 @@
 //! Recording. Each command is checked by the code that checks its `clEnqueue` twin.
 
 use super::mutable::{ASSERTS, FIELDS};
-use super::{BUFFER_ASSERTS, bits};
+
 use crate::api::launch::read_range;
-use crate::api::pointers::properties;
 use crate::api::prelude::*;
 use crate::api::{image_transfer, svm, transfer};
 use crate::platform::{CommandBuffer, Transfer};
@@ -16,9 +15,13 @@ unsafe fn open(
     waits: *const cl_sync_point_khr,
 ) -> Result<Arc<CommandBuffer>> {
     let buffer = CommandBuffer::from_handle(buffer)?;
-    ensure!(queue.is_null(), CL_INVALID_COMMAND_QUEUE, "`command_queue` must be NULL");
+    ensure!(
+        queue.is_null(),
+        CL_INVALID_COMMAND_QUEUE,
+        "`command_queue` must be NULL, since a command buffer has one queue"
+    );
     let waits = list("sync_point_wait_list", waits, wait_count);
-    buffer.check_accepts(waits.map_err(|why| error!(CL_INVALID_SYNC_POINT_WAIT_LIST_KHR, "{why}"))?)?;
+    buffer.check_accepts(waits.map_err(|error| error.with_code(CL_INVALID_SYNC_POINT_WAIT_LIST_KHR))?)?;
     Ok(buffer.clone())
 }
 
@@ -38,8 +41,8 @@ macro_rules! record {
         ) -> cl_int {
             status(buffer, || {
                 let buffer = open(buffer, queue, wait_count, waits)?;
-                properties(list, &[], CL_INVALID_VALUE)?;
-                ensure!(handle.is_null(), CL_INVALID_VALUE, "`mutable_handle` must be NULL");
+                Properties::read("properties", list, &[], CL_INVALID_VALUE)?;
+                ensure!(handle.is_null(), CL_INVALID_VALUE, "`mutable_handle` must be NULL, since only a launch can be updated");
                 store(point, $check(&buffer.queue, $($argument),*)?.with_work(|work| buffer.record(work))?);
                 Ok(())
             })
@@ -97,10 +100,9 @@ pub unsafe extern "C" fn clCommandNDRangeKernelKHR(
     status(buffer, || {
         let buffer = open(buffer, queue, wait_count, waits)?;
         let known = [CL_MUTABLE_DISPATCH_UPDATABLE_FIELDS_KHR, CL_MUTABLE_DISPATCH_ASSERTS_KHR];
-        let list = properties(list, &known, CL_INVALID_VALUE)?;
-        let fields = bits(&list, CL_MUTABLE_DISPATCH_UPDATABLE_FIELDS_KHR, FIELDS)?.unwrap_or(FIELDS);
-        let asserts = bits(&list, CL_MUTABLE_DISPATCH_ASSERTS_KHR, ASSERTS)?.unwrap_or(0)
-            | bits(&buffer.properties, BUFFER_ASSERTS, ASSERTS)?.unwrap_or(0);
+        let list = Properties::read("properties", list, &known, CL_INVALID_VALUE)?;
+        let fields = list.bits(CL_MUTABLE_DISPATCH_UPDATABLE_FIELDS_KHR, FIELDS)?.unwrap_or(FIELDS);
+        let asserts = list.bits(CL_MUTABLE_DISPATCH_ASSERTS_KHR, ASSERTS)?.unwrap_or(0) | buffer.asserts;
         ensure!(
             asserts == 0 || !group_size.is_null(),
             CL_INVALID_VALUE,
@@ -113,7 +115,7 @@ pub unsafe extern "C" fn clCommandNDRangeKernelKHR(
                 kernel.with_work(CL_COMMAND_NDRANGE_KERNEL, &buffer.queue, range, |work| buffer.record(work))?,
             );
         } else {
-            let (recorded, dispatch) = buffer.record_mutable(&kernel, range, fields, list)?;
+            let (recorded, dispatch) = buffer.record_mutable(&kernel, range, fields, list.words)?;
             store(point, recorded);
             store(handle, dispatch.handle());
         }

@@ -15,7 +15,7 @@ pub use mutable::{Draft, MutableDispatch};
 use self::parts::{Parts, Recorded};
 use super::object::Kind;
 use super::sync::Mutex;
-use super::{Context, Event, Header, Object, Queue, Request, Result, Work};
+use super::{Context, Enqueued, Header, Object, Queue, Request, Result, Work};
 
 #[repr(C)]
 pub struct CommandBuffer {
@@ -23,6 +23,8 @@ pub struct CommandBuffer {
     /// As the application gave them.
     pub properties: Vec<cl_command_buffer_properties_khr>,
     is_mutable: bool,
+    /// What the application asserts of all its launches.
+    pub asserts: cl_mutable_dispatch_asserts_khr,
     state: Mutex<State>,
     pub queue: Arc<Queue>,
 }
@@ -53,9 +55,14 @@ unsafe impl Object for CommandBuffer {
 }
 
 impl CommandBuffer {
-    pub fn new(queue: Arc<Queue>, is_mutable: bool, properties: Vec<cl_command_buffer_properties_khr>) -> Arc<Self> {
+    pub fn new(
+        queue: Arc<Queue>,
+        is_mutable: bool,
+        asserts: cl_mutable_dispatch_asserts_khr,
+        properties: Vec<cl_command_buffer_properties_khr>,
+    ) -> Arc<Self> {
         let (header, state) = (Header::new::<CommandBuffer>(), Mutex::default());
-        Arc::new(CommandBuffer { header, properties, is_mutable, state, queue })
+        Arc::new(CommandBuffer { header, properties, is_mutable, asserts, state, queue })
     }
 
     pub fn state(&self) -> cl_command_buffer_state_khr {
@@ -74,7 +81,10 @@ impl CommandBuffer {
         let state = self.state.lock();
         state.check_is_recording()?;
         match waits.iter().find(|&&point| !(1..=state.commands.len()).contains(&(point as usize))) {
-            Some(point) => Err(error!(CL_INVALID_SYNC_POINT_WAIT_LIST_KHR, "{point} is not one of its sync points")),
+            Some(point) => Err(error!(
+                CL_INVALID_SYNC_POINT_WAIT_LIST_KHR,
+                "{point} in `sync_point_wait_list` is no sync point of `command_buffer`"
+            )),
             None => Ok(()),
         }
     }
@@ -82,6 +92,7 @@ impl CommandBuffer {
     /// `work` was checked for this buffer's queue.
     pub fn record(&self, work: &Work<'_>) -> Result<cl_sync_point_khr> {
         let recorded = Recorded::new(&self.queue, work)?;
+        // A clone, so that a refusal drops no memory object under the lock.
         self.state.lock().push(Some(recorded.clone()))
     }
 
@@ -92,9 +103,13 @@ impl CommandBuffer {
         Ok(())
     }
 
-    pub fn enqueue(&self, queue: &Arc<Queue>, request: &Request<'_>) -> Result<Option<Arc<Event>>> {
-        queue.context.check_owns(self, "the command buffer")?;
-        ensure!(queue.device.is(&self.queue.device), CL_INVALID_DEVICE, "it was recorded for another device");
+    pub fn enqueue(&self, queue: &Arc<Queue>, request: &Request<'_>) -> Enqueued {
+        queue.context.check_owns("command_buffer", self)?;
+        ensure!(
+            queue.device.is(&self.queue.device),
+            CL_INVALID_DEVICE,
+            "`queues[0]` has another device than `command_buffer` was recorded for"
+        );
         let parts = self.state.lock().parts()?;
         let event = parts.enqueue(queue, request)?;
         if queue.reference_count() == 0 {
@@ -106,12 +121,12 @@ impl CommandBuffer {
 
 impl State {
     fn check_is_recording(&self) -> Result<()> {
-        ensure!(!self.is_finalized, CL_INVALID_OPERATION, "the command buffer is finalized");
+        ensure!(!self.is_finalized, CL_INVALID_OPERATION, "`command_buffer` is finalized already");
         Ok(())
     }
 
     fn check_is_finalized(&self) -> Result<()> {
-        ensure!(self.is_finalized, CL_INVALID_OPERATION, "the command buffer is not finalized");
+        ensure!(self.is_finalized, CL_INVALID_OPERATION, "`command_buffer` is not finalized yet");
         Ok(())
     }
 
@@ -119,7 +134,7 @@ impl State {
     fn push(&mut self, command: Option<Arc<Recorded>>) -> Result<cl_sync_point_khr> {
         self.check_is_recording()?;
         let point = cl_sync_point_khr::try_from(self.commands.len() + 1)
-            .map_err(|_| error!(CL_OUT_OF_RESOURCES, "the command buffer has no more sync points"))?;
+            .map_err(|_| error!(CL_OUT_OF_RESOURCES, "`command_buffer` has no sync point left"))?;
         self.commands.push(command);
         Ok(point)
     }
@@ -130,8 +145,8 @@ impl State {
             return Ok(parts.clone());
         }
         let commands: Option<Vec<_>> = self.commands.iter().cloned().collect();
-        let commands =
-            commands.ok_or_else(|| error!(CL_INVALID_OPERATION, "a recorded kernel still lacks arguments"))?;
+        let commands = commands
+            .ok_or_else(|| error!(CL_INVALID_OPERATION, "a launch in `command_buffer` still lacks arguments"))?;
         Ok(self.parts.insert(Parts::new(&commands)).clone())
     }
 }

@@ -11,7 +11,7 @@ use opencl_sys::*;
 use super::{CommandBuffer, Recorded};
 use crate::platform::object::Kind;
 use crate::platform::sync::Mutex;
-use crate::platform::{Context, Header, Kernel, NdRange, Object, Queue, Result};
+use crate::platform::{Buffer, Context, Header, Kernel, NdRange, Object, Queue, Result};
 
 /// Lives as long as its command buffer.
 #[repr(C)]
@@ -33,6 +33,8 @@ pub struct MutableDispatch {
 pub struct Draft {
     pub kernel: Arc<Kernel>,
     pub range: NdRange,
+    /// The kernel does not keep its arguments, and a launch that is incomplete or empty has no work that would.
+    buffers: Vec<Arc<Buffer>>,
 }
 
 /// The launches that an update has touched so far, by position.
@@ -52,7 +54,9 @@ unsafe impl Object for MutableDispatch {
 
 impl MutableDispatch {
     pub fn buffer(&self) -> Result<Arc<CommandBuffer>> {
-        self.buffer.upgrade().ok_or_else(|| error!(CL_INVALID_MUTABLE_COMMAND_KHR, "its command buffer is released"))
+        self.buffer
+            .upgrade()
+            .ok_or_else(|| error!(CL_INVALID_MUTABLE_COMMAND_KHR, "the command buffer of `command` is released"))
     }
 
     pub fn range(&self) -> NdRange {
@@ -61,8 +65,13 @@ impl MutableDispatch {
 }
 
 impl Draft {
-    /// `None` if some arguments are yet to be set, and `may_lack_arguments`.
-    fn prepare(&self, queue: &Arc<Queue>, may_lack_arguments: bool) -> Result<Option<Arc<Recorded>>> {
+    fn new(kernel: &Kernel, range: NdRange) -> Draft {
+        Draft { kernel: kernel.duplicate(), range, buffers: Vec::new() }
+    }
+
+    /// Called once. `None` if some arguments are yet to be set, and `may_lack_arguments`.
+    fn prepare(&mut self, queue: &Arc<Queue>, may_lack_arguments: bool) -> Result<Option<Arc<Recorded>>> {
+        self.buffers = self.kernel.buffers();
         if may_lack_arguments && self.kernel.lacks_arguments() {
             return self.kernel.check_range(queue, self.range).map(|()| None);
         }
@@ -79,7 +88,7 @@ impl Drafts<'_> {
         );
         let (_, draft) = self.touched.entry(dispatch.position).or_insert_with(|| {
             let current = dispatch.current.lock();
-            (dispatch.clone(), Draft { kernel: current.kernel.duplicate(), range: current.range })
+            (dispatch.clone(), Draft::new(&current.kernel, current.range))
         });
         Ok(draft)
     }
@@ -93,7 +102,7 @@ impl CommandBuffer {
         fields: cl_mutable_dispatch_fields_khr,
         properties: Vec<cl_command_properties_khr>,
     ) -> Result<(cl_sync_point_khr, Arc<MutableDispatch>)> {
-        let draft = Draft { kernel: kernel.duplicate(), range };
+        let mut draft = Draft::new(kernel, range);
         let recorded =
             draft.prepare(&self.queue, self.is_mutable && fields & CL_MUTABLE_DISPATCH_ARGUMENTS_KHR != 0)?;
         let mut state = self.state.lock();
@@ -117,12 +126,16 @@ impl CommandBuffer {
         let (mut drafts, mut commands, _outdated_parts);
         let mut state = self.state.lock();
         state.check_is_finalized()?;
-        ensure!(self.is_mutable, CL_INVALID_OPERATION, "the command buffer lacks CL_COMMAND_BUFFER_MUTABLE_KHR");
+        ensure!(
+            self.is_mutable,
+            CL_INVALID_OPERATION,
+            "`command_buffer` was made without CL_COMMAND_BUFFER_MUTABLE_KHR"
+        );
         drafts = Drafts { buffer: self, touched: BTreeMap::new() };
         edit(&mut drafts)?;
 
         commands = Vec::new();
-        for (dispatch, draft) in drafts.touched.values() {
+        for (dispatch, draft) in drafts.touched.values_mut() {
             commands.push(draft.prepare(&self.queue, true)?);
             ensure!(
                 draft.range.is_uniform().zip(dispatch.range().is_uniform()).is_none_or(|(new, old)| new == old),

@@ -9,8 +9,9 @@ use std::sync::Arc;
 use opencl_sys::CL_COMMAND_COMMAND_BUFFER_KHR;
 
 use crate::device::{Prepared, Replay};
+use crate::platform::kernel::Family;
 use crate::platform::queue::{Action, Script};
-use crate::platform::{Event, Queue, Request, Result, Work};
+use crate::platform::{Enqueued, Queue, Request, Result, Work};
 
 pub struct Recorded {
     /// Keeps alive what the prepared command names.
@@ -21,8 +22,8 @@ pub struct Recorded {
 }
 
 impl Recorded {
-    pub fn new(queue: &Arc<Queue>, work: &Work<'_>) -> Result<Arc<Recorded>> {
-        let needs_host = work.prints() || queue.script_for(work).is_some();
+    pub fn new(queue: &Queue, work: &Work<'_>) -> Result<Arc<Recorded>> {
+        let needs_host = work.prints() || work.enqueues();
         let command = work.to_command().filter(|_| !needs_host);
         let plan = command.map(|command| queue.device.backend.prepare(&command)).transpose()?;
         let prepared = plan.map(|plan| Prepared { plan, kernel: work.kernel_name().map(Arc::from) });
@@ -46,7 +47,7 @@ impl Parts {
         Parts(commands.chunk_by(|a, b| !a.needs_host && !b.needs_host).map(part).collect())
     }
 
-    pub fn enqueue(self, queue: &Arc<Queue>, request: &Request<'_>) -> Result<Option<Arc<Event>>> {
+    pub fn enqueue(self, queue: &Arc<Queue>, request: &Request<'_>) -> Enqueued {
         if let [replay @ Work { action: Action::Replay { .. }, .. }] = &*self.0 {
             return queue.enqueue(replay, request);
         }
@@ -70,8 +71,8 @@ struct InTurn {
     queue: Arc<Queue>,
     parts: Parts,
     next: usize,
-    /// The script of the part before `next`.
-    nested: Option<Box<dyn Script>>,
+    /// The family of the part before `next`.
+    nested: Option<Family>,
 }
 
 impl Script for InTurn {
@@ -83,8 +84,8 @@ impl Script for InTurn {
         self.nested = None;
         while let Some(part) = self.parts.0.get(self.next).filter(|_| self.nested.is_none()) {
             self.next += 1;
-            match self.queue.script_for(part).transpose()? {
-                Some(script) => round.extend(self.nested.insert(script).next_round()?),
+            match Family::of(&self.queue, part) {
+                Some(family) => round.extend(self.nested.insert(family).next_round()?),
                 None => round.push(part.to_owned()),
             }
         }

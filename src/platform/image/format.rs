@@ -2,12 +2,14 @@
 
 #![allow(non_upper_case_globals, reason = "channel orders have the specification's names")]
 
+use std::fmt;
+
 use amdocl_abi::image::{Codec, Encoding};
 use opencl_sys::*;
 
 use crate::platform::Result;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Format {
     pub order: cl_channel_order,
     pub data_type: cl_channel_type,
@@ -15,6 +17,12 @@ pub struct Format {
 
 /// The first bit of a channel in its pixel, and its width.
 type Field = (u32, u32);
+
+impl fmt::Display for Format {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "order {:#x} with type {:#x}", self.order, self.data_type)
+    }
+}
 
 impl Format {
     pub fn parse(format: cl_image_format) -> Result<Format> {
@@ -25,11 +33,11 @@ impl Format {
             CL_SNORM_INT8..=CL_FLOAT => (CL_R..=CL_ABGR).contains(&format.order),
             _ => false,
         };
-        ensure!(is_valid, CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "`image_format` {format:x?} is not valid");
+        ensure!(is_valid, CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "`image_format` is {format}, which no image can have");
         ensure!(
             format.fields().is_some(),
             CL_IMAGE_FORMAT_NOT_SUPPORTED,
-            "`image_format` {format:x?} is not supported"
+            "`image_format` is {format}, which clGetSupportedImageFormats does not list"
         );
         Ok(format)
     }

@@ -51,11 +51,12 @@ impl Layout {
         );
         let [width, height, depth, layers] = dimensions;
         let pitch = |name: &str, given: usize, least: usize, unit: usize| {
-            let is_valid = given == 0 || (given >= least && given.is_multiple_of(unit) && given_levels <= 1);
+            ensure!(given == 0 || given_levels <= 1, bad_pitch, "`{name}` is {given}, and must be 0 with mipmaps");
+            let is_valid = given == 0 || (given >= least && given.is_multiple_of(unit));
             ensure!(is_valid, bad_pitch, "`{name}` is {given}, and must be 0 or a multiple of {unit} from {least} up");
             Ok(given.max(least))
         };
-        let too_large = || error!(CL_INVALID_IMAGE_SIZE, "with its padding, the image has over {MAX_PIXELS} pixels");
+        let too_large = || error!(CL_INVALID_IMAGE_SIZE, "`image_desc` has over {MAX_PIXELS} pixels, padding included");
         let (mut levels, mut pixels) = (Vec::new(), 0usize);
         for level in 0..given_levels.max(1) {
             let size = [width >> level, height >> level, (depth >> level).max(layers)].map(|size| size.max(1));
@@ -90,9 +91,9 @@ impl Layout {
     }
 
     /// The bytes of a region. The layers of a 1D array are its rows, as they are in the region.
-    pub fn locate(&self, level: usize, origin: [usize; 3], region: [usize; 3]) -> Result<Rect> {
+    pub fn locate(&self, argument: &'static str, level: usize, origin: [usize; 3], region: [usize; 3]) -> Result<Rect> {
         let count = self.levels.len();
-        ensure!(level < count, CL_INVALID_MIP_LEVEL, "the origin names level {level} of an image that has {count}");
+        ensure!(level < count, CL_INVALID_MIP_LEVEL, "`{argument}` names level {level} of an image that has {count}");
         let Level { mut size, mut pitch, first } = self.levels[level];
         if self.kind == CL_MEM_OBJECT_IMAGE1D_ARRAY {
             size.swap(1, 2);
@@ -105,26 +106,33 @@ impl Layout {
         ensure!(
             (0..3).all(fits),
             CL_INVALID_VALUE,
-            "`region` {region:?} at {origin:?} is empty or does not lie within the image's {size:?}"
+            "`region` {region:?} at `{argument}` {origin:?} is empty or does not lie within the image's {size:?}"
         );
         let pitch = pitch.map(|pixels| pixels as usize * self.pixel_bytes);
         let start = first as usize * self.pixel_bytes + (0..3).map(|axis| origin[axis] * pitch[axis]).sum::<usize>();
-        Rect::at(start, [region[0] * self.pixel_bytes, region[1], region[2]], pitch[1], pitch[2])
+        Rect::at(argument, start, [region[0] * self.pixel_bytes, region[1], region[2]], pitch[1], pitch[2])
     }
 
-    /// The application's side of a transfer of `region`, which [`Layout::locate`] gave.
-    pub fn outside(&self, region: &Rect, start: usize, row_pitch: usize, slice_pitch: usize) -> Result<Rect> {
+    /// The host's side of a transfer of `region`, which [`Layout::locate`] gave. The pitches' names start with `prefix`.
+    pub fn on_host(&self, region: &Rect, prefix: &str, row_pitch: usize, slice_pitch: usize) -> Result<Rect> {
         let at_least = |name: &str, given: usize, least: Option<usize>| match least {
             Some(least) if given == 0 || given >= least => Ok(given.max(least)),
-            _ => Err(error!(CL_INVALID_VALUE, "the {name} pitch {given} is too small for `region`, or it overflows")),
+            Some(least) => {
+                Err(error!(CL_INVALID_VALUE, "`{prefix}{name}_pitch` is {given}, but `region` needs {least}"))
+            }
+            None => Err(error!(CL_INVALID_VALUE, "`region` and the pitches overflow")),
         };
-        ensure!(self.has_slices() || slice_pitch == 0, CL_INVALID_VALUE, "a 1D or 2D image takes no slice pitch");
+        ensure!(
+            self.has_slices() || slice_pitch == 0,
+            CL_INVALID_VALUE,
+            "`{prefix}slice_pitch` must be 0 for a 1D or 2D image"
+        );
         let [bytes, rows, _] = region.extent;
         let mut pitches = [at_least("row", row_pitch, Some(bytes))?, slice_pitch];
         if self.kind == CL_MEM_OBJECT_IMAGE1D_ARRAY {
             pitches = [at_least("slice", slice_pitch, Some(pitches[0]))?, 0];
         }
-        Rect::at(start, region.extent, pitches[0], at_least("slice", pitches[1], pitches[0].checked_mul(rows))?)
+        Rect::at("ptr", 0, region.extent, pitches[0], at_least("slice", pitches[1], pitches[0].checked_mul(rows))?)
     }
 }
 

@@ -15,7 +15,7 @@ pub use sampler::{Sampler, Sampling};
 
 use self::layout::Layout;
 use super::domain::DomainId;
-use super::{Buffer, Context, Flags, Result, Role};
+use super::{Buffer, Context, Flags, Operand, Result, Role};
 use crate::device::Allocation;
 
 pub struct Image {
@@ -43,15 +43,15 @@ impl Image {
         if kind == CL_MEM_OBJECT_IMAGE1D_BUFFER {
             return refuse("a 1D image buffer needs a `mem_object`");
         } else if has_pitch && !has_host_pointer && !flags.takes_host_pointer() && !is_imported {
-            return refuse("the pitches must be 0 without `host_ptr`, `mem_object` or external memory");
+            return refuse("the pitches in `image_desc` must be 0 without `host_ptr`, `mem_object` or external memory");
         } else if given_levels > 1 && has_host_pointer {
             return refuse("a mipmapped image takes no `host_ptr`");
         }
-        let limit = context.devices.iter().map(|device| device.info().max_allocation_bytes).max().unwrap_or(0);
+        let limit = context.max_allocation_bytes();
         ensure!(
             bytes as u64 <= limit,
             CL_MEM_OBJECT_ALLOCATION_FAILURE,
-            "the image takes {bytes} bytes, and the largest allocation is {limit}"
+            "`image_desc` takes {bytes} bytes, and the largest allocation is {limit}"
         );
         Ok((Role::Image(Box::new(image)), bytes))
     }
@@ -75,7 +75,7 @@ impl Image {
                 ensure!(
                     format.may_view(other.format),
                     CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
-                    "`image_format` {format:x?} cannot be a view of {:x?}",
+                    "`image_format` is {format}, which cannot be a view of {}",
                     other.format
                 );
                 let mut description = *description;
@@ -89,38 +89,38 @@ impl Image {
             }
             role => {
                 let is_valid = matches!(role, Role::Plain) && description.num_mip_levels <= 1;
-                ensure!(is_valid, CL_INVALID_IMAGE_DESCRIPTOR, "`mem_object` cannot hold such an image");
+                ensure!(
+                    is_valid,
+                    CL_INVALID_IMAGE_DESCRIPTOR,
+                    "`mem_object` cannot be a pipe, or have mipmaps made on it"
+                );
                 Image::new(context, format, description, CL_INVALID_IMAGE_FORMAT_DESCRIPTOR)?
             }
         };
-        let (start, bytes, size) = (parent.range.start, image.layout.bytes, parent.size());
-        ensure!(bytes <= size, CL_INVALID_IMAGE_SIZE, "the image takes {bytes} bytes, and `mem_object` has {size}");
-        let (role, storage) = (Role::Image(Box::new(image)), parent.storage.clone());
-        Ok(Buffer::view(context, role, flags, storage, start..start + bytes, Some(parent.clone()), properties))
+        let (bytes, size) = (image.layout.bytes, parent.size());
+        ensure!(bytes <= size, CL_INVALID_IMAGE_SIZE, "`image_desc` takes {bytes} bytes, and `mem_object` has {size}");
+        Ok(parent.within(Role::Image(Box::new(image)), flags, 0..bytes, properties))
     }
 
     fn new(context: &Context, format: Format, description: &cl_image_desc, bad_pitch: cl_int) -> Result<Image> {
         let layout = Layout::new(description, format.pixel_bytes(), bad_pitch)?;
-        ensure!(format.suits(layout.kind), CL_IMAGE_FORMAT_NOT_SUPPORTED, "only 2D images and their arrays hold depth");
+        ensure!(
+            format.suits(layout.kind),
+            CL_IMAGE_FORMAT_NOT_SUPPORTED,
+            "`image_format` has CL_DEPTH, which only 2D images and their arrays can"
+        );
         Ok(Image { format, layout, descriptors: context.domains.ids().map(|_| OnceLock::new()).collect() })
     }
 
-    pub fn of(memory: &Buffer) -> Result<&Image> {
-        match &memory.role {
-            Role::Image(image) => Ok(image),
-            _ => Err(error!(CL_INVALID_MEM_OBJECT, "the memory object is not an image")),
-        }
-    }
-
     /// Whether `memory` may be the kernel argument `name`.
-    pub fn check_argument(memory: &Buffer, name: &str, access: ImageAccess) -> Result<()> {
-        Image::of(memory)?;
+    pub fn check_argument(memory: &Operand, name: &str, access: ImageAccess) -> Result<()> {
+        memory.image()?;
         let is_allowed = match access {
             ImageAccess::ReadOnly => memory.flags.kernel_reads(),
             ImageAccess::WriteOnly => memory.flags.kernel_writes(),
             ImageAccess::ReadWrite => memory.flags.is_mutable(),
         };
-        ensure!(is_allowed, CL_INVALID_ARG_VALUE, "`{name}` is {access:?}, but the image has {:?}", memory.flags);
+        ensure!(is_allowed, CL_INVALID_ARG_VALUE, "`{name}` is {access:?}, but `*arg_value` is {}", memory.flags);
         Ok(())
     }
 

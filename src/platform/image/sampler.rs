@@ -56,13 +56,18 @@ impl Sampler {
         properties: Vec<cl_sampler_properties>,
     ) -> Result<Arc<Sampler>> {
         let Sampling { normalized, addressing, filter, level_filter, .. } = sampling;
-        for (name, value, valid) in [
-            ("`normalized_coords`", normalized, CL_FALSE..=CL_TRUE),
-            ("the addressing mode", addressing, CL_ADDRESS_NONE..=CL_ADDRESS_MIRRORED_REPEAT),
-            ("the filter mode", filter, CL_FILTER_NEAREST..=CL_FILTER_LINEAR),
-            ("the mipmap filter mode", level_filter, CL_FILTER_NEAREST..=CL_FILTER_LINEAR),
+        for (name, value, valid, rule) in [
+            ("`normalized_coords`", normalized, CL_FALSE..=CL_TRUE, "CL_TRUE or CL_FALSE"),
+            ("`addressing_mode`", addressing, CL_ADDRESS_NONE..=CL_ADDRESS_MIRRORED_REPEAT, "one of CL_ADDRESS_*"),
+            ("`filter_mode`", filter, CL_FILTER_NEAREST..=CL_FILTER_LINEAR, "one of CL_FILTER_*"),
+            (
+                "CL_SAMPLER_MIP_FILTER_MODE_KHR",
+                level_filter,
+                CL_FILTER_NEAREST..=CL_FILTER_LINEAR,
+                "one of CL_FILTER_*",
+            ),
         ] {
-            ensure!(valid.contains(&value), CL_INVALID_VALUE, "{name} {value:#x} is not valid");
+            ensure!(valid.contains(&value), CL_INVALID_VALUE, "{name} is {value:#x}, not {rule}");
         }
         Ok(Arc::new(Sampler { header: Header::new::<Sampler>(), sampling, properties, context: context.clone() }))
     }

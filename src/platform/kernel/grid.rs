@@ -55,7 +55,7 @@ impl NdRange {
             ensure!(
                 matches,
                 CL_INVALID_WORK_GROUP_SIZE,
-                "`{name}` requires groups of {required:?}, not {:?}",
+                "`local_work_size` is {:?}, but `{name}` requires groups of {required:?}",
                 shown(group_size)
             );
         }

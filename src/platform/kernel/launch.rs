@@ -11,7 +11,7 @@ use super::pointers::use_through;
 use super::{Binding, Kernel, Kin, NdRange, place_local, slot};
 use crate::platform::memory::Access;
 use crate::platform::queue::{Action, Use};
-use crate::platform::{Event, Queue, Request, Result, Work};
+use crate::platform::{Buffer, Enqueued, Queue, Request, Result, Work};
 
 /// On the stack for all but the largest signatures.
 #[derive(Default)]
@@ -28,7 +28,7 @@ impl Kernel {
         queue: &Arc<Queue>,
         range: NdRange,
         request: &Request<'_>,
-    ) -> Result<Option<Arc<Event>>> {
+    ) -> Enqueued {
         self.with_work(command, queue, range, |work| queue.enqueue(work, request))
     }
 
@@ -77,15 +77,21 @@ impl Kernel {
         self.arguments.lock().bindings.iter().any(|binding| matches!(binding, Binding::Unset))
     }
 
+    /// The memory objects among its arguments that still exist.
+    pub(in crate::platform) fn buffers(&self) -> Vec<Arc<Buffer>> {
+        let buffer = |binding: &Binding| if let Binding::Buffer(buffer) = binding { buffer.upgrade() } else { None };
+        self.arguments.lock().bindings.iter().filter_map(buffer).collect()
+    }
+
     /// All the checks of a launch that need no arguments.
     pub(in crate::platform) fn check_range(&self, queue: &Queue, range: NdRange) -> Result<()> {
         range.to_grid(&self.variants[self.variant_for(queue)?]).map(drop)
     }
 
     fn variant_for(&self, queue: &Queue) -> Result<usize> {
-        queue.context.check_owns(self, "the kernel")?;
+        queue.context.check_owns("kernel", self)?;
         self.variant_index(&queue.device)
-            .ok_or_else(|| error!(CL_INVALID_PROGRAM_EXECUTABLE, "the kernel is not built for the queue's device"))
+            .ok_or_else(|| error!(CL_INVALID_PROGRAM_EXECUTABLE, "`kernel` is not built for the queue's device"))
     }
 
     fn snapshot(&self, variant: usize, queue: &Queue, snapshot: &mut Snapshot) -> Result<()> {

@@ -19,7 +19,7 @@ pub use pointers::Indirect;
 use super::object::Kind;
 use super::program::{Attachment, Loaded};
 use super::sync::Mutex;
-use super::{Buffer, Context, Device, Header, Object, Program, Result};
+use super::{Buffer, Context, Device, Header, Object, Operand, Program, Result};
 
 #[repr(C)]
 pub struct Kernel {
@@ -69,14 +69,18 @@ impl Kernel {
     pub fn new(program: &Arc<Program>, name: &str) -> Result<Arc<Kernel>> {
         let (attachment, instances) = program.attach()?;
         let indices: Vec<_> = instances.iter().filter_map(|instance| instance.module.find(name)).collect();
-        ensure!(!indices.is_empty(), CL_INVALID_KERNEL_NAME, "the program has no kernel named `{name}`");
+        ensure!(
+            !indices.is_empty(),
+            CL_INVALID_KERNEL_NAME,
+            "`kernel_name` is `{name}`, and `program` has no such kernel"
+        );
         let signatures =
             instances.iter().zip(&indices).map(|(instance, &index)| &instance.module.program.kernels[index]);
         ensure!(
             indices.len() == instances.len()
                 && signatures.collect::<Vec<_>>().windows(2).all(|pair| agree(pair[0], pair[1])),
             CL_INVALID_KERNEL_DEFINITION,
-            "the kernel `{name}` differs between the program's devices"
+            "the kernel `{name}` differs between the devices of `program`"
         );
         // A device that has become unusable must not take the kernel from the others in its context.
         let (mut variants, mut failure) = (Vec::new(), None);
@@ -135,9 +139,9 @@ impl Kernel {
     }
 
     /// The argument points to global or constant memory.
-    pub fn set_buffer(&self, index: usize, buffer: Option<&Arc<Buffer>>) -> Result<()> {
+    pub fn set_buffer(&self, index: usize, buffer: Option<&Operand>) -> Result<()> {
         if let Some(buffer) = buffer {
-            self.program().context.check_owns(&**buffer, "the buffer")?;
+            buffer.check_is_in(&self.program().context)?;
         }
         self.arguments.lock().bindings[index] =
             buffer.map_or(Binding::Null, |buffer| Binding::Buffer(Arc::downgrade(buffer)));

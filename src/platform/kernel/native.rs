@@ -8,7 +8,7 @@ use opencl_sys::*;
 
 use crate::platform::memory::Access;
 use crate::platform::queue::{Action, Use};
-use crate::platform::{Buffer, Event, Queue, Request, Result, Work};
+use crate::platform::{Buffer, Enqueued, Entry, Queue, Request, Work};
 
 /// The function's own copy of its arguments, aligned as `malloc` would.
 pub struct CallBlock(Box<[UnsafeCell<u128>]>);
@@ -29,7 +29,7 @@ impl CallBlock {
 }
 
 impl Queue {
-    /// Each of `buffers` comes with the offset in `arguments` that gets its address.
+    /// Each of `buffers` comes with the offset in `arguments` that gets its address, or null.
     ///
     /// # Safety
     /// `function` may be called with these arguments on any thread.
@@ -37,18 +37,22 @@ impl Queue {
         self: &Arc<Self>,
         function: unsafe extern "C" fn(*mut c_void),
         mut arguments: Vec<u8>,
-        buffers: Vec<(usize, Arc<Buffer>)>,
+        buffers: Vec<(usize, Option<Arc<Buffer>>)>,
         request: &Request<'_>,
-    ) -> Result<Option<Arc<Event>>> {
-        ensure!(self.device.is_cpu(), CL_INVALID_OPERATION, "the queue's device cannot run native kernels");
+    ) -> Enqueued {
+        ensure!(self.device.is_cpu(), CL_INVALID_OPERATION, "the device of `command_queue` cannot run native kernels");
         let mut uses = Vec::new();
-        for (offset, buffer) in buffers {
-            self.context.check_owns(&*buffer, "an entry of `mem_list`")?;
+        for (index, (offset, buffer)) in buffers.into_iter().enumerate() {
+            let (name, location) = (Entry("mem_list", index), Entry("args_mem_loc", index));
             let slot = arguments.get_mut(offset..).and_then(<[u8]>::first_chunk_mut);
-            let slot =
-                slot.ok_or_else(|| error!(CL_INVALID_VALUE, "an entry of `args_mem_loc` points outside `args`"))?;
+            let slot = slot.ok_or_else(|| error!(CL_INVALID_VALUE, "`{location}` points outside `args`"))?;
+            *slot = [0; size_of::<u64>()];
+            let Some(buffer) = buffer else { continue };
+            buffer.check_is_buffer(name)?;
+            self.context.check_owns(name, &*buffer)?;
             *slot = buffer.address(self.domain)?.to_ne_bytes();
-            uses.push(Use::whole(buffer, self.domain, Access::Update));
+            let access = if buffer.flags.is_mutable() { Access::Update } else { Access::Read };
+            uses.push(Use::whole(buffer, self.domain, access));
         }
         let action = Action::Call { function, block: Arc::new(CallBlock::new(&arguments)) };
         self.enqueue(&Work::new(CL_COMMAND_NATIVE_KERNEL, action, &uses), request)

@@ -1,16 +1,17 @@
 //! What a `cl_mem` is: a range of bytes with a role. Buffers and sub-buffers are the plain case.
 
 use std::ffi::c_void;
+use std::fmt::Display;
 use std::ops::Range;
 use std::sync::Arc;
 
 use opencl_sys::*;
 
 use super::storage::Storage;
-use super::{Access, Flags, Rect};
+use super::{Access, Flags, Operand, Rect};
 use crate::platform::domain::{DomainId, HOST};
 use crate::platform::image::Image;
-use crate::platform::object::{Borrowed, Kind};
+use crate::platform::object::Kind;
 use crate::platform::sync::Mutex;
 use crate::platform::worker::Destructors;
 use crate::platform::{Context, Header, Object, Result};
@@ -67,17 +68,6 @@ impl Buffer {
     /// Of every buffer that the driver allocates, and of a sub-buffer's origin.
     pub const ALIGNMENT: usize = Storage::ALIGNMENT;
 
-    /// The object behind a handle that has to be a buffer, where [`Object::from_handle`] takes any role.
-    ///
-    /// # Safety
-    /// As for [`Object::from_handle`].
-    pub unsafe fn plain(handle: cl_mem) -> Result<Borrowed<Buffer>> {
-        // SAFETY: passed on to the caller.
-        let buffer = unsafe { Buffer::from_handle(handle) }?;
-        ensure!(matches!(buffer.role, Role::Plain), CL_INVALID_MEM_OBJECT, "the memory object is not a buffer");
-        Ok(buffer)
-    }
-
     /// # Safety
     /// `host` is null or has `size` bytes. Under `CL_MEM_USE_HOST_PTR` they outlive the buffer.
     pub unsafe fn new(
@@ -88,7 +78,7 @@ impl Buffer {
         host: *mut c_void,
         properties: Vec<cl_mem_properties>,
     ) -> Result<Arc<Buffer>> {
-        Buffer::check_size(context, size)?;
+        check_size(size, context.max_allocation_bytes())?;
         ensure!(
             host.is_null() != flags.takes_host_pointer(),
             CL_INVALID_HOST_PTR,
@@ -97,7 +87,7 @@ impl Buffer {
         ensure!(
             flags.is_mutable() || !host.is_null(),
             CL_INVALID_VALUE,
-            "CL_MEM_IMMUTABLE_EXT needs content from CL_MEM_USE_HOST_PTR or CL_MEM_COPY_HOST_PTR"
+            "CL_MEM_IMMUTABLE_EXT in `flags` needs content from CL_MEM_USE_HOST_PTR or CL_MEM_COPY_HOST_PTR"
         );
         if let Some((storage, range)) = context.pointers.storage_for_buffer(host as u64, size)? {
             if flags.contains(Flags::USE_HOST_PTR) {
@@ -122,34 +112,33 @@ impl Buffer {
         Ok(Buffer::view(context, role, flags, Arc::new(storage), 0..size, None, properties))
     }
 
-    pub(super) fn check_size(context: &Context, size: usize) -> Result<()> {
-        let limit = context.devices.iter().map(|device| device.info().max_allocation_bytes).max().unwrap_or(0);
-        ensure!(
-            (1..=limit).contains(&(size as u64)),
-            CL_INVALID_BUFFER_SIZE,
-            "`size` is {size}, and must be 1 to {limit}"
-        );
-        Ok(())
-    }
-
-    pub fn part(self: &Arc<Self>, flags: Flags, origin: usize, size: usize) -> Result<Arc<Buffer>> {
-        ensure!(self.parent.is_none(), CL_INVALID_MEM_OBJECT, "`buffer` is a sub-buffer itself");
-        let flags = flags.within(self.flags)?;
-        ensure!(size > 0, CL_INVALID_BUFFER_SIZE, "the region's size is 0");
-        let region = Rect::linear(origin, size)?;
-        self.check_holds(&region)?;
+    pub fn part(parent: &Operand, flags: Flags, origin: usize, size: usize) -> Result<Arc<Buffer>> {
+        ensure!(parent.parent.is_none(), CL_INVALID_MEM_OBJECT, "`buffer` is a sub-buffer itself");
+        let flags = flags.within(parent.flags)?;
+        ensure!(size > 0, CL_INVALID_BUFFER_SIZE, "`size` in `buffer_create_info` is 0");
+        parent.check_holds(&Rect::linear("origin", origin, size)?)?;
         ensure!(
             origin.is_multiple_of(Buffer::ALIGNMENT),
             CL_MISALIGNED_SUB_BUFFER_OFFSET,
-            "the region's origin {origin} is not a multiple of {}",
+            "`origin` in `buffer_create_info` is {origin}, not a multiple of {}",
             Buffer::ALIGNMENT
         );
-        let (storage, parent) = (self.storage.clone(), Some(self.clone()));
-        let range = self.range.start + region.span.start..self.range.start + region.span.end;
-        Ok(Buffer::view(&self.context, Role::Plain, flags, storage, range, parent, Vec::new()))
+        Ok(parent.within(Role::Plain, flags, origin..origin + size, Vec::new()))
     }
 
-    pub(in crate::platform) fn view(
+    /// Another memory object on some of this one's bytes.
+    pub(in crate::platform) fn within(
+        self: &Arc<Self>,
+        role: Role,
+        flags: Flags,
+        bytes: Range<usize>,
+        properties: Vec<cl_mem_properties>,
+    ) -> Arc<Buffer> {
+        let range = self.range.start + bytes.start..self.range.start + bytes.end;
+        Buffer::view(&self.context, role, flags, self.storage.clone(), range, Some(self.clone()), properties)
+    }
+
+    pub(super) fn view(
         context: &Arc<Context>,
         role: Role,
         flags: Flags,
@@ -205,8 +194,12 @@ impl Buffer {
         }
     }
 
-    pub(in crate::platform) fn check_holds(&self, Rect { span, .. }: &Rect) -> Result<()> {
-        ensure!(span.end <= self.size(), CL_INVALID_VALUE, "bytes {span:?} lie outside a buffer of {}", self.size());
+    pub fn check_is_buffer(&self, argument: impl Display) -> Result<()> {
+        ensure!(
+            matches!(self.role, Role::Plain),
+            CL_INVALID_MEM_OBJECT,
+            "`{argument}` is an image or a pipe, not a buffer"
+        );
         Ok(())
     }
 
@@ -220,4 +213,9 @@ impl Buffer {
         let index = mappings.iter().position(|mapping| mapping.address == address)?;
         Some(mappings.remove(index))
     }
+}
+
+pub(super) fn check_size(size: usize, limit: u64) -> Result<()> {
+    ensure!((1..=limit).contains(&(size as u64)), CL_INVALID_BUFFER_SIZE, "`size` is {size}, and must be 1 to {limit}");
+    Ok(())
 }

@@ -36,7 +36,7 @@ impl Buffer {
         ensure!(
             self.parent.as_deref().unwrap_or(self).has_fixed_addresses(),
             CL_INVALID_OPERATION,
-            "the buffer was not created with CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT"
+            "`memobj` was not created with CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT"
         );
         self.context.devices.iter().map(|device| self.address(self.context.domains.of_device(device))).collect()
     }

@@ -9,11 +9,12 @@ use std::sync::Arc;
 
 use opencl_sys::*;
 
+use super::buffer::check_size;
 use super::storage::Storage;
 use super::{Access, Buffer, Flags, Role};
 use crate::device::{self, ExternalMemory};
 use crate::platform::domain::{DomainId, HOST};
-use crate::platform::{Context, Device, Error, Event, Queue, Request, Result};
+use crate::platform::{Context, Device, Enqueued, Entry, Error, Queue, Request, Result};
 
 pub struct External {
     pub(super) memory: Box<dyn ExternalMemory>,
@@ -32,10 +33,14 @@ impl External {
         flags: Flags,
         size: usize,
     ) -> Result<External> {
-        Buffer::check_size(context, size)?;
+        check_size(size, context.max_allocation_bytes())?;
         let held = file.metadata().map_or(0, |metadata| metadata.len());
         ensure!(held > 0, CL_INVALID_PROPERTY, "the descriptor in `properties` does not stand for memory");
-        ensure!(size as u64 <= held, CL_INVALID_BUFFER_SIZE, "{size} bytes are needed, and the descriptor has {held}");
+        ensure!(
+            size as u64 <= held,
+            CL_INVALID_BUFFER_SIZE,
+            "{size} bytes are needed, and the descriptor in `properties` has {held}"
+        );
         let import = |home: DomainId| -> device::Result<_> {
             let backend = &context.domains[home].device.backend;
             Ok((home, backend.import(file.try_clone()?, size, flags.is_mutable())?))
@@ -48,7 +53,9 @@ impl External {
                 .ok()
         });
         let (home, memory) = in_place.map_or_else(|| import(HOST), Ok).map_err(|error| match error {
-            device::Error::OutOfResources(why) => error!(CL_INVALID_PROPERTY, "{why}"),
+            device::Error::OutOfResources(why) => {
+                error!(CL_INVALID_PROPERTY, "the descriptor in `properties` is unusable: {why}")
+            }
             other => other.into(),
         })?;
         Ok(External { memory, home, devices, is_imported: true })
@@ -56,8 +63,8 @@ impl External {
 
     /// Zeroed memory of `device`, or else of the host, that holds nothing but this.
     pub fn exportable(context: &Context, device: Option<&Device>, size: usize) -> Result<External> {
-        device.map_or(Ok(()), |device| context.check_has(device))?;
-        Buffer::check_size(context, size)?;
+        device.map_or(Ok(()), |device| context.check_has("device", device))?;
+        check_size(size, context.max_allocation_bytes())?;
         let home = device.map_or(HOST, |device| context.domains.of_device(device));
         let memory = context.domains[home].device.backend.allocate_exportable(size)?;
         Ok(External { memory, home, devices: context.devices.clone(), is_imported: false })
@@ -87,9 +94,18 @@ impl Buffer {
         match kind {
             CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR => {}
             CL_EXTERNAL_MEMORY_HANDLE_DMA_BUF_KHR => {
-                ensure!(own.home != HOST, CL_INVALID_OPERATION, "only a GPU's memory is a dma-buf")
+                ensure!(
+                    own.home != HOST,
+                    CL_INVALID_OPERATION,
+                    "`buffer` is host memory, and only a GPU's is a dma-buf"
+                )
             }
-            _ => return Err(error!(CL_INVALID_VALUE, "`handle_type` {kind:#x} is not supported")),
+            _ => {
+                return Err(error!(
+                    CL_INVALID_VALUE,
+                    "`handle_type` {kind:#x} is neither an opaque descriptor nor a dma-buf"
+                ));
+            }
         }
         let copy = own.memory.file().try_clone();
         copy.map(OwnedFd::from).map_err(|why| error!(CL_OUT_OF_RESOURCES, "cannot make a descriptor: {why}"))
@@ -103,23 +119,20 @@ impl Queue {
         command: cl_command_type,
         buffers: Vec<Arc<Buffer>>,
         request: &Request<'_>,
-    ) -> Result<Option<Arc<Event>>> {
-        for buffer in &buffers {
+    ) -> Enqueued {
+        for (index, buffer) in buffers.iter().enumerate() {
+            let name = Entry("mem_objects", index);
             let Some(external) = &buffer.storage.external else {
-                return Err(error!(CL_INVALID_MEM_OBJECT, "an entry of `mem_objects` is not external memory"));
+                return Err(error!(CL_INVALID_MEM_OBJECT, "`{name}` is not external memory"));
             };
             ensure!(
                 Arc::ptr_eq(&buffer.context, &self.context)
                     && self.device.position_in(external.devices.iter()).is_some(),
                 CL_INVALID_COMMAND_QUEUE,
-                "an entry of `mem_objects` was not made for the queue's context and device"
+                "`{name}` was not made for the queue's context and device"
             );
         }
-        ensure!(
-            request.waits.iter().all(|event| event.status() >= CL_COMPLETE),
-            CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
-            "an event in `event_wait_list` failed"
-        );
+        request.check_none_failed()?;
         self.enqueue_on_host(command, request, move || {
             for buffer in buffers {
                 let External { memory, home, .. } = buffer.storage.external.as_ref().expect("it was checked above");

@@ -1,5 +1,7 @@
 //! The rules for `cl_mem_flags`.
 
+use std::fmt;
+
 use opencl_sys::*;
 
 use crate::platform::Result;
@@ -24,6 +26,14 @@ const KERNEL_ACCESS: Flags = Flags::READ_WRITE.union(Flags::WRITE_ONLY).union(Fl
 const HOST_ACCESS: Flags = Flags::HOST_WRITE_ONLY.union(Flags::HOST_READ_ONLY).union(Flags::HOST_NO_ACCESS);
 const BACKING: Flags = Flags::USE_HOST_PTR.union(Flags::ALLOC_HOST_PTR).union(Flags::COPY_HOST_PTR);
 
+/// As C spells them.
+impl fmt::Display for Flags {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let spell = |(name, flag)| format!("CL_MEM_{name}{}", if flag == Flags::IMMUTABLE { "_EXT" } else { "" });
+        out.write_str(&self.iter_names().map(spell).collect::<Vec<_>>().join(" | "))
+    }
+}
+
 impl Flags {
     pub fn parse(bits: cl_mem_flags) -> Result<Flags> {
         let flags =
@@ -31,7 +41,7 @@ impl Flags {
         let use_and = |other| Flags::USE_HOST_PTR | other;
         for exclusive in [KERNEL_ACCESS, HOST_ACCESS, use_and(Flags::ALLOC_HOST_PTR), use_and(Flags::COPY_HOST_PTR)] {
             let given = flags & exclusive;
-            ensure!(given.bits().count_ones() <= 1, CL_INVALID_VALUE, "{given:?} in `flags` exclude each other");
+            ensure!(given.bits().count_ones() <= 1, CL_INVALID_VALUE, "`flags` has {given}, which exclude each other");
         }
         flags.check_immutable_with(flags)?;
         Ok(flags)
@@ -39,7 +49,11 @@ impl Flags {
 
     fn check_immutable_with(self, asked: Flags) -> Result<()> {
         let writing = asked & (Flags::READ_WRITE | Flags::WRITE_ONLY | Flags::HOST_WRITE_ONLY);
-        ensure!(self.is_mutable() || writing.is_empty(), CL_INVALID_VALUE, "immutable memory cannot be {writing:?}");
+        ensure!(
+            self.is_mutable() || writing.is_empty(),
+            CL_INVALID_VALUE,
+            "`flags` has {writing}, which immutable memory cannot be"
+        );
         Ok(())
     }
 
@@ -48,7 +62,7 @@ impl Flags {
         ensure!(
             !self.intersects(BACKING),
             CL_INVALID_VALUE,
-            "{:?} in `flags` is for the parent to say",
+            "`flags` has {}, which only the parent can say",
             self & BACKING
         );
         parent.check_immutable_with(self)?;
@@ -56,12 +70,17 @@ impl Flags {
         let flags = inherit(KERNEL_ACCESS) | inherit(HOST_ACCESS) | inherit(BACKING) | inherit(Flags::IMMUTABLE);
         let rights = [Flags::kernel_reads, Flags::kernel_writes, Flags::host_reads, Flags::host_writes];
         let widens = rights.iter().any(|has| has(flags) && !has(parent));
-        ensure!(!widens, CL_INVALID_VALUE, "`flags` {self:?} allow more than the parent's {parent:?}");
+        ensure!(!widens, CL_INVALID_VALUE, "`flags` has {self}, which allows more than the parent's {parent}");
         Ok(flags)
     }
 
     pub fn check_has_no_backing(self) -> Result<()> {
-        ensure!(!self.intersects(BACKING), CL_INVALID_VALUE, "external memory cannot be {:?}", self & BACKING);
+        ensure!(
+            !self.intersects(BACKING),
+            CL_INVALID_VALUE,
+            "`flags` has {}, which external memory cannot be",
+            self & BACKING
+        );
         Ok(())
     }
 

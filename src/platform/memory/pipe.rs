@@ -33,9 +33,9 @@ impl Pipe {
         ensure!(max_packets > 0, CL_INVALID_PIPE_SIZE, "`pipe_max_packets` is 0");
         let size = HEADER_BYTES + packet_bytes as usize * max_packets as usize;
         ensure!(
-            context.devices.iter().any(|device| size as u64 <= device.info().max_allocation_bytes),
+            size as u64 <= context.max_allocation_bytes(),
             CL_MEM_OBJECT_ALLOCATION_FAILURE,
-            "the pipe needs {size} bytes, which is more than a device can allocate"
+            "`pipe_max_packets` of `pipe_packet_size` need {size} bytes, which is more than a device can allocate"
         );
         let flags = if flags == 0 { allowed } else { Flags::from_bits_retain(flags) };
         // SAFETY: no memory of the host's is given.

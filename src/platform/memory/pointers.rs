@@ -38,7 +38,9 @@ impl Pointers {
         let shared = self.nearest(address).filter(|shared| address <= shared.end() && shared.is_visible_in(domain));
         shared.map(|shared| shared.buffer.clone()).or_else(|| {
             let fixed = self.fixed.lock();
-            let (&(_, start), (bytes, buffer)) = fixed.range((domain, 0)..=(domain, address)).next_back()?;
+            // A buffer's entry outlasts its memory by a moment, and may then lie inside a newer buffer.
+            let mut below = fixed.range((domain, 0)..=(domain, address)).rev();
+            let (&(_, start), (bytes, buffer)) = below.find(|(_, (_, buffer))| buffer.strong_count() > 0)?;
             (address - start <= *bytes as u64).then(|| buffer.upgrade())?
         })
     }
@@ -51,6 +53,7 @@ impl Pointers {
             CL_INVALID_HOST_PTR,
             "`host_ptr` is device memory, which the host cannot use"
         );
-        Ok(Some((shared.buffer.storage.clone(), shared.range(host, size, CL_INVALID_BUFFER_SIZE)?)))
+        let range = shared.range("host_ptr", host, size).map_err(|error| error.with_code(CL_INVALID_BUFFER_SIZE))?;
+        Ok(Some((shared.buffer.storage.clone(), range)))
     }
 }

@@ -5,11 +5,12 @@ use std::ops::Range;
 use opencl_sys::*;
 
 use crate::device::Place;
-use crate::platform::Result;
+use crate::platform::{Error, Result};
 
 /// Rows follow each other without overlap, and so do slices. Only a linear one may be empty.
-#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rect {
+    /// The name of the argument that says where it starts.
+    pub(in crate::platform) argument: &'static str,
     /// From the first byte to the end of the last row.
     pub(in crate::platform) span: Range<usize>,
     /// Bytes, rows and slices.
@@ -19,22 +20,22 @@ pub struct Rect {
 }
 
 impl Rect {
-    pub fn linear(offset: usize, size: usize) -> Result<Rect> {
+    pub fn linear(argument: &'static str, offset: usize, size: usize) -> Result<Rect> {
         let end = offset
             .checked_add(size)
-            .ok_or_else(|| error!(CL_INVALID_VALUE, "offset {offset} plus size {size} overflows"))?;
-        Ok(Rect { span: offset..end, extent: [size, 1, 1], row_pitch: size, slice_pitch: size })
+            .ok_or_else(|| error!(CL_INVALID_VALUE, "`{argument}` {offset} plus `size` {size} overflows"))?;
+        Ok(Rect { argument, span: offset..end, extent: [size, 1, 1], row_pitch: size, slice_pitch: size })
     }
 
-    /// A pitch of 0 means tightly packed. `side` is how the arguments' names start.
+    /// A pitch of 0 means tightly packed. The names of the pitches start as that of `argument`, the origin, does.
     pub fn new(
-        side: &str,
+        argument: &'static str,
         origin: [usize; 3],
         extent: [usize; 3],
         row_pitch: usize,
         slice_pitch: usize,
     ) -> Result<Rect> {
-        let overflow = || error!(CL_INVALID_VALUE, "`{side}_origin`, `region` and the pitches overflow");
+        let side = argument.trim_end_matches("_origin");
         ensure!(!extent.contains(&0), CL_INVALID_VALUE, "`region` {extent:?} has a size of 0");
         let row_pitch = if row_pitch == 0 { extent[0] } else { row_pitch };
         ensure!(
@@ -43,18 +44,31 @@ impl Rect {
             "`{side}_row_pitch` {row_pitch} is less than a row of {}",
             extent[0]
         );
-        let slice = row_pitch.checked_mul(extent[1]).ok_or_else(overflow)?;
+        let slice = row_pitch.checked_mul(extent[1]).ok_or_else(|| overflow(argument))?;
         let slice_pitch = if slice_pitch == 0 { slice } else { slice_pitch };
         ensure!(
             slice_pitch >= slice && slice_pitch.is_multiple_of(row_pitch),
             CL_INVALID_VALUE,
             "`{side}_slice_pitch` {slice_pitch} must be a multiple of the row pitch {row_pitch}, and at least {slice}"
         );
-        Rect::at(offset(origin, row_pitch, slice_pitch).ok_or_else(overflow)?, extent, row_pitch, slice_pitch)
+        Rect::at(
+            argument,
+            offset(origin, row_pitch, slice_pitch).ok_or_else(|| overflow(argument))?,
+            extent,
+            row_pitch,
+            slice_pitch,
+        )
+    }
+
+    /// The same bytes without padding, from `offset` on.
+    pub fn packed(&self, argument: &'static str, offset: usize) -> Result<Rect> {
+        let [bytes, rows, _] = self.extent;
+        Rect::at(argument, offset, self.extent, bytes, bytes * rows)
     }
 
     /// No size is 0, and the pitches leave room for a row and a slice.
     pub(in crate::platform) fn at(
+        argument: &'static str,
         start: usize,
         extent: [usize; 3],
         row_pitch: usize,
@@ -62,8 +76,8 @@ impl Rect {
     ) -> Result<Rect> {
         let bytes = offset([extent[0], extent[1] - 1, extent[2] - 1], row_pitch, slice_pitch);
         let end = bytes.and_then(|bytes| bytes.checked_add(start));
-        let end = end.ok_or_else(|| error!(CL_INVALID_VALUE, "the origin, `region` and the pitches overflow"))?;
-        Ok(Rect { span: start..end, extent, row_pitch, slice_pitch })
+        let end = end.ok_or_else(|| overflow(argument))?;
+        Ok(Rect { argument, span: start..end, extent, row_pitch, slice_pitch })
     }
 
     /// Whether every byte of the span belongs to the box.
@@ -110,4 +124,8 @@ impl Rect {
 
 fn offset([x, y, z]: [usize; 3], row_pitch: usize, slice_pitch: usize) -> Option<usize> {
     x.checked_add(y.checked_mul(row_pitch)?)?.checked_add(z.checked_mul(slice_pitch)?)
+}
+
+fn overflow(argument: &str) -> Error {
+    error!(CL_INVALID_VALUE, "`{argument}`, `region` and the pitches overflow")
 }

@@ -3,11 +3,13 @@
 //! An allocation is a buffer that the application never sees, whose replicas all have one address. Commands use it as
 //! they use any other, so coherence and lifetime need nothing of their own.
 
+use std::fmt::Display;
 use std::ops::Range;
 use std::sync::Arc;
 
 use opencl_sys::*;
 
+use super::buffer::check_size;
 use super::storage::Storage;
 use super::{Buffer, Flags, Role};
 use crate::device::Mirror;
@@ -53,13 +55,7 @@ impl Shared {
             Sharing::Unified { device: Some(device), .. } => std::slice::from_ref(device),
             _ => &context.devices,
         };
-        let limit = users.iter().map(|device| device.info().max_allocation_bytes).min().unwrap_or(0);
-        ensure!(
-            (1..=limit).contains(&(size as u64)),
-            CL_INVALID_BUFFER_SIZE,
-            "`size` is {size}, and must be 1 to {limit}"
-        );
-
+        check_size(size, users.iter().map(|device| device.info().max_allocation_bytes).min().unwrap_or(0))?;
         let (storage, home) = sharing.obtain(context, size, alignment.max(Buffer::ALIGNMENT))?;
         let address = storage.address(home)?;
         let buffer = Buffer::view(context, Role::Plain, flags, Arc::new(storage), 0..size, None, Vec::new());
@@ -69,11 +65,19 @@ impl Shared {
     }
 
     /// The allocation that a call to free `address` means. Each family of calls frees only its own.
-    pub fn starting_at(context: &Context, address: u64, is_unified: bool) -> Result<Arc<Shared>> {
+    pub fn starting_at(
+        context: &Context,
+        argument: impl Display,
+        address: u64,
+        is_unified: bool,
+    ) -> Result<Arc<Shared>> {
         let found = context.pointers.find(address);
         found.filter(|shared| shared.address == address && shared.is_unified() == is_unified).ok_or_else(|| {
-            let family = if is_unified { "unified shared memory" } else { "`clSVMAlloc`" };
-            error!(CL_INVALID_VALUE, "{address:#x} is not the start of an allocation of {family} in the context")
+            let family = if is_unified { "unified shared memory" } else { "clSVMAlloc" };
+            error!(
+                CL_INVALID_VALUE,
+                "`{argument}` {address:#x} is not the start of an allocation of {family} in the context"
+            )
         })
     }
 
@@ -100,11 +104,15 @@ impl Shared {
         self.confined_to.is_none_or(|home| home == domain)
     }
 
-    /// The place of `size` bytes at an address in the allocation. `code` is the error if they run past its end.
-    pub(in crate::platform) fn range(&self, address: u64, size: usize, code: cl_int) -> Result<Range<usize>> {
+    /// The place of `size` bytes at an address in the allocation.
+    pub(in crate::platform) fn range(&self, argument: impl Display, address: u64, size: usize) -> Result<Range<usize>> {
         let start = (address - self.address) as usize;
         let left = self.size() - start;
-        ensure!(size <= left, code, "the size is {size}, but the allocation ends {left} bytes after {address:#x}");
+        ensure!(
+            size <= left,
+            CL_INVALID_VALUE,
+            "{size} bytes at `{argument}` run past its allocation, which has {left} left"
+        );
         Ok(start..start + size)
     }
 }

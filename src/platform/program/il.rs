@@ -17,13 +17,17 @@ pub struct Specializable {
 
 impl Specializable {
     pub fn new(bytes: &[u8]) -> Result<Specializable> {
-        let sizes = SpirV::parse(bytes).map_err(|why| error!(CL_INVALID_VALUE, "{why}"))?.constant_sizes();
+        let sizes =
+            SpirV::parse(bytes).map_err(|why| error!(CL_INVALID_VALUE, "`il` cannot be read: {why}"))?.constant_sizes();
         Ok(Specializable { bytes: bytes.to_vec(), sizes, values: Mutex::new(BTreeMap::new()) })
     }
 
     /// `value` is called once `size` is known to be right.
     pub fn set(&self, id: u32, size: usize, value: impl FnOnce() -> Result<Vec<u8>>) -> Result<()> {
-        let &expected = self.sizes.get(&id).ok_or_else(|| error!(CL_INVALID_SPEC_ID, "no constant has the id {id}"))?;
+        let &expected = self
+            .sizes
+            .get(&id)
+            .ok_or_else(|| error!(CL_INVALID_SPEC_ID, "`spec_id` is {id}, and no constant in `program` has it"))?;
         ensure!(size == expected, CL_INVALID_VALUE, "`spec_size` is {size}, and the constant has {expected} bytes");
         self.values.lock().insert(id, value()?);
         Ok(())

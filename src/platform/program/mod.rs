@@ -5,6 +5,7 @@ mod instance;
 mod module;
 mod steps;
 
+use std::fmt::Display;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -110,7 +111,7 @@ impl Program {
     }
 
     pub fn build_on(&self, device: &Device) -> Result<Build> {
-        Ok(self.builds.lock()[self.index_of(device)?].clone())
+        Ok(self.builds.lock()[self.index_of("device", device)?].clone())
     }
 
     /// One for each device.
@@ -135,15 +136,15 @@ impl Program {
 
     /// Native code is made after the build, and what the compiler says then belongs in the same log.
     pub(super) fn extend_log(&self, device: &Device, text: &str) {
-        if let Ok(index) = self.index_of(device) {
+        if let Ok(index) = self.index_of("device", device) {
             self.builds.lock()[index].log.push_str(text);
         }
     }
 
-    fn index_of(&self, device: &Device) -> Result<usize> {
+    fn index_of(&self, argument: impl Display, device: &Device) -> Result<usize> {
         device
             .position_in(self.devices.iter())
-            .ok_or_else(|| error!(CL_INVALID_DEVICE, "the device is not one of the program's"))
+            .ok_or_else(|| error!(CL_INVALID_DEVICE, "`{argument}` is not one of the devices of `program`"))
     }
 }
 
@@ -168,6 +169,6 @@ impl Drop for Attachment {
 
 fn instances(builds: &[Build]) -> Result<Vec<Arc<Instance>>> {
     let instances: Vec<_> = builds.iter().filter_map(|build| build.instance.clone()).collect();
-    ensure!(!instances.is_empty(), CL_INVALID_PROGRAM_EXECUTABLE, "the program has no successfully built executable");
+    ensure!(!instances.is_empty(), CL_INVALID_PROGRAM_EXECUTABLE, "`program` has no successfully built executable");
     Ok(instances)
 }

@@ -10,7 +10,7 @@ use amdocl_abi::protocol::{Job, Product};
 use amdocl_abi::target::Target;
 use opencl_sys::*;
 
-use crate::platform::{Device, Result};
+use crate::platform::{Device, Entry, Result};
 use crate::toolchain;
 
 pub struct Module {
@@ -41,7 +41,7 @@ impl Module {
         }
     }
 
-    pub fn from_binary(device: &Device, bytes: &[u8]) -> Result<Arc<Module>> {
+    pub fn from_binary(device: &Device, name: Entry, bytes: &[u8]) -> Result<Arc<Module>> {
         let target = &device.info().target;
         let undescribed = |ir| {
             let program = Program { ir, kernels: Vec::new(), variables: Variables::default() };
@@ -52,7 +52,7 @@ impl Module {
             return Ok(Arc::new(Module { is_spir: true, ..undescribed(ir) }));
         }
         let contents = binary::read(bytes, target, toolchain::build_identity());
-        let module = match contents.map_err(|why| error!(CL_INVALID_BINARY, "{why}"))? {
+        let module = match contents.map_err(|why| error!(CL_INVALID_BINARY, "`{name}` cannot be read: {why}"))? {
             Contents::Ready { program, code } => {
                 let mut module = Module::new(program, target, true);
                 for code in code {

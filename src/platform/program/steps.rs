@@ -11,7 +11,7 @@ use opencl_sys::*;
 
 use super::{Build, Instance, Module, Origin, Program};
 use crate::platform::device::distinct;
-use crate::platform::{Context, Device, Result};
+use crate::platform::{Context, Device, Entry, Result};
 
 /// What to make for one device.
 enum Recipe {
@@ -22,7 +22,11 @@ enum Recipe {
 impl Program {
     /// No `devices` means all. The outer error is a refusal to start, and the inner one a failed build.
     pub fn build(&self, devices: &[Arc<Device>], options: &[u8]) -> Result<Result<()>> {
-        ensure!(!matches!(self.origin, Origin::Link), CL_INVALID_OPERATION, "a linked program cannot be built again");
+        ensure!(
+            !matches!(self.origin, Origin::Link),
+            CL_INVALID_OPERATION,
+            "`program` is from clLinkProgram, and cannot be built again"
+        );
         self.run(Step::Build, devices, options, |device, module, options| match (self.source(), module) {
             (Some(text), _) => Recipe::Job(Job::Build(source(text, Vec::new(), device, options))),
             (_, Some(module)) if module.is_runnable() && self.il().is_none() => Recipe::Ready(module.clone()),
@@ -45,7 +49,7 @@ impl Program {
         let Some(text) = self.source() else {
             let is_spir =
                 self.modules().iter().all(|module| module.as_ref().is_some_and(|module| module.spir().is_some()));
-            ensure!(is_spir || self.il().is_some(), CL_INVALID_OPERATION, "the program has no source or IL to compile");
+            ensure!(is_spir || self.il().is_some(), CL_INVALID_OPERATION, "`program` has no source or IL to compile");
             return self.run(Step::Compile, devices, options, |device, module, options| {
                 // Another thread may have compiled the SPIR meanwhile.
                 let job = self.translation(device, module, options, Linkage::Object);
@@ -53,10 +57,11 @@ impl Program {
             });
         };
         let mut texts = Vec::new();
-        for (name, header) in headers {
-            self.context.check_owns(&**header, "an entry of `input_headers`")?;
+        for (index, (name, header)) in headers.iter().enumerate() {
+            let entry = Entry("input_headers", index);
+            self.context.check_owns(entry, &**header)?;
             let text =
-                header.source().ok_or_else(|| error!(CL_INVALID_OPERATION, "the header `{name}` has no source"))?;
+                header.source().ok_or_else(|| error!(CL_INVALID_OPERATION, "`{entry}` was not made from source"))?;
             texts.push((name.clone(), text.to_vec()));
         }
         self.run(Step::Compile, devices, options, |device, _, options| {
@@ -71,8 +76,8 @@ impl Program {
         options: &[u8],
         inputs: &[Arc<Program>],
     ) -> Result<(Arc<Program>, Result<()>)> {
-        devices.iter().try_for_each(|device| context.check_has(device))?;
-        inputs.iter().try_for_each(|input| context.check_owns(&**input, "an entry of `input_programs`"))?;
+        context.check_has_all("device_list", &devices)?;
+        context.check_owns_all("input_programs", inputs)?;
         let devices = if devices.is_empty() { context.devices.clone() } else { distinct(devices) };
         let (mut linked, mut parts) = (Vec::new(), Vec::new());
         for device in &devices {
@@ -80,7 +85,7 @@ impl Program {
             ensure!(
                 builds.iter().all(Build::is_idle),
                 CL_INVALID_OPERATION,
-                "an input program is still being compiled"
+                "one of `input_programs` is still being compiled"
             );
             let modules = builds.into_iter().filter_map(|build| build.module).filter(|module| module.spir().is_none());
             let modules: Vec<_> = modules.filter(|module| module.linkage() != Linkage::Executable).collect();
@@ -89,13 +94,17 @@ impl Program {
                 ensure!(
                     is_complete,
                     CL_INVALID_OPERATION,
-                    "only some input programs are objects or libraries for a device"
+                    "all or none of `input_programs` must be objects or libraries for each device"
                 );
                 linked.push(device.clone());
                 parts.push(modules);
             }
         }
-        ensure!(!linked.is_empty(), CL_INVALID_OPERATION, "no input program is an object or a library for the devices");
+        ensure!(
+            !linked.is_empty(),
+            CL_INVALID_OPERATION,
+            "none of `input_programs` is an object or a library for the devices"
+        );
         let program = Program::new(context, Origin::Link, devices.into_iter().map(|device| (device, None)));
         let outcome = program.run(Step::Link, &linked, options, |device, _, options| {
             let parts = &parts[device.position_in(linked.iter()).expect("only these devices are linked")];
@@ -134,7 +143,8 @@ impl Program {
             Step::Link => (CL_INVALID_LINKER_OPTIONS, CL_LINK_PROGRAM_FAILURE),
         };
         let devices = if devices.is_empty() { &self.devices } else { devices };
-        let mut indices = devices.iter().map(|device| self.index_of(device)).collect::<Result<Vec<_>>>()?;
+        let indices = devices.iter().enumerate().map(|(at, device)| self.index_of(Entry("device_list", at), device));
+        let mut indices = indices.collect::<Result<Vec<_>>>()?;
         // Building for a device builds for its sub-devices.
         indices
             .extend((0..self.devices.len()).filter(|&index| self.devices[index].position_in(devices.iter()).is_some()));
@@ -171,9 +181,13 @@ impl Program {
     /// Marks the builds as in progress, and returns what they held.
     fn begin(&self, indices: &[usize], options: &[u8]) -> Result<Vec<Option<Arc<Module>>>> {
         let mut builds = self.builds.lock();
-        ensure!(self.kernel_count.load(Relaxed) == 0, CL_INVALID_OPERATION, "the program still has kernel objects");
+        ensure!(
+            self.kernel_count.load(Relaxed) == 0,
+            CL_INVALID_OPERATION,
+            "`program` cannot be built while it has kernel objects"
+        );
         let is_idle = indices.iter().all(|&index| builds[index].is_idle());
-        ensure!(is_idle, CL_INVALID_OPERATION, "the program is already being built for one of the devices");
+        ensure!(is_idle, CL_INVALID_OPERATION, "`program` is already being built for one of the devices");
         let begin = |&index: &usize| {
             let build = &mut builds[index];
             (build.status, build.options, build.instance) = (CL_BUILD_IN_PROGRESS, options.to_vec(), None);

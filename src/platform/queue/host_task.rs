@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use opencl_sys::*;
 
-use super::{Queue, Request, Work};
+use super::{Enqueued, Queue, Request, Work};
 use crate::platform::{Event, Result};
 use crate::process;
 
@@ -17,10 +17,8 @@ impl Queue {
         command: cl_command_type,
         request: &Request<'_>,
         task: impl FnOnce() -> Result<()> + Send + 'static,
-    ) -> Result<Option<Arc<Event>>> {
-        let nothing = Work::nothing(command);
-        let turn = self.enqueue(&nothing, &Request { blocking: false, wants_event: true, ..*request })?;
-        let (turn, done) = (turn.expect("an event was asked for"), Event::user(self.context.clone()));
+    ) -> Enqueued {
+        let (turn, done) = (self.mark(command, request.waits)?, Event::user(self.context.clone()));
         let (awaited, ended, failed) = (turn.clone(), done.clone(), done.clone());
         let run = move || match awaited.wait() {
             CL_COMPLETE => end(&ended, task().map(|()| CL_COMPLETE)),
@@ -32,7 +30,7 @@ impl Queue {
             }
         };
         turn.when_changed_for(&self.device, Box::new(start));
-        self.enqueue(&nothing, &Request { waits: &[done], ..*request })
+        self.enqueue(&Work::nothing(command), &Request { waits: &[done], ..*request })
     }
 }
 

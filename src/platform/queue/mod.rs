@@ -31,10 +31,11 @@ use self::lanes::{Lanes, Retired};
 use self::script::Run;
 use super::domain::DomainId;
 use super::event::Dependency;
+use super::kernel::Family;
 use super::memory::Route;
 use super::object::Kind;
 use super::sync::Mutex;
-use super::{Context, Device, Error, Event, Header, Object, Result, worker};
+use super::{Context, Device, Entry, Error, Event, Header, Object, Result, worker};
 use crate::device::{Hints, Observe, Point};
 
 #[repr(C)]
@@ -69,7 +70,22 @@ pub struct Request<'a> {
 
 impl Request<'_> {
     const PLAIN: Request<'static> = Request { waits: &[], blocking: false, wants_event: false };
+
+    /// For the extensions whose calls fail, rather than their commands, if an event has failed already.
+    pub(super) fn check_none_failed(&self) -> Result<()> {
+        match self.waits.iter().position(|event| event.status() < CL_COMPLETE) {
+            Some(index) => Err(error!(
+                CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
+                "`{}` has failed",
+                Entry("event_wait_list", index)
+            )),
+            None => Ok(()),
+        }
+    }
 }
+
+/// What an enqueue call gives: an event, if its request asks for one.
+pub type Enqueued = Result<Option<Arc<Event>>>;
 
 /// How a command is ordered against the others in its queue, beyond its wait list.
 #[derive(Clone, Copy)]
@@ -110,7 +126,7 @@ impl Queue {
         property_list: Vec<cl_queue_properties>,
         hints: Hints,
     ) -> Result<Arc<Queue>> {
-        context.check_has(device)?;
+        context.check_has("device", device)?;
         let lanes = Lanes::new(device, properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0, hints)?;
         let state = State { lanes, backlog: Backlog::default(), barrier: None, unreported: None, is_watched: false };
         let queue = Arc::new(Queue {
@@ -148,10 +164,9 @@ impl Queue {
         Ok(before)
     }
 
-    /// Returns an event if the request asks for one.
-    pub fn enqueue(self: &Arc<Self>, work: &Work<'_>, request: &Request<'_>) -> Result<Option<Arc<Event>>> {
-        if let Some(script) = self.script_for(work) {
-            return self.enqueue_script(work.command, script?, request);
+    pub fn enqueue(self: &Arc<Self>, work: &Work<'_>, request: &Request<'_>) -> Enqueued {
+        if let Some(family) = Family::of(self, work) {
+            return self.enqueue_script(work.command, Box::new(family), request);
         }
         let event = self.event_for(work.command, request);
         let order = self.order_of(work.command, request);
@@ -183,12 +198,18 @@ impl Queue {
         self.answer_held(event, request)
     }
 
+    /// Enqueues a command that only waits, for the sake of its event.
+    pub(super) fn mark(self: &Arc<Self>, command: cl_command_type, waits: &[Arc<Event>]) -> Result<Arc<Event>> {
+        let event = self.enqueue(&Work::nothing(command), &Request { waits, blocking: false, wants_event: true })?;
+        Ok(event.expect("the request asks for one"))
+    }
+
     pub(super) fn enqueue_script(
         self: &Arc<Self>,
         command: cl_command_type,
         script: Box<dyn Script>,
         request: &Request<'_>,
-    ) -> Result<Option<Arc<Event>>> {
+    ) -> Enqueued {
         let event = self.event_for(command, request).unwrap_or_else(|| Event::for_command(self, command, false));
         let order = self.order_of(command, request);
         self.hold(&mut self.state.lock(), Job::Script(Run::new(script)), order, request, &event);
@@ -201,7 +222,7 @@ impl Queue {
     }
 
     /// Ends the enqueue call of a held command.
-    fn answer_held(&self, event: Arc<Event>, request: &Request<'_>) -> Result<Option<Arc<Event>>> {
+    fn answer_held(&self, event: Arc<Event>, request: &Request<'_>) -> Enqueued {
         if request.blocking {
             let status = event.wait();
             self.conclude()?;
@@ -247,7 +268,7 @@ impl Queue {
                 Dependency::Failed => {
                     return Err(error!(
                         CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
-                        "an event in the wait list failed"
+                        "an event in `event_wait_list` failed"
                     ));
                 }
             }

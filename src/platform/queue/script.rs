@@ -11,7 +11,7 @@ use opencl_sys::CL_COMMAND_COMMAND_BUFFER_KHR;
 
 use super::{Attempt, Observer, Order, Points, Queue, State, Work};
 use crate::device::{Observe, Point, Times, note_kernel_times};
-use crate::platform::kernel::Family;
+
 use crate::platform::{Error, Event, Result};
 
 /// Is dropped only when none of its work is in flight.
@@ -46,11 +46,6 @@ impl Run {
 }
 
 impl Queue {
-    /// The script that has to run `work`, if one submission cannot.
-    pub(in crate::platform) fn script_for(self: &Arc<Self>, work: &Work<'_>) -> Option<Result<Box<dyn Script>>> {
-        Some(Ok(Box::new(Family::of(self, work)?)))
-    }
-
     /// Takes a script as far as it can go now. It counts as submitted once it is over. `after` is for its first work.
     pub(super) fn advance(
         &self,

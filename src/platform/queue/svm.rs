@@ -6,35 +6,33 @@ use std::sync::Arc;
 use opencl_sys::*;
 
 use super::transfer::{Transfer, map_access, migration};
-use super::{Action, Queue, Request, Use, Work};
+use super::{Action, Enqueued, Queue, Request, Use, Work};
 use crate::device::Place;
 use crate::platform::domain::{DomainId, Domains, HOST, copy_run};
 use crate::platform::memory::{Access, Mapping};
-use crate::platform::{Event, Result, Shared};
-
-type Enqueued = Result<Option<Arc<Event>>>;
+use crate::platform::{Entry, Result, Shared};
 
 /// How much of a copy between two GPUs is on the host at a time.
 const RELAY_BYTES: usize = 8 << 20;
 
 /// Checked bytes at an address: in one allocation, or else in the application's own memory.
 pub struct Span {
+    /// The argument's.
+    name: &'static str,
     address: u64,
     bytes: usize,
     within: Option<(Arc<Shared>, Range<usize>)>,
 }
 
 impl Span {
-    /// `name` is the argument's.
-    ///
     /// # Safety
     /// The bytes are null, start in an allocation of the queue's context, or stay valid until the command is finished.
-    pub unsafe fn new(queue: &Queue, name: &str, address: u64, bytes: usize) -> Result<Span> {
+    pub unsafe fn new(queue: &Queue, name: &'static str, address: u64, bytes: usize) -> Result<Span> {
         ensure!(address != 0, CL_INVALID_VALUE, "`{name}` is NULL");
         let fits = bytes <= isize::MAX as usize && address.checked_add(bytes as u64).is_some();
         ensure!(fits, CL_INVALID_VALUE, "{bytes} bytes at `{name}` run past the end of the address space");
-        let place = |shared: Arc<Shared>| shared.range(address, bytes, CL_INVALID_VALUE).map(|range| (shared, range));
-        Ok(Span { address, bytes, within: queue.context.pointers.find(address).map(place).transpose()? })
+        let place = |shared: Arc<Shared>| shared.range(name, address, bytes).map(|range| (shared, range));
+        Ok(Span { name, address, bytes, within: queue.context.pointers.find(address).map(place).transpose()? })
     }
 
     /// The GPU that has the bytes to itself, if one does.
@@ -62,7 +60,7 @@ impl Span {
 
     fn check_apart_from(&self, other: &Span) -> Result<()> {
         let apart = self.address.abs_diff(other.address) >= self.bytes as u64;
-        ensure!(apart, CL_MEM_COPY_OVERLAP, "the source and the destination overlap");
+        ensure!(apart, CL_MEM_COPY_OVERLAP, "the `size` bytes at `{}` and at `{}` overlap", self.name, other.name);
         Ok(())
     }
 }
@@ -71,8 +69,9 @@ impl<'a> Transfer<'a> {
     /// The spans have the same size.
     pub fn copy_span(queue: &Queue, command: cl_command_type, from: &Span, to: &Span) -> Result<Self> {
         from.check_apart_from(to)?;
-        let is_visible = from.is_visible_in(queue.domain) && to.is_visible_in(queue.domain);
-        ensure!(is_visible, CL_INVALID_VALUE, "a pointer is to another device's memory");
+        for span in [from, to] {
+            ensure!(span.is_visible_in(queue.domain), CL_INVALID_VALUE, "`{}` is another device's memory", span.name);
+        }
         if from.bytes == 0 {
             return Ok(Transfer::nothing(command));
         }
@@ -82,17 +81,17 @@ impl<'a> Transfer<'a> {
     }
 
     pub fn fill_span(queue: &Queue, command: cl_command_type, span: &Span, pattern: &'a [u8]) -> Result<Self> {
-        let (&Span { address, bytes, .. }, period) = (span, pattern.len());
+        let (&Span { name, address, bytes, .. }, period) = (span, pattern.len());
         ensure!(
             address.is_multiple_of(period as u64) && bytes.is_multiple_of(period),
             CL_INVALID_VALUE,
-            "the address {address:#x} and `size` {bytes} must be multiples of `pattern_size` {period}"
+            "`{name}` {address:#x} and `size` {bytes} must be multiples of `pattern_size` {period}"
         );
         if bytes == 0 {
             return Ok(Transfer::nothing(command));
         }
         let is_reached = span.is_visible_in(queue.domain) && (span.within.is_some() || queue.device.is_cpu());
-        ensure!(is_reached, CL_INVALID_VALUE, "{address:#x} is not memory that the queue's device shares");
+        ensure!(is_reached, CL_INVALID_VALUE, "`{name}` {address:#x} is not memory that the queue's device shares");
         let uses = span.used(queue.domain, Access::Overwrite)?.into_iter().collect();
         Ok(Transfer { command, action: Action::Fill { address, bytes, pattern: pattern.into() }, uses })
     }
@@ -149,14 +148,12 @@ impl Queue {
     ) -> Enqueued {
         let (domain, access) = migration(self, flags)?;
         let mut uses = Vec::new();
-        for (address, size) in pointers {
+        for (index, (address, size)) in pointers.into_iter().enumerate() {
+            let name = Entry("svm_pointers", index);
             let Some(shared) = self.context.pointers.find(address) else {
-                return Err(error!(
-                    CL_INVALID_VALUE,
-                    "{address:#x} in `svm_pointers` is in no allocation of the context"
-                ));
+                return Err(error!(CL_INVALID_VALUE, "`{name}` {address:#x} is in no allocation of the context"));
             };
-            let range = if size == 0 { 0..shared.size() } else { shared.range(address, size, CL_INVALID_VALUE)? };
+            let range = if size == 0 { 0..shared.size() } else { shared.range(name, address, size)? };
             if shared.buffer.storage.is_replicated() {
                 shared.buffer.address(domain)?;
                 uses.push(Use::new(shared.buffer.clone(), &range, domain, access));
@@ -167,11 +164,10 @@ impl Queue {
 
     /// Later commands cannot tell when the memory goes, so unlike [`Queue::free_by`] this holds none of them up.
     pub fn free_pointers(self: &Arc<Self>, addresses: &[u64], request: &Request<'_>) -> Enqueued {
-        let given = addresses.iter().filter(|&&address| address != 0);
-        let doomed =
-            given.map(|&address| Shared::starting_at(&self.context, address, false)).collect::<Result<Vec<_>>>()?;
-        let event = self.enqueue(&Work::nothing(CL_COMMAND_SVM_FREE), &Request { wants_event: true, ..*request })?;
-        let event = event.expect("an event was asked for");
+        let given = addresses.iter().enumerate().filter(|&(_, &address)| address != 0);
+        let find = |(index, &address)| Shared::starting_at(&self.context, Entry("svm_pointers", index), address, false);
+        let doomed = given.map(find).collect::<Result<Vec<_>>>()?;
+        let event = self.mark(CL_COMMAND_SVM_FREE, request.waits)?;
         event.add_callback(CL_COMPLETE, |_, status| {
             if status == CL_COMPLETE {
                 doomed.into_iter().for_each(Shared::free);

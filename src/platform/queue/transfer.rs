@@ -7,14 +7,13 @@ use std::sync::Arc;
 use opencl_sys::*;
 use smallvec::SmallVec;
 
-use super::{Action, Queue, Request, Use, Work};
+use super::{Action, Enqueued, Queue, Request, Use, Work};
 use crate::device::Place;
 use crate::platform::domain::{DomainId, HOST};
 use crate::platform::memory::{Access, Mapping};
-use crate::platform::{Buffer, Event, Rect, Result};
+use crate::platform::{Buffer, Event, Operand, Rect, Result, Role};
 
-type Enqueued = Result<Option<Arc<Event>>>;
-pub(super) type Uses = SmallVec<[Use; 2]>;
+type Uses = SmallVec<[Use; 2]>;
 
 /// The application's side of a read or a write.
 pub struct HostPointer(Place);
@@ -41,26 +40,26 @@ impl<'a> Transfer<'a> {
     pub fn read(
         queue: &Queue,
         command: cl_command_type,
-        buffer: &Arc<Buffer>,
+        buffer: &Operand,
         rect: &Rect,
         to: HostPointer,
     ) -> Result<Self> {
         let mut uses = Uses::new();
         let from = queue.locate(buffer, rect, Access::Read, &mut uses)?;
-        check_host_access(buffer, true, false)?;
+        buffer.check_host_access(true, false)?;
         Ok(Transfer::between(queue, command, from, to.0, rect, uses))
     }
 
     pub fn write(
         queue: &Queue,
         command: cl_command_type,
-        buffer: &Arc<Buffer>,
+        buffer: &Operand,
         rect: &Rect,
         from: HostPointer,
     ) -> Result<Self> {
         let mut uses = Uses::new();
         let to = queue.locate(buffer, rect, Access::Overwrite, &mut uses)?;
-        check_host_access(buffer, false, true)?;
+        buffer.check_host_access(false, true)?;
         Ok(Transfer::between(queue, command, from.0, to, rect, uses))
     }
 
@@ -68,8 +67,8 @@ impl<'a> Transfer<'a> {
     pub fn copy(
         queue: &Queue,
         command: cl_command_type,
-        (source, source_rect): (&Arc<Buffer>, &Rect),
-        (target, target_rect): (&Arc<Buffer>, &Rect),
+        (source, source_rect): (&Operand, &Rect),
+        (target, target_rect): (&Operand, &Rect),
     ) -> Result<Self> {
         let mut uses = Uses::new();
         let from = queue.locate(source, source_rect, Access::Read, &mut uses)?;
@@ -79,15 +78,21 @@ impl<'a> Transfer<'a> {
                 || !Arc::ptr_eq(source, target)
                 || (from.row_pitch, from.slice_pitch) == (to.row_pitch, to.slice_pitch),
             CL_INVALID_VALUE,
-            "a copy within one buffer needs the same pitches on both sides"
+            "`src_buffer` and `dst_buffer` are one buffer, so their row and slice pitches must be the same"
         );
         let overlaps = Arc::ptr_eq(&source.storage, &target.storage)
             && source_rect.overlaps(source.range.start, target_rect, target.range.start);
-        ensure!(!overlaps, CL_MEM_COPY_OVERLAP, "the source and destination regions overlap");
+        ensure!(
+            !overlaps,
+            CL_MEM_COPY_OVERLAP,
+            "the regions at `{}` and `{}` overlap",
+            source_rect.argument,
+            target_rect.argument
+        );
         Ok(Transfer::between(queue, command, from, to, source_rect, uses))
     }
 
-    pub fn fill(queue: &Queue, buffer: &Arc<Buffer>, rect: &Rect, pattern: &'a [u8]) -> Result<Self> {
+    pub fn fill(queue: &Queue, buffer: &Operand, rect: &Rect, pattern: &'a [u8]) -> Result<Self> {
         let mut uses = Uses::new();
         let Place { address, .. } = queue.locate(buffer, rect, Access::Overwrite, &mut uses)?;
         let (offset, bytes, period) = (rect.span.start, rect.span.len(), pattern.len());
@@ -103,7 +108,7 @@ impl<'a> Transfer<'a> {
         Ok(Transfer { command: CL_COMMAND_FILL_BUFFER, action, uses })
     }
 
-    pub fn fill_image(queue: &Queue, image: &Arc<Buffer>, rect: &Rect, pixel: &[u8]) -> Result<Self> {
+    pub fn fill_image(queue: &Queue, image: &Operand, rect: &Rect, pixel: &[u8]) -> Result<Self> {
         let mut uses = Uses::new();
         let to = queue.locate(image, rect, Access::Overwrite, &mut uses)?;
         let action = Action::FillRect {
@@ -142,29 +147,30 @@ impl Queue {
     pub fn map(
         self: &Arc<Self>,
         command: cl_command_type,
-        buffer: &Arc<Buffer>,
+        buffer: &Operand,
         rect: &Rect,
         flags: cl_map_flags,
         request: &Request<'_>,
     ) -> Result<(*mut c_void, Option<Arc<Event>>)> {
-        self.context.check_owns(&**buffer, "the memory object")?;
+        buffer.check_is_in(&self.context)?;
         buffer.check_holds(rect)?;
         ensure!(!rect.span.is_empty(), CL_INVALID_VALUE, "`size` is 0");
         let access = buffer.check_mappable(flags)?;
 
         let address = buffer.address(HOST)? + rect.span.start as u64;
-        let used = Use::new(buffer.clone(), &rect.span, HOST, if rect.is_dense() { access } else { Access::Read });
+        let used = Use::new(Arc::clone(buffer), &rect.span, HOST, if rect.is_dense() { access } else { Access::Read });
         let event = self.enqueue(&Work::new(command, Action::Nothing, &[used]), request)?;
-        let access = if flags == CL_MAP_READ { Access::Read } else { writing(rect) };
+        // A mapping with no flags may do what the memory object allows.
+        let access = if flags == CL_MAP_READ || !buffer.flags.host_writes() { Access::Read } else { writing(rect) };
         buffer.add_mapping(Mapping { address, range: rect.span.clone(), access });
         Ok((address as *mut c_void, event))
     }
 
     /// Nothing is copied here: what the host wrote goes to a device when that needs it.
-    pub fn unmap(self: &Arc<Self>, buffer: &Arc<Buffer>, pointer: *mut c_void, request: &Request<'_>) -> Enqueued {
-        self.context.check_owns(&**buffer, "the memory object")?;
+    pub fn unmap(self: &Arc<Self>, buffer: &Operand, pointer: *mut c_void, request: &Request<'_>) -> Enqueued {
+        buffer.check_is_in(&self.context)?;
         let Some(mapping) = buffer.remove_mapping(pointer as u64) else {
-            return Err(error!(CL_INVALID_VALUE, "`mapped_ptr` {pointer:p} is not a mapping of the memory object"));
+            return Err(error!(CL_INVALID_VALUE, "`mapped_ptr` {pointer:p} is not a mapping of `memobj`"));
         };
         self.end_mapping(CL_COMMAND_UNMAP_MEM_OBJECT, buffer, mapping, request)
     }
@@ -190,26 +196,26 @@ impl Queue {
         request: &Request<'_>,
     ) -> Enqueued {
         let (domain, access) = migration(self, flags)?;
-        for buffer in &buffers {
-            self.context.check_owns(&**buffer, "an entry of `mem_objects`")?;
-            buffer.address(domain)?;
-        }
-        // Immutable content may be in memory that cannot be written, so it is never given up.
-        let access = |buffer: &Buffer| if buffer.flags.is_mutable() { access } else { Access::Read };
+        self.context.check_owns_all("mem_objects", &buffers)?;
+        buffers.iter().try_for_each(|buffer| buffer.address(domain).map(drop))?;
+        // Immutable content may be in memory that cannot be written, and kernels trust a pipe's header.
+        let may_give_up = |buffer: &Buffer| buffer.flags.is_mutable() && !matches!(buffer.role, Role::Pipe(_));
+        let access = |buffer: &Buffer| if may_give_up(buffer) { access } else { Access::Read };
         let uses: Vec<_> = buffers.iter().map(|buffer| Use::whole(buffer.clone(), domain, access(buffer))).collect();
         self.enqueue(&Work::new(CL_COMMAND_MIGRATE_MEM_OBJECTS, Action::Nothing, &uses), request)
     }
 
     /// Where this queue's device finds a box of a buffer, which the command reads or overwrites.
-    fn locate(&self, buffer: &Arc<Buffer>, rect: &Rect, access: Access, uses: &mut Uses) -> Result<Place> {
-        self.context.check_owns(&**buffer, "the memory object")?;
+    fn locate(&self, buffer: &Operand, rect: &Rect, access: Access, uses: &mut Uses) -> Result<Place> {
+        buffer.check_is_in(&self.context)?;
         buffer.check_holds(rect)?;
         ensure!(
             access == Access::Read || buffer.flags.is_mutable(),
             CL_INVALID_OPERATION,
-            "the destination is immutable"
+            "`{}` is immutable, and so cannot be written",
+            buffer.name
         );
-        let using = |range: &Range<usize>, access| Use::new(buffer.clone(), range, self.domain, access);
+        let using = |range: &Range<usize>, access| Use::new(Arc::clone(buffer), range, self.domain, access);
         if access == Access::Read || rect.is_dense() {
             uses.push(using(&rect.span, access));
         } else if self.domain != HOST && buffer.map_count() > 0 {
@@ -227,7 +233,7 @@ pub(super) fn map_access(flags: cl_map_flags) -> Result<Access> {
     ensure!(
         invalidates || flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0,
         CL_INVALID_VALUE,
-        "`map_flags` {flags:#x} are not valid"
+        "`map_flags` {flags:#x} must be of CL_MAP_READ and CL_MAP_WRITE, or CL_MAP_WRITE_INVALIDATE_REGION alone"
     );
     Ok(if invalidates { Access::Overwrite } else { Access::Read })
 }
@@ -240,29 +246,15 @@ pub(super) fn migration(queue: &Queue, flags: cl_mem_migration_flags) -> Result<
     Ok((domain, if flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED != 0 { Access::Overwrite } else { Access::Read }))
 }
 
-impl Buffer {
+impl Operand {
     /// Gives what such a mapping needs of the host's replica.
     pub fn check_mappable(&self, flags: cl_map_flags) -> Result<Access> {
         let access = map_access(flags)?;
-        check_host_access(self, flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0).map(|()| access)
+        self.check_host_access(flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0).map(|()| access)
     }
 }
 
 /// The bytes between a box's rows keep their values.
 fn writing(rect: &Rect) -> Access {
     if rect.is_dense() { Access::Overwrite } else { Access::Update }
-}
-
-fn check_host_access(buffer: &Buffer, reads: bool, writes: bool) -> Result<()> {
-    ensure!(
-        !reads || buffer.flags.host_reads(),
-        CL_INVALID_OPERATION,
-        "the memory object's flags forbid the host to read it"
-    );
-    ensure!(
-        !writes || buffer.flags.host_writes(),
-        CL_INVALID_OPERATION,
-        "the memory object's flags forbid the host to write it"
-    );
-    Ok(())
 }

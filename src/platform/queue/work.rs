@@ -128,6 +128,10 @@ impl<'a> Work<'a> {
         matches!(&self.action, Action::Launch { kernel, .. } if kernel.signature.prints)
     }
 
+    pub(in crate::platform) fn enqueues(&self) -> bool {
+        matches!(&self.action, Action::Launch { kernel, .. } if kernel.signature.enqueues)
+    }
+
     /// Where a child kernel's times are wanted, if they are.
     pub(super) fn times(&self) -> Option<Arc<Times>> {
         if let Action::Launch { kin, .. } = &self.action { kin.times.clone() } else { None }

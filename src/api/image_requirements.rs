@@ -1,30 +1,12 @@
-//! What images the devices can have: the device queries, and `cl_ext_image_requirements_info`.
+//! `cl_ext_image_requirements_info`.
 
 use super::image::check_query_flags;
-use super::pointers::properties;
+use super::memory_properties::MemoryProperties;
 use super::prelude::*;
 use crate::platform::image::Format;
 use crate::platform::image::layout::{self, Layout};
 
 const LARGEST_PIXEL_BYTES: usize = 16;
-
-/// The counts of arguments are the specification's least. Only the size of all the arguments is a real limit.
-pub fn device_info(name: cl_device_info, out: InfoOut) -> Result<Answered> {
-    match name {
-        CL_DEVICE_IMAGE_SUPPORT => out.put_bool(true),
-        CL_DEVICE_MAX_READ_IMAGE_ARGS => out.put::<cl_uint>(128),
-        CL_DEVICE_MAX_WRITE_IMAGE_ARGS | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS => out.put::<cl_uint>(64),
-        CL_DEVICE_MAX_SAMPLERS => out.put::<cl_uint>(16),
-        CL_DEVICE_IMAGE_PITCH_ALIGNMENT | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT => out.put::<cl_uint>(1),
-        CL_DEVICE_IMAGE2D_MAX_WIDTH | CL_DEVICE_IMAGE2D_MAX_HEIGHT => out.put::<usize>(layout::MAX_2D_SIZE),
-        CL_DEVICE_IMAGE3D_MAX_WIDTH | CL_DEVICE_IMAGE3D_MAX_HEIGHT | CL_DEVICE_IMAGE3D_MAX_DEPTH => {
-            out.put::<usize>(layout::MAX_3D_SIZE)
-        }
-        CL_DEVICE_IMAGE_MAX_BUFFER_SIZE => out.put::<usize>(layout::MAX_BUFFER_PIXELS),
-        CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => out.put::<usize>(layout::MAX_LAYERS),
-        _ => super::device_info::absent_feature_info(name, out),
-    }
-}
 
 pub unsafe extern "C" fn clGetImageRequirementsInfoEXT(
     context: cl_context,
@@ -38,16 +20,15 @@ pub unsafe extern "C" fn clGetImageRequirementsInfoEXT(
     size_ret: *mut usize,
 ) -> cl_int {
     query(context, capacity, value, size_ret, |out| {
-        Context::from_handle(context)?;
-        properties(list, &[], CL_INVALID_PROPERTY)?;
+        MemoryProperties::read(&*Context::from_handle(context)?, list, false)?;
         check_query_flags(flags)?;
         let format = format.as_ref().map(|&format| Format::parse(format)).transpose();
-        let format = format.map_err(|why| error!(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "{why}"))?;
+        let format = format.map_err(|error| error.with_code(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR))?;
         let (pixel_bytes, description) =
             (format.map_or(LARGEST_PIXEL_BYTES, Format::pixel_bytes), description.as_ref());
         let size = || {
             let layout = description.map(|given| Layout::new(given, pixel_bytes, CL_INVALID_IMAGE_DESCRIPTOR));
-            let layout = layout.transpose().map_err(|why| error!(CL_INVALID_IMAGE_DESCRIPTOR, "{why}"))?;
+            let layout = layout.transpose().map_err(|error| error.with_code(CL_INVALID_IMAGE_DESCRIPTOR))?;
             Ok(layout.filter(|_| format.is_some()).map(|layout| layout.bytes))
         };
         match name {
@@ -75,7 +56,8 @@ fn largest(description: Option<&cl_image_desc>, dimension: usize) -> Result<cl_u
     } else {
         CL_MEM_OBJECT_IMAGE3D
     }))?;
-    let limit =
-        limit[dimension].ok_or_else(|| error!(CL_INVALID_IMAGE_DESCRIPTOR, "`image_type` lacks that dimension"))?;
+    let limit = limit[dimension].ok_or_else(|| {
+        error!(CL_INVALID_IMAGE_DESCRIPTOR, "`image_type` lacks the dimension that `param_name` asks about")
+    })?;
     Ok(limit as cl_uint)
 }
