@@ -143,7 +143,6 @@ fn images_are_filled_copied_and_given_to_kernels() {
 #[test]
 fn a_recorded_kernels_children_end_before_the_next_command_starts() {
     let session = Session::new();
-    let bits = CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
     let data = session.zeroed::<u32>(16);
     let source = "kernel void parent(global uint *a) {
         enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_WAIT_KERNEL, ndrange_1D(16), ^{
@@ -152,7 +151,7 @@ fn a_recorded_kernels_children_end_before_the_next_command_starts() {
     }";
     let (parent, step) = (session.build(source, "-cl-std=CL3.0").kernel("parent"), fold_kernel(&session, &data, 1));
     parent.set_all(&[&data]);
-    let _device_queue = session.context.try_queue(&session.device, &[CL_QUEUE_PROPERTIES.into(), bits, 0]).unwrap();
+    let _device_queue = session.context.default_device_queue(&session.device);
     let buffer = CommandBuffer::of(&session.queue, |buffer| {
         for (kernel, items) in [(&step, 16), (&parent, 1), (&parent, 1), (&step, 16), (&parent, 1)] {
             buffer.launch(kernel, items);

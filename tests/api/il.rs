@@ -5,7 +5,7 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use crate::support::cl::*;
-use crate::support::{Local, Program, Result, Session, Shape, check, create};
+use crate::support::{Local, Program, Result, Session, Shape, check};
 
 const WORKOUT: &str = include_str!("il/workout.cl");
 const BY_HAND: &str = include_str!("il/by_hand.spvasm");
@@ -36,12 +36,6 @@ fn assemble_spir(text: String) -> Vec<u8> {
 
 fn spir_v(source: &str, options: &str) -> Vec<u8> {
     pipe("llvm-spirv-15 - -o -", spir(source, options))
-}
-
-fn try_program(session: &Session, il: &[u8]) -> Result<Program> {
-    let made =
-        create(|code| unsafe { clCreateProgramWithIL(session.context.raw(), il.as_ptr().cast(), il.len(), code) });
-    made.map(|program| unsafe { Program::from_raw(program) })
 }
 
 fn specialize(program: &Program, id: u32, value: &[u8]) -> Result<()> {
@@ -91,7 +85,7 @@ fn images_in_spir_v_and_spir_give_what_source_gives() {
     let expected = run(session.context.program(source));
     assert_eq!(expected.1, [16, 18, 20, 22].map(|count| count + 0xc000_0000));
     for options in ["-O0", "-O2"] {
-        assert_eq!(run(try_program(&session, &spir_v(source, options)).unwrap()), expected, "{options}");
+        assert_eq!(run(session.context.try_program_from_il(&spir_v(source, options)).unwrap()), expected, "{options}");
     }
     assert_eq!(run(session.context.try_program_from_binary(&session.device, &spir(source, "-O0")).unwrap()), expected);
 }
@@ -105,7 +99,7 @@ fn spir_v_reaches_one_pixel_of_a_level() {
     let (out, pixel) = (session.zeroed::<u32>(4), [2, 1, 1, 1]);
     session.queue.try_fill_image(&image, [0u32; 4], [0, 0, 0, 1], [3, 2, 4]).unwrap();
     session.queue.try_fill_image(&image, [5u32, 6, 7, 8], pixel, [1; 3]).unwrap();
-    session.run(&built(try_program(&session, &il).unwrap()).kernel("k"), &[&image, &out], &[1], None);
+    session.run(&built(session.context.try_program_from_il(&il).unwrap()).kernel("k"), &[&image, &out], &[1], None);
     assert_eq!(session.read(&out), [5, 6, 7, 8]);
     assert_eq!(session.queue.try_read_image(&image, pixel, [1; 3]), Ok(vec![3u32, 2, 4, 3]));
 }
@@ -115,7 +109,7 @@ fn spir_v_and_spir_give_what_source_gives() {
     let session = Session::new();
     let expected = work_out(&session, &session.build(WORKOUT, ""));
     for options in ["-O0", "-O2", "-O0 -g -cl-std=CL2.0"] {
-        let program = built(try_program(&session, &spir_v(WORKOUT, options)).unwrap());
+        let program = built(session.context.try_program_from_il(&spir_v(WORKOUT, options)).unwrap());
         assert_eq!(work_out(&session, &program), expected, "{options}");
     }
     let program = session.context.try_program_from_binary(&session.device, &spir(WORKOUT, "-O0")).unwrap();
@@ -132,7 +126,7 @@ fn il_divides_as_source_does() {
         session.run(&program.kernel("k"), &[&data], &[inputs.len()], None);
         session.read(&data)
     };
-    let from_spir_v = || try_program(&session, &spir_v(source, "-O0")).unwrap();
+    let from_spir_v = || session.context.try_program_from_il(&spir_v(source, "-O0")).unwrap();
     let from_spir = || session.context.try_program_from_binary(&session.device, &spir(source, "-O0")).unwrap();
     for program in [&from_spir_v as &dyn Fn() -> Program, &from_spir] {
         assert_eq!(run(built(program())), run(session.build(source, "")));
@@ -197,7 +191,7 @@ fn llvms_own_spir_v_back_end_is_read() {
     for level in ["-O0", "-O2"] {
         let il = pipe(&format!("clang-22 -target spirv64v1.4 {level} -c -x cl - -o -"), source);
         let out = session.zeroed::<i64>(1);
-        session.run(&built(try_program(&session, &il).unwrap()).kernel("k"), &[&out, &3], &[1], None);
+        session.run(&built(session.context.try_program_from_il(&il).unwrap()).kernel("k"), &[&out, &3], &[1], None);
         assert_eq!(session.read(&out), [9], "{level}");
     }
 }
@@ -211,7 +205,7 @@ fn specialization_constants_take_effect_at_each_build() {
         session.run(&program.kernel("k"), &[&out], &[1], None);
         session.read(&out)
     };
-    let program = built(try_program(&session, &il).unwrap());
+    let program = built(session.context.try_program_from_il(&il).unwrap());
     assert_eq!(run(&program), [-7, 2, -1, 2, 1, -1, 7, 0]);
     assert_eq!(specialize(&program, 3, &[0; 4]), Err(CL_INVALID_SPEC_ID));
     assert_eq!(specialize(&program, 2, &[0; 4]), Err(CL_INVALID_VALUE));
@@ -226,7 +220,7 @@ fn variables_of_spir_v_last_from_launch_to_launch() {
     let session = Session::new();
     let source = "global int counts[3] = {1, 2, 3}; global int *global last = &counts[2];
                   kernel void k(global int *out) { *out = *last += 10; }";
-    let kernel = built(try_program(&session, &spir_v(source, "-O0 -cl-std=CL2.0")).unwrap()).kernel("k");
+    let kernel = built(session.context.try_program_from_il(&spir_v(source, "-O0 -cl-std=CL2.0")).unwrap()).kernel("k");
     let out = session.zeroed::<i32>(1);
     (0..2).for_each(|_| session.run(&kernel, &[&out], &[1], None));
     assert_eq!(session.read(&out), [23]);
@@ -256,7 +250,9 @@ fn spir_v_may_require_a_number_of_sub_groups() {
         OpStore %out %value
         OpReturn
         OpFunctionEnd"#;
-    let kernel = built(try_program(&session, &pipe("spirv-as --target-env spv1.2 - -o -", text)).unwrap()).kernel("k");
+    let kernel =
+        built(session.context.try_program_from_il(&pipe("spirv-as --target-env spv1.2 - -o -", text)).unwrap())
+            .kernel("k");
     let out = session.zeroed::<u32>(1);
     session.run(&kernel, &[&out], &[192], None);
     assert_eq!(session.read(&out), [3]);
@@ -269,6 +265,6 @@ fn what_is_not_spir_v_is_refused_at_once() {
     let il = pipe("spirv-as --target-env spv1.4 - -o -", BY_HAND);
     for bad in [&b"kernel void k() {}"[..], &il[..30], &il[..24], &pipe("spirv-as --target-env spv1.6 - -o -", BY_HAND)]
     {
-        assert_eq!(try_program(&session, bad), Err(CL_INVALID_VALUE));
+        assert_eq!(session.context.try_program_from_il(bad), Err(CL_INVALID_VALUE));
     }
 }

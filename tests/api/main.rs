@@ -25,20 +25,7 @@ use std::ffi::c_void;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
-use support::{Buffer, Kernel, Session};
-
-/// A step whose result shows every lost, repeated or reordered launch.
-const FOLD: &str = "kernel void fold(global uint *a, uint k) { size_t i = get_global_id(0); a[i] = a[i] * 3 + k; }";
-
-fn fold(value: u32, k: u32) -> u32 {
-    value.wrapping_mul(3).wrapping_add(k)
-}
-
-fn fold_kernel(session: &Session, buffer: &Buffer<u32>, k: u32) -> Kernel {
-    let kernel = session.build(FOLD, "").kernel("fold");
-    kernel.set_all(&[buffer, &k]);
-    kernel
-}
+use support::{FOLD, fold, fold_kernel, random};
 
 /// Carries values from callbacks to the test. The sending end is leaked, so a late callback finds it.
 struct Inbox<T: 'static> {
@@ -67,14 +54,5 @@ impl<T: 'static> Inbox<T> {
 
     fn is_empty(&self) -> bool {
         self.receiver.try_recv().is_err()
-    }
-}
-
-/// A seeded source of numbers below a bound.
-fn random(seed: u64) -> impl FnMut(usize) -> usize {
-    let mut state = seed;
-    move |bound| {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (state >> 33) as usize % bound
     }
 }

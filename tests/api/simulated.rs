@@ -62,7 +62,7 @@ fn a_buffer_that_is_only_read_crosses_once() {
                 kernel.set_all(&[&input, sum]);
                 queue.launch(&kernel, &[1], &[]).wait();
             }
-            counter(c"sdma_copies")
+            counter("sdma_copies")
         };
         let first = round();
         assert!(first > 0);
@@ -76,7 +76,7 @@ fn the_cpu_works_in_a_context_whose_gpu_cannot_be_opened() {
     simulated("gfx1100,inject=busy", &[], || {
         let (cpu, gpu) = (Device::cpu(), Device::gpu());
         let context = Context::new(&[&gpu, &cpu]);
-        assert!(create(|code| unsafe { clCreateCommandQueue(context.raw(), gpu.raw(), 0, code) }).is_err());
+        assert!(context.try_queue(&gpu, &[0]).is_err());
         let (kernel, buffer) = (context.build(FOLD, "").kernel("fold"), context.buffer(&[1u32; 8]));
         kernel.set_all(&[&buffer, &2u32]);
         let queue = context.queue(&cpu, 0);
@@ -92,9 +92,4 @@ fn gpus_of_one_model_have_different_uuids() {
         let uuids: Vec<[u8; 16]> = Device::all(CL_DEVICE_TYPE_GPU).iter().map(|gpu| gpu.info(CL_DEVICE_UUID)).collect();
         assert_ne!(uuids[0], uuids[1]);
     });
-}
-
-fn counter(name: &std::ffi::CStr) -> u64 {
-    let this = libloading::os::unix::Library::this();
-    unsafe { this.get::<extern "C" fn(*const std::ffi::c_char) -> u64>("amdocl_sim_counter") }.unwrap()(name.as_ptr())
 }

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use crate::support::cl::*;
-use crate::support::{Buffer, Local, Program, Queue, Session, Shape, create, isolated};
+use crate::support::{Local, Program, Session, Shape, isolated};
 
 fn folder() -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "tests/api/binaries"].iter().collect()
@@ -39,12 +39,8 @@ fn reverse(session: &Session, program: &Program) -> Vec<i32> {
 }
 
 fn relay(session: &Session, program: &Program) -> Vec<i32> {
-    let (context, device) = (session.context.raw(), session.device.raw());
-    let default = CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
-    let list = [CL_QUEUE_PROPERTIES.into(), default, 0];
-    let queue = create(|code| unsafe { clCreateCommandQueueWithProperties(context, device, list.as_ptr(), code) });
-    let pipe = create(|code| unsafe { clCreatePipe(context, 0, 4, 4, std::ptr::null(), code) });
-    let (_queue, pipe) = unsafe { (Queue::from_raw(queue.unwrap()), Buffer::<u8>::from_raw(pipe.unwrap(), 0)) };
+    let _queue = session.context.default_device_queue(&session.device);
+    let pipe = session.context.try_pipe(0, 4, 4).unwrap();
     let image = session.context.image([CL_R, CL_SIGNED_INT32], Shape::of([2, 1, 0, 0]), &[11, 22]);
     let sampler = session.context.try_sampler(&[(CL_SAMPLER_NORMALIZED_COORDS, CL_FALSE)]).unwrap();
     let out = session.zeroed::<i32>(3);

@@ -4,7 +4,7 @@ use std::ptr::{null, null_mut};
 
 use crate::support::cl::*;
 use crate::support::{Program, Session, Shape, check, create, isolated};
-use crate::{DEFAULT, OPTIONS, PRELUDE, default_queue, kernel, results, run, try_device_queue, try_pipe};
+use crate::{DEFAULT, OPTIONS, PRELUDE, default_queue, kernel, results, run, try_device_queue};
 
 #[test]
 fn a_block_gets_what_it_captured_and_its_local_memory() {
@@ -155,7 +155,7 @@ fn a_child_reads_the_pipe_that_another_filled() {
         release_event(filled);
     }";
     let session = Session::new();
-    let (_default, pipe) = (default_queue(&session), try_pipe(&session, 0, 4, 64).unwrap());
+    let (_default, pipe) = (default_queue(&session), session.context.try_pipe(0, 4, 64).unwrap());
     assert_eq!(results(&session, &kernel(&session, source, ""), &[&pipe, &pipe], 1, 1), [49 * 25]);
 }
 

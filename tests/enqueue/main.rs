@@ -12,7 +12,7 @@ mod pipes;
 mod spir_v;
 
 use support::cl::*;
-use support::{Argument, Buffer, Kernel, Queue, Result, Session, create};
+use support::{Argument, Kernel, Queue, Result, Session};
 
 const OPTIONS: &str = "-cl-std=CL3.0";
 
@@ -28,20 +28,11 @@ const PRELUDE: &str = "
 
 fn try_device_queue(session: &Session, bits: u64, bytes: Option<u64>) -> Result<Queue> {
     let size = bytes.map_or([0; 2], |bytes| [CL_QUEUE_SIZE.into(), bytes]);
-    let list = [CL_QUEUE_PROPERTIES.into(), bits, size[0], size[1], 0];
-    let (context, device) = (session.context.raw(), session.device.raw());
-    let made = create(|code| unsafe { clCreateCommandQueueWithProperties(context, device, list.as_ptr(), code) });
-    made.map(|queue| unsafe { Queue::from_raw(queue) })
+    session.context.try_queue(&session.device, &[CL_QUEUE_PROPERTIES.into(), bits, size[0], size[1], 0])
 }
 
 fn default_queue(session: &Session) -> Queue {
     try_device_queue(session, DEFAULT | CL_QUEUE_PROFILING_ENABLE, None).unwrap()
-}
-
-fn try_pipe(session: &Session, flags: cl_mem_flags, packet_bytes: u32, packets: u32) -> Result<Buffer<u8>> {
-    let context = session.context.raw();
-    let made = create(|code| unsafe { clCreatePipe(context, flags, packet_bytes, packets, std::ptr::null(), code) });
-    made.map(|pipe| unsafe { Buffer::from_raw(pipe, 0) })
 }
 
 /// The kernel `k` of `source`.

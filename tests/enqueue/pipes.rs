@@ -4,7 +4,7 @@ use std::ptr::{null, null_mut};
 
 use crate::support::cl::*;
 use crate::support::{Session, check, create, query};
-use crate::{OPTIONS, kernel, results, try_pipe};
+use crate::{OPTIONS, kernel, results};
 
 const CL_PIPE_PROPERTIES: u32 = 0x1122;
 
@@ -32,7 +32,7 @@ fn successes(mut values: Vec<i32>) -> Vec<i32> {
 #[test]
 fn a_pipe_takes_exactly_what_fits_and_gives_it_back_lap_after_lap() {
     let session = Session::new();
-    let (program, pipe) = (session.build(SINGLES, OPTIONS), try_pipe(&session, 0, 4, 101).unwrap());
+    let (program, pipe) = (session.build(SINGLES, OPTIONS), session.context.try_pipe(0, 4, 101).unwrap());
     let [put, get, ask] = ["put", "get", "ask"].map(|name| program.kernel(name));
     let (mut written, mut read, mut held) = (Vec::new(), Vec::new(), 0);
     for (lap, (writers, readers)) in (0..).zip([(70, 30), (150, 90), (33, 200), (300, 300)]) {
@@ -66,7 +66,7 @@ fn nothing_is_lost_or_repeated_while_both_ends_are_in_use() {
         }";
     let session = Session::new();
     let (items, launches) = if session.device.is_gpu() { (256, 4) } else { (20_000, 50) };
-    let (program, pipe) = (session.build(source, OPTIONS), try_pipe(&session, 0, 8, 77).unwrap());
+    let (program, pipe) = (session.build(source, OPTIONS), session.context.try_pipe(0, 8, 77).unwrap());
     let [put, get] = ["put", "get"].map(|name| {
         let (kernel, counts) = (program.kernel(name), session.zeroed::<i32>(items));
         kernel.set_all(&[&counts, &pipe]);
@@ -110,7 +110,7 @@ fn a_reservation_is_one_run_of_packets_at_every_scope() {
     let program = session.build(source, "-cl-std=CL2.0");
     for (name, packets) in [("item", 3 * 256), ("group", 256), ("sub", 256)] {
         // The second lap wraps around in the middle of a reservation.
-        let (pipe, out) = (try_pipe(&session, 0, 64, packets + 7).unwrap(), session.zeroed::<i32>(1));
+        let (pipe, out) = (session.context.try_pipe(0, 64, packets + 7).unwrap(), session.zeroed::<i32>(1));
         for _ in 0..2 {
             session.run(&program.kernel(&format!("put_{name}")), &[&pipe], &[256], Some(&[64]));
             session.run(&program.kernel(&format!("get_{name}")), &[&out, &pipe], &[256], Some(&[64]));
@@ -129,7 +129,7 @@ fn a_reservation_that_fails_takes_nothing_from_one_that_fits() {
         if (is_valid_reserve_id(CLK_NULL_RESERVE_ID)) out[0] = -1;
     }";
     let session = Session::new();
-    let pipe = try_pipe(&session, 0, 4, 10).unwrap();
+    let pipe = session.context.try_pipe(0, 4, 10).unwrap();
     assert_eq!(results(&session, &kernel(&session, source, ""), &[&pipe], 32, 2), [1, 4]);
 }
 
@@ -137,13 +137,16 @@ fn a_reservation_that_fails_takes_nothing_from_one_that_fits() {
 fn a_type_larger_than_the_packets_is_refused() {
     let source = "kernel void k(global int *out, write_only pipe long16 p) { long16 x = 1; *out = write_pipe(p, &x); }";
     let session = Session::new();
-    assert_eq!(results(&session, &kernel(&session, source, ""), &[&try_pipe(&session, 0, 4, 1).unwrap()], 1, 1), [-1]);
+    assert_eq!(
+        results(&session, &kernel(&session, source, ""), &[&session.context.try_pipe(0, 4, 1).unwrap()], 1, 1),
+        [-1]
+    );
 }
 
 #[test]
 fn a_pipe_describes_itself_and_bad_ones_are_refused() {
     let session = Session::new();
-    let pipe = try_pipe(&session, 0, 12, 34).unwrap();
+    let pipe = session.context.try_pipe(0, 12, 34).unwrap();
     let info = |memory, name| query::<u32>(|size, value, ret| unsafe { clGetPipeInfo(memory, name, size, value, ret) });
     assert_eq!(info(pipe.raw(), CL_PIPE_PACKET_SIZE), Ok(vec![12]));
     assert_eq!(info(pipe.raw(), CL_PIPE_MAX_PACKETS), Ok(vec![34]));
@@ -161,7 +164,11 @@ fn a_pipe_describes_itself_and_bad_ones_are_refused() {
         (0, largest + 1, 1, CL_INVALID_PIPE_SIZE),
         (0, largest, u32::MAX, CL_MEM_OBJECT_ALLOCATION_FAILURE),
     ] {
-        assert_eq!(try_pipe(&session, flags, packet_bytes, packets).err(), Some(code), "{packet_bytes} {packets}");
+        assert_eq!(
+            session.context.try_pipe(flags, packet_bytes, packets).err(),
+            Some(code),
+            "{packet_bytes} {packets}"
+        );
     }
     let (context, buffer) = (session.context.raw(), session.zeroed::<i32>(100));
     assert_eq!(create(|code| unsafe { clCreatePipe(context, 0, 4, 4, &0, code) }), Err(CL_INVALID_VALUE));
@@ -175,7 +182,7 @@ fn a_pipe_describes_itself_and_bad_ones_are_refused() {
     assert_eq!(put.try_set(1, &buffer), Err(CL_INVALID_MEM_OBJECT));
     assert_eq!(put.try_set(1, &0usize), Err(CL_INVALID_MEM_OBJECT));
     assert_eq!(put.try_set(1, &0u32), Err(CL_INVALID_ARG_SIZE));
-    assert_eq!(put.try_set(1, &try_pipe(&Session::new(), 0, 4, 4).unwrap()), Err(CL_INVALID_CONTEXT));
+    assert_eq!(put.try_set(1, &Session::new().context.try_pipe(0, 4, 4).unwrap()), Err(CL_INVALID_CONTEXT));
     let about =
         |name| query::<u8>(|size, value, ret| unsafe { clGetKernelArgInfo(put.raw(), 1, name, size, value, ret) });
     assert_eq!(about(CL_KERNEL_ARG_ACCESS_QUALIFIER).unwrap(), CL_KERNEL_ARG_ACCESS_WRITE_ONLY.to_le_bytes());
@@ -191,7 +198,7 @@ fn packets_cross_between_the_cpu_and_a_simulated_gpu() {
         let context = Context::new(&[&cpu, &gpu]);
         let on = |device: Device| Session { queue: context.queue(&device, 0), context: context.clone(), device };
         let (cpu, gpu) = (on(cpu), on(gpu));
-        let (program, pipe) = (context.build(SINGLES, OPTIONS), try_pipe(&cpu, 0, 4, 50).unwrap());
+        let (program, pipe) = (context.build(SINGLES, OPTIONS), cpu.context.try_pipe(0, 4, 50).unwrap());
         for (writer, reader) in [(&gpu, &cpu), (&cpu, &gpu)] {
             // Giving up the content must not give up the header, which kernels trust.
             let (queue, flags) = (writer.queue.raw(), CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED);

@@ -3,8 +3,8 @@
 use std::process::Command;
 
 use crate::support::cl::*;
-use crate::support::{Kernel, Program, Session, create};
-use crate::{PRELUDE, default_queue, results, try_pipe};
+use crate::support::{Kernel, Program, Session};
+use crate::{PRELUDE, default_queue, results};
 
 const SOURCE: &str = "
     #pragma OPENCL EXTENSION cl_khr_subgroups : enable
@@ -48,9 +48,7 @@ fn program(session: &Session, input: &str, commands: &[&str]) -> Program {
         let words: Vec<_> = line.split(' ').collect();
         assert!(Command::new(words[0]).args(&words[1..]).current_dir(&folder).status().unwrap().success(), "{line}");
     }
-    let (il, context) = (std::fs::read(folder.path().join("out")).unwrap(), session.context.raw());
-    let made = create(|code| unsafe { clCreateProgramWithIL(context, il.as_ptr().cast(), il.len(), code) });
-    unsafe { Program::from_raw(made.unwrap()) }
+    session.context.try_program_from_il(&std::fs::read(folder.path().join("out")).unwrap()).unwrap()
 }
 
 fn assembled(session: &Session, text: &str) -> Program {
@@ -66,7 +64,7 @@ fn only_kernel(program: &Program) -> Kernel {
 #[test]
 fn a_module_enqueues_and_uses_a_pipe() {
     let session = Session::new();
-    let (queue, pipe) = (default_queue(&session), try_pipe(&session, 0, 4, 9).unwrap());
+    let (queue, pipe) = (default_queue(&session), session.context.try_pipe(0, 4, 9).unwrap());
     let commands =
         ["clang-15 -target spir64 -cl-std=CL2.0 -O0 -emit-llvm -c -x cl in -o bc", "llvm-spirv-15 bc -o out"];
     let kernel = only_kernel(&program(&session, &[PRELUDE, SOURCE].concat(), &commands));

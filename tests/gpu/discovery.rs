@@ -59,14 +59,10 @@ fn every_kind_of_chip_takes_our_queues_scratch_and_sdma() {
     });
 }
 
-fn try_queue(context: &Context, device: &Device) -> support::Result<()> {
-    support::create(|code| unsafe { clCreateCommandQueue(context.raw(), device.raw(), 0, code) }).map(drop)
-}
-
 #[test]
 fn a_gpu_that_another_driver_owns_gives_an_error_and_the_cpu_works() {
     let output = simulated("gfx1100,inject=busy", &[LOG], || {
-        assert_eq!(try_queue(&Context::new(&[&Device::gpu()]), &Device::gpu()), Err(CL_OUT_OF_RESOURCES));
+        assert_eq!(Context::new(&[&Device::gpu()]).try_queue(&Device::gpu(), &[0]), Err(CL_OUT_OF_RESOURCES));
         assert_works(&Session::on(Device::cpu()));
     });
     assert_said(output, &["already owns the GPU"]);
@@ -76,7 +72,7 @@ fn a_gpu_that_another_driver_owns_gives_an_error_and_the_cpu_works() {
 fn a_gpu_that_fails_its_self_test_is_not_used() {
     // The simulator completes this chip's dispatches without running them.
     let output = simulated("gfx1030", &[LOG], || {
-        assert_eq!(try_queue(&Context::new(&[&Device::gpu()]), &Device::gpu()), Err(CL_OUT_OF_RESOURCES));
+        assert_eq!(Context::new(&[&Device::gpu()]).try_queue(&Device::gpu(), &[0]), Err(CL_OUT_OF_RESOURCES));
     });
     assert_said(output, &["wrong results in its self-test"]);
 }
@@ -84,7 +80,7 @@ fn a_gpu_that_fails_its_self_test_is_not_used() {
 /// Every injected error strikes during the attempts, so the GPU must be whole after any of them.
 fn opens_after_failures() {
     let context = Context::new(&[&Device::gpu()]);
-    let failures = (0..40).take_while(|_| try_queue(&context, &Device::gpu()).is_err()).count();
+    let failures = (0..40).take_while(|_| context.try_queue(&Device::gpu(), &[0]).is_err()).count();
     assert!((1..40).contains(&failures), "{failures}");
     assert_works(&Session::new());
 }

@@ -14,29 +14,15 @@ mod queues;
 mod spy;
 mod transfers;
 
-use std::ffi::{CString, c_char};
 use std::process::Output;
 use std::time::{Duration, Instant};
 
-use support::{Buffer, Kernel, Session};
+use support::{Kernel, Session, counter, fold, fold_kernel, growth};
 
 const LOG: (&str, &str) = ("AMDOCL_LOG", "1");
 
 /// For chips on which the simulator runs no code.
 const NO_SELF_TEST: (&str, &str) = ("AMDOCL_GPU_SELF_TEST", "0");
-
-/// A step whose result shows every lost, repeated or reordered launch.
-const FOLD: &str = "kernel void fold(global uint *a, uint k) { size_t i = get_global_id(0); a[i] = a[i] * 3 + k; }";
-
-fn fold(value: u32, k: u32) -> u32 {
-    value.wrapping_mul(3).wrapping_add(k)
-}
-
-fn fold_kernel(session: &Session, buffer: &Buffer<u32>, k: u32) -> Kernel {
-    let kernel = session.build(FOLD, "").kernel("fold");
-    kernel.set_all(&[buffer, &k]);
-    kernel
-}
 
 /// Runs a kernel on the session's device and checks its result.
 #[track_caller]
@@ -55,22 +41,6 @@ const SPILL: &str = "kernel void spill(global uint *out, uint zero) {
 
 fn spill_kernel(session: &Session, words: usize) -> Kernel {
     session.build(SPILL, &format!("-DWORDS={words}")).kernel("spill")
-}
-
-/// One of the simulator's counters.
-fn counter(name: &str) -> u64 {
-    let read = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"amdocl_sim_counter".as_ptr()) };
-    let read: Option<extern "C" fn(*const c_char) -> u64> = unsafe { std::mem::transmute(read) };
-    let value = read.expect("the simulator is loaded")(CString::new(name).unwrap().as_ptr());
-    assert_ne!(value, u64::MAX, "there is no counter {name}");
-    value
-}
-
-/// How much some counters grow during `body`.
-fn growth<const N: usize>(names: [&str; N], body: impl FnOnce()) -> [u64; N] {
-    let before = names.map(counter);
-    body();
-    std::array::from_fn(|index| counter(names[index]) - before[index])
 }
 
 #[track_caller]

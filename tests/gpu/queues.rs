@@ -165,8 +165,7 @@ fn an_out_of_order_queue_runs_only_a_few_parent_kernels_at_a_time() {
     simulated("gfx1100,stall=50", &[("AMDOCL_GPU_QUEUES", "1")], || {
         let session = Session::new();
         let queue = session.context.queue(&session.device, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
-        let bits = CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
-        let _device_queue = session.context.try_queue(&session.device, &[CL_QUEUE_PROPERTIES.into(), bits, 0]).unwrap();
+        let _device_queue = session.context.default_device_queue(&session.device);
         let source = "kernel void parent(global uint *n) {
             enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1), ^{ atomic_inc(n); });
         }";

@@ -5,9 +5,7 @@ use std::ptr::{null, null_mut};
 
 use crate::WORDS;
 use crate::support::cl::*;
-use crate::support::{Buffer, Session, Shape, check, create, platform, query};
-
-const IMMUTABLE: cl_mem_flags = 1 << 6;
+use crate::support::{Buffer, IMMUTABLE, Session, Shape, check, create, platform, query};
 
 #[test]
 fn bad_formats_and_descriptors_get_their_codes() {

@@ -11,8 +11,8 @@ mod formats;
 mod sampling;
 mod transfers;
 
-use support::Format;
 use support::cl::*;
+use support::{Format, random};
 
 const OPTIONS: &str = "-cl-std=CL3.0";
 
@@ -24,13 +24,4 @@ const SIZES: [[usize; 4]; 5] = [[7, 0, 0, 0], [7, 0, 0, 3], [7, 5, 0, 0], [7, 5,
 #[test]
 fn all_on_a_simulated_gpu() {
     support::repeat_all_on_simulated_gpu();
-}
-
-/// A seeded source of numbers below a bound.
-fn random(seed: u64) -> impl FnMut(usize) -> usize {
-    let mut state = seed;
-    move |bound| {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (state >> 33) as usize % bound
-    }
 }

@@ -14,7 +14,6 @@ use crate::{KERNELS, NULL, buffer_with, call, fold};
 pub const OPAQUE: u64 = 0x2060;
 pub const DMA_BUF: u64 = 0x2067;
 pub const DEVICES: u64 = 0x2051;
-const IMMUTABLE: cl_mem_flags = 1 << 6;
 
 fn try_exportable(
     context: &Context,

@@ -11,7 +11,6 @@ mod simulated;
 mod svm;
 mod usm;
 
-use std::ffi::CStr;
 use std::ptr::null_mut;
 
 use support::cl::*;
@@ -21,10 +20,6 @@ use support::*;
 const KERNELS: &str = "
 kernel void fold(global uint *a, uint k) { size_t i = get_global_id(0); a[i] = a[i] * 3 + k; }
 kernel void fold_through(global ulong *p, uint k) { fold((global uint *)*p, k); }";
-
-fn fold(value: u32, k: u32) -> u32 {
-    value.wrapping_mul(3).wrapping_add(k)
-}
 
 /// `properties` come without the final 0.
 fn buffer_with(
@@ -57,12 +52,6 @@ fn exec_info<T>(kernel: &Kernel, name: cl_uint, values: &[T]) -> Result<()> {
 
 fn words<'a>(pointer: *mut u32, len: usize) -> &'a mut [u32] {
     unsafe { std::slice::from_raw_parts_mut(pointer, len) }
-}
-
-/// One of the simulator's counters.
-fn counter(name: &CStr) -> u64 {
-    let this = libloading::os::unix::Library::this();
-    unsafe { this.get::<extern "C" fn(*const std::ffi::c_char) -> u64>("amdocl_sim_counter") }.unwrap()(name.as_ptr())
 }
 
 const NULL: *mut u32 = null_mut();

@@ -8,7 +8,7 @@ use crate::support::cl::*;
 use crate::support::*;
 use crate::svm::{self, COARSE, FINE, Svm};
 use crate::usm::{self, DEVICE, HOST};
-use crate::{KERNELS, NULL, buffer_with, counter, fold, words};
+use crate::{KERNELS, NULL, buffer_with, words};
 
 /// Two GPUs and the CPU, with a queue for each.
 fn all_devices() -> (Vec<Device>, Context, Vec<Queue>) {
@@ -87,20 +87,19 @@ fn kernels_on_shared_memory_cost_no_copy_and_no_flush() {
     simulated("gfx1100", &[], || {
         let Session { context, queue, device } = Session::new();
         let kernel = context.build(KERNELS, "").kernel("fold");
-        let before = [c"vram_bytes", c"pins"].map(counter);
+        let before = ["vram_bytes", "pins"].map(counter);
         let both = [COARSE, FINE].map(|flags| Svm::new(&context, flags, 1024));
-        assert_eq!([c"vram_bytes", c"pins"].map(counter), [before[0] + 4096, before[1] + 1]);
+        assert_eq!(["vram_bytes", "pins"].map(counter), [before[0] + 4096, before[1] + 1]);
         let own = usm::allocate(&context, DEVICE, &device, 1024);
         for at in [both[0].start, both[1].start, own] {
             queue.launch(svm::point(&kernel, at, 0), &[64], &[]).wait();
-            let names = [c"dispatches", c"system_acquires", c"system_releases"];
-            let [dispatches, acquires, releases] = names.map(counter);
-            (0..10).for_each(|_| queue.launch(&kernel, &[64], &[]).wait());
-            assert_eq!(names.map(counter), [dispatches + 10, acquires, releases]);
+            let names = ["dispatches", "system_acquires", "system_releases"];
+            let launches = || (0..10).for_each(|_| queue.launch(&kernel, &[64], &[]).wait());
+            assert_eq!(growth(names, launches), [10, 0, 0]);
         }
-        let [vram, pins] = [c"vram_bytes", c"pins"].map(counter);
+        let [vram, pins] = ["vram_bytes", "pins"].map(counter);
         drop(both);
-        assert_eq!([c"vram_bytes", c"pins"].map(counter), [vram - 4096, pins - 1]);
+        assert_eq!(["vram_bytes", "pins"].map(counter), [vram - 4096, pins - 1]);
     });
 }
 
@@ -169,13 +168,12 @@ fn a_gpu_uses_a_dma_buf_in_place_and_fences_only_to_hand_it_over() {
         let file = external::export(&external::exportable(&context, &device, 64), DMA_BUF).unwrap();
         let buffer = external::import(&context, DMA_BUF, file, 64);
         external::take_turn(&queue, &kernel, &buffer, 1);
-        let names = [c"dispatches", c"system_acquires", c"system_releases"];
-        let [dispatches, acquires, releases] = names.map(counter);
-        external::holding(&queue, buffer.raw(), || (0..10).for_each(|_| _ = queue.launch(&kernel, &[64], &[])));
-        assert_eq!(names.map(counter), [dispatches + 10, acquires + 1, releases + 1]);
-        let allocations = counter(c"allocations");
+        let names = ["dispatches", "system_acquires", "system_releases"];
+        let launches = || (0..10).for_each(|_| _ = queue.launch(&kernel, &[64], &[]));
+        assert_eq!(growth(names, || external::holding(&queue, buffer.raw(), launches)), [10, 1, 1]);
+        let allocations = counter("allocations");
         queue.finish();
         drop(buffer);
-        assert_eq!(counter(c"allocations"), allocations - 1);
+        assert_eq!(counter("allocations"), allocations - 1);
     });
 }

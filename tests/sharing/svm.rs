@@ -268,7 +268,6 @@ fn an_enqueued_free_waits_its_turn_and_ends_after_its_function() {
 #[test]
 fn bad_allocations_give_null() {
     let Session { context, device, .. } = Session::new();
-    const IMMUTABLE: cl_mem_flags = 1 << 6;
     let too_much = device.info::<usize>(CL_DEVICE_MAX_MEM_ALLOC_SIZE) + 1;
     let flags = [CL_MEM_SVM_ATOMICS, CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY, CL_MEM_USE_HOST_PTR, IMMUTABLE, 1 << 40];
     let cases = [(0, 0, 0), (0, too_much, 0), (FINE, usize::MAX, 0), (0, 8, 3), (0, 8, 1 << 31)];

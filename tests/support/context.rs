@@ -82,6 +82,17 @@ impl Context {
             .map(Queue)
     }
 
+    /// The queue that `get_default_queue()` gives to kernels, for as long as it lives.
+    pub fn default_device_queue(&self, device: &Device) -> Queue {
+        let bits = CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+        self.try_queue(device, &[CL_QUEUE_PROPERTIES.into(), bits, 0]).unwrap()
+    }
+
+    pub fn try_pipe(&self, flags: cl_mem_flags, packet_bytes: u32, packets: u32) -> Result<Buffer<u8>> {
+        let handle = create(|code| unsafe { clCreatePipe(self.0, flags, packet_bytes, packets, null(), code) })?;
+        Ok(unsafe { Buffer::from_raw(handle, 0) })
+    }
+
     pub fn buffer<T: Plain>(&self, content: &[T]) -> Buffer<T> {
         let (bytes, pointer) = (size_of_val(content), content.as_ptr().cast_mut().cast());
         let handle = create(|code| unsafe { clCreateBuffer(self.0, CL_MEM_COPY_HOST_PTR, bytes, pointer, code) });
@@ -103,6 +114,10 @@ impl Context {
         let (bytes, length) = (binary.as_ptr(), binary.len());
         create(|code| unsafe { clCreateProgramWithBinary(self.0, 1, &device.0, &length, &bytes, null_mut(), code) })
             .map(Program)
+    }
+
+    pub fn try_program_from_il(&self, il: &[u8]) -> Result<Program> {
+        create(|code| unsafe { clCreateProgramWithIL(self.0, il.as_ptr().cast(), il.len(), code) }).map(Program)
     }
 
     /// Panics with the log if the build fails.

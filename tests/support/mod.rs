@@ -16,6 +16,7 @@
 mod buffer;
 mod command_buffer;
 mod context;
+mod counters;
 mod handles;
 mod images;
 mod process;
@@ -23,17 +24,20 @@ mod program;
 mod queue;
 mod semaphore;
 mod session;
+mod workloads;
 
 pub use buffer::{Buffer, Plain};
 pub use cl_sys as cl;
 pub use command_buffer::{Change, CommandBuffer, MUTABLE};
 pub use context::platform;
+pub use counters::{counter, growth};
 pub use handles::{Context, Device, Event, Kernel, Program, Queue};
 pub use images::{Format, Image, Sampler, Shape};
 pub use process::{isolated, repeat_all_on_simulated_gpu, simulated, tree};
 pub use program::{Argument, Local};
 pub use semaphore::Semaphore;
 pub use session::Session;
+pub use workloads::{FOLD, fold, fold_kernel, random};
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -46,6 +50,9 @@ pub const THROTTLE: u64 = 0x1097;
 pub const HIGH: u64 = 1;
 pub const MEDIUM: u64 = 2;
 pub const LOW: u64 = 4;
+
+/// A memory flag, which `cl-sys` lacks too.
+pub const IMMUTABLE: u64 = 1 << 6;
 
 pub const NULL: *mut c_void = null_mut();
 
