@@ -9,3 +9,4 @@ mod printf;
 mod process;
 mod settings;
 mod toolchain;
+mod trace;

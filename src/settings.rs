@@ -15,9 +15,13 @@ use amdocl_abi::target::{Isa, WIDTHS};
 /// Marks the files that are the driver's to delete, since the cache's folder may be any of the user's.
 pub const CACHE_ENTRY_EXTENSION: &str = "amdocl-entry";
 
+/// Within the cache's folder, where programs built with `-g` leave their source.
+pub const CACHE_SOURCES_FOLDER: &str = "amdocl-sources";
+
 #[derive(Debug)]
 pub struct Settings {
     pub log: bool,
+    pub trace_file: Option<PathBuf>,
     /// Replaces the compiler that was installed with the library.
     pub compiler: Option<PathBuf>,
     /// `None` for a user with no home.
@@ -30,6 +34,7 @@ pub struct Settings {
     pub cpu_max_allocation_bytes: Option<u64>,
     pub cpu_stack_bytes: u64,
     pub cpu_kernel_folder: Option<PathBuf>,
+    pub cpu_check_bounds: bool,
     /// GPUs by their place in the kernel's list. `None` is all.
     pub gpu_visible: Option<Vec<usize>>,
     pub gpu_max_allocation_bytes: Option<u64>,
@@ -47,6 +52,7 @@ impl Settings {
     fn read(from: &mut Reader<'_>) -> Settings {
         Settings {
             log: from.text("AMDOCL_LOG", switch).unwrap_or(false),
+            trace_file: from.path("AMDOCL_TRACE"),
             compiler: from.path("AMDOCL_COMPILER"),
             cache_folder: from.path("AMDOCL_CACHE_DIR").or_else(|| from.user_cache().map(|all| all.join("amdocl"))),
             cache_bytes: from.text("AMDOCL_CACHE_SIZE", bytes(0..=u64::MAX)).unwrap_or(1 << 30),
@@ -57,6 +63,7 @@ impl Settings {
             cpu_max_allocation_bytes: from.text("AMDOCL_CPU_MAX_ALLOCATION", bytes(1 << 20..=u64::MAX)),
             cpu_stack_bytes: from.text("AMDOCL_CPU_STACK_SIZE", bytes(256 << 10..=64 << 30)).unwrap_or(8 << 20),
             cpu_kernel_folder: from.path("AMDOCL_CPU_KERNEL_DIR"),
+            cpu_check_bounds: from.text("AMDOCL_CPU_CHECK_BOUNDS", switch).unwrap_or(false),
             gpu_visible: from.text("AMDOCL_GPU_VISIBLE", numbers),
             gpu_max_allocation_bytes: from.text("AMDOCL_GPU_MAX_ALLOCATION", bytes(1 << 20..=u64::MAX)),
             gpu_spill: from.text("AMDOCL_GPU_SPILL", switch).unwrap_or(true),
@@ -174,6 +181,7 @@ fn runnable_isa(text: &str) -> Parsed<Isa> {
 #[cfg(test)]
 mod tests {
     use std::cell::RefCell;
+    use std::collections::BTreeSet;
 
     use super::*;
 
@@ -227,16 +235,47 @@ mod tests {
         assert_eq!(folder(&[("AMDOCL_CACHE_DIR", "/mine"), ("XDG_CACHE_HOME", "/x")]), Some("/mine".into()));
     }
 
-    #[test]
-    fn every_setting_is_documented() {
-        let names = RefCell::new(Vec::new());
+    /// The variables that the driver looks up.
+    fn names() -> BTreeSet<String> {
+        let names = RefCell::new(BTreeSet::new());
         let lookup = |name: &str| {
-            names.borrow_mut().push(name.to_owned());
+            names.borrow_mut().extend(name.starts_with("AMDOCL_").then(|| name.to_owned()));
             None
         };
         Settings::read(&mut Reader { lookup: &lookup, warnings: Vec::new() });
-        for name in names.take().iter().filter(|name| name.starts_with("AMDOCL_")) {
-            assert!(include_str!("../docs/settings.md").contains(&format!("| `{name}` |")), "{name} has no row");
+        names.take()
+    }
+
+    /// The name and the default in each row of the manual's table.
+    fn rows() -> impl Iterator<Item = (&'static str, &'static str)> {
+        let cells =
+            include_str!("../docs/settings.md").lines().filter_map(|line| line.strip_prefix("| `")?.split_once("` | "));
+        cells.map(|(name, rest)| (name, rest.split(" | ").next().unwrap()))
+    }
+
+    #[test]
+    fn the_table_has_one_row_for_each_setting_and_no_other() {
+        let mut documented: Vec<_> = rows().map(|(name, _)| name).collect();
+        documented.sort_unstable();
+        assert_eq!(documented, Vec::from_iter(names()));
+    }
+
+    #[test]
+    fn the_table_gives_the_true_defaults() {
+        let literal = |(name, default): (_, &'static str)| Some((name, default.strip_prefix('`')?.strip_suffix('`')?));
+        let numbers = rows().filter_map(literal).filter(|(_, default)| default.starts_with(char::is_numeric));
+        let numbers: Vec<_> = numbers.collect();
+        assert!(numbers.len() > 5);
+        assert_eq!(format!("{:?}", read(&numbers)), format!("{:?}", read(&[])));
+    }
+
+    #[test]
+    fn every_setting_takes_a_word_as_a_path_or_warns_of_it_once() {
+        for name in names() {
+            let (settings, warnings) = read(&[(&name, "nonsense")]);
+            let expected = usize::from(!format!("{settings:?}").contains("/nonsense"));
+            assert_eq!(warnings.len(), expected, "{name}");
+            assert!(warnings.iter().all(|it| it.starts_with(&format!("ignoring {name}=nonsense: expected"))));
         }
     }
 }

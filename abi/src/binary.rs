@@ -18,8 +18,8 @@
 
 use std::fmt;
 
-use crate::kernel::{KernelCode, Signature};
-use crate::program::{Ir, Linkage, Program, Variables};
+use crate::kernel::KernelCode;
+use crate::program::{Ir, Linkage, Program};
 use crate::target::Target;
 
 const MAGIC: &[u8; 8] = b"AMDOCLPB";
@@ -65,7 +65,8 @@ pub fn write(program: &Program, code: &[&KernelCode], target: &Target, build: &[
     bytes.extend((program.ir.bitcode.len() as u64).to_le_bytes());
     bytes.extend(&program.ir.bitcode);
     bytes.extend(stamp(target, build));
-    rmp_serde::encode::write(&mut bytes, &(&program.kernels, &program.variables, code)).expect("plain data encodes");
+    let native = (&program.kernels, &program.variables, &program.sources, code);
+    rmp_serde::encode::write(&mut bytes, &native).expect("plain data encodes");
     bytes.extend(*blake3::hash(&bytes).as_bytes());
     bytes
 }
@@ -92,9 +93,8 @@ pub fn read(bytes: &[u8], target: &Target, build: &[u8]) -> Result<Contents, Err
     let Some(native) = native.strip_prefix(&stamp(target, build)) else {
         return Ok(Contents::Ir(ir));
     };
-    let (kernels, variables, code): (Vec<Signature>, Variables, Vec<KernelCode>) =
-        rmp_serde::from_slice(native).map_err(|_| Error::Damaged)?;
-    Ok(Contents::Ready { program: Program { ir, kernels, variables }, code })
+    let (kernels, variables, sources, code) = rmp_serde::from_slice(native).map_err(|_| Error::Damaged)?;
+    Ok(Contents::Ready { program: Program { ir, kernels, variables, sources }, code })
 }
 
 fn device_kind(target: &Target) -> u8 {

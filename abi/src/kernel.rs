@@ -1,5 +1,7 @@
 //! What the compiler tells the driver about one kernel.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use crate::target::Target;
@@ -100,4 +102,7 @@ pub struct KernelCode {
     pub width: u32,
     /// Present in code for the CPU. A GPU code object describes itself.
     pub cpu: Option<crate::cpu::Needs>,
+    /// Where the driver has put the source of code with line tables. Debuggers need the object as a file too.
+    #[serde(skip)]
+    pub source_folder: Option<PathBuf>,
 }

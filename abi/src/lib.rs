@@ -1,6 +1,7 @@
 //! What the driver and the compiler share.
 
 pub mod binary;
+pub mod check;
 pub mod cpu;
 pub mod enqueue;
 pub mod gpu;

@@ -26,6 +26,8 @@ pub struct Program {
     /// Empty unless the program is an executable.
     pub kernels: Vec<Signature>,
     pub variables: Variables,
+    /// Empty unless the program is an executable for the CPU, built with `-g`.
+    pub sources: Vec<SourceFolder>,
 }
 
 /// The program-scope variables, as one block that all the program's kernels share.
@@ -38,4 +40,20 @@ pub struct Variables {
     pub initial: Vec<u8>,
     /// Offsets of the 64-bit words to which the block's own address must be added.
     pub relocations: Vec<u64>,
+}
+
+/// Source that came from strings, kept under `-g` so that the driver can make files of it for debuggers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SourceFolder {
+    /// A hash of the files.
+    pub name: String,
+    /// Each with its path within the folder.
+    pub files: Vec<(String, String)>,
+}
+
+impl SourceFolder {
+    /// Stands for the folder in line tables, and leaves room for the path that the driver writes over it.
+    pub fn placeholder(name: &str) -> String {
+        format!("{name:_<1024}")
+    }
 }

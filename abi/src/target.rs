@@ -18,6 +18,10 @@ impl Target {
         }
     }
 
+    pub fn checks_bounds(&self) -> bool {
+        matches!(self, Target::Cpu(CpuTarget { checks_bounds: true, .. }))
+    }
+
     /// Work-items in a sub-group of a kernel that requires no size.
     pub fn sub_group_size(&self) -> u32 {
         match self {
@@ -35,6 +39,8 @@ pub struct CpuTarget {
     pub isa: Isa,
     /// Work-items in one vector, one of [`WIDTHS`]. `None` lets the compiler choose for each kernel.
     pub width: Option<u32>,
+    /// Whether kernels are made for the [checking mode](crate::check).
+    pub checks_bounds: bool,
 }
 
 /// The numbers of work-items that the vectorizer can put in one vector.

@@ -6,17 +6,27 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 
-const AVX2: Target = Target::Cpu(CpuTarget { isa: Isa::Avx2, width: None });
-const SSE2: Target = Target::Cpu(CpuTarget { isa: Isa::Sse2, width: None });
+const AVX2: Target = Target::Cpu(CpuTarget { isa: Isa::Avx2, width: None, checks_bounds: false });
+const SSE2: Target = Target::Cpu(CpuTarget { isa: Isa::Sse2, width: None, checks_bounds: false });
 
 fn sample() -> (Program, KernelCode, Vec<u8>) {
     let program = Program {
         ir: Ir { linkage: Linkage::Executable, bitcode: b"bitcode".into() },
         kernels: vec![Signature { name: "k".into(), ..Signature::default() }],
         variables: Variables { bytes: 16, alignment: 8, initial: vec![1, 2], relocations: vec![8] },
+        sources: Vec::new(),
     };
     let (name, image) = ("k".into(), vec![3; 40]);
-    let code = KernelCode { name, image, local_bytes: 4, private_bytes: 5, max_group_size: 6, width: 8, cpu: None };
+    let code = KernelCode {
+        name,
+        image,
+        local_bytes: 4,
+        private_bytes: 5,
+        max_group_size: 6,
+        width: 8,
+        cpu: None,
+        source_folder: None,
+    };
     let bytes = write(&program, &[&code], &AVX2, b"build");
     (program, code, bytes)
 }

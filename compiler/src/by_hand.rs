@@ -38,6 +38,9 @@ pub struct Arguments {
     /// Work-items in a vector (1, 4, 8, 16 or 32) or a wavefront (32 or 64) [default: the compiler's choice]
     #[arg(long)]
     width: Option<u32>,
+    /// Compile as the driver does under AMDOCL_CPU_CHECK_BOUNDS
+    #[arg(long, conflicts_with = "gpu")]
+    check_bounds: bool,
     /// The stages whose results to print, separated by commas
     #[arg(long, value_name = "STAGE", value_delimiter = ',', default_value = "width")]
     print: Vec<String>,
@@ -88,7 +91,11 @@ impl Arguments {
                 (Target::Gpu(target), widths, stages(gpu::STAGES))
             }
             None => {
-                let target = CpuTarget { isa: self.isa.unwrap_or_else(Isa::host), width: self.width };
+                let target = CpuTarget {
+                    isa: self.isa.unwrap_or_else(Isa::host),
+                    width: self.width,
+                    checks_bounds: self.check_bounds,
+                };
                 (Target::Cpu(target), &WIDTHS[..], stages(cpu::STAGES))
             }
         };

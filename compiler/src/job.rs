@@ -12,7 +12,7 @@ use crate::trace::Trace;
 use crate::{il, kernel, llvm, program};
 
 /// What logs call source that has no file.
-const SOURCE_NAME: &str = "<source>";
+pub const SOURCE_NAME: &str = "<source>";
 
 pub fn run(request: &Request) -> Reply {
     let mut report = Report::default();

@@ -14,7 +14,7 @@ pub const STAGES: &[&str] = &["kernel", "library"];
 
 pub fn generate(program: &Ir, name: &str, target: &Target, trace: &mut dyn Trace) -> Result<KernelCode, String> {
     let mut run = || {
-        let module = extract(program, name)?;
+        let module = extract(program, name, target)?;
         let signature = program::signatures(&module)?.pop().expect("the kernel was kept");
         show(trace, "kernel", &module);
         let sub_group_size = signature.sub_group_size(target);
@@ -38,7 +38,7 @@ pub fn show(trace: &mut dyn Trace, stage: &str, module: &Module) {
 }
 
 /// The kernel and what it reaches. The bodies of other functions are never even read.
-fn extract(program: &Ir, name: &str) -> Result<Module, String> {
+fn extract(program: &Ir, name: &str, target: &Target) -> Result<Module, String> {
     let whole = Module::from_bitcode_lazily(&program.bitcode)?;
     let kernel = program::kernels(&whole).find(|kernel| kernel.name() == name).ok_or("there is no such kernel")?;
     let offsets = Block::of(&whole).offsets_by_name();
@@ -48,6 +48,9 @@ fn extract(program: &Ir, name: &str) -> Result<Module, String> {
     let module = Module::new(name);
     module.link(whole)?;
     blocks::refer_by_number(&module, &block_numbers, name)?;
+    if target.checks_bounds() {
+        cpu::check::mark_variables(&module, &offsets);
+    }
     program::address_through_block(&module, &offsets);
     Ok(module)
 }

@@ -7,6 +7,7 @@ mod fatal;
 mod gpu;
 mod il;
 mod job;
+mod kept_source;
 mod kernel;
 mod library;
 mod linker;

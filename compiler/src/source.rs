@@ -7,6 +7,7 @@ use amdocl_abi::protocol::{Dialect, Source};
 use amdocl_abi::target::Target;
 use amdocl_shim::{Limits, OPENCL_BASE_HEADER, Report};
 
+use crate::kept_source::KeptSource;
 use crate::llvm::Module;
 use crate::{blocks, gpu, library, program};
 
@@ -51,7 +52,7 @@ const TOLERATED: &[&str] = &["incompatible-pointer-types", "int-conversion", "im
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Lines {
-    /// Line tables only under `-g`.
+    /// Line tables only under `-g`, and for the checking mode.
     AsAsked,
     Kept,
 }
@@ -83,9 +84,11 @@ pub fn compile(
         line.add("-I.");
     }
     line.add_options(&source.options);
-    if lines == Lines::Kept || source.options.debug_info {
+    if lines == Lines::Kept || source.options.debug_info || target.checks_bounds() {
         line.extend(&["-debug-info-kind=line-tables-only", "-dwarf-version=5"]);
     }
+    let kept = (source.options.debug_info && matches!(target, Target::Cpu(_))).then(|| KeptSource::of(source));
+    kept.iter().flat_map(KeptSource::arguments).for_each(|argument| line.add(argument));
     line.add(name);
 
     let arguments: Result<Vec<_>, _> = line.0.into_iter().map(CString::new).collect();
@@ -102,6 +105,7 @@ pub fn compile(
     if source.options.debug_info {
         module.mark(program::DEBUG_MARK);
     }
+    kept.into_iter().for_each(|kept| kept.store_in(&module));
     Ok(module)
 }
 

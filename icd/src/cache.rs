@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::settings::{self, CACHE_ENTRY_EXTENSION};
+use crate::settings::{self, CACHE_ENTRY_EXTENSION, CACHE_SOURCES_FOLDER};
 
 fn folder() -> Result<&'static Path> {
     settings::get().cache_folder.as_deref().context("there is no cache, because HOME and XDG_CACHE_HOME are not set")
@@ -45,6 +45,10 @@ pub fn clear(out: &mut impl Write) -> Result<()> {
         let removed = fs::remove_file(path)
             .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) });
         removed.with_context(|| format!("cannot remove {}", path.display()))?;
+    }
+    let sources = folder()?.join(CACHE_SOURCES_FOLDER);
+    if sources.exists() {
+        fs::remove_dir_all(&sources).with_context(|| format!("cannot remove {}", sources.display()))?;
     }
     Ok(writeln!(out, "Removed {} entries from {}", entries.len(), folder()?.display())?)
 }

@@ -18,7 +18,7 @@ pub unsafe extern "C" fn clCreateSemaphoreWithPropertiesKHR(
         let list = Properties::read("sema_props", list, &known, CL_INVALID_PROPERTY)?;
         let kind = list.get(CL_SEMAPHORE_TYPE_KHR);
         ensure!(
-            kind.is_none_or(|kind| kind == CL_SEMAPHORE_TYPE_BINARY_KHR.into()),
+            kind.is_none_or(|kind| kind == u64::from(CL_SEMAPHORE_TYPE_BINARY_KHR)),
             CL_INVALID_PROPERTY,
             "the type in `sema_props` is not CL_SEMAPHORE_TYPE_BINARY_KHR"
         );

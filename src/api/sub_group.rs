@@ -33,7 +33,8 @@ pub unsafe extern "C" fn clGetKernelSubGroupInfo(
                 let dimensions = (capacity / size_of::<usize>()).clamp(1, 3);
                 let group = required.unwrap_or([count.saturating_mul(size).min(variant.max_group_size), 1, 1]);
                 let items: usize = group[..dimensions].iter().product();
-                let is_possible = count > 0 && items.div_ceil(size) == count && items == group.iter().product();
+                let is_possible =
+                    count > 0 && items.div_ceil(size) == count && items == group.iter().product::<usize>();
                 out.put_all::<usize>(&if is_possible { group } else { [0; 3] }[..dimensions])
             }
             CL_KERNEL_MAX_NUM_SUB_GROUPS => out.put::<usize>(most),

@@ -125,7 +125,7 @@ pub unsafe extern "C" fn clGetMemAllocInfoINTEL(
             CL_MEM_ALLOC_BASE_PTR_INTEL => out.put::<*mut c_void>(address as _),
             CL_MEM_ALLOC_SIZE_INTEL => out.put::<usize>(size),
             CL_MEM_ALLOC_DEVICE_INTEL => out.put::<cl_device_id>(device.map(Device::handle).unwrap_or_default()),
-            _ if CL_MEM_ALLOC_FLAGS_INTEL == name.into() => out.put::<cl_mem_alloc_flags_intel>(flags),
+            _ if CL_MEM_ALLOC_FLAGS_INTEL == u64::from(name) => out.put::<cl_mem_alloc_flags_intel>(flags),
             _ => unknown(name),
         }
     })

@@ -3,6 +3,9 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use super::{Grid, Times};
+use crate::process::lock;
+
 /// The most kernels that the report of a fault lists.
 const MOST_NAMES: usize = 8;
 
@@ -14,6 +17,7 @@ pub struct Prepared {
     pub plan: Plan,
     /// The name, if the command is a launch.
     pub kernel: Option<Arc<str>>,
+    pub grid: Option<Grid>,
 }
 
 pub struct Replay {
@@ -38,4 +42,12 @@ impl Replay {
 /// Tells when one kernel of a profiled command buffer ran. The API has only one event for them all.
 pub fn note_kernel_times(name: &str, [start, end]: [u64; 2]) {
     crate::log!("command buffer: kernel {name} started at {start} and took {} ns", end.saturating_sub(start));
+}
+
+impl Times {
+    /// As [`note_kernel_times`], for the next kernel of the replay that these are the times of.
+    pub fn note_kernel(&self, name: &str, span: [u64; 2]) {
+        note_kernel_times(name, span);
+        lock(&self.kernels).extend(crate::trace::is_on().then_some(span));
+    }
 }

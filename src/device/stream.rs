@@ -1,7 +1,7 @@
 //! Submitting commands and learning that they are done.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex};
 
 use super::{Command, Result};
 
@@ -51,6 +51,8 @@ pub struct Observe {
 pub struct Times {
     pub start: AtomicU64,
     pub end: AtomicU64,
+    /// The start and end of each kernel in a replay, if there is a trace.
+    pub kernels: Mutex<Vec<[u64; 2]>>,
 }
 
 /// Counts a stream's finished submissions, from 0. Failed work is finished too, so no wait lasts for ever.

@@ -75,7 +75,7 @@ impl DeviceQueue {
         if is_default && let Some(existing) = default_among(&entries, device).and_then(|entry| entry.queue.upgrade()) {
             return Ok(existing);
         }
-        let number = (0..=u8::MAX).find(|&number| entries.iter().all(|entry| entry.value.number() != number.into()));
+        let number = (0..=u8::MAX).find(|&number| entries.iter().all(|entry| entry.value.number() != number as usize));
         let number = number.ok_or_else(|| {
             error!(CL_OUT_OF_RESOURCES, "`context` has {} device queues, which is the limit", abi::MAX_QUEUES)
         })?;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::sync::Mutex;
+use super::track::Track;
 use super::{Device, Platform, Result};
 use crate::device::{Allocation, Command, Hints, MemoryRequest, Observe, Place, Placement, Point, Stream};
 
@@ -70,7 +71,10 @@ impl Domain {
         let mut slot = self.stream.lock();
         let stream = match &mut *slot {
             Some(stream) => stream,
-            None => slot.insert(self.device.backend.open_stream(Hints::default())?),
+            None => {
+                let stream = self.device.backend.open_stream(Hints::default())?;
+                slot.insert(Track::attach(stream, &self.device, || "the driver's transfers".into()).0)
+            }
         };
         // SAFETY: passed on to the caller.
         let value = unsafe { stream.submit(work, after, observe) }?;

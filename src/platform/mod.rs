@@ -21,6 +21,7 @@ mod queue;
 mod root;
 mod semaphore;
 mod sync;
+mod track;
 mod worker;
 
 pub use command_buffer::{CommandBuffer, Draft, MutableDispatch};

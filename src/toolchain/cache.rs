@@ -190,6 +190,7 @@ mod tests {
             max_group_size: 1,
             width: 1,
             cpu: None,
+            source_folder: None,
         };
         let inputs = inputs.iter().map(|(path, content)| InputFile {
             path: path.into(),

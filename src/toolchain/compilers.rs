@@ -130,7 +130,7 @@ mod tests {
     impl StandIn {
         fn new(script: &str) -> StandIn {
             let job = Job::Link { inputs: Vec::new(), options: Default::default() };
-            let target = Target::Cpu(CpuTarget { isa: Isa::Sse2, width: None });
+            let target = Target::Cpu(CpuTarget { isa: Isa::Sse2, width: None, checks_bounds: false });
             let request = Request { target, folder: Default::default(), job };
             let stand_in = StandIn { folder: TempDir::new().unwrap(), request, pool: Pool::default() };
             let reply = Reply { product: None, log: "answered".into(), inputs: None };

@@ -3,6 +3,8 @@
 mod cache;
 mod compilers;
 pub mod helper;
+mod sources;
+mod traced;
 
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
@@ -15,6 +17,8 @@ use crate::process::PerProcess;
 use crate::{log, settings};
 use cache::{Cache, Key};
 use compilers::{Compiler, Pool};
+pub use sources::with_sources;
+use traced::TracedJob;
 
 /// Blocks until the job is done. If the compiler is missing or dies, the reply is a failure whose log says so.
 pub fn run(target: &Target, job: Job) -> Reply {
@@ -24,6 +28,7 @@ pub fn run(target: &Target, job: Job) -> Reply {
         Ok(compiler) => compiler,
         Err(why) => return failure(why),
     };
+    let traced = TracedJob::begin(target, &job);
     let settings = settings::get();
     let cache = settings.cache_folder.as_deref().and_then(|folder| Cache::open(folder, settings.cache_bytes));
     let key = Key::of(&(&compiler.build, target, &job));
@@ -31,6 +36,7 @@ pub fn run(target: &Target, job: Job) -> Reply {
     let folder = std::env::current_dir().unwrap_or_else(|_| "/".into());
 
     if let Some(reply) = cache.as_ref().and_then(|cache| cache.load(&key, &folder)) {
+        traced.into_iter().for_each(|job| job.end(&reply, true));
         return reply;
     }
     let request = Request { target: target.clone(), folder: folder.into_os_string().into_vec().into(), job };
@@ -38,6 +44,7 @@ pub fn run(target: &Target, job: Job) -> Reply {
     if let Some(cache) = cache {
         cache.store(&key, &reply);
     }
+    traced.into_iter().for_each(|job| job.end(&reply, false));
     reply
 }
 

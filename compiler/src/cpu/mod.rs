@@ -1,10 +1,12 @@
 //! The back end for the CPU, which puts work-items in SIMD lanes. `docs/vectorizer.md` walks through it.
 
 mod analysis;
+pub mod check;
 mod cost;
 mod entry;
 mod frame;
 mod ir;
+mod lines;
 mod object;
 mod prepare;
 mod primitive;
@@ -37,7 +39,10 @@ pub fn generate(
     trace: &mut dyn Trace,
 ) -> Result<KernelCode, String> {
     let machine = object::machine(target.isa)?;
-    prepare::flatten(&module, signature, target.isa, sub_group_size, &machine)?;
+    prepare::flatten(&module, signature, target, sub_group_size, &machine)?;
+    if target.checks_bounds {
+        check::insert(&module, signature, &machine)?;
+    }
     show(trace, "inlined", || module.to_string());
     prepare::simplify(&module, &machine)?;
     show(trace, "simplified", || module.to_string());
@@ -61,11 +66,13 @@ pub fn generate(
         item_cost: (analysis.flow.loops.is_empty() && !analysis.has_subroutines)
             .then(|| cost::for_each_vector(&analysis, width, target.isa).ceil() as u32),
     };
+    frame.function.take_lines_of(item);
     item.erase();
     prepare::definitions(&module).for_each(object::describe);
     show(trace, "widened", || module.to_string());
     module.verify().map_err(|error| format!("internal error: the vectorizer made invalid IR: {error}"))?;
     module.run_passes(CLEAN_UP, Some(&machine))?;
+    lines::fill_gaps(&module);
     show(trace, "optimized", || module.to_string());
     if trace.wants("asm") {
         trace.show("asm", &String::from_utf8_lossy(&machine.emit(module.clone(), Output::Assembly)?));
@@ -81,6 +88,7 @@ pub fn generate(
         max_group_size: max_group_size(&needs),
         width,
         cpu: Some(needs),
+        source_folder: None,
     })
 }
 

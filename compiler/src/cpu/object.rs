@@ -20,6 +20,8 @@ pub fn machine(isa: Isa) -> Result<Machine, String> {
 
 pub fn describe(function: Value) {
     function.add_attribute(Place::Function, "nounwind", 0);
+    // Debuggers and profilers need these tables to find the frames below a kernel's.
+    function.add_attribute(Place::Function, "uwtable", 2);
     function.set_text_attribute("prefer-vector-width", "512");
     function.set_text_attribute("probe-stack", "inline-asm");
     // This warning is the only way in which the C API tells the size of a frame.

@@ -80,6 +80,7 @@ pub fn generate(
         max_group_size: variant.group_limit,
         width: target.wave_size,
         cpu: None,
+        source_folder: None,
     })
 }
 

@@ -6,7 +6,7 @@ use crate::llvm;
 const SPIR: &str = r#"target triple = "spir64-unknown-unknown""#;
 
 fn cpu(isa: Isa) -> Target {
-    Target::Cpu(CpuTarget { isa, width: None })
+    Target::Cpu(CpuTarget { isa, width: None, checks_bounds: false })
 }
 
 /// The text of `function` once the library is linked into `ir`.

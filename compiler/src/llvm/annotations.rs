@@ -135,8 +135,13 @@ impl Value {
 impl Module {
     /// Leaves a mark that survives linking, as named metadata.
     pub fn mark(&self, name: &str) {
-        let empty = ffi!(LLVMMetadataAsValue(current(), node(&[])));
-        ffi!(LLVMAddNamedMetadataOperand(self.0, c_string(name).as_ptr(), empty));
+        self.add_named_notes(name, &[]);
+    }
+
+    /// Adds a node to named metadata.
+    pub fn add_named_notes(&self, name: &str, notes: &[Note]) {
+        let node = ffi!(LLVMMetadataAsValue(current(), node(notes)));
+        ffi!(LLVMAddNamedMetadataOperand(self.0, c_string(name).as_ptr(), node));
     }
 
     /// The nodes of named metadata.

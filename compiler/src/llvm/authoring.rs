@@ -34,6 +34,14 @@ impl Module {
         }
         Value(global)
     }
+
+    /// A new C string.
+    pub fn add_text(&self, text: &str) -> Value {
+        let content = Value(ffi!(LLVMConstStringInContext2(current(), text.as_ptr().cast(), text.len(), 0)));
+        let global = self.add_global("", content.ty(), 0, Some(content), true);
+        global.make_internal();
+        global
+    }
 }
 
 impl Type {
@@ -86,6 +94,18 @@ impl Value {
         if self.opcode() == Some(Opcode::Gep) {
             ffi!(LLVMSetIsInBounds(self.0, 1));
         }
+    }
+
+    /// Takes back what a `getelementptr` promises. Does nothing to another value.
+    pub fn allow_wrap(self) {
+        if self.opcode() == Some(Opcode::Gep) {
+            ffi!(LLVMGEPSetNoWrapFlags(self.0, 0));
+        }
+    }
+
+    /// Takes back the promise that a global variable is never written.
+    pub fn make_writable(self) {
+        ffi!(LLVMSetGlobalConstant(self.of(LLVMIsAGlobalVariable), 0));
     }
 }
 

@@ -212,6 +212,11 @@ impl Builder {
         call
     }
 
+    /// Calls the C function of type `ty` that `pointer` points to.
+    pub fn call_through(&self, ty: Type, pointer: Value, arguments: &[Value]) -> Value {
+        Value(ffi!(LLVMBuildCall2(self.0, ty.0, pointer.0, arguments.as_ptr() as _, arguments.len() as _, UNNAMED)))
+    }
+
     /// Calls the intrinsic `name` (without `llvm.`), in the overload that `types` select.
     pub fn intrinsic(&self, name: &str, types: &[Type], arguments: &[Value]) -> Value {
         let name = format!("llvm.{name}");

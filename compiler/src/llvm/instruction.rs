@@ -197,8 +197,10 @@ impl Value {
     pub fn clear_metadata(self) {
         let mut count = 0;
         let entries = ffi!(LLVMInstructionGetAllMetadataOtherThanDebugLoc(self.of(LLVMIsAInstruction), &mut count));
-        for index in 0..count as u32 {
-            ffi!(LLVMSetMetadata(self.0, LLVMValueMetadataEntriesGetKind(entries, index), std::ptr::null_mut()));
+        // Despite its name, that call lists the location too.
+        let kinds = (0..count as u32).map(|index| ffi!(LLVMValueMetadataEntriesGetKind(entries, index)));
+        for kind in kinds.filter(|&kind| kind != super::lines::DEBUG_KIND) {
+            ffi!(LLVMSetMetadata(self.0, kind, std::ptr::null_mut()));
         }
         ffi!(LLVMDisposeValueMetadataEntries(entries));
     }

@@ -14,6 +14,7 @@ mod clang;
 mod context;
 mod function;
 mod instruction;
+mod lines;
 mod machine;
 mod module;
 mod types;

@@ -13,10 +13,10 @@ use amdocl_abi::target::Target;
 pub use signature::{IMAGE_TYPES, signatures, type_name};
 pub use variables::{Block, address_through_block};
 
-use crate::blocks;
 use crate::llvm::{Module, Value};
+use crate::{blocks, kept_source};
 
-/// On a module whose line tables the user asked for. Others have them only to place link errors.
+/// On a module whose line tables the user asked for. Others have them only to place link errors and bad accesses.
 pub const DEBUG_MARK: &str = "amdocl.debug";
 
 /// With a kernel's name, the name of the function that does its work and that other kernels call.
@@ -57,18 +57,19 @@ pub fn link(inputs: &[Ir]) -> Result<Module, String> {
 
 /// The error is a log.
 pub fn finish(module: Module, linkage: Linkage, target: &Target) -> Result<Program, String> {
-    let (mut described, mut variables) = (Vec::new(), Variables::default());
+    let (mut described, mut variables, mut sources) = (Vec::new(), Variables::default(), Vec::new());
     if linkage == Linkage::Executable {
         seal(&module)?;
         check::executable(&module, target)?;
-        if !module.has_mark(DEBUG_MARK) {
+        if !module.has_mark(DEBUG_MARK) && !target.checks_bounds() {
             module.strip_debug_info();
         }
         described = signatures(&module).map_err(|reason| format!("error: {reason}\n"))?;
         blocks::describe(&module, &mut described);
         variables = Block::of(&module).describe().map_err(|reason| format!("error: {reason}\n"))?;
+        sources = kept_source::folders(&module);
     }
-    Ok(Program { ir: Ir { linkage, bitcode: module.to_bitcode() }, kernels: described, variables })
+    Ok(Program { ir: Ir { linkage, bitcode: module.to_bitcode() }, kernels: described, variables, sources })
 }
 
 /// Drops what no kernel can reach.

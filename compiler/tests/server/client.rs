@@ -14,7 +14,7 @@ use tempfile::TempDir;
 
 pub const EXECUTABLE: &str = env!("CARGO_BIN_EXE_amdocl-compiler");
 
-pub const CPU: Target = Target::Cpu(CpuTarget { isa: Isa::Avx2, width: None });
+pub const CPU: Target = Target::Cpu(CpuTarget { isa: Isa::Avx2, width: None, checks_bounds: false });
 
 pub fn gpu(chip: &str, wave_size: u32) -> Target {
     Target::Gpu(GpuTarget { chip: chip.into(), wave_size })

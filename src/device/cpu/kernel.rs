@@ -12,7 +12,7 @@ use amdocl_abi::cpu::{Entry, MAX_GROUP_PRIVATE_BYTES, Needs, entry_symbol};
 use amdocl_abi::kernel::KernelCode;
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
-use super::launch;
+use super::{check, launch};
 use crate::device::{DeviceInfo, Error, Executable, Result};
 use crate::settings;
 use crate::toolchain::helper::memory_file;
@@ -35,6 +35,9 @@ impl Kernel {
         let failed = |why: String| Error::OutOfResources(format!("cannot load kernel {}: {why}", code.name));
         let needs = code.cpu.ok_or_else(|| failed("it is not code for a CPU".into()))?;
         let (library, entry) = open(code).map_err(|error| failed(error.source().unwrap_or(&*error).to_string()))?;
+        if device.target.checks_bounds() {
+            check::connect(&library);
+        }
         let limit = device.max_group_size.min(code.max_group_size as usize);
         let max_group_size = limit.min(largest_group(&needs, stack_bytes as u64));
         Ok(Kernel {
@@ -72,7 +75,10 @@ fn largest_group(needs: &Needs, stack_bytes: u64) -> usize {
 fn open(code: &KernelCode) -> Loaded<(Library, Entry)> {
     let library = match &settings::get().cpu_kernel_folder {
         Some(folder) => open_from_folder(code, folder)?,
-        None => open_from_memory(code)?,
+        None => match code.source_folder.as_ref().map(|folder| open_from_folder(code, folder)) {
+            Some(Ok(library)) => library,
+            _ => open_from_memory(code)?,
+        },
     };
     // SAFETY: the compiler gives this symbol this type, and the pointer is kept beside its library.
     let entry = *unsafe { library.get::<Entry>(entry_symbol(&code.name).as_str()) }?;

@@ -41,7 +41,11 @@ impl Machine {
             name: processor.name,
             vendor: processor.vendor,
             vendor_id: processor.vendor_id,
-            target: Target::Cpu(CpuTarget { isa: settings.cpu_isa, width: settings.cpu_width }),
+            target: Target::Cpu(CpuTarget {
+                isa: settings.cpu_isa,
+                width: settings.cpu_width,
+                checks_bounds: settings.cpu_check_bounds,
+            }),
             memory_domain: 0,
             compute_units: affordable_units(wanted_units, settings.cpu_stack_bytes, memory_bytes),
             // Clients divide by it.

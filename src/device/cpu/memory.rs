@@ -8,6 +8,7 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use super::check::Listing;
 use super::machine::Machine;
 use super::x86::{HUGE_PAGE_BYTES, PAGE_BYTES};
 use crate::device::{Allocation, Error, MemoryRequest, Result};
@@ -23,6 +24,7 @@ pub struct Buffer {
     /// `None` for memory from the heap.
     pages: Option<Pages>,
     _charge: Charge,
+    _listing: Option<Listing>,
 }
 
 // SAFETY: a buffer owns its memory, and hands out only its address.
@@ -36,7 +38,8 @@ impl Buffer {
         let layout = Layout::from_size_align(request.bytes + SLACK_BYTES, request.alignment)
             .or(Err(Error::OutOfDeviceMemory))?;
         let (start, pages) = obtain(layout, node).ok_or(Error::OutOfDeviceMemory)?;
-        Ok(Buffer { start, layout, pages, _charge })
+        let _listing = Listing::new(start.as_ptr() as u64, request.bytes);
+        Ok(Buffer { start, layout, pages, _charge, _listing })
     }
 }
 

@@ -4,6 +4,7 @@
 //! would otherwise wait for it. That thread offers large work to the others as a job.
 
 mod affinity;
+mod check;
 mod external;
 mod kernel;
 mod launch;

@@ -6,13 +6,14 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::check::Checker;
 use super::launch::Groups;
 use super::pool::guest::LARGEST_FRAME_BYTES;
 use super::pool::{Runner, Split, Task};
 use super::transfer::{Fill, Transfer};
 use super::x86::FloatMode;
-use crate::device::{Command, Fault, Point, Prepared, Replay, Times, note_kernel_times};
-use crate::process;
+use crate::device::{Command, Fault, Point, Prepared, Replay, Times};
+use crate::{process, settings};
 
 /// A batch that a long backlog grew past this many steps is freed once it is empty.
 const KEPT_STEPS: usize = 16 << 10;
@@ -32,8 +33,8 @@ pub enum Action {
     Launch(Groups, usize),
     Copy(Transfer),
     Fill(Fill),
-    /// With whether it is profiled.
-    Replay(Arc<Replay>, bool),
+    /// With where to note its kernels' times, if it is profiled.
+    Replay(Arc<Replay>, Option<Arc<Times>>),
     Call(unsafe extern "C" fn(*mut c_void), usize),
 }
 
@@ -79,7 +80,7 @@ impl Batch {
             self.push(Action::NoteStart(times.clone()));
         }
         for command in work {
-            let action = self.plan(command, hardware, times.is_some());
+            let action = self.plan(command, hardware, times.as_ref());
             self.push(action);
         }
         if let Some(times) = times {
@@ -100,7 +101,7 @@ impl Batch {
         &mut self,
         command: &Command<'_>,
         Hardware { compute_units, cache_bytes }: Hardware,
-        is_timed: bool,
+        times: Option<&Arc<Times>>,
     ) -> Action {
         match *command {
             Command::Launch(ref launch) => {
@@ -113,7 +114,7 @@ impl Batch {
             }
             Command::Copy { from, to, extent } => Action::Copy(Transfer::new(from, to, extent, cache_bytes)),
             Command::Fill { address, bytes, pattern } => Action::Fill(Fill::new(address, bytes, pattern, cache_bytes)),
-            Command::Replay(replay) => Action::Replay(replay.clone(), is_timed),
+            Command::Replay(replay) => Action::Replay(replay.clone(), times.cloned()),
             Command::FillRect { to, extent, pattern } => Action::Fill(Fill::of_rows(to, extent, &pattern, cache_bytes)),
             Command::Call { function, argument } => Action::Call(function, argument as usize),
         }
@@ -151,6 +152,13 @@ impl Batch {
                 Action::Nothing | Action::Await(_) => {}
                 Action::NoteStart(times) => times.start.store(process::now_ns(), Relaxed),
                 Action::NoteEnd(times) => times.end.store(process::now_ns(), Relaxed),
+                Action::Launch(groups, index) if settings::get().cpu_check_bounds => {
+                    let (block, checker) = (&self.arguments[*index..], Checker::default());
+                    lead(groups.split, groups.scratch_bytes, &|some, scratch| {
+                        checker.watch(|| groups.run(some, block.as_ptr().cast(), scratch))
+                    })?;
+                    checker.conclude()?
+                }
                 Action::Launch(groups, index) => {
                     let block = &self.arguments[*index..];
                     lead(groups.split, groups.scratch_bytes, &|some, scratch| {
@@ -159,12 +167,14 @@ impl Batch {
                 }
                 Action::Copy(transfer) => lead(transfer.split(), 0, &|blocks, _| transfer.run(blocks))?,
                 Action::Fill(fill) => lead(fill.split(), 0, &|blocks, _| fill.run(blocks))?,
-                Action::Replay(replay, is_timed) => {
+                Action::Replay(replay, times) => {
                     for command in &replay.commands {
-                        let timed = command.kernel.as_ref().filter(|_| *is_timed).map(|name| (name, process::now_ns()));
+                        let timed = times.as_ref().zip(command.kernel.as_ref()).map(|both| (both, process::now_ns()));
                         let (batch, action) = prepared(command);
                         batch.perform(action, runner, owner)?;
-                        timed.into_iter().for_each(|(name, start)| note_kernel_times(name, [start, process::now_ns()]));
+                        if let Some(((times, name), start)) = timed {
+                            times.note_kernel(name, [start, process::now_ns()]);
+                        }
                     }
                 }
                 Action::Call(function, argument) => {

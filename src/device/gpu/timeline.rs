@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::open::Gpu;
 use super::ring::Ring;
 use super::step::{Ending, Step};
-use crate::device::{Fault, Level, Timeline, Times, Watcher, note_kernel_times};
+use crate::device::{Fault, Level, Timeline, Times, Watcher};
 use crate::process::{lock, now_ns};
 
 /// About what an interrupt and two wake-ups take. Shorter work is not worth sleeping for.
@@ -171,8 +171,8 @@ impl GpuTimeline {
         *last_end_ns = end.unwrap_or(now).clamp(start, now);
         times.start.store(start, Ordering::Release);
         times.end.store(*last_end_ns, Ordering::Release);
-        for (name, times) in submission.kernels.iter().filter_map(|(name, step)| Some((name, step.times(self.gpu)?))) {
-            note_kernel_times(name, times.map(|time| time.clamp(start, *last_end_ns)));
+        for (name, span) in submission.kernels.iter().filter_map(|(name, step)| Some((name, step.times(self.gpu)?))) {
+            times.note_kernel(name, span.map(|time| time.clamp(start, *last_end_ns)));
         }
     }
 

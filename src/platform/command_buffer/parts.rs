@@ -26,7 +26,8 @@ impl Recorded {
         let needs_host = work.prints() || work.enqueues();
         let command = work.to_command().filter(|_| !needs_host);
         let plan = command.map(|command| queue.device.backend.prepare(&command)).transpose()?;
-        let prepared = plan.map(|plan| Prepared { plan, kernel: work.kernel_name().map(Arc::from) });
+        let grid = if let Action::Launch { grid, .. } = work.action { Some(grid) } else { None };
+        let prepared = plan.map(|plan| Prepared { plan, kernel: work.kernel_name().map(Arc::from), grid });
         Ok(Arc::new(Recorded { work: work.to_owned(), prepared, needs_host }))
     }
 }

@@ -8,7 +8,7 @@ use opencl_sys::*;
 use smallvec::SmallVec;
 
 use super::pointers::use_through;
-use super::{Binding, Kernel, Kin, NdRange, place_local, slot};
+use super::{Binding, Kernel, Kin, NdRange, place_local, reach, slot};
 use crate::platform::memory::Access;
 use crate::platform::queue::{Action, Use};
 use crate::platform::{Buffer, Enqueued, Queue, Request, Result, Work};
@@ -142,6 +142,11 @@ impl Kernel {
                 }
             };
             slot(&mut snapshot.block, argument).copy_from_slice(&address.to_le_bytes()[..argument.size as usize]);
+        }
+        if queue.device.info().target.checks_bounds() {
+            for binding in &arguments.bindings {
+                snapshot.block.extend(reach::encode(reach::of(binding, queue)?));
+            }
         }
         for &address in arguments.indirect.iter().flatten() {
             snapshot.uses.extend(use_through(queue, address, true)?);

@@ -5,6 +5,7 @@ mod grid;
 mod launch;
 mod native;
 mod pointers;
+mod reach;
 
 use std::sync::{Arc, Weak};
 

@@ -10,6 +10,7 @@ use crate::device::{Allocation, Executable};
 use crate::platform::domain::Domains;
 use crate::platform::sync::Mutex;
 use crate::platform::{Buffer, Context, Device, Result};
+use crate::toolchain;
 
 pub struct Instance {
     pub device: Arc<Device>,
@@ -67,7 +68,7 @@ impl Instance {
                 log.trim_end()
             )
         })?;
-        let executable = self.device.backend.load(code)?;
+        let executable = self.device.backend.load(&toolchain::with_sources(code, &self.module.program.sources))?;
         let numbers = signature.blocks.iter().filter(|_| !signature.is_block);
         let blocks =
             numbers.map(|&number| Ok((number, self.load(number as usize, program)?))).collect::<Result<_>>()?;

@@ -44,7 +44,7 @@ impl Module {
     pub fn from_binary(device: &Device, name: Entry, bytes: &[u8]) -> Result<Arc<Module>> {
         let target = &device.info().target;
         let undescribed = |ir| {
-            let program = Program { ir, kernels: Vec::new(), variables: Variables::default() };
+            let program = Program { ir, kernels: Vec::new(), variables: Variables::default(), sources: Vec::new() };
             Module { binary: bytes.to_vec().into(), ..Module::new(program, target, false) }
         };
         if is_spir(bytes) {

@@ -5,12 +5,14 @@
 use std::collections::VecDeque;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use smallvec::SmallVec;
 
 use super::output::Output;
 use super::work::{Resource, Work};
 use crate::device::{Command, Fault, Hints, Launch, Observe, Point, Stream, Timeline};
+use crate::platform::track::Track;
 use crate::platform::{Device, Result};
 
 /// A GPU's lanes share a few hardware queues, so more would gain nothing. A CPU needs one to keep each unit busy.
@@ -44,6 +46,8 @@ pub struct Lanes {
     lanes: Vec<Lane>,
     limit: usize,
     hints: Hints,
+    /// Tells the queue from others in the trace.
+    number: u32,
     /// Counts the commands, to take turns among busy lanes and to pace retirement.
     chosen: usize,
 }
@@ -56,6 +60,7 @@ pub struct Lane {
     /// Each with the value that its command reaches.
     unretired: VecDeque<(u64, Entry)>,
     output: Output,
+    track: Option<Arc<Track>>,
 }
 
 enum Entry {
@@ -82,7 +87,10 @@ impl Retired {
 
 impl Lanes {
     pub fn new(device: &Device, is_out_of_order: bool, hints: Hints) -> Result<Lanes> {
-        let mut lanes = Lanes { lanes: vec![Lane::open(device, hints)?], limit: 1, hints, chosen: 0 };
+        static NUMBERS: AtomicU32 = AtomicU32::new(1);
+        let number = NUMBERS.fetch_add(1, Relaxed);
+        let first = Lane::open(device, hints, || format!("queue {number}"))?;
+        let mut lanes = Lanes { lanes: vec![first], limit: 1, hints, number, chosen: 0 };
         if is_out_of_order {
             lanes.widen(device);
         }
@@ -119,7 +127,7 @@ impl Lanes {
             return index;
         }
         if self.lanes.len() < self.limit
-            && let Ok(lane) = Lane::open(device, self.hints)
+            && let Ok(lane) = Lane::open(device, self.hints, || format!("queue {}.{}", self.number, self.lanes.len()))
         {
             self.lanes.push(lane);
             return self.lanes.len() - 1;
@@ -144,6 +152,7 @@ impl Lanes {
         for lane in self.lanes.iter_mut().filter(|lane| !lane.unretired.is_empty()) {
             let reached = lane.timeline.reached();
             lane.output.print_finished(reached);
+            lane.track.iter().for_each(|track| track.write_finished(reached));
             while !retired.is_full()
                 && let Some((value, entry)) = lane.unretired.pop_front_if(|(value, _)| *value <= reached)
             {
@@ -159,14 +168,15 @@ impl Lanes {
 }
 
 impl Lane {
-    fn open(device: &Device, hints: Hints) -> Result<Lane> {
-        let stream = device.backend.open_stream(hints)?;
+    fn open(device: &Device, hints: Hints, title: impl FnOnce() -> String) -> Result<Lane> {
+        let (stream, track) = Track::attach(device.backend.open_stream(hints)?, device, title);
         Ok(Lane {
             timeline: stream.timeline().clone(),
             stream,
             end: 0,
             unretired: VecDeque::new(),
             output: Output::default(),
+            track,
         })
     }
 
@@ -190,6 +200,7 @@ impl Lane {
         is_observed: bool,
     ) -> Result<Point> {
         let mut submit = |commands: &[Command<'_>], observe| {
+            self.track.iter().for_each(|track| track.announce(work));
             // SAFETY: the work's resources are kept below until it is finished, and `HostPointer` vouches for the rest.
             unsafe { self.stream.submit(commands, after, observe) }
         };

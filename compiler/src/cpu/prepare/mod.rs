@@ -8,12 +8,13 @@ mod subroutines;
 
 use amdocl_abi::cpu::MAX_GROUP_SIZE;
 use amdocl_abi::kernel::{Argument, Signature};
-use amdocl_abi::target::Isa;
+use amdocl_abi::target::CpuTarget;
 
 pub use normal_form::normalize;
 
 use super::ir::LOCAL_SPACE;
 use super::primitive::{Primitive, Query};
+use super::{check, lines};
 use crate::llvm::{Builder, Machine, Module, Place, Type, Value};
 
 /// The function into which the kernel is inlined. It takes the argument block and the local area.
@@ -40,11 +41,10 @@ pub fn definitions(module: &Module) -> impl Iterator<Item = Value> + use<> {
 pub fn flatten(
     module: &Module,
     signature: &Signature,
-    isa: Isa,
+    target: &CpuTarget,
     sub_group_size: u32,
     machine: &Machine,
 ) -> Result<(), String> {
-    module.strip_debug_info();
     machine.adopt(module);
     let kernel = module.function(&signature.name).ok_or("the kernel is not in the program")?;
     let synchronizes = module.functions().filter_map(Primitive::of_function).any(|primitive| !primitive.is_pure());
@@ -53,13 +53,19 @@ pub fn flatten(
             describe_primitive(function, signature, sub_group_size);
         } else {
             make_inlinable(function, synchronizes);
-            arithmetic::settle(function, isa);
+            arithmetic::settle(function, target.isa);
         }
     }
     // Nothing may conclude from the module that a barrier leaves a local variable alone, or that it starts undefined.
     local_memory::variables(module).for_each(Value::make_declaration);
     wrap(module, kernel, signature);
-    module.run_passes("globaldce,function(sroa<preserve-cfg>)", Some(machine))?;
+    lines::adopt(module, kernel);
+    if target.checks_bounds {
+        check::mark_arguments(module, kernel, signature);
+    }
+    // SROA deletes an access that it sees to be out of bounds.
+    let promote = if target.checks_bounds { "mem2reg" } else { "sroa<preserve-cfg>" };
+    module.run_passes(&format!("globaldce,function({promote})"), Some(machine))?;
     let subroutines = subroutines::choose(module, kernel);
     for function in definitions(module).filter(|function| !subroutines.contains(function) && *function != item(module))
     {

@@ -57,6 +57,7 @@ impl Widener<'_> {
             self.finish_suspensions(suspensions, &self.state, skeleton.end);
         }
         builder.move_to_end(skeleton.end);
+        builder.locate(None);
     }
 
     /// Whether the record says which work-items are left, because some may have returned before a barrier.
@@ -121,6 +122,7 @@ impl Widener<'_> {
     fn body(&mut self, block: usize, pending: &Pending, skeleton: &Skeleton) {
         let (builder, node) = (self.builder, &self.analysis.flow.nodes[block]);
         self.known.clear();
+        builder.locate(None);
         let is_everyone = self.width == 1 || (pending.is_empty() && !self.analysis.ragged);
         self.mask =
             if is_everyone { skeleton.entered } else { Some(builder.load(self.mask_type(), skeleton.parked[&block])) };
@@ -130,6 +132,7 @@ impl Widener<'_> {
         }
         self.vacate(block, skeleton);
         for instruction in node.block.instructions().skip(node.block.phis().count()) {
+            builder.locate(instruction.location());
             if !instruction.is_terminator() {
                 let result = self.instruction(instruction);
                 self.define(instruction, result);

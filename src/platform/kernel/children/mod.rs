@@ -10,6 +10,7 @@ mod schedule;
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use amdocl_abi::check::Reach;
 use amdocl_abi::enqueue::{self as abi, Block, Header, MARKER};
 use opencl_sys::*;
 
@@ -17,7 +18,7 @@ use self::events::{Details, Events};
 pub(in crate::platform) use self::nursery::Spares;
 use self::nursery::{Entry, Nursery, View, damaged};
 use self::schedule::{EventId, Schedule};
-use super::{NdRange, place_local, slot};
+use super::{NdRange, place_local, reach, slot};
 use crate::device::Times;
 use crate::platform::domain::DomainId;
 use crate::platform::queue::{Action, Script, Use};
@@ -127,9 +128,12 @@ impl Family {
         let (local_sizes, captured) = entry.arguments(locals.len(), literal.size as usize)?;
         let (mut arguments, mut local_bytes) = (vec![0; kernel.signature.block_bytes as usize], kernel.local_bytes);
         slot(&mut arguments, literal).copy_from_slice(captured);
+        let is_checked = kernel.device.info().target.checks_bounds();
+        arguments.extend(reach::encode(Reach::default()).filter(|_| is_checked));
         for (argument, bytes) in locals.iter().zip(local_sizes) {
             let place = place_local(local_bytes, bytes as usize);
             slot(&mut arguments, argument).copy_from_slice(&place.start.to_le_bytes()[..argument.size as usize]);
+            arguments.extend(reach::encode(Reach { before: 0, bytes: place.end - place.start }).filter(|_| is_checked));
             local_bytes = place.end;
         }
         if !(1..=3).contains(&dimensions) || local_bytes > self.header.local_bytes {
