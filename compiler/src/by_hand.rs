@@ -35,7 +35,7 @@ pub struct Arguments {
     /// Compile for this GPU, such as gfx1100, instead of the CPU
     #[arg(long, value_name = "CHIP")]
     gpu: Option<String>,
-    /// Work-items in a vector (1, 4, 8, 16 or 32) or a wavefront (32 or 64) [default: the compiler's choice]
+    /// Work-items in a vector (1, 2, 4, 8, 16 or 32) or a wavefront (32 or 64) [default: the compiler's choice]
     #[arg(long)]
     width: Option<u32>,
     /// Compile as the driver does under AMDOCL_CPU_CHECK_BOUNDS

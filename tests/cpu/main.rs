@@ -2,6 +2,7 @@
 
 mod compilers;
 mod device;
+mod opencl_vectors;
 mod scheduling;
 #[path = "../support/mod.rs"]
 mod support;

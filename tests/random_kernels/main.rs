@@ -84,6 +84,7 @@ macro_rules! at {
 
 at! {
     best_set_width_1: Mixed, "", "1", 0;
+    best_set_width_2: Mixed, "", "2", 0;
     best_set_width_4: Mixed, "", "4", 0;
     best_set_width_8: Mixed, "", "8", 0;
     best_set_width_16: Mixed, "", "16", 0;
@@ -93,6 +94,7 @@ at! {
     sse4_width_8: Mixed, "sse4", "8", 2;
     sse2_width_4: Mixed, "sse2", "4", 3;
     barriers_width_1: Barriers, "", "1", 0;
+    barriers_width_2: Barriers, "", "2", 0;
     barriers_width_4: Barriers, "", "4", 0;
     barriers_width_8: Barriers, "", "8", 0;
     barriers_width_16: Barriers, "", "16", 0;

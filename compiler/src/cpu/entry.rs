@@ -11,18 +11,20 @@ use amdocl_abi::cpu::Launch;
 use super::analysis::{Analysis, Exit, Lanes, Schedule};
 use super::frame::{Frame, Group};
 use super::widen::{self, Vector, Wide};
-use super::width::Widths;
+use super::width::{Rest, Widths};
 use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntULE, LLVMIntULT};
 use crate::llvm::{Block, Builder, Opcode, Type, Value};
 
-pub fn build(frame: &Frame, analysis: &Analysis, widths: Widths) {
-    Entry { builder: Builder::at_end(frame.start), frame, analysis, widths }.groups();
+/// `single` is the analysis at width 1, if `widths` runs some work-items one by one.
+pub fn build(frame: &Frame, analysis: &Analysis, single: Option<&Analysis>, widths: Widths) {
+    Entry { builder: Builder::at_end(frame.start), frame, analysis, single, widths }.groups();
 }
 
 struct Entry<'a> {
     builder: Builder,
     frame: &'a Frame,
     analysis: &'a Analysis,
+    single: Option<&'a Analysis>,
     widths: Widths,
 }
 
@@ -109,7 +111,8 @@ impl Entry<'_> {
         let run = |width, first, local_id, present| {
             let offset = self.read(record_offset);
             let vector = Vector { width, first, local_id, present, record: builder.offset(self.frame.private, offset) };
-            widen::region(builder, self.analysis, self.frame, group, &vector, start);
+            let analysis = self.single.filter(|_| width == 1).unwrap_or(self.analysis);
+            widen::region(builder, analysis, self.frame, group, &vector, start);
             if self.analysis.keeps_all_vectors() {
                 builder
                     .store(builder.add(offset, Value::i64(self.analysis.storage.record_bytes() as i64)), record_offset);
@@ -131,7 +134,7 @@ impl Entry<'_> {
         });
     }
 
-    /// Covers `0..items` with whole vectors while they fit, and then with masked ones.
+    /// Covers `0..items` with whole vectors while they fit, and then with the rest.
     fn cover(&self, items: Value, body: impl Fn(Value, u32, Option<Value>)) {
         let builder = &self.builder;
         let mut covered = Value::i64(0);
@@ -139,11 +142,13 @@ impl Entry<'_> {
             covered = builder.and(items, Value::i64(-i64::from(width)));
             self.count(Value::i64(0), covered, width, |first| body(first, width, None));
         }
-        if let Some(width) = self.widths.masked {
-            self.count(covered, items, width, |first| {
+        match self.widths.rest {
+            Rest::Nothing => {}
+            Rest::OneByOne => self.count(covered, items, 1, |index| body(index, 1, None)),
+            Rest::Masked(width) => self.count(covered, items, width, |first| {
                 let left = builder.splat(builder.resize(builder.sub(items, first), Type::int(32), false), width);
                 body(first, width, Some(builder.compare(LLVMIntULT, lane_numbers(width), left)));
-            });
+            }),
         }
     }
 

@@ -9,6 +9,7 @@ use amdocl_abi::target::Isa;
 
 use super::ir::LOCAL_SPACE;
 use super::prepare::describe_argument_block;
+use super::widen::LARGEST_VECTOR_BYTES;
 use crate::llvm::{Block, Builder, Module, Place, Type, Value};
 
 /// The work-group that is running. All are 64-bit integers.
@@ -37,8 +38,8 @@ pub struct Frame {
     /// Whether the region is being run again for suspended vectors, and whether it will have to be.
     pub is_repeat: Value,
     pub any_suspended: Value,
-    /// Eight bytes that idle lanes may read and write.
-    pub spare_word: Value,
+    /// Room for one value of any type, which idle lanes may read and write.
+    pub spare: Value,
     /// Where the code goes, after the variables.
     pub start: Block,
     arguments: Value,
@@ -61,7 +62,8 @@ impl Frame {
         let (entry, start) = (function.append_block("entry"), function.append_block("start"));
         Builder::at_end(entry).jump(start);
         let prologue = Builder::before(entry.terminator());
-        let (next_region, spare_word) = (prologue.alloca(Type::int(32)), prologue.alloca(Type::int(64)));
+        let next_region = prologue.alloca(Type::int(32));
+        let spare = prologue.alloca(Type::int(64).array(LARGEST_VECTOR_BYTES / 8));
         let [is_repeat, any_suspended] = [0; 2].map(|_| prologue.alloca(Type::int(1)));
         let (groups, shared) = ([first, end], RefCell::default());
         Frame {
@@ -73,7 +75,7 @@ impl Frame {
             next_region,
             is_repeat,
             any_suspended,
-            spare_word,
+            spare,
             start,
             arguments,
             launch,

@@ -5,6 +5,7 @@ use crate::llvm::{Layout, Opcode, Type, TypeKind, Value};
 
 /// Address spaces keep their SPIR numbers, which mean nothing to x86.
 pub const GLOBAL_SPACE: u32 = 1;
+const PRIVATE_SPACE: u32 = 0;
 
 /// The scalars that make up `ty`, in order, each with its offset in memory.
 pub fn leaves(ty: Type, layout: Layout) -> Vec<(Type, u64)> {
@@ -24,6 +25,11 @@ pub fn leaves(ty: Type, layout: Layout) -> Vec<(Type, u64)> {
 /// Whether a vector of this scalar lies in memory as an array of it does.
 pub fn is_regular(leaf: Type, layout: Layout) -> bool {
     leaf.is_scalar() && matches!(layout.bits(leaf), 8 | 16 | 32 | 64)
+}
+
+/// Whether several work-items' values of this type can lie end to end in one vector.
+pub fn is_packable(ty: Type) -> bool {
+    ty.lanes().is_some_and(|count| count > 1 && count.is_power_of_two()) && ty.scalar().address_space().is_none()
 }
 
 /// A `getelementptr` as its base plus `constant + Σ index × scale`, in bytes.
@@ -57,6 +63,29 @@ impl Offsets {
         }
         offsets
     }
+}
+
+/// Whether `extension` widens a 32-bit index that is only used on local or private memory.
+///
+/// Both are far smaller than 2 GiB. So wherever a lane makes an access, its index is small and so are its neighbours':
+/// they do not wrap, and extending them with their sign is right for all.
+pub fn indexes_small_object(extension: Value) -> bool {
+    let is_small = |user: &Value| {
+        user.is_in_bounds_gep() && matches!(user.ty().address_space(), Some(LOCAL_SPACE | PRIVATE_SPACE))
+    };
+    extension.operand(0).ty() == Type::int(32) && extension.users().iter().all(is_small)
+}
+
+/// Whether `pointer` is known to point to local memory, even if it has been made generic.
+pub fn is_local(mut pointer: Value) -> bool {
+    while pointer.ty().address_space() != Some(LOCAL_SPACE) {
+        let opcode = pointer.opcode().or_else(|| pointer.is_constant_expression().then(|| pointer.constant_opcode()));
+        if !matches!(opcode, Some(Opcode::Gep | Opcode::AddrSpaceCast)) {
+            return false;
+        }
+        pointer = pointer.operand(0);
+    }
+    true
 }
 
 /// A load or a store.

@@ -10,6 +10,7 @@ mod lines;
 mod object;
 mod prepare;
 mod primitive;
+mod rare_paths;
 mod widen;
 mod width;
 
@@ -20,7 +21,7 @@ use amdocl_abi::target::CpuTarget;
 use self::analysis::Analysis;
 use self::frame::Frame;
 use self::primitive::Primitive;
-use self::width::Widths;
+use self::width::{Choice, Chooser, Rest};
 use crate::llvm::{Machine, Module, Output};
 use crate::trace::Trace;
 
@@ -50,13 +51,18 @@ pub fn generate(
     let local_bytes = prepare::local_memory::place(&module)?;
     let regroupable = prepare::item(&module).parameters()[1].users().is_empty()
         && !prepare::item(&module).instructions().filter_map(Primitive::called_by).any(Primitive::reveals_group);
-    let (module, width) = choose_form(module, target, sub_group_size, regroupable, &machine, trace)?;
+    let chooser = Chooser { target, signature, sub_group_size, regroupable };
+    let (module, choice) = choose_form(module, &chooser, &machine)?;
+    let width = choice.width;
+    show(trace, "width", || format!("width {width}: {}\n", choice.reason));
     let item = prepare::item(&module);
     let analysis = Analysis::new(item, module.layout(), width)?;
     show(trace, "shapes", || analysis.to_string());
 
     let frame = Frame::new(&module, signature, target.isa);
-    entry::build(&frame, &analysis, Widths::new(&analysis, width, signature, target.isa));
+    let widths = chooser.widths(&analysis, &choice);
+    let single = (widths.rest == Rest::OneByOne).then(|| Analysis::new(item, module.layout(), 1)).transpose()?;
+    entry::build(&frame, &analysis, single.as_ref(), widths);
     let mut needs = Needs {
         width,
         vector_bytes: analysis.storage.record_bytes(),
@@ -64,7 +70,7 @@ pub fn generate(
         stack_bytes: 0,
         regroupable: regroupable && signature.required_group_size.is_none(),
         item_cost: (analysis.flow.loops.is_empty() && !analysis.has_subroutines)
-            .then(|| cost::for_each_vector(&analysis, width, target.isa).ceil() as u32),
+            .then(|| cost::at_most(&analysis, width, target.isa).ceil() as u32),
     };
     frame.function.take_lines_of(item);
     item.erase();
@@ -72,6 +78,7 @@ pub fn generate(
     show(trace, "widened", || module.to_string());
     module.verify().map_err(|error| format!("internal error: the vectorizer made invalid IR: {error}"))?;
     module.run_passes(CLEAN_UP, Some(&machine))?;
+    prepare::definitions(&module).for_each(rare_paths::gather);
     lines::fill_gaps(&module);
     show(trace, "optimized", || module.to_string());
     if trace.wants("asm") {
@@ -92,27 +99,21 @@ pub fn generate(
     })
 }
 
-/// Picks the width, and with it the form of the kernel: as written for width 1, and otherwise scalarized.
-fn choose_form(
-    scalar: Module,
-    target: &CpuTarget,
-    sub_group_size: u32,
-    regroupable: bool,
-    machine: &Machine,
-    trace: &mut dyn Trace,
-) -> Result<(Module, u32), String> {
-    let has_vectors = prepare::item(&scalar).instructions().any(|instruction| instruction.ty().lanes().is_some());
-    let scalarized = has_vectors.then(|| scalar.clone());
+/// Picks the width, and with it the form of the kernel: as written, or with its OpenCL vectors split into components.
+fn choose_form(written: Module, chooser: &Chooser, machine: &Machine) -> Result<(Module, Choice), String> {
+    let has_vectors = prepare::item(&written).instructions().any(|instruction| instruction.ty().lanes().is_some());
+    let scalarized = has_vectors.then(|| written.clone());
     if let Some(module) = &scalarized {
         prepare::scalarize(module, machine)?;
         prepare::normalize(module, machine)?;
+        prepare::rejoin(&written, machine)?;
     }
-    prepare::normalize(&scalar, machine)?;
+    prepare::normalize(&written, machine)?;
     let analyse = |module: &Module, width| Analysis::new(prepare::item(module), module.layout(), width);
-    let wide = analyse(scalarized.as_ref().unwrap_or(&scalar), width::native(target.isa))?;
-    let choice = width::choose(&analyse(&scalar, 1)?, &wide, target, sub_group_size, regroupable);
-    show(trace, "width", || format!("width {}: {}\n", choice.width, choice.reason));
-    Ok((scalarized.filter(|_| choice.width > 1).unwrap_or(scalar), choice.width))
+    let split = analyse(scalarized.as_ref().unwrap_or(&written), chooser.natural())?;
+    let packed = has_vectors.then(|| analyse(&written, chooser.natural())).transpose()?;
+    let choice = chooser.choose(&analyse(&written, 1)?, &split, packed.as_ref());
+    Ok((scalarized.filter(|_| choice.width > 1 && !choice.is_packed).unwrap_or(written), choice))
 }
 
 /// The limit has to hold for a group of any shape, and one with rows of a single work-item has a vector for each.

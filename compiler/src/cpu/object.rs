@@ -23,6 +23,8 @@ pub fn describe(function: Value) {
     // Debuggers and profilers need these tables to find the frames below a kernel's.
     function.add_attribute(Place::Function, "uwtable", 2);
     function.set_text_attribute("prefer-vector-width", "512");
+    // Tuning changes the order and choice of instructions but no result, so the code still serves other processors.
+    function.set_text_attribute("tune-cpu", &Machine::host_processor());
     function.set_text_attribute("probe-stack", "inline-asm");
     // This warning is the only way in which the C API tells the size of a frame.
     function.set_text_attribute("warn-stack-size", "0");

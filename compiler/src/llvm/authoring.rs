@@ -77,9 +77,9 @@ impl Value {
         ffi!(LLVMAddAttributeAtIndex(self.of(LLVMIsAFunction), parameter + 1, attribute));
     }
 
-    pub fn make_volatile(self) {
+    pub fn set_volatile(self, volatile: bool) {
         assert!(matches!(self.opcode(), Some(Opcode::Load | Opcode::Store)));
-        ffi!(LLVMSetVolatile(self.0, 1));
+        ffi!(LLVMSetVolatile(self.0, volatile.into()));
     }
 
     /// Does nothing to a value that cannot carry the promise.

@@ -123,6 +123,10 @@ impl Block {
         Value(ffi!(LLVMGetBasicBlockParent(self.0)))
     }
 
+    pub fn name(self) -> String {
+        Value(ffi!(LLVMBasicBlockAsValue(self.0))).name()
+    }
+
     /// The one just yielded may be erased.
     pub fn instructions(self) -> impl Iterator<Item = Value> {
         chain(ffi!(LLVMGetFirstInstruction(self.0)), LLVMGetNextInstruction).map(Value)

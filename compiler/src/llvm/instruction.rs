@@ -176,6 +176,10 @@ impl Value {
     }
 
     /// An `or` whose operands have no bit in common, and so an addition.
+    pub fn is_in_bounds_gep(self) -> bool {
+        self.opcode() == Some(Opcode::Gep) && ffi!(LLVMIsInBounds(self.0)) != 0
+    }
+
     pub fn is_disjoint_or(self) -> bool {
         self.opcode() == Some(Opcode::Or) && ffi!(LLVMGetIsDisjoint(self.0)) != 0
     }

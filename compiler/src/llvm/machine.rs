@@ -7,6 +7,7 @@ use std::ptr::null_mut;
 use std::sync::Once;
 
 use llvm_sys::core::LLVMSetTarget;
+use llvm_sys::support::LLVMParseCommandLineOptions;
 use llvm_sys::target::*;
 use llvm_sys::target_machine::*;
 
@@ -70,6 +71,10 @@ impl Machine {
         ))))
     }
 
+    pub fn host_processor() -> String {
+        owned_text(ffi!(LLVMGetHostCPUName()))
+    }
+
     /// Gives `module` this machine's triple and data layout.
     pub fn adopt(&self, module: &Module) {
         let triple = c_string(&owned_text(ffi!(LLVMGetTargetMachineTriple(self.0))));
@@ -85,6 +90,10 @@ impl Machine {
             Output::Object => LLVMCodeGenFileType::LLVMObjectFile,
             Output::Assembly => LLVMCodeGenFileType::LLVMAssemblyFile,
         };
+        // The CPU's back end does its own sinking. LLVM has one such switch for the whole process.
+        let is_cpu = module.triple().starts_with("x86_64");
+        let option = if is_cpu { c"-disable-machine-sink=true" } else { c"-disable-machine-sink=false" };
+        ffi!(LLVMParseCommandLineOptions(2, [c"".as_ptr(), option.as_ptr()].as_ptr(), c"".as_ptr()));
         let (mut buffer, mut message) = (null_mut(), null_mut());
         if ffi!(LLVMTargetMachineEmitToMemoryBuffer(self.0, module.0, kind, &mut message, &mut buffer)) != 0 {
             return Err(owned_text(message));

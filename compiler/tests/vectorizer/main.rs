@@ -36,4 +36,4 @@ macro_rules! cases {
     )*};
 }
 
-cases!(shapes branches barriers memory private_arrays widths pipes);
+cases!(shapes branches barriers memory private_arrays widths pipes packed);

@@ -88,20 +88,38 @@ impl Flow {
 
     /// Whether a loop without a barrier branches on what its own atomic or volatile accesses give, as a lock does.
     pub fn polls(&self, blocks: &Range<usize>) -> bool {
-        let (mut work, mut seen) = (Vec::new(), HashSet::new());
+        let mut conditions = Vec::new();
         for node in &self.nodes[blocks.clone()] {
             match node.exit {
                 Exit::Barrier(_) => return false,
-                Exit::Branch { condition, .. } => work.push(condition),
+                Exit::Branch { condition, .. } => conditions.push(condition),
                 Exit::Jump(_) | Exit::Return => {}
             }
         }
-        while let Some(value) = work.pop() {
+        !self.is_counted(blocks) && self.depend_on_atomics(conditions, blocks)
+    }
+
+    /// Whether a loop ends only when its counter reaches a bound, whatever its other branches do.
+    fn is_counted(&self, blocks: &Range<usize>) -> bool {
+        let (header, latch) = (self.nodes[blocks.start].block, self.nodes[blocks.end - 1].block);
+        let test = latch.terminator().condition().filter(|test| test.opcode() == Some(Opcode::ICmp));
+        let Some(test) = test.filter(|&test| self.exit_conditions(blocks).eq([test])) else { return false };
+        let is_tested_counter = |phi: Value| {
+            let (next, _) = phi.incoming().find(|&(_, from)| from == latch).expect("a value from the latch");
+            let steps = next.opcode() == Some(Opcode::Add) && next.operand(0) == phi && next.operand(1).is_constant();
+            steps && test.operands().any(|side| side == phi || side == next)
+        };
+        header.phis().any(is_tested_counter) && !self.depend_on_atomics(vec![test], blocks)
+    }
+
+    fn depend_on_atomics(&self, mut values: Vec<Value>, blocks: &Range<usize>) -> bool {
+        let mut seen = HashSet::new();
+        while let Some(value) = values.pop() {
             if value.is_instruction() && blocks.contains(&self.number(value.block())) && seen.insert(value) {
                 if value.is_atomic() || value.is_volatile() {
                     return true;
                 }
-                work.extend(value.operands());
+                values.extend(value.operands());
             }
         }
         false

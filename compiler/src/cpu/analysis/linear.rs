@@ -4,7 +4,7 @@
 //! the rules trust no promise that holds only for active lanes, such as `nsw`.
 
 use super::shape::Shape;
-use crate::cpu::ir::{Offsets, inputs};
+use crate::cpu::ir::{Offsets, indexes_small_object, inputs};
 use crate::llvm::{Layout, Opcode, Type, Value};
 
 #[derive(Clone, Copy, Debug)]
@@ -50,6 +50,7 @@ impl Rule {
             Opcode::Shl if shift.is_some() => return always(strides[0] << shift?),
             Opcode::Xor if constant == Some(-1) => return always(strides[0].wrapping_neg()),
             Opcode::Trunc | Opcode::PtrToInt | Opcode::AddrSpaceCast | Opcode::Freeze => return always(strides[0]),
+            Opcode::SExt if indexes_small_object(instruction) => return always(strides[0]),
             Opcode::IntToPtr if inputs[0].ty() == Type::int(64) => return always(strides[0]),
             Opcode::Select if strides[1] == strides[2] => return always(strides[1]),
             Opcode::Gep => {

@@ -9,7 +9,7 @@ use super::flow::{Exit, Flow};
 use super::linear::Rule;
 use super::schedule::Schedule;
 use super::storage::PrivateArrays;
-use crate::cpu::ir::{Access, inputs, is_arithmetic, leaves};
+use crate::cpu::ir::{Access, inputs, is_arithmetic, is_packable, leaves};
 use crate::cpu::primitive::{Primitive, Query};
 use crate::llvm::{Layout, Opcode, Type, Value};
 
@@ -33,6 +33,8 @@ pub enum Shape {
     /// Strided, or uniform if the stride is 0, whenever a cheap test at run time says so.
     Likely(i64),
     Varying,
+    /// A varying OpenCL vector that is kept whole, with the lanes' values end to end.
+    Packed,
 }
 
 impl Shape {
@@ -44,7 +46,7 @@ impl Shape {
         match self {
             Shape::Uniform => Some(0),
             Shape::Strided(stride) | Shape::Likely(stride) => Some(stride),
-            Shape::Varying => None,
+            Shape::Varying | Shape::Packed => None,
         }
     }
 
@@ -67,6 +69,7 @@ impl Shape {
             Shape::Uniform | Shape::Strided(_) => vec![ty],
             Shape::Likely(_) => vec![ty, Type::int(1), ty.vector(width)],
             Shape::Varying => leaves(ty, layout).into_iter().map(|(leaf, _)| leaf.vector(width)).collect(),
+            Shape::Packed => vec![ty.scalar().vector(ty.lanes().expect("a vector") * width)],
         }
     }
 }
@@ -74,6 +77,8 @@ impl Shape {
 pub struct Shapes {
     /// Whatever is absent is uniform.
     shapes: HashMap<Value, Shape>,
+    /// Values that are treated as varying, although they probably have a stride.
+    forgotten: HashSet<Value>,
     /// For each block, whether lanes may disagree at its end.
     pub divergent: Vec<bool>,
     pub ragged: bool,
@@ -85,7 +90,15 @@ pub struct Shapes {
 impl Shapes {
     pub fn new(flow: &Flow, arrays: &PrivateArrays, layout: Layout, lanes: Lanes, width: u32) -> Shapes {
         let divergent = vec![false; flow.nodes.len()];
-        let mut shapes = Shapes { shapes: HashMap::new(), divergent, ragged: false, lanes, width, layout };
+        let mut shapes = Shapes {
+            shapes: HashMap::new(),
+            forgotten: HashSet::new(),
+            divergent,
+            ragged: false,
+            lanes,
+            width,
+            layout,
+        };
         if lanes == Lanes::One {
             return shapes;
         }
@@ -102,6 +115,7 @@ impl Shapes {
             joins.iter_mut().zip(schedule.joins).for_each(|(join, now)| *join |= now);
         }
         shapes.forget_unneeded_guesses(flow);
+        shapes.pack(flow, arrays);
         shapes
     }
 
@@ -111,6 +125,11 @@ impl Shapes {
 
     pub fn is_uniform(&self, value: Value) -> bool {
         self.of(value) == Shape::Uniform
+    }
+
+    /// Whether the lanes' values have nothing to do with each other.
+    pub fn is_erratic(&self, value: Value) -> bool {
+        self.of(value).stride().is_none() && !self.forgotten.contains(&value)
     }
 
     /// How an instruction's stride follows from those of its operands, if it does.
@@ -184,6 +203,25 @@ impl Shapes {
         })
     }
 
+    /// An OpenCL vector stays whole unless it is made of scalars, or lies in an interleaved array.
+    fn pack(&mut self, flow: &Flow, arrays: &PrivateArrays) {
+        for value in flow.instructions().filter(|value| is_packable(value.ty())) {
+            let from_whole = || value.operand(0).ty().is_scalar() || is_packable(value.operand(0).ty());
+            let stays_whole = match value.opcode() {
+                Some(Opcode::Phi) => true,
+                Some(Opcode::Load) => arrays.unit(value.operand(0)).is_none(),
+                Some(Opcode::InsertElement) => {
+                    self.of(value.operand(0)) == Shape::Packed && value.operand(2).as_int().is_some()
+                }
+                Some(Opcode::ExtractValue) => false,
+                _ => is_arithmetic(value) && from_whole(),
+            };
+            if stays_whole && self.of(value) == Shape::Varying {
+                self.shapes.insert(value, Shape::Packed);
+            }
+        }
+    }
+
     /// A guess costs a test and more to keep, and pays only if an address is made from it.
     fn forget_unneeded_guesses(&mut self, flow: &Flow) {
         let mut work: Vec<_> = flow.instructions().filter_map(Access::of).map(|access| access.address).collect();
@@ -193,8 +231,11 @@ impl Shapes {
                 work.extend(value.operands());
             }
         }
-        for (_, shape) in self.shapes.iter_mut().filter(|(value, shape)| shape.is_likely() && !needed.contains(value)) {
+        for (&value, shape) in
+            self.shapes.iter_mut().filter(|(value, shape)| shape.is_likely() && !needed.contains(value))
+        {
             *shape = Shape::Varying;
+            self.forgotten.insert(value);
         }
     }
 }

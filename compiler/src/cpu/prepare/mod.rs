@@ -5,6 +5,7 @@ mod block_moves;
 pub mod local_memory;
 mod normal_form;
 mod subroutines;
+mod volatile;
 
 use amdocl_abi::cpu::MAX_GROUP_SIZE;
 use amdocl_abi::kernel::{Argument, Signature};
@@ -14,8 +15,8 @@ pub use normal_form::normalize;
 
 use super::ir::LOCAL_SPACE;
 use super::primitive::{Primitive, Query};
-use super::{check, lines};
-use crate::llvm::{Builder, Machine, Module, Place, Type, Value};
+use super::{check, lines, object};
+use crate::llvm::{Builder, Machine, Module, Opcode, Place, Type, Value};
 
 /// The function into which the kernel is inlined. It takes the argument block and the local area.
 const ITEM: &str = "work.item";
@@ -23,7 +24,7 @@ const ITEM: &str = "work.item";
 const C_CONVENTION: u32 = 0;
 
 const SIMPLIFY: &str = "function(sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,\
-    loop-mssa(loop-rotate,licm<allowspeculation>),\
+    loop-mssa(loop-rotate,licm<allowspeculation>),loop(loop-unroll-full),\
     loop-unroll<O3;no-partial;no-runtime;no-peeling;upperbound>,\
     sroa<modify-cfg>,simplifycfg,instcombine<no-verify-fixpoint>,gvn<no-pre>,dse,loop-mssa(licm<allowspeculation>),\
     adce,simplifycfg<hoist-common-insts>,instcombine<no-verify-fixpoint>)";
@@ -85,6 +86,7 @@ pub fn simplify(module: &Module, machine: &Machine) -> Result<(), String> {
         // Each copy of a barrier would be one more region to generate code for.
         function.add_attribute(Place::Function, "noduplicate", 0);
     }
+    volatile::forget(item(module));
     module.run_passes(SIMPLIFY, Some(machine))?;
     item(module).instructions().for_each(Value::clear_fast_math);
     Ok(())
@@ -93,6 +95,18 @@ pub fn simplify(module: &Module, machine: &Machine) -> Result<(), String> {
 /// Splits arithmetic on OpenCL's vector types into components, which become vectors across work-items instead.
 pub fn scalarize(module: &Module, machine: &Machine) -> Result<(), String> {
     module.run_passes("function(scalarizer,early-cse,instsimplify,adce)", Some(machine))
+}
+
+/// The opposite, for a kernel that spells out each component of a long vector, as in `a.s0 == b.s0 || ...`.
+pub fn rejoin(module: &Module, machine: &Machine) -> Result<(), String> {
+    let picks_from_long_vector = |instruction: Value| {
+        instruction.opcode() == Some(Opcode::ExtractElement) && instruction.operand(0).ty().lanes() >= Some(8)
+    };
+    if !item(module).instructions().any(picks_from_long_vector) {
+        return Ok(());
+    }
+    object::describe(item(module));
+    module.run_passes("function(slp-vectorizer,instcombine<no-verify-fixpoint>)", Some(machine))
 }
 
 fn make_inlinable(function: Value, synchronizes: bool) {

@@ -4,7 +4,7 @@
 //! each barrier last in its block, before a jump to a block that has no other way in; no hints to the optimizer.
 
 use super::{block_moves, definitions, item};
-use crate::cpu::ir::Access;
+use crate::cpu::ir::{Access, indexes_small_object};
 use crate::cpu::primitive::Primitive;
 use crate::llvm::{Builder, Machine, Module, Opcode, TypeKind, Value};
 
@@ -22,6 +22,10 @@ pub fn normalize(module: &Module, machine: &Machine) -> Result<(), String> {
             Builder::before(instruction).ret((!result.is_void()).then(|| result.zero()));
             instruction.erase();
         } else if instruction.intrinsic().is_some_and(|name| is_hint(&name)) || handles_event(instruction) {
+            instruction.erase();
+        } else if instruction.opcode() == Some(Opcode::ZExt) && indexes_small_object(instruction) {
+            let signed = Builder::before(instruction).resize(instruction.operand(0), instruction.ty(), true);
+            instruction.replace_uses_with(signed);
             instruction.erase();
         }
     }

@@ -17,21 +17,10 @@ impl Widener<'_> {
         }
         let spread: Vec<_> = operands.iter().map(|operand| self.spread(operand)).collect();
         let leaf_types = self.leaf_types(ty);
-        let each = |make: &dyn Fn(&[Value], Type) -> Value| {
-            let leaf = |i: usize| spread.iter().map(|leaves| leaves[i.min(leaves.len() - 1)]).collect::<Vec<_>>();
-            leaf_types.iter().enumerate().map(|(i, ty)| make(&leaf(i), ty.vector(self.width))).collect()
-        };
         match opcode {
             Opcode::Gep => self.serially(instruction, operands).into_parts(),
-            Opcode::Call => self.intrinsic(instruction, operands, &spread),
+            Opcode::Call if let Some(reduced) = self.reduction(instruction, operands, &spread[0]) => reduced,
             Opcode::BitCast => self.reinterpret(&spread[0], &leaf_types),
-            Opcode::FNeg => each(&|x, _| builder.negate_float(x[0])),
-            Opcode::Freeze => each(&|x, _| builder.freeze(x[0])),
-            Opcode::ICmp | Opcode::FCmp => each(&|x, _| builder.compare_like(instruction, x[0], x[1])),
-            Opcode::Select if instruction.operand(0).ty().is_scalar() => {
-                each(&|x, _| builder.select(compact(&operands[0]), x[1], x[2]))
-            }
-            Opcode::Select => each(&|x, _| builder.select(x[0], x[1], x[2])),
             Opcode::ExtractElement | Opcode::InsertElement | Opcode::ShuffleVector => {
                 self.rearrange(instruction, &spread)
             }
@@ -41,7 +30,38 @@ impl Widener<'_> {
                 leaves[self.first_leaf(instruction)..][..spread[1].len()].copy_from_slice(&spread[1]);
                 leaves
             }
-            _ if instruction.is_cast() => each(&|x, ty| builder.cast(opcode, x[0], ty)),
+            _ => {
+                let types: Vec<_> = leaf_types.into_iter().map(|leaf| leaf.vector(self.width)).collect();
+                self.elementwise(instruction, operands, &spread, &types)
+            }
+        }
+    }
+
+    /// Repeats an operation for each part of its result, which have `types`. An operand with one part serves them all.
+    pub(super) fn elementwise(
+        &self,
+        model: Value,
+        operands: &[Wide],
+        parts: &[Vec<Value>],
+        types: &[Type],
+    ) -> Vec<Value> {
+        let (builder, opcode) = (self.builder, model.opcode().expect("an instruction"));
+        let each = |make: &dyn Fn(&[Value], Type) -> Value| {
+            let part = |i: usize| parts.iter().map(|parts| parts[i.min(parts.len() - 1)]).collect::<Vec<_>>();
+            types.iter().enumerate().map(|(i, &ty)| make(&part(i), ty)).collect()
+        };
+        match opcode {
+            Opcode::Call => self.intrinsic(model, parts, types[0]),
+            Opcode::FNeg => each(&|x, _| builder.negate_float(x[0])),
+            Opcode::Freeze => each(&|x, _| builder.freeze(x[0])),
+            Opcode::ICmp | Opcode::FCmp => each(&|x, _| builder.compare_like(model, x[0], x[1])),
+            Opcode::Select => match operands[0] {
+                Wide::Uniform(condition) if condition.ty().is_scalar() => {
+                    each(&|x, _| builder.select(condition, x[1], x[2]))
+                }
+                _ => each(&|x, _| builder.select(x[0], x[1], x[2])),
+            },
+            _ if model.is_cast() => each(&|x, ty| builder.cast(opcode, x[0], ty)),
             _ if opcode.is_division() => each(&|x, _| self.divide(opcode, x[0], x[1])),
             _ => each(&|x, _| builder.binary(opcode, x[0], x[1])),
         }
@@ -69,7 +89,7 @@ impl Widener<'_> {
             return builder.binary(opcode, dividend, divisor);
         }
         if bits > 32 {
-            let divisor = self.mask.map_or(divisor, |mask| builder.select(mask, divisor, ty.constant(1)));
+            let divisor = self.mask.map_or(divisor, |mask| self.blend(mask, divisor, ty.constant(1)));
             return builder.binary(opcode, dividend, divisor);
         }
         let real = ty.with_scalar(Type::float(if bits > 16 { 64 } else { 32 }));
@@ -84,15 +104,9 @@ impl Widener<'_> {
         }
     }
 
-    fn intrinsic(&self, call: Value, operands: &[Wide], spread: &[Vec<Value>]) -> Vec<Value> {
+    fn intrinsic(&self, call: Value, spread: &[Vec<Value>], result: Type) -> Vec<Value> {
         let name = call.intrinsic().expect("only intrinsics are arithmetic");
-        if let Some(operation) = name.strip_prefix("vector.reduce.") {
-            return self
-                .reduce(operation, &spread[0])
-                .map_or_else(|| self.serially(call, operands).into_parts(), |x| vec![x]);
-        }
         let ends_with_flag = Elementwise::named(&name).is_some_and(|intrinsic| intrinsic.ends_with_flag);
-        let result = self.leaf_types(call.ty())[0].vector(self.width);
         let component = |i: usize| {
             let mut arguments: Vec<_> = spread.iter().map(|leaves| leaves[i.min(leaves.len() - 1)]).collect();
             if ends_with_flag {
@@ -121,16 +135,17 @@ impl Widener<'_> {
         self.builder.intrinsic(name, &types, &arguments)
     }
 
-    fn reduce(&self, operation: &str, leaves: &[Value]) -> Option<Value> {
-        let opcode = match operation {
+    /// `None` if the call is not a reduction of a work-item's own vector.
+    fn reduction(&self, call: Value, operands: &[Wide], leaves: &[Value]) -> Option<Vec<Value>> {
+        let opcode = match call.intrinsic()?.strip_prefix("vector.reduce.")? {
             "add" => Opcode::Add,
             "mul" => Opcode::Mul,
             "and" => Opcode::And,
             "or" => Opcode::Or,
             "xor" => Opcode::Xor,
-            _ => return None,
+            _ => return Some(self.serially(call, operands).into_parts()),
         };
-        leaves.iter().copied().reduce(|left, right| self.builder.binary(opcode, left, right))
+        Some(vec![leaves.iter().copied().reduce(|left, right| self.builder.binary(opcode, left, right))?])
     }
 
     /// The operations on components of a work-item's own vector.

@@ -5,8 +5,8 @@
 
 use std::collections::HashMap;
 
+use super::Widener;
 use super::values::Variable;
-use super::{Wide, Widener};
 use crate::cpu::analysis::{Exit, Pending, Schedule, Step};
 use crate::llvm::{Block, IntPredicate, Opcode, Type, Value};
 
@@ -182,10 +182,8 @@ impl Widener<'_> {
             let value = self.get(value);
             let mut parts = self.reshape(value, self.analysis.shapes.of(phi)).into_parts();
             if joins {
-                let Wide::Varying(earlier) = self.read(Variable::Incoming(phi)) else {
-                    unreachable!("a join's phis vary")
-                };
-                parts = parts.into_iter().zip(earlier).map(|(new, old)| builder.select(lanes, new, old)).collect();
+                let earlier = self.read(Variable::Incoming(phi)).into_parts();
+                parts = parts.into_iter().zip(earlier).map(|(new, old)| self.blend(lanes, new, old)).collect();
             }
             self.write(Variable::Incoming(phi), parts);
         }

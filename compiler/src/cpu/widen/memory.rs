@@ -4,7 +4,7 @@
 
 use amdocl_abi::target::Isa;
 
-use super::{Wide, Widener};
+use super::{PackedRoute, Wide, Widener};
 use crate::cpu::ir::{Access, is_regular, leaves};
 use crate::llvm::{IntPredicate, Layout, Opcode, Type, Value};
 
@@ -55,28 +55,58 @@ impl Widener<'_> {
     pub(super) fn access(&self, instruction: Value, access: Access, operands: &[Wide]) -> Wide {
         let address = operands.last().expect("an address");
         if operands.iter().all(Wide::is_uniform) {
-            let copy = self.builder.copy(instruction, &Wide::firsts(operands));
-            copy.set_alignment(1);
-            return Wide::Uniform(copy);
+            return Wide::Uniform(self.uniform_access(instruction, &Wide::firsts(operands)));
         }
         if !self.leaf_types(access.ty).into_iter().all(|leaf| is_regular(leaf, self.analysis.layout)) {
             return self.serially(instruction, operands);
         }
-        let stored = access.stored.map(|_| self.spread(&operands[0]));
-        let by_stride = |first, stride| self.transfer(access, Wide::exact(first, stride), stored.as_deref());
+        let (layout, is_interleaved) = (self.analysis.layout, self.analysis.arrays.unit(access.address).is_some());
+        let is_packed = !is_interleaved && PackedRoute::choose(access.ty, None, false, layout).is_some();
+        let stored =
+            access.stored.map(|_| if is_packed { vec![self.packed(&operands[0])] } else { self.spread(&operands[0]) });
+        let transfer = |address: Wide| match &stored {
+            stored if is_packed => {
+                self.transfer_packed(access.ty, &address, stored.as_ref().map(|one| one[0])).into_iter().collect()
+            }
+            stored => self.transfer(access, address, stored.as_deref()),
+        };
         let loaded = match *address {
             Wide::Likely { first, stride, holds, lanes } => {
-                let scattered = || self.transfer(access, Wide::Varying(vec![lanes]), stored.as_deref());
-                let plan = Route::plan(access.ty, Some(stride), self.analysis.layout);
-                let gains = self.analysis.arrays.unit(access.address).is_none() && plan[0].2 != Route::Scattered;
-                if gains { self.usually(holds, || by_stride(first, stride), scattered) } else { scattered() }
+                let scattered = || transfer(Wide::Varying(vec![lanes]));
+                let gains = !is_interleaved && Route::plan(access.ty, Some(stride), layout)[0].2 != Route::Scattered;
+                if gains {
+                    self.usually(holds, || transfer(Wide::exact(first, stride)), scattered)
+                } else {
+                    scattered()
+                }
             }
-            _ => self.transfer(access, address.clone(), stored.as_deref()),
+            _ => transfer(address.clone()),
         };
         if instruction.is_volatile() {
             self.builder.compiler_fence();
         }
-        Wide::Varying(loaded)
+        match loaded[..] {
+            [whole] if is_packed => Wide::Packed(whole),
+            _ => Wide::Varying(loaded),
+        }
+    }
+
+    fn uniform_access(&self, instruction: Value, operands: &[Value]) -> Value {
+        let (builder, ty) = (self.builder, instruction.ty());
+        let is_taken_apart = || instruction.users().iter().all(|user| user.opcode() == Some(Opcode::ExtractElement));
+        if self.width > 1 && ty.lanes().is_some() && is_regular(ty.scalar(), self.analysis.layout) && is_taken_apart() {
+            // A broadcast from memory is free, where one from a register is a shuffle.
+            let component =
+                |(leaf, at)| builder.load_aligned(leaf, builder.offset(operands[0], Value::i64(at as i64)), 1);
+            let whole = self.put_together(ty, &mut leaves(ty, self.analysis.layout).into_iter().map(component));
+            if instruction.is_volatile() {
+                builder.compiler_fence();
+            }
+            return whole;
+        }
+        let copy = builder.copy(instruction, operands);
+        copy.set_alignment(1);
+        copy
     }
 
     /// Stores `stored`, or else loads.
@@ -114,7 +144,10 @@ impl Widener<'_> {
                 let place = builder.offset(address.line().0, Value::i64(at as i64));
                 let old = builder.load_aligned(element.vector(self.width), place, 1);
                 if let Some(&[new]) = new {
-                    builder.store_aligned(self.mask.map_or(new, |mask| builder.select(mask, new, old)), place, 1);
+                    // Freezing keeps this from becoming a masked store, which the next load would have to wait for.
+                    let blended = |mask| builder.select(mask, new, builder.freeze(old));
+                    let others_live = self.mask.filter(|&mask| Some(mask) != self.vector.present);
+                    builder.store_aligned(others_live.map_or(new, blended), place, 1);
                 }
                 read.push(old);
             }
@@ -125,7 +158,7 @@ impl Widener<'_> {
         loaded
     }
 
-    fn transfer_piece(
+    pub(super) fn transfer_piece(
         &self,
         element: Type,
         address: &Wide,
@@ -148,14 +181,42 @@ impl Widener<'_> {
             Route::Shared => self.shared(element, moved(address.line().0, offset), stored.map(|stored| stored[0])),
             Route::Window { pitch, count } => {
                 let window = |mask| self.window(element, moved(address.line().0, offset), pitch, count, mask, stored);
-                // AVX2's masked stores are slow on AMD's cores, and its masked moves know no narrow elements.
-                let masks_well = self.isa == Isa::Avx512 || (self.isa == Isa::Avx2 && size >= 4 && stored.is_none());
-                let Some(mask) = self.mask.filter(|_| !masks_well) else { return window(self.mask) };
-                let all = builder.compare(IntPredicate::LLVMIntEQ, self.bits(mask), Type::int(self.width).constant(-1));
-                let some = || if self.isa == Isa::Avx2 && size >= 4 { window(self.mask) } else { scattered() };
-                self.usually(all, || window(None), some)
+                self.under_mask(size, stored.is_some(), window, scattered)
             }
         }
+    }
+
+    /// Emits a contiguous access to elements of `size` bytes, which takes a mask, as well as this instruction set can.
+    pub(super) fn under_mask(
+        &self,
+        size: u64,
+        stores: bool,
+        contiguous: impl Fn(Option<Value>) -> Vec<Value>,
+        scattered: impl Fn() -> Vec<Value>,
+    ) -> Vec<Value> {
+        // AVX2's masked stores are slow on AMD's cores, and its masked moves know no narrow elements.
+        let masks_well = self.isa == Isa::Avx512 || (self.isa == Isa::Avx2 && size >= 4 && !stores);
+        let Some(mask) = self.mask.filter(|_| !masks_well) else { return contiguous(self.mask) };
+        let all = self.builder.compare(IntPredicate::LLVMIntEQ, self.bits(mask), Type::int(self.width).constant(-1));
+        let some = || if self.isa == Isa::Avx2 && size >= 4 { contiguous(self.mask) } else { scattered() };
+        self.usually(all, || contiguous(None), some)
+    }
+
+    pub(super) fn contiguous(
+        &self,
+        ty: Type,
+        start: Value,
+        mask: Option<Value>,
+        stored: Option<Value>,
+    ) -> Option<Value> {
+        let (builder, overload) = (self.builder, [ty, start.ty()]);
+        let access = match (mask, stored) {
+            (Some(mask), Some(value)) => builder.intrinsic("masked.store", &overload, &[value, start, mask]),
+            (None, Some(value)) => builder.store_aligned(value, start, 1),
+            (Some(mask), None) => builder.intrinsic("masked.load", &overload, &[start, mask, ty.zero()]),
+            (None, None) => builder.load_aligned(ty, start, 1),
+        };
+        stored.is_none().then_some(access)
     }
 
     /// Of several lanes that store to one address, the last wins, as it would at width 1.
@@ -197,49 +258,26 @@ impl Widener<'_> {
                 owners().map(|owner| Some(owner.map_or(width, |(lane, _)| lane))),
             )
         });
-        let overload = [ty, start.ty()];
-        if let Some(stored) = stored {
+        let stored = stored.map(|stored| {
             let all = self.concatenate(stored);
-            let value = builder.shuffle(
-                all,
-                all.ty().poison(),
-                owners().map(|owner| owner.map(|(lane, leaf)| leaf * width + lane)),
-            );
-            match mask {
-                Some(mask) => builder.intrinsic("masked.store", &overload, &[value, start, mask]),
-                None => builder.store_aligned(value, start, 1),
-            };
-            return Vec::new();
-        }
-        let value = match mask {
-            Some(mask) => builder.intrinsic("masked.load", &overload, &[start, mask, ty.zero()]),
-            None => builder.load_aligned(ty, start, 1),
-        };
-        let leaf =
-            |leaf| builder.shuffle(value, ty.poison(), (0..width).map(|lane| Some(place_of(lane) * step + leaf)));
-        (0..count).map(leaf).collect()
+            builder.shuffle(all, all.ty().poison(), owners().map(|owner| owner.map(|(lane, leaf)| leaf * width + lane)))
+        });
+        let Some(loaded) = self.contiguous(ty, start, mask, stored) else { return Vec::new() };
+        (0..count).map(|leaf| self.rearranged(loaded, (0..width).map(|lane| place_of(lane) * step + leaf))).collect()
     }
 
-    /// Lays vectors end to end, padded to a power of two.
-    fn concatenate(&self, vectors: &[Value]) -> Value {
-        let mut level = vectors.to_vec();
-        while level.len() > 1 {
-            let join = |pair: &[Value]| {
-                let (ty, length) = (pair[0].ty(), pair[0].ty().lanes().expect("a vector"));
-                self.builder.shuffle(pair[0], pair.get(1).copied().unwrap_or(ty.poison()), (0..2 * length).map(Some))
-            };
-            level = level.chunks(2).map(join).collect();
-        }
-        level[0]
+    /// Where there is one access for each lane, sending idle lanes to a spare place saves a branch on each.
+    pub(super) fn idle_lanes_to_spare(&self, pointers: Value) -> Value {
+        let Some(mask) = self.mask else { return pointers };
+        let spare = self.builder.cast(Opcode::AddrSpaceCast, self.frame.spare, pointers.ty().scalar());
+        self.builder.select(mask, pointers, self.builder.splat(spare, self.width))
     }
 
     fn scattered(&self, element: Type, mut pointers: Value, stored: Option<Value>) -> Option<Value> {
         let (builder, ty) = (self.builder, element.vector(self.width));
         let mut mask = self.active_lanes();
         if self.mask.is_some() && (self.isa < Isa::Avx512 || self.analysis.layout.size(element) < 4) {
-            // This becomes one access for each lane. Sending idle lanes to a spare word saves a branch on each.
-            let spare = builder.cast(Opcode::AddrSpaceCast, self.frame.spare_word, pointers.ty().scalar());
-            pointers = builder.select(mask, pointers, builder.splat(spare, self.width));
+            pointers = self.idle_lanes_to_spare(pointers);
             mask = self.mask_type().constant(-1);
         }
         let overload = [ty, pointers.ty()];
@@ -251,6 +289,6 @@ impl Widener<'_> {
     }
 }
 
-fn stride_of(address: &Wide) -> Option<i64> {
+pub fn stride_of(address: &Wide) -> Option<i64> {
     (!matches!(address, Wide::Varying(_))).then(|| address.line().1)
 }

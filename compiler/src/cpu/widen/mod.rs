@@ -10,6 +10,8 @@ mod arithmetic;
 mod control;
 mod linear;
 mod memory;
+mod packed;
+mod packed_memory;
 mod primitives;
 mod serial;
 mod shared_atomics;
@@ -21,6 +23,7 @@ use std::collections::HashMap;
 use amdocl_abi::target::Isa;
 
 pub use memory::Route;
+pub use packed_memory::{LARGEST_VECTOR_BYTES, PackedRoute};
 pub use shared_atomics::is_shared;
 pub use values::Wide;
 
@@ -28,6 +31,7 @@ use super::analysis::{Analysis, Shape};
 use super::frame::{Frame, Group};
 use super::ir::{Access, inputs, is_arithmetic};
 use super::primitive::Primitive;
+use super::rare_paths::RARE;
 use crate::llvm::{Block, Builder, Opcode, Type, Value};
 
 /// The work-items that a region is run for.
@@ -87,6 +91,10 @@ impl Widener<'_> {
             self.serially(instruction, &operands)
         } else if operands.iter().all(Wide::is_uniform) {
             Wide::Uniform(self.scalar(instruction, &Wide::firsts(&operands)))
+        } else if shape == Shape::Packed {
+            self.packed_arithmetic(instruction, &operands)
+        } else if let Some(lanes) = self.unpack_scalar(instruction, &operands) {
+            Wide::Varying(vec![lanes])
         } else if shape == Shape::Varying {
             Wide::Varying(self.arithmetic(instruction, &operands))
         } else {
@@ -107,7 +115,7 @@ impl Widener<'_> {
         rare: impl FnOnce() -> Vec<Value>,
     ) -> Vec<Value> {
         let builder = self.builder;
-        let blocks = ["usual", "rare", "merge"].map(|name| self.new_block(name));
+        let blocks = ["usual", RARE, "merge"].map(|name| self.new_block(name));
         builder.likely_branch(test, blocks[0], blocks[1]);
         let finish = |values| {
             builder.jump(blocks[2]);

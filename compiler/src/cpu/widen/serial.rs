@@ -1,7 +1,7 @@
 //! Runs an instruction for one lane, or for each active lane in turn: atomics, and whatever else has no vector form.
 
 use super::{Wide, Widener};
-use crate::cpu::ir::{Access, LOCAL_SPACE, is_regular};
+use crate::cpu::ir::{Access, is_local, is_regular};
 use crate::llvm::{AtomicOp, IntPredicate, Opcode, Type, Value};
 
 impl Widener<'_> {
@@ -103,16 +103,4 @@ impl Widener<'_> {
 struct Staged {
     vector: Value,
     place: Option<Value>,
-}
-
-/// Whether `pointer` is known to point to local memory, even if it has been made generic.
-fn is_local(mut pointer: Value) -> bool {
-    while pointer.ty().address_space() != Some(LOCAL_SPACE) {
-        let opcode = pointer.opcode().or_else(|| pointer.is_constant_expression().then(|| pointer.constant_opcode()));
-        if !matches!(opcode, Some(Opcode::Gep | Opcode::AddrSpaceCast)) {
-            return false;
-        }
-        pointer = pointer.operand(0);
-    }
-    true
 }

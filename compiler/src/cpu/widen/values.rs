@@ -22,6 +22,8 @@ pub enum Wide {
     },
     /// One vector for each scalar in the value's type.
     Varying(Vec<Value>),
+    /// The lanes' OpenCL vectors, end to end.
+    Packed(Value),
 }
 
 impl Wide {
@@ -38,7 +40,7 @@ impl Wide {
         match *self {
             Wide::Uniform(first) => (first, 0),
             Wide::Strided { first, stride } | Wide::Likely { first, stride, .. } => (first, stride),
-            Wide::Varying(_) => unreachable!("the analysis found a stride"),
+            Wide::Varying(_) | Wide::Packed(_) => unreachable!("the analysis found a stride"),
         }
     }
 
@@ -49,7 +51,7 @@ impl Wide {
     /// In the order of [`Shape::parts`].
     pub(super) fn into_parts(self) -> Vec<Value> {
         match self {
-            Wide::Uniform(first) | Wide::Strided { first, .. } => vec![first],
+            Wide::Uniform(first) | Wide::Strided { first, .. } | Wide::Packed(first) => vec![first],
             Wide::Likely { first, holds, lanes, .. } => vec![first, holds, lanes],
             Wide::Varying(leaves) => leaves,
         }
@@ -61,6 +63,7 @@ impl Wide {
             Shape::Strided(stride) => Wide::Strided { first: parts[0], stride },
             Shape::Likely(stride) => Wide::Likely { first: parts[0], stride, holds: parts[1], lanes: parts[2] },
             Shape::Varying => Wide::Varying(parts),
+            Shape::Packed => Wide::Packed(parts[0]),
         }
     }
 }
@@ -145,6 +148,7 @@ impl Widener<'_> {
     pub(super) fn reshape(&self, wide: Wide, shape: Shape) -> Wide {
         match (shape, &wide) {
             (Shape::Varying, _) => Wide::Varying(self.spread(&wide)),
+            (Shape::Packed, _) => Wide::Packed(self.packed(&wide)),
             (Shape::Likely(stride), Wide::Uniform(first) | Wide::Strided { first, .. }) => {
                 Wide::Likely { first: *first, stride, holds: Value::bool(true), lanes: self.lanes(&wide) }
             }
@@ -171,6 +175,7 @@ impl Widener<'_> {
             }
             Wide::Likely { lanes, .. } => vec![lanes],
             Wide::Varying(ref leaves) => leaves.clone(),
+            Wide::Packed(whole) => self.unpack(whole),
         }
     }
 

@@ -165,7 +165,7 @@ fn mask(access: Words) -> MemoryAccess {
 /// Applies memory operands to a load or store.
 fn qualify(instruction: Value, access: Words) -> Result<Value> {
     if mask(access).contains(MemoryAccess::VOLATILE) {
-        instruction.make_volatile();
+        instruction.set_volatile(true);
     }
     if mask(access).contains(MemoryAccess::ALIGNED) {
         instruction.set_alignment(checked_alignment(access.get(1)?)?);

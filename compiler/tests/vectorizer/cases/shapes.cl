@@ -25,3 +25,25 @@ kernel void guessed(global float *out, global const float *in, int n) {
 kernel void unneeded(global int *out, int n) {
     out[get_global_id(0)] = min((int)get_global_id(0), n);
 }
+
+// No index into local memory is large enough to wrap.
+//! run --kernel small --width 8 --print shapes
+//! has Strided(4) ... getelementptr ... addrspace(3)
+//! lacks Likely
+kernel void small(local float *tile, uint shift) {
+    tile[(uint)get_local_id(0) + shift] = 1;
+}
+
+//! run --kernel kept_volatile --width 8 --print shapes
+//! has Strided(4) ... getelementptr
+//! lacks volatile i
+kernel void kept_volatile(global float *out) {
+    volatile size_t id = get_global_id(0);
+    out[id] = 1;
+}
+
+//! run --kernel delays --width 8 --print shapes
+//! has store volatile
+kernel void delays(int n) {
+    for (volatile int i = 0; i < n; i++) {}
+}

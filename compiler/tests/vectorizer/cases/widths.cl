@@ -47,3 +47,31 @@ kernel void prints(global float *a) {
 kernel __attribute__((intel_reqd_sub_group_size(8))) void eighths(global int *a) {
     a[get_global_id(0)] = sub_group_reduce_add(a[get_global_id(0)]);
 }
+
+// This loop branches on an atomic, but ends whatever it finds.
+//! run --kernel claims --width 16 --print width
+//! has width 16:
+kernel void claims(global int *claimed, global int *owners, int n) {
+    for (int i = 0; i < n; i++)
+        if (atomic_inc(&claimed[i]) == 0) owners[i] = get_global_id(0);
+}
+
+//! run --kernel retries --width 16 --print width
+//! has width 1: a loop waits on an atomic
+kernel void retries(global int *locks, int n) {
+    for (int i = 0; i < n;)
+        if (atomic_xchg(&locks[i], 1) == 0) i++;
+}
+
+//! run --kernel short_rows --isa avx512 --print width
+//! has width 8:
+kernel __attribute__((reqd_work_group_size(8, 8, 1))) void short_rows(global float *a) {
+    a[get_global_id(1) * 1024 + get_global_id(0)] *= 3;
+}
+
+// Neighbours share cache lines, which pays for the atomics that they take in turn.
+//! run --kernel counts --isa avx512 --print width
+//! has width 16:
+kernel void counts(local uint *bins, global const uchar *in, int n) {
+    for (int i = get_global_id(0); i < n; i += get_global_size(0)) atomic_inc(&bins[in[i]]);
+}
