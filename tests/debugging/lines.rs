@@ -19,10 +19,10 @@ kernel void wave(global float *a, local float *shared) {
         a[i] = shared[63 - i];
 }";
 
-fn run_wave(options: &str) -> Vec<f32> {
+fn run_wave(options: &str, items: usize) -> Vec<f32> {
     let session = Session::on(Device::cpu());
     let a = session.buffer(&(0..64).map(|i| i as f32).collect::<Vec<_>>());
-    session.run(&session.build(SOURCE, options).kernel("wave"), &[&a, &Local(256)], &[64], Some(&[64]));
+    session.run(&session.build(SOURCE, options).kernel("wave"), &[&a, &Local(256)], &[items], Some(&[items]));
     session.read(&a)
 }
 
@@ -34,12 +34,14 @@ fn output_of(command: &mut Command) -> String {
 #[test]
 fn gdb_breaks_on_a_line_and_shows_the_calls_and_the_text() {
     if std::env::var_os("TEST_IS_CHILD").is_some() {
-        return drop(run_wave("-g"));
+        // Whole vectors and the rest of a row run different copies of the code.
+        return drop([64, 3].map(|items| run_wave("-g", items)));
     }
     let mut gdb = Command::new("gdb");
     gdb.args(["-nx", "-batch", "-iex", "set debuginfod enabled off", "-iex", "set startup-with-shell off"]);
     let steps = ["set breakpoint pending on", "break source.cl:2", "run", "backtrace 3", "delete"];
-    for step in steps.iter().chain(&["tbreak source.cl:10", "continue", "list 8,8", "continue"]) {
+    let later = ["tbreak source.cl:10", "continue", "list 8,8", "tbreak clEnqueueReadBuffer", "continue"];
+    for step in [&steps[..], &later, &["tbreak source.cl:7", "continue", "continue"]].concat() {
         gdb.args(["-ex", step]);
     }
     gdb.arg("--args").arg(std::env::current_exe().unwrap()).args(["--exact", std::thread::current().name().unwrap()]);
@@ -51,6 +53,7 @@ fn gdb_breaks_on_a_line_and_shows_the_calls_and_the_text() {
         ("2\t", "", "return sin(x) * 3.0f;"),
         ("10\t", "", "a[i] = shared[63 - i];"),
         ("8\t", "", "barrier(CLK_LOCAL_MEM_FENCE);"),
+        ("7\t", "", "shared[i] = bend(a[i]);"),
         ("[Inferior 1", "", "exited normally]"),
     ] {
         let is_it = |line: &str| line.starts_with(start) && line.contains(middle) && line.ends_with(end);
@@ -62,7 +65,7 @@ fn gdb_breaks_on_a_line_and_shows_the_calls_and_the_text() {
 fn the_code_is_the_same_and_its_lines_are_in_a_real_file() {
     let folder = crate::scratch("kernels");
     let ran = isolated(&[("AMDOCL_CPU_KERNEL_DIR", folder.to_str().unwrap())], || {
-        assert_eq!(run_wave("-g"), run_wave(""));
+        assert_eq!(run_wave("-g", 64), run_wave("", 64));
     });
     let Some(_) = ran else { return };
     let paths = std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_file());

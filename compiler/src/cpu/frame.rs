@@ -1,6 +1,6 @@
 //! What all regions of a kernel share inside its entry function: its parameters and variables.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
 use amdocl_abi::cpu::{Launch, entry_symbol};
@@ -42,6 +42,8 @@ pub struct Frame {
     pub spare: Value,
     /// Where the code goes, after the variables.
     pub start: Block,
+    /// How often the widener has begun a region, which tells the copies of a line apart.
+    pub copies: Cell<u32>,
     arguments: Value,
     launch: Value,
     prologue: Builder,
@@ -77,6 +79,7 @@ impl Frame {
             any_suspended,
             spare,
             start,
+            copies: Cell::new(0),
             arguments,
             launch,
             prologue,

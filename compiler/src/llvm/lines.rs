@@ -17,6 +17,19 @@ const NAME_OPERAND: u32 = 2;
 #[derive(Clone, Copy)]
 pub struct Location(LLVMMetadataRef);
 
+impl Location {
+    /// The same place in one of several copies of a function's body. gdb sets one breakpoint for each inlined call, so
+    /// the copies have to differ in their outermost call, whose column becomes their number.
+    pub fn in_copy(self, number: u32) -> Location {
+        let (line, scope) = ffi!((LLVMDILocationGetLine(self.0), LLVMDILocationGetScope(self.0)));
+        let (column, call) = match ffi!(LLVMDILocationGetInlinedAt(self.0)) {
+            call if call.is_null() => (number, call),
+            call => (ffi!(LLVMDILocationGetColumn(self.0)), Location(call).in_copy(number).0),
+        };
+        Location(ffi!(LLVMDIBuilderCreateDebugLocation(current(), line, column, scope, call)))
+    }
+}
+
 impl Value {
     fn subprogram(self) -> Option<LLVMMetadataRef> {
         Some(ffi!(LLVMGetSubprogram(self.of(LLVMIsAFunction)))).filter(|subprogram| !subprogram.is_null())

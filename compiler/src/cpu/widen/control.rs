@@ -37,6 +37,7 @@ impl Widener<'_> {
             entered: self.vector.present,
             end: self.new_block("region.end"),
         };
+        self.frame.copies.update(|copies| copies + 1);
         let mut suspensions = self.begin_suspensions();
         self.enter(start, &mut skeleton);
         for (block, pending) in schedule.testing.iter().enumerate() {
@@ -132,7 +133,7 @@ impl Widener<'_> {
         }
         self.vacate(block, skeleton);
         for instruction in node.block.instructions().skip(node.block.phis().count()) {
-            builder.locate(instruction.location());
+            builder.locate(instruction.location().map(|place| place.in_copy(self.frame.copies.get())));
             if !instruction.is_terminator() {
                 let result = self.instruction(instruction);
                 self.define(instruction, result);
