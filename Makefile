@@ -4,7 +4,7 @@
 # make examples   builds and runs the examples
 # make piglit     runs piglit's OpenCL tests, or those that match PIGLIT
 # make lint       checks formatting and lints
-# make bench      measures kernels and overheads beside PoCL and Intel's runtime
+# make bench      measures kernels, overheads and other people's benchmarks beside PoCL and Intel's runtime
 # make deb        builds a Debian package in target
 # make install    copies the driver to PREFIX and registers it, under DESTDIR if that is set
 # make uninstall  undoes that
@@ -78,7 +78,10 @@ lint: test-packages $(VENV)/installed
 	$(VENV)/bin/mypy
 
 bench: test-packages all $(VENV)/installed
-	benches/run.sh
+	@icd/packages.sh clpeak hashcat libclblast-dev time
+	benches/run.sh $(BENCH)
+	@echo
+	$(VENV)/bin/python benches/scaling.py $(DIST)/libexec/amdocl-compiler
 
 deb: packages all
 	@icd/packages.sh dpkg-dev

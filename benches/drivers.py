@@ -18,10 +18,14 @@ class Driver:
             raise argparse.ArgumentTypeError(f"{text} is not NAME=FOLDER, with a folder of .icd files")
         return Driver(name, Path(vendors).resolve())
 
-    def environment(self, cache: str) -> dict[str, str]:
+    def environment(self, cache: str, *, has_cxx: bool = True) -> dict[str, str]:
         """For a process that sees this driver alone, and keeps its kernel cache under `cache`."""
         environment = {name: value for name, value in os.environ.items() if name != "AMDOCL_CACHE_DIR"}
         environment.update(OCL_ICD_VENDORS=str(self.vendors), XDG_CACHE_HOME=cache)
+        # A conda-forge driver does not load once the system's older C++ library is in the process.
+        prefix = (self.vendors / "../../..").resolve()
+        if has_cxx and (prefix / "conda-meta").exists() and (prefix / "lib/libstdc++.so.6").exists():
+            environment["LD_PRELOAD"] = str(prefix / "lib/libstdc++.so.6")
         return environment
 
 

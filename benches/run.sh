@@ -1,6 +1,6 @@
 #!/bin/sh
 # Measures target/dist beside PoCL and Intel's runtime, which are installed once from conda-forge under $PEERS_DIR.
-# Arguments go to yardstick.py.
+# Arguments go to report.py.
 set -eu
 cd "$(dirname "$0")/.."
 : "${PEERS_DIR:=$HOME/.cache/opencl-peers}"
@@ -13,8 +13,5 @@ peer() {
 peer pocl pocl-cpu=7.1
 peer intel intel-opencl-rt=2026.2
 
-set -- "pocl=$PEERS_DIR/pocl/etc/OpenCL/vendors" "intel=$PEERS_DIR/intel/etc/OpenCL/vendors" \
-    amdocl=target/dist/etc/OpenCL/vendors "$@"
-target/venv/bin/python benches/overheads.py "$1" "$2" "$3"
-echo
-target/venv/bin/python benches/yardstick.py "$@"
+target/venv/bin/python benches/report.py "pocl=$PEERS_DIR/pocl/etc/OpenCL/vendors" \
+    "intel=$PEERS_DIR/intel/etc/OpenCL/vendors" amdocl=target/dist/etc/OpenCL/vendors --chart target/performance.svg "$@"

@@ -10,13 +10,14 @@ import json
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
 
 from drivers import Driver, add_drivers_argument
+from table import Measure, Row
 
 HERE = Path(__file__).parent
 FAILS = "fails"
@@ -47,10 +48,6 @@ def sample(kernel: Path, driver: Driver, results: Path) -> Sample | str:
     """A text says why there is no sample."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
         environment = dict(driver.environment(cache), PYOPENCL_NO_CACHE="1", OPENBLAS_NUM_THREADS="1")
-        # A conda-forge driver does not load once the system's older C++ library is in the process.
-        prefix = (driver.vendors / "../../..").resolve()
-        if (prefix / "conda-meta").exists() and (prefix / "lib/libstdc++.so.6").exists():
-            environment["LD_PRELOAD"] = str(prefix / "lib/libstdc++.so.6")
         command = [
             "timeout",
             "120",
@@ -89,6 +86,55 @@ def print_row(label: str, cells: list[str]) -> None:
     print(f"| {label:18} |" + "".join(f" {text:>15} |" for text in cells), flush=True)
 
 
+@dataclass
+class Outcome:
+    # For each kernel that came out right: what each driver gave, and the ratios for running and for building.
+    counted: list[tuple[list[Sample | str], float, float]] = field(default_factory=list)
+    wrong: list[str] = field(default_factory=list)
+
+    def summary(self, name: str, run_target: float, build_target: float | None) -> list[Row]:
+        """Geometric means. The times cover the kernels that every driver ran, and the ratios cover all."""
+        results, runs, builds = zip(*self.counted, strict=True)
+        common = [samples for samples in results if all(isinstance(it, Sample) for it in samples)]
+        columns = list(zip(*common, strict=True))
+        run_times = [1e3 * geometric_mean(it.run for it in column) for column in columns]
+        build_times = [1e3 * geometric_mean(it.build for it in column) for column in columns]
+        return [
+            Row(Measure(f"{name}, run", "ms", run_target), run_times, geometric_mean(runs)),
+            Row(Measure(f"{name}, uncached build", "ms", build_target), build_times, geometric_mean(builds)),
+        ]
+
+
+def compare(kernels: list[Path], drivers: list[Driver], rounds: int) -> Outcome:
+    """Prints a row for each kernel as it goes."""
+    print_row("ms: run (build)", [*(driver.name for driver in drivers), "Ratio"])
+    print_row("---", ["--:"] * (len(drivers) + 1))
+    outcome = Outcome()
+    for kernel in kernels:
+        with tempfile.TemporaryDirectory() as folder:
+            *peers, subject = results = best_of(kernel, drivers, rounds, folder)
+            ran = [peer for peer in peers if isinstance(peer, Sample)]
+            if isinstance(subject, Sample) and (rivals := [peer for peer in ran if subject.agrees_with(peer)]):
+                run = min(rival.run for rival in rivals) / subject.run
+                build = min(rival.build for rival in rivals) / subject.build
+                outcome.counted.append((results, run, build))
+                verdict = f"{run:.2f} ({build:.1f})"
+            elif isinstance(subject, Sample) or subject == FAILS:
+                outcome.wrong.append(kernel.stem)
+                verdict = "WRONG"
+            else:
+                verdict = "not counted"
+        print_row(kernel.stem, [*map(cell, results), verdict])
+    if not outcome.counted:
+        sys.exit("no kernel ran")
+    _, runs, builds = zip(*outcome.counted, strict=True)
+    print(
+        f"\nAgainst the best peer for each of {len(runs)} kernels: run {geometric_mean(runs):.2f}x "
+        f"(worst {min(runs):.2f}x), build {geometric_mean(builds):.2f}x. Wrong: {', '.join(outcome.wrong) or 'none'}.\n"
+    )
+    return outcome
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add_drivers_argument(parser)
@@ -97,33 +143,10 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--at-least", type=float, default=0, help="fail under this mean run ratio")
     options = parser.parse_args()
-    drivers: list[Driver] = [*options.peers, options.subject]
     kernels = sorted(options.kernels.glob("*.cl"))
-
-    print_row("ms: run (build)", [*(driver.name for driver in drivers), "Ratio"])
-    print_row("---", ["--:"] * (len(drivers) + 1))
-    runs, builds, wrong = [], [], []
-    for kernel in (it for it in kernels if not options.only or it.stem in options.only.split(",")):
-        with tempfile.TemporaryDirectory() as folder:
-            *peers, subject = results = best_of(kernel, drivers, options.rounds, folder)
-            ran = [peer for peer in peers if isinstance(peer, Sample)]
-            if isinstance(subject, Sample) and (rivals := [peer for peer in ran if subject.agrees_with(peer)]):
-                runs.append(min(rival.run for rival in rivals) / subject.run)
-                builds.append(min(rival.build for rival in rivals) / subject.build)
-                verdict = f"{runs[-1]:.2f} ({builds[-1]:.1f})"
-            elif isinstance(subject, Sample) or subject == FAILS:
-                wrong.append(kernel.stem)
-                verdict = "WRONG"
-            else:
-                verdict = "not counted"
-        print_row(kernel.stem, [*map(cell, results), verdict])
-    if not runs:
-        sys.exit("no kernel ran")
-    print(
-        f"\nAgainst the best peer for each of {len(runs)} kernels: run {geometric_mean(runs):.2f}x "
-        f"(worst {min(runs):.2f}x), build {geometric_mean(builds):.2f}x. Wrong: {', '.join(wrong) or 'none'}."
-    )
-    return int(bool(wrong) or geometric_mean(runs) < options.at_least)
+    chosen = [kernel for kernel in kernels if not options.only or kernel.stem in options.only.split(",")]
+    outcome = compare(chosen, [*options.peers, options.subject], options.rounds)
+    return int(bool(outcome.wrong) or geometric_mean(run for _, run, _ in outcome.counted) < options.at_least)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,50 @@
+#!/usr/bin/env python3
+"""Measure OpenCL drivers side by side, and print the tables of docs/performance.md."""
+
+import argparse
+import sys
+from pathlib import Path
+
+import chart
+import overheads
+import programs
+import table
+import yardstick
+from drivers import Driver, add_drivers_argument
+
+HERE = Path(__file__).parent
+PARTS = ["kernels", "everyday", "overheads", "clpeak", "hashcat", "clblast"]
+# Each set's name in the table, and its targets for running and for building.
+KERNEL_SETS = {"kernels": ("Yardstick kernels", 2, 2.5), "everyday": ("Everyday kernels", 1.6, None)}
+PROGRAMS = {"clpeak": programs.clpeak, "hashcat": programs.hashcat, "clblast": programs.clblast}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_drivers_argument(parser)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--rounds", type=int, default=3, help="a figure is the best of these")
+    parser.add_argument("--chart", type=Path, help="an SVG file to draw the ratios in")
+    options = parser.parse_args()
+    drivers: list[Driver] = [*options.peers, options.subject]
+
+    rows, wrong = [], []
+    for part in options.parts:
+        print(f"Measuring {part}", file=sys.stderr)
+        if part in KERNEL_SETS:
+            outcome = yardstick.compare(sorted((HERE / part).glob("*.cl")), drivers, options.rounds)
+            rows += outcome.summary(*KERNEL_SETS[part])
+            wrong += outcome.wrong
+        elif part == "overheads":
+            rows += overheads.compare(drivers, options.rounds)
+        else:
+            # hashcat's slow builds make a round take minutes, and each of its rounds runs twice.
+            rows += table.in_turns(PROGRAMS[part], drivers, 1 if part == "hashcat" else options.rounds)
+    print(table.markdown(rows, drivers))
+    if options.chart:
+        chart.draw([row for row in rows if row.measure.target], options.chart)
+    return int(bool(wrong))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
