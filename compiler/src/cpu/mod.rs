@@ -22,7 +22,7 @@ use self::analysis::Analysis;
 use self::frame::Frame;
 use self::primitive::Primitive;
 use self::width::{Choice, Chooser, Rest};
-use crate::llvm::{Machine, Module, Output};
+use crate::llvm::{Machine, Module, Motion, Output};
 use crate::trace::Trace;
 
 /// What can be shown of a kernel, in order.
@@ -30,6 +30,11 @@ pub const STAGES: &[&str] = &["inlined", "simplified", "width", "shapes", "widen
 
 const CLEAN_UP: &str = "function(mem2reg,instsimplify,simplifycfg,early-cse<memssa>,loop-mssa(licm<allowspeculation>),\
     adce,simplifycfg),globaldce";
+const CLEAN_UP_IN_PLACE: &str = "function(mem2reg,instsimplify,simplifycfg,early-cse<memssa>,adce),globaldce";
+
+/// What is hoisted out of the loops around a larger kernel only goes to the stack, and the time to get it there grows
+/// with the square of the kernel's size. The kernel's own loops have lost their invariants before it is widened.
+const MOST_INSTRUCTIONS_TO_HOIST_FROM: usize = 2000;
 
 /// Needs: a module in which the kernel, with its built-ins linked, is the only root.
 pub fn generate(
@@ -39,7 +44,7 @@ pub fn generate(
     sub_group_size: u32,
     trace: &mut dyn Trace,
 ) -> Result<KernelCode, String> {
-    let machine = object::machine(target.isa)?;
+    let mut machine = object::machine(target.isa)?;
     prepare::flatten(&module, signature, target, sub_group_size, &machine)?;
     if target.checks_bounds {
         check::insert(&module, signature, &machine)?;
@@ -72,13 +77,18 @@ pub fn generate(
         item_cost: (analysis.flow.loops.is_empty() && !analysis.has_subroutines)
             .then(|| cost::at_most(&analysis, width, target.isa).ceil() as u32),
     };
+    let hoists = item.instructions().count() <= MOST_INSTRUCTIONS_TO_HOIST_FROM;
+    machine.motion = Motion { sinks: false, hoists };
     frame.function.take_lines_of(item);
     item.erase();
     prepare::definitions(&module).for_each(object::describe);
     show(trace, "widened", || module.to_string());
     module.verify().map_err(|error| format!("internal error: the vectorizer made invalid IR: {error}"))?;
-    module.run_passes(CLEAN_UP, Some(&machine))?;
-    prepare::definitions(&module).for_each(rare_paths::gather);
+    module.run_passes(if hoists { CLEAN_UP } else { CLEAN_UP_IN_PLACE }, Some(&machine))?;
+    for function in prepare::definitions(&module) {
+        rare_paths::gather(function);
+        object::cut_long_blocks(function);
+    }
     lines::fill_gaps(&module);
     show(trace, "optimized", || module.to_string());
     if trace.wants("asm") {

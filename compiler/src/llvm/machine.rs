@@ -15,7 +15,17 @@ use super::context::check;
 use super::{Module, c_string, ffi, owned_bytes, owned_text};
 
 #[derive(Clone, Copy)]
-pub struct Machine(pub(super) LLVMTargetMachineRef);
+pub struct Machine {
+    pub(super) raw: LLVMTargetMachineRef,
+    pub motion: Motion,
+}
+
+/// Whether the code generator moves instructions down into the blocks that use them, and up out of loops.
+#[derive(Clone, Copy)]
+pub struct Motion {
+    pub sinks: bool,
+    pub hoists: bool,
+}
 
 thread_local! {
     /// A machine works out its chip's tables at first use, which is a tenth of the time that a small kernel takes.
@@ -60,7 +70,7 @@ impl Machine {
         if ffi!(LLVMGetTargetFromTriple(triple.as_ptr(), &mut target, &mut message)) != 0 {
             return Err(owned_text(message));
         }
-        Ok(Machine(ffi!(LLVMCreateTargetMachine(
+        let raw = ffi!(LLVMCreateTargetMachine(
             target,
             triple.as_ptr(),
             cpu.as_ptr(),
@@ -68,7 +78,8 @@ impl Machine {
             LLVMCodeGenOptLevel::LLVMCodeGenLevelDefault,
             LLVMRelocMode::LLVMRelocPIC,
             LLVMCodeModel::LLVMCodeModelDefault,
-        ))))
+        ));
+        Ok(Machine { raw, motion: Motion { sinks: true, hoists: true } })
     }
 
     pub fn host_processor() -> String {
@@ -77,8 +88,8 @@ impl Machine {
 
     /// Gives `module` this machine's triple and data layout.
     pub fn adopt(&self, module: &Module) {
-        let triple = c_string(&owned_text(ffi!(LLVMGetTargetMachineTriple(self.0))));
-        let layout = ffi!(LLVMCreateTargetDataLayout(self.0));
+        let triple = c_string(&owned_text(ffi!(LLVMGetTargetMachineTriple(self.raw))));
+        let layout = ffi!(LLVMCreateTargetDataLayout(self.raw));
         ffi!(LLVMSetTarget(module.0, triple.as_ptr()));
         ffi!(LLVMSetModuleDataLayout(module.0, layout));
         ffi!(LLVMDisposeTargetData(layout));
@@ -90,12 +101,13 @@ impl Machine {
             Output::Object => LLVMCodeGenFileType::LLVMObjectFile,
             Output::Assembly => LLVMCodeGenFileType::LLVMAssemblyFile,
         };
-        // The CPU's back end does its own sinking. LLVM has one such switch for the whole process.
-        let is_cpu = module.triple().starts_with("x86_64");
-        let option = if is_cpu { c"-disable-machine-sink=true" } else { c"-disable-machine-sink=false" };
-        ffi!(LLVMParseCommandLineOptions(2, [c"".as_ptr(), option.as_ptr()].as_ptr(), c"".as_ptr()));
+        // LLVM has these switches only for the whole process, so each use sets them all.
+        for (pass, runs) in [("machine-sink", self.motion.sinks), ("machine-licm", self.motion.hoists)] {
+            let switch = c_string(&format!("-disable-{pass}={}", !runs));
+            ffi!(LLVMParseCommandLineOptions(2, [c"".as_ptr(), switch.as_ptr()].as_ptr(), c"".as_ptr()));
+        }
         let (mut buffer, mut message) = (null_mut(), null_mut());
-        if ffi!(LLVMTargetMachineEmitToMemoryBuffer(self.0, module.0, kind, &mut message, &mut buffer)) != 0 {
+        if ffi!(LLVMTargetMachineEmitToMemoryBuffer(self.raw, module.0, kind, &mut message, &mut buffer)) != 0 {
             return Err(owned_text(message));
         }
         let bytes = owned_bytes(buffer);

@@ -27,7 +27,7 @@ pub use clang::route_fatal_errors;
 pub use context::{scope, take_warnings};
 pub use function::{Block, Place};
 pub use instruction::{AtomicOp, IntPredicate, Opcode};
-pub use machine::{Machine, Output};
+pub use machine::{Machine, Motion, Output};
 pub use module::Module;
 pub use types::{Layout, Type, TypeKind};
 pub use value::Value;

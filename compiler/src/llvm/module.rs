@@ -87,7 +87,7 @@ impl Module {
     /// Runs a pipeline written as for `opt -passes`. Passes may erase any value.
     pub fn run_passes(&self, pipeline: &str, machine: Option<&Machine>) -> Result<(), String> {
         let options = ffi!(LLVMCreatePassBuilderOptions());
-        let machine = machine.map_or(null_mut(), |machine| machine.0);
+        let machine = machine.map_or(null_mut(), |machine| machine.raw);
         let error = ffi!(LLVMRunPasses(self.0, c_string(pipeline).as_ptr(), machine, options));
         ffi!(LLVMDisposePassBuilderOptions(options));
         if !error.is_null() {
