@@ -54,6 +54,8 @@ pub struct Launch {
 pub struct Needs {
     /// Work-items in a vector.
     pub width: u32,
+    /// The dimension along which they lie, 0 or 1.
+    pub axis: u8,
     /// Private arrays and values saved across barriers, for one vector of work-items.
     pub vector_bytes: u64,
     /// With barriers, or sub-groups that wait for each other, all the vectors of a group are alive at once.
@@ -69,8 +71,15 @@ pub struct Needs {
 
 impl Needs {
     /// The size of the `private` area for groups of at most this size.
-    pub fn private_bytes(&self, [x, y, z]: [u64; 3]) -> u64 {
-        let live_vectors = if self.has_barriers { x.div_ceil(self.width.into()) * y * z } else { 1 };
+    pub fn private_bytes(&self, group_size: [u64; 3]) -> u64 {
+        let live_vectors = if self.has_barriers { self.vectors(group_size) } else { 1 };
         live_vectors * self.vector_bytes
+    }
+
+    /// The most vectors that it takes to cover work-items of this extent.
+    pub fn vectors(&self, mut size: [u64; 3]) -> u64 {
+        let along = &mut size[usize::from(self.axis)];
+        *along = along.div_ceil(self.width.into());
+        size.iter().product()
     }
 }

@@ -35,6 +35,29 @@ fn work_items_that_returned_are_not_waited_for() {
 }
 
 #[test]
+fn a_kernel_meant_for_columns_runs_in_groups_of_any_shape() {
+    let source = "kernel void k(global uint *data) {
+        local uint rows[37];
+        uint y = get_local_id(1), at = get_global_id(1) * 6 + get_global_id(0), mine = data[at] * 7;
+        rows[y] = get_global_id(1);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        for (uint i = 0; i < get_local_size(1); i++) mine += rows[i] * y;
+        data[at] = mine;
+    }";
+    let session = Session::new();
+    let kernel = session.build(source, "").kernel("k");
+    for group in [[1, 37], [3, 37], [6, 2]] {
+        let data = session.buffer(&count_to(6 * 74));
+        session.run(&kernel, &[&data], &[6, 74], Some(&group));
+        let expected = |at: u32| {
+            let (row, rows) = (at / 6, group[1] as u32);
+            at * 7 + (0..rows).map(|i| row / rows * rows + i).sum::<u32>() * (row % rows)
+        };
+        assert_eq!(session.read(&data), (0..6 * 74).map(expected).collect::<Vec<_>>(), "{group:?}");
+    }
+}
+
+#[test]
 fn a_loop_can_be_entered_in_the_middle() {
     let source = "kernel void k(global uint *data) {
         uint x = data[get_global_id(0)], steps = 0;

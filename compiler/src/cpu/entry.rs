@@ -125,10 +125,13 @@ impl Entry<'_> {
                 run(width, index, self.ids_of_run(index, width, group), present)
             });
         }
+        let (along, across) = (self.analysis.axis(), 1 - self.analysis.axis());
         self.count(Value::i64(0), layers, 1, |z| {
-            self.count(Value::i64(0), rows, 1, |y| {
-                self.cover(columns, |x, width, present| {
-                    run(width, x, [Wide::exact(x, (width > 1).into()), Wide::Uniform(y), Wide::Uniform(z)], present);
+            self.count(Value::i64(0), group.size[across], 1, |row| {
+                self.cover(group.size[along], |first, width, present| {
+                    let mut local_id = [row, row, z].map(Wide::Uniform);
+                    local_id[along] = Wide::exact(first, (width > 1).into());
+                    run(width, first, local_id, present);
                 });
             });
         });

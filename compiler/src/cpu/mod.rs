@@ -56,20 +56,22 @@ pub fn generate(
     let local_bytes = prepare::local_memory::place(&module)?;
     let regroupable = prepare::item(&module).parameters()[1].users().is_empty()
         && !prepare::item(&module).instructions().filter_map(Primitive::called_by).any(Primitive::reveals_group);
-    let chooser = Chooser { target, signature, sub_group_size, regroupable };
+    let axis = width::axis(prepare::item(&module), signature);
+    let chooser = Chooser { target, signature, sub_group_size, regroupable, axis };
     let (module, choice) = choose_form(module, &chooser, &machine)?;
     let width = choice.width;
     show(trace, "width", || format!("width {width}: {}\n", choice.reason));
     let item = prepare::item(&module);
-    let analysis = Analysis::new(item, module.layout(), width)?;
+    let analysis = Analysis::new(item, module.layout(), width, axis)?;
     show(trace, "shapes", || analysis.to_string());
 
     let frame = Frame::new(&module, signature, target.isa);
     let widths = chooser.widths(&analysis, &choice);
-    let single = (widths.rest == Rest::OneByOne).then(|| Analysis::new(item, module.layout(), 1)).transpose()?;
+    let single = (widths.rest == Rest::OneByOne).then(|| Analysis::new(item, module.layout(), 1, axis)).transpose()?;
     entry::build(&frame, &analysis, single.as_ref(), widths);
     let mut needs = Needs {
         width,
+        axis: analysis.axis() as u8,
         vector_bytes: analysis.storage.record_bytes(),
         has_barriers: analysis.keeps_all_vectors(),
         stack_bytes: 0,
@@ -119,7 +121,7 @@ fn choose_form(written: Module, chooser: &Chooser, machine: &Machine) -> Result<
         prepare::rejoin(&written, machine)?;
     }
     prepare::normalize(&written, machine)?;
-    let analyse = |module: &Module, width| Analysis::new(prepare::item(module), module.layout(), width);
+    let analyse = |module: &Module, width| Analysis::new(prepare::item(module), module.layout(), width, chooser.axis);
     let split = analyse(scalarized.as_ref().unwrap_or(&written), chooser.natural())?;
     let packed = has_vectors.then(|| analyse(&written, chooser.natural())).transpose()?;
     let choice = chooser.choose(&analyse(&written, 1)?, &split, packed.as_ref());

@@ -6,6 +6,8 @@ use amdocl_abi::target::{CpuTarget, Isa, WIDTHS};
 
 use super::analysis::{Analysis, Lanes, Shape};
 use super::cost;
+use super::primitive::{Primitive, Query};
+use crate::llvm::Value;
 
 /// The estimate flatters vectors: it knows nothing of partly filled ones, nor of how many scalar operations overlap.
 const LEAST_GAIN: f64 = 1.5;
@@ -52,6 +54,19 @@ pub struct Chooser<'a> {
     pub signature: &'a Signature,
     pub sub_group_size: u32,
     pub regroupable: bool,
+    pub axis: usize,
+}
+
+/// The dimension that lanes lie along: x, unless the kernel is meant for groups of one column. One that shares local
+/// memory and tells its work-items apart by their y alone must be.
+pub fn axis(item: Value, signature: &Signature) -> usize {
+    let calls = |primitive| item.instructions().any(|call| Primitive::called_by(call) == Some(primitive));
+    let asks_id = |dimension| calls(Primitive::Query(Query::LocalId, dimension));
+    let is_column = match signature.required_group_size {
+        Some([x, y, _]) => x == 1 && y > 1,
+        None => calls(Primitive::Barrier) && asks_id(1) && !asks_id(0),
+    };
+    is_column.into()
 }
 
 /// A way to run the kernel, and its estimated time for each work-item.
@@ -67,7 +82,7 @@ impl Chooser<'_> {
     }
 
     fn longest_row(&self) -> u32 {
-        self.signature.required_group_size.map_or(MAX_GROUP_SIZE, |[x, ..]| x.clamp(1, MAX_GROUP_SIZE))
+        self.signature.required_group_size.map_or(MAX_GROUP_SIZE, |size| size[self.axis].clamp(1, MAX_GROUP_SIZE))
     }
 
     /// `scalar` analyses the kernel as written at width 1, and `split` its scalarized form at the natural width.
@@ -169,7 +184,11 @@ impl Chooser<'_> {
 
     pub fn widths(&self, analysis: &Analysis, choice: &Choice) -> Widths {
         let (width, natural, is_large) = (choice.width, self.natural(), size(analysis) > MOST_INSTRUCTIONS_TO_REPEAT);
-        let row = self.signature.required_group_size.filter(|_| self.signature.uniform_groups).map(|[x, ..]| x);
+        let row = self
+            .signature
+            .required_group_size
+            .filter(|_| self.signature.uniform_groups)
+            .map(|size| size[analysis.axis()]);
         let whole_and = |rest| Widths { whole: Some(width), rest };
         if width == 1 || row.is_some_and(|row| row % width == 0) {
             return whole_and(Rest::Nothing);

@@ -75,9 +75,8 @@ impl Groups {
     }
 }
 
-fn estimate_cycles(needs: &Needs, [x, y, z]: [usize; 3]) -> Option<u64> {
-    let vectors = x.div_ceil(needs.width as usize) * y * z;
-    Some((vectors as u64).saturating_mul(needs.item_cost?.max(1).into()))
+fn estimate_cycles(needs: &Needs, size: [usize; 3]) -> Option<u64> {
+    Some(needs.vectors(size.map(|size| size as u64)).saturating_mul(needs.item_cost?.max(1).into()))
 }
 
 /// The size at which every thread gets several groups of whole vectors, or failing that, at least some work-items.

@@ -32,13 +32,13 @@ pub struct Analysis {
 
 impl Analysis {
     /// The result holds for vectors of `width` work-items and, in a kernel without barriers, for narrower ones.
-    pub fn new(item: Value, layout: Layout, width: u32) -> Result<Analysis, String> {
+    pub fn new(item: Value, layout: Layout, width: u32, axis: usize) -> Result<Analysis, String> {
         let flow = Flow::new(item)?;
         let has_sub_groups = item.instructions().filter_map(Primitive::called_by).any(Primitive::needs_sub_groups);
         let lanes = match width {
             1 => Lanes::One,
             _ if has_sub_groups => Lanes::Run,
-            _ => Lanes::Row,
+            _ => Lanes::Row(axis),
         };
         let arrays = PrivateArrays::new(item, layout, width)?;
         let shapes = Shapes::new(&flow, &arrays, layout, lanes, width);
@@ -52,6 +52,11 @@ impl Analysis {
             analysis.storage.make_room_to_suspend(&analysis.flow, &analysis.shapes, layout, width);
         }
         Ok(analysis)
+    }
+
+    /// The dimension along which work-items are taken first.
+    pub fn axis(&self) -> usize {
+        if let Lanes::Row(axis) = self.lanes { axis } else { 0 }
     }
 
     /// Whether vectors give way to each other at the top of a polling loop, as sub-groups must.

@@ -17,8 +17,8 @@ use crate::llvm::{Layout, Opcode, Type, Value};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lanes {
     One,
-    /// Neighbours along x.
-    Row,
+    /// Neighbours along one axis.
+    Row(usize),
     /// Neighbours in the order of linear ids, which may span rows: a sub-group.
     Run,
     /// The whole group, as if it were one vector. Only uniformity means anything.
@@ -193,7 +193,8 @@ impl Shapes {
             (Primitive::Query(Query::LocalId | Query::GlobalId, dimension), lanes) => match lanes {
                 Lanes::Group => Shape::Varying,
                 Lanes::Run => Shape::Likely((dimension == 0).into()),
-                Lanes::Row | Lanes::One => Shape::exact((dimension == 0).into()),
+                Lanes::Row(axis) => Shape::exact((dimension == axis).into()),
+                Lanes::One => Shape::Uniform,
             },
             (primitive, Lanes::Group) if primitive.needs_sub_groups() => Shape::Varying,
             (Primitive::Lane, _) => Shape::Strided(1),

@@ -47,3 +47,13 @@ kernel void kept_volatile(global float *out) {
 kernel void delays(int n) {
     for (volatile int i = 0; i < n; i++) {}
 }
+
+// Only groups of one column can run this without a race, so lanes lie along y.
+//! run --kernel column --width 8 --print shapes
+//! has Strided(1) ... local_id_1
+//! has Uniform ... global_id_0
+kernel void column(global float *a, local float *line) {
+    line[get_local_id(1)] = a[get_global_id(1) * 64 + get_global_id(0)];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    a[get_global_id(1) * 64 + get_global_id(0)] = line[get_local_id(1) ^ 1];
+}

@@ -17,8 +17,15 @@ use super::*;
 use crate::device::{Command, Error, Grid, Launch, Level, Observe, Placement, Point, Times};
 use crate::process::holds_in_child;
 
-pub const NEEDS: Needs =
-    Needs { width: 8, vector_bytes: 0, has_barriers: false, stack_bytes: 0, regroupable: false, item_cost: None };
+pub const NEEDS: Needs = Needs {
+    width: 8,
+    axis: 0,
+    vector_bytes: 0,
+    has_barriers: false,
+    stack_bytes: 0,
+    regroupable: false,
+    item_cost: None,
+};
 
 pub fn kernel(entry: Entry, needs: Needs) -> Kernel {
     Kernel { entry, needs, max_group_size: 1024, compute_units: 4, _library: None }
