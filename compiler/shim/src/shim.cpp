@@ -2,8 +2,10 @@
 
 #include <clang/CodeGen/CodeGenAction.h>
 #include <clang/Frontend/CompilerInstance.h>
+#include <clang/Frontend/MultiplexConsumer.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <clang/Lex/Preprocessor.h>
+#include <clang/Sema/Sema.h>
 #include <lld/Common/Driver.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/VirtualFileSystem.h>
@@ -75,6 +77,44 @@ struct WatchedFiles : vfs::ProxyFileSystem {
   }
 };
 
+// Clang rejects `event_t events[2] = {0, 0}` without a message, and then crashes on the hole that this leaves. It takes
+// the zeros once they are cast, so this casts them and tries again, before the code generator sees the function.
+struct EventLists : clang::ASTConsumer {
+  clang::CompilerInstance &compiler;
+  EventLists(clang::CompilerInstance &compiler) : compiler(compiler) {}
+
+  clang::Expr *castZeros(clang::Expr *value) {
+    clang::Sema &sema = compiler.getSema();
+    if (auto *list = dyn_cast<clang::InitListExpr>(value))
+      for (unsigned i = 0; i < list->getNumInits(); i++)
+        list->setInit(i, castZeros(list->getInit(i)));
+    else if (auto *designated = dyn_cast<clang::DesignatedInitExpr>(value))
+      designated->setInit(castZeros(designated->getInit()));
+    else if (value->getType()->isIntegerType())
+      return sema.ImpCastExprToType(value, sema.Context.OCLEventTy, clang::CK_ZeroToOCLOpaqueType).get();
+    return value;
+  }
+
+  void mend(clang::VarDecl *variable) {
+    auto *hole = dyn_cast_or_null<clang::RecoveryExpr>(variable->getInit());
+    if (!hole || compiler.getDiagnostics().hasErrorOccurred())
+      return;
+    if (!variable->getType()->getBaseElementTypeUnsafe()->isEventT())
+      return;
+    variable->setInit(nullptr);
+    compiler.getSema().AddInitializerToDecl(variable, castZeros(hole->subExpressions()[0]), /*DirectInit=*/false);
+  }
+
+  bool HandleTopLevelDecl(clang::DeclGroupRef group) override {
+    for (clang::Decl *declaration : group)
+      if (auto *function = dyn_cast<clang::FunctionDecl>(declaration))
+        for (clang::Decl *local : function->decls())
+          if (auto *variable = dyn_cast<clang::VarDecl>(local))
+            mend(variable);
+    return true;
+  }
+};
+
 // Counts the preprocessor's work, since a few lines of macros can ask for any amount of it.
 struct Compilation : clang::EmitLLVMOnlyAction {
   Report *report;
@@ -107,6 +147,13 @@ struct Compilation : clang::EmitLLVMOnlyAction {
     preprocessor.setPreprocessToken(true);
     preprocessor.setTokenWatcher([this](const clang::Token &) { spend(1); });
     return EmitLLVMOnlyAction::BeginSourceFileAction(clang);
+  }
+
+  std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance &clang, StringRef file) override {
+    std::vector<std::unique_ptr<clang::ASTConsumer>> consumers;
+    consumers.push_back(std::make_unique<EventLists>(clang));
+    consumers.push_back(EmitLLVMOnlyAction::CreateASTConsumer(clang, file));
+    return std::make_unique<clang::MultiplexConsumer>(std::move(consumers));
   }
 };
 
