@@ -7,7 +7,7 @@ use amdocl_abi::target::{GpuTarget, Target};
 use crate::llvm::Module;
 use crate::program::{self, Block};
 use crate::trace::Trace;
-use crate::{blocks, cpu, gpu, library};
+use crate::{blocks, cpu, gpu, leniency, library};
 
 /// The stages that come before a back end's own.
 pub const STAGES: &[&str] = &["kernel", "library"];
@@ -20,6 +20,7 @@ pub fn generate(program: &Ir, name: &str, target: &Target, trace: &mut dyn Trace
         let sub_group_size = signature.sub_group_size(target);
         library::link(&module, target, sub_group_size)?;
         let module = library::handles::lower(module)?;
+        leniency::allow_unset_arguments(&module);
         show(trace, "library", &module);
         match target {
             Target::Cpu(target) => cpu::generate(module, &signature, target, sub_group_size, trace),

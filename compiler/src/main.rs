@@ -9,6 +9,7 @@ mod il;
 mod job;
 mod kept_source;
 mod kernel;
+mod leniency;
 mod library;
 mod linker;
 mod llvm;
@@ -16,6 +17,7 @@ mod program;
 mod rebase;
 mod serve;
 mod source;
+mod subroutines;
 mod trace;
 
 use std::process::ExitCode;

@@ -9,6 +9,7 @@ mod conversions;
 mod elementwise;
 mod extensions;
 mod floating;
+mod habits;
 mod integer;
 mod memory;
 mod numbers;

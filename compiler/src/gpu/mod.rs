@@ -1,7 +1,7 @@
 //! The back end for AMD GPUs: one kernel to one code object.
 //!
 //! Needs: an amdgcn module with one kernel and the built-ins that it calls.
-//! Gives: a code object with no calls, so that the descriptor's scratch size is exact.
+//! Gives: a code object whose calls, if any, are direct, so that the descriptor's scratch size is exact.
 
 use amdocl_abi::gpu::MAX_GROUP_SIZE;
 use amdocl_abi::kernel::{KernelCode, Signature};
@@ -10,7 +10,7 @@ use object::{Object, ObjectSection, ObjectSymbol};
 
 use crate::llvm::{LOCAL_SPACE, Machine, Module, Output, Place, Value};
 use crate::trace::Trace;
-use crate::{kernel, linker, program};
+use crate::{kernel, leniency, linker, program, subroutines};
 
 pub const TRIPLE: &str = "amdgcn-amd-amdhsa";
 
@@ -20,6 +20,10 @@ const GROUP_SIZES: &str = "amdgpu-flat-work-group-size";
 
 /// The largest group that leaves every work-item all the registers that it can name, and clang's default.
 const ROOMY_GROUP_SIZE: u32 = 256;
+
+/// A kernel that inlines to no more instructions than this has no calls. A call takes its arrays through scratch, so the
+/// limit leaves room for the unrolled loops of hash functions.
+const LARGEST_FLAT_KERNEL: u64 = 100_000;
 
 pub fn wave_feature(target: &GpuTarget) -> String {
     format!("+wavefrontsize{}", target.wave_size)
@@ -39,11 +43,8 @@ pub fn generate(
     machine.adopt(&module);
     prepare(&module, target);
     // SPIR writes zeros for local variables, which start undefined, and the hardware has no way to set them.
-    module
-        .globals()
-        .filter(|global| global.ty().address_space() == Some(LOCAL_SPACE))
-        .for_each(Value::forget_initializer);
-    module.run_passes("always-inline,globaldce", Some(&machine))?;
+    local_variables(&module).for_each(Value::forget_initializer);
+    let has_calls = inline(&module, &signature.name, &machine)?;
     let keep_ir = trace.wants("optimized") || trace.wants("asm");
     let compile = |module, limit| Variant::compile(module, &machine, &signature.name, limit, keep_ir);
 
@@ -52,6 +53,8 @@ pub fn generate(
     let required = signature.required_group_size.map(|size| size.into_iter().fold(1, u32::saturating_mul));
     let (variant, reason) = match required.or(stated.filter(|&limit| limit != ROOMY_GROUP_SIZE)) {
         Some(limit) => (compile(module, limit.min(MAX_GROUP_SIZE))?, "as its attributes say"),
+        // A second try would double a long build, and calls need scratch at any limit.
+        None if has_calls => (compile(module, MAX_GROUP_SIZE)?, "with calls, since it is too large to inline whole"),
         None => {
             let largest = compile(module.clone(), MAX_GROUP_SIZE)?;
             let roomy = (largest.private_bytes > 0).then(|| compile(module, ROOMY_GROUP_SIZE)).transpose()?;
@@ -84,23 +87,40 @@ pub fn generate(
     })
 }
 
-/// Aims every function at the chip, which need not be the one that the IR was made for, and marks it for inlining.
+/// Aims every function at the chip, which need not be the one that the IR was made for, and lets it be inlined.
 fn prepare(module: &Module, target: &GpuTarget) {
     for function in module.functions().filter(|function| !function.is_declaration()) {
         function.set_text_attribute("target-cpu", &target.chip);
         function.set_text_attribute("target-features", &wave_feature(target));
-        function.remove_attribute(Place::Function, "optnone");
-        function.remove_attribute(Place::Function, "noinline");
-        if !program::is_kernel(function) {
-            function.add_attribute(Place::Function, "alwaysinline", 0);
+        for attribute in ["optnone", "noinline", "alwaysinline"] {
+            function.remove_attribute(Place::Function, attribute);
         }
         for call in function.instructions().filter(|instruction| instruction.callee().is_some()) {
             call.remove_attribute(Place::Function, "noinline");
         }
+        leniency::guard_divisions(function);
         // Clang promises that no atomic touches the host's memory, which fine-grained SVM is. Without that promise,
         // LLVM builds the operations that PCIe lacks from compare-and-swap.
         function.instructions().filter(|instruction| instruction.is_system_update()).for_each(Value::clear_metadata);
     }
+}
+
+fn local_variables(module: &Module) -> impl Iterator<Item = Value> {
+    module.globals().filter(|global| global.ty().address_space() == Some(LOCAL_SPACE))
+}
+
+/// Inlines every call unless the kernel would be huge, and tells whether any is left.
+fn inline(module: &Module, name: &str, machine: &Machine) -> Result<bool, String> {
+    module.run_passes("globaldce,function(sroa<preserve-cfg>)", Some(machine))?;
+    let kernel = module.function(name).expect("the kernel is external");
+    // The work-item's ids and the hidden arguments need no anchor, since LLVM passes them on.
+    let subroutines = subroutines::choose(kernel, LARGEST_FLAT_KERNEL, local_variables(module));
+    for function in module.functions().filter(|&function| !function.is_declaration() && !program::is_kernel(function)) {
+        let attribute = if subroutines.contains(&function) { "noinline" } else { "alwaysinline" };
+        function.add_attribute(Place::Function, attribute, 0);
+    }
+    module.run_passes("always-inline,globaldce", Some(machine))?;
+    Ok(!subroutines.is_empty())
 }
 
 /// The kernel compiled for one limit on its group size.

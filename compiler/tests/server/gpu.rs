@@ -1,4 +1,4 @@
-use object::{Object, ObjectSection};
+use object::{Object, ObjectSection, ObjectSymbol};
 
 use crate::client::{Compiler, gpu};
 
@@ -77,4 +77,22 @@ fn the_benchmarks_need_no_scratch() {
         }
     }
     assert_eq!(with_scratch, []);
+}
+
+#[test]
+fn a_huge_kernel_keeps_its_calls_and_a_stack_of_known_size() {
+    let text = "#define TIMES_8(x) x x x x x x x x
+        void step(uint *v) { TIMES_8(TIMES_8(v[v[0] & 7] += v[1] * v[2] + v[3];)) }
+        void steps(uint *v) { TIMES_8(TIMES_8(step(v);)) }
+        kernel void k(global uint *a) { uint v[8] = {*a, 1, 2, 3}; TIMES_8(steps(v);) *a = v[7]; }";
+    for (chip, wave_size) in [("gfx906", 64), ("gfx1100", 32)] {
+        let compiler = Compiler::start(gpu(chip, wave_size));
+        let code = compiler.generate(&compiler.build(text, ""), "k");
+        assert!(code.image.len() < 64 << 10 && (32..256).contains(&code.private_bytes), "{chip}");
+        assert_eq!(code.max_group_size, 1024);
+        let file = object::File::parse(&code.image[..]).unwrap();
+        let (descriptor, section) = (file.symbol_by_name("k.kd").unwrap(), file.section_by_name(".rodata").unwrap());
+        const USES_DYNAMIC_STACK: u8 = 1 << 3;
+        assert_eq!(section.data_range(descriptor.address() + 57, 1).unwrap().unwrap()[0] & USES_DYNAMIC_STACK, 0);
+    }
 }
