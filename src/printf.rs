@@ -99,7 +99,7 @@ fn append(style: &[u8], field: Field, text: &mut Vec<u8>) {
     let mut output = [0u8; MAX_FIELD_BYTES + 1];
     macro_rules! format {
         ($specifier:expr, $value:expr) => {{
-            let format = [b"%", style, $specifier, b"\0"].concat();
+            let format = [b"%", &*capped(style), $specifier, b"\0"].concat();
             // SAFETY: the format ends with a NUL and is one conversion, of the value's type: a style holds only flags
             // and numbers. The output's size is passed with it.
             unsafe { libc::snprintf(output.as_mut_ptr().cast(), output.len(), format.as_ptr().cast(), $value) }
@@ -114,11 +114,26 @@ fn append(style: &[u8], field: Field, text: &mut Vec<u8>) {
     text.extend(&output[..usize::try_from(length).unwrap_or(0).min(MAX_FIELD_BYTES)]);
 }
 
+/// The C library works out a whole field before it cuts it, which for a width or precision in the billions takes seconds
+/// and gigabytes. Four digits are more than [`MAX_FIELD_BYTES`].
+fn capped(style: &[u8]) -> Vec<u8> {
+    let is_huge = |five: &[u8]| five[0] != b'0' && five.iter().all(u8::is_ascii_digit);
+    let Some(start) = style.windows(5).position(is_huge) else { return style.to_vec() };
+    let digits = style[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+    [&style[..start], b"9999", &capped(&style[start + digits..])].concat()
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn huge_widths_and_precisions_are_capped() {
+        assert_eq!(capped(b"-02000000000.10000"), b"-09999.9999");
+        assert_eq!(capped(b"+0000012.4096"), b"+0000012.4096");
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
