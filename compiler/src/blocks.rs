@@ -9,8 +9,8 @@ use std::collections::{HashMap, HashSet};
 use amdocl_abi::kernel::Signature;
 use amdocl_abi::target::Target;
 
+use crate::conventions::{self, AMDGPU_KERNEL, SPIR_KERNEL};
 use crate::llvm::{Builder, Module, Note, Opcode, Place, Type, Value};
-use crate::program::{self, AMDGPU_KERNEL, SPIR_KERNEL};
 
 /// The attribute of a block's kernel.
 const MARK: &str = "enqueued-block";
@@ -118,16 +118,16 @@ pub fn describe(module: &Module, signatures: &mut [Signature]) {
     let needs_nursery = |function: &Value| {
         let name = function.name();
         TAKING_BLOCKS.iter().any(|&(known, _)| known == name)
-            || program::split_mangled(&name).is_some_and(|(name, _)| OTHERS.contains(&name))
+            || conventions::split_mangled(&name).is_some_and(|(name, _)| OTHERS.contains(&name))
     };
     let built_ins: HashSet<_> = module.functions().filter(|f| f.is_declaration()).filter(needs_nursery).collect();
     if built_ins.is_empty() {
         return;
     }
-    let numbers: HashMap<_, _> = program::kernels(module).zip(0..).collect();
+    let numbers: HashMap<_, _> = conventions::kernels(module).zip(0..).collect();
     let blocks: HashMap<_, _> =
         calls_taking_blocks(module).map(|(call, place)| (call, without_casts(call.operand(place)))).collect();
-    for (kernel, signature) in program::kernels(module).zip(signatures) {
+    for (kernel, signature) in conventions::kernels(module).zip(signatures) {
         let (mut reached, mut pending) = (HashSet::new(), vec![kernel]);
         while let Some(function) = pending.pop() {
             for call in function.instructions() {
@@ -144,7 +144,7 @@ pub fn describe(module: &Module, signatures: &mut [Signature]) {
 
 /// The number of each block's kernel, by name.
 pub fn numbers(module: &Module) -> HashMap<String, i64> {
-    let numbered = program::kernels(module).zip(0..).filter(|&(kernel, _)| is_block(kernel));
+    let numbered = conventions::kernels(module).zip(0..).filter(|&(kernel, _)| is_block(kernel));
     numbered.map(|(kernel, number)| (kernel.name(), number)).collect()
 }
 

@@ -14,7 +14,7 @@ use amdocl_abi::target::{CpuTarget, GpuTarget, Isa, Target, WIDTHS};
 use amdocl_shim::Report;
 
 use crate::llvm::{self, Module};
-use crate::trace::Trace;
+use crate::trace::{Trace, show_module};
 use crate::{cpu, fatal, gpu, il, job, kernel, program};
 
 #[derive(clap::Args)]
@@ -73,7 +73,7 @@ impl Arguments {
         let program = self.build(&target)?;
         let mut printer = Printer { stages: &self.print, subject: "all kernels".into() };
         if printer.wants("program") {
-            kernel::show(&mut printer, "program", &Module::from_bitcode(&program.ir.bitcode)?);
+            show_module(&mut printer, "program", &Module::from_bitcode(&program.ir.bitcode)?);
         }
         let all = || program.kernels.iter().map(|signature| signature.name.clone()).collect();
         for name in self.kernel.clone().map_or_else(all, |name| vec![name]) {

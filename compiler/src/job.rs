@@ -7,12 +7,10 @@ use amdocl_abi::protocol::{InputFile, Job, Product, Reply, Request, Source};
 use amdocl_abi::target::Target;
 use amdocl_shim::Report;
 
+use crate::conventions::SOURCE_NAME;
 use crate::source::{self, Lines};
 use crate::trace::Trace;
 use crate::{il, kernel, llvm, program};
-
-/// What logs call source that has no file.
-pub const SOURCE_NAME: &str = "<source>";
 
 pub fn run(request: &Request) -> Reply {
     let mut report = Report::default();

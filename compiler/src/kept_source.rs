@@ -6,7 +6,7 @@
 use amdocl_abi::program::SourceFolder;
 use amdocl_abi::protocol::Source;
 
-use crate::job::SOURCE_NAME;
+use crate::conventions::SOURCE_NAME;
 use crate::llvm::{Module, Note};
 
 /// Named metadata, with a node for each compilation: its folder's name, then each file's name and text.

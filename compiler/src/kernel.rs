@@ -6,8 +6,8 @@ use amdocl_abi::target::{GpuTarget, Target};
 
 use crate::llvm::Module;
 use crate::program::{self, Block};
-use crate::trace::Trace;
-use crate::{blocks, cpu, gpu, leniency, library};
+use crate::trace::{Trace, show_module};
+use crate::{blocks, conventions, cpu, gpu, leniency, library};
 
 /// The stages that come before a back end's own.
 pub const STAGES: &[&str] = &["kernel", "library"];
@@ -16,12 +16,12 @@ pub fn generate(program: &Ir, name: &str, target: &Target, trace: &mut dyn Trace
     let mut run = || {
         let module = extract(program, name, target)?;
         let signature = program::signatures(&module)?.pop().expect("the kernel was kept");
-        show(trace, "kernel", &module);
+        show_module(trace, "kernel", &module);
         let sub_group_size = signature.sub_group_size(target);
         library::link(&module, target, sub_group_size)?;
         let module = library::handles::lower(module)?;
         leniency::allow_unset_arguments(&module);
-        show(trace, "library", &module);
+        show_module(trace, "library", &module);
         match target {
             Target::Cpu(target) => cpu::generate(module, &signature, target, sub_group_size, trace),
             Target::Gpu(target) => {
@@ -32,20 +32,14 @@ pub fn generate(program: &Ir, name: &str, target: &Target, trace: &mut dyn Trace
     run().map_err(|reason: String| format!("error: in kernel '{name}': {}\n", reason.trim_end()))
 }
 
-pub fn show(trace: &mut dyn Trace, stage: &str, module: &Module) {
-    if trace.wants(stage) {
-        trace.show(stage, &module.to_string());
-    }
-}
-
 /// The kernel and what it reaches. The bodies of other functions are never even read.
 fn extract(program: &Ir, name: &str, target: &Target) -> Result<Module, String> {
     let whole = Module::from_bitcode_lazily(&program.bitcode)?;
-    let kernel = program::kernels(&whole).find(|kernel| kernel.name() == name).ok_or("there is no such kernel")?;
+    let kernel = conventions::kernels(&whole).find(|kernel| kernel.name() == name).ok_or("there is no such kernel")?;
     let offsets = Block::of(&whole).offsets_by_name();
     let block_numbers = blocks::numbers(&whole);
     // Linking copies an internal function only when something needs it.
-    program::kernels(&whole).filter(|&other| other != kernel).for_each(|other| other.make_internal());
+    conventions::kernels(&whole).filter(|&other| other != kernel).for_each(|other| other.make_internal());
     let module = Module::new(name);
     module.link(whole)?;
     blocks::refer_by_number(&module, &block_numbers, name)?;

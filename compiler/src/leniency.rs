@@ -3,8 +3,8 @@
 //! LLVM would not merely give such an operation some value. It would conclude that the branch that leads there is never
 //! taken, and send every work-item the other way.
 
+use crate::conventions;
 use crate::llvm::{Builder, IntPredicate, Module, Opcode, Place, Value};
-use crate::program;
 
 /// Lets a call take a variable that is unset, as when one work-item sets a value that all then pass to a broadcast.
 pub fn allow_unset_arguments(module: &Module) {
@@ -12,7 +12,7 @@ pub fn allow_unset_arguments(module: &Module) {
         (0..count as u32).for_each(|index| holder.remove_attribute(Place::Parameter(index), "noundef"));
     };
     for function in module.functions() {
-        if !program::is_kernel(function) {
+        if !conventions::is_kernel(function) {
             allow(function, function.parameters().len());
         }
         for call in function.instructions().filter(|instruction| instruction.callee().is_some()) {

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod by_hand;
+mod conventions;
 mod cpu;
 mod fatal;
 mod gpu;

@@ -9,7 +9,7 @@ use amdocl_shim::{Limits, OPENCL_BASE_HEADER, Report};
 
 use crate::kept_source::KeptSource;
 use crate::llvm::Module;
-use crate::{blocks, gpu, library, program};
+use crate::{blocks, conventions, gpu, library};
 
 /// The x86 triple would drop address spaces and pass small vectors as doubles.
 pub const CPU_TRIPLE: &str = "spir64-unknown-unknown";
@@ -103,7 +103,7 @@ pub fn compile(
     // Programs use `inline` and never give the external definition that C asks for.
     module.functions().filter(|function| function.is_inline_copy()).for_each(|function| function.make_internal());
     if source.options.debug_info {
-        module.mark(program::DEBUG_MARK);
+        module.mark(conventions::DEBUG_MARK);
     }
     kept.into_iter().for_each(|kept| kept.store_in(&module));
     Ok(module)

@@ -26,6 +26,7 @@ fn a_process_may_bind_itself_after_listing_the_devices_as_mpi_init_does() {
     isolated(&[], || {
         let device = Device::cpu();
         assert_eq!(device.info::<u64>(CL_DEVICE_TYPE), CL_DEVICE_TYPE_CPU);
+        // SAFETY: `sched_getcpu` has no preconditions.
         let (cpu, process) = (unsafe { libc::sched_getcpu() }.to_string(), std::process::id().to_string());
         let binding = std::process::Command::new("taskset").args(["--all-tasks", "-cp", &cpu, &process]).output();
         assert!(binding.unwrap().status.success());

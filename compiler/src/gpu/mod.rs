@@ -9,8 +9,8 @@ use amdocl_abi::target::GpuTarget;
 use object::{Object, ObjectSection, ObjectSymbol};
 
 use crate::llvm::{LOCAL_SPACE, Machine, Module, Output, Place, Value};
-use crate::trace::Trace;
-use crate::{kernel, leniency, linker, program, subroutines};
+use crate::trace::{Trace, show_module};
+use crate::{conventions, leniency, linker, subroutines};
 
 pub const TRIPLE: &str = "amdgcn-amd-amdhsa";
 
@@ -66,7 +66,7 @@ pub fn generate(
     };
 
     if let Some(optimized) = variant.optimized {
-        kernel::show(trace, "optimized", &optimized);
+        show_module(trace, "optimized", &optimized);
         if trace.wants("asm") {
             trace.show("asm", &String::from_utf8_lossy(&machine.emit(optimized, Output::Assembly)?));
         }
@@ -115,7 +115,9 @@ fn inline(module: &Module, name: &str, machine: &Machine) -> Result<bool, String
     let kernel = module.function(name).expect("the kernel is external");
     // The work-item's ids and the hidden arguments need no anchor, since LLVM passes them on.
     let subroutines = subroutines::choose(kernel, LARGEST_FLAT_KERNEL, local_variables(module));
-    for function in module.functions().filter(|&function| !function.is_declaration() && !program::is_kernel(function)) {
+    for function in
+        module.functions().filter(|&function| !function.is_declaration() && !conventions::is_kernel(function))
+    {
         let attribute = if subroutines.contains(&function) { "noinline" } else { "alwaysinline" };
         function.add_attribute(Place::Function, attribute, 0);
     }

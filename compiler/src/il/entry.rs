@@ -3,8 +3,8 @@
 use amdocl_abi::target::Target;
 
 use super::space::Space;
+use crate::conventions::{AMDGPU_KERNEL, SPIR_KERNEL};
 use crate::llvm::{Builder, Module, Note, Opcode, Place, Type, Value};
-use crate::program::{AMDGPU_KERNEL, SPIR_KERNEL};
 
 pub struct Parameter {
     pub name: String,

@@ -4,8 +4,9 @@ use amdocl_abi::target::Target;
 
 use super::glue::{Argument, Glue};
 use super::space::Space;
+use crate::conventions::split_mangled;
 use crate::llvm::{Builder, Opcode, Type, Value};
-use crate::program::{IMAGE_TYPES, split_mangled};
+use crate::program::IMAGE_TYPES;
 
 pub fn handle_type(target: &Target) -> Type {
     Type::pointer(Space::Constant.number(target))

@@ -11,7 +11,7 @@ use amdocl_abi::il::{self, Il};
 use amdocl_abi::target::Target;
 
 use crate::llvm::Module;
-use crate::{gpu, program};
+use crate::{conventions, gpu};
 
 /// The error is a log.
 pub fn translate(input: &Il, target: &Target) -> Result<Module, String> {
@@ -31,5 +31,5 @@ fn aim(module: &Module, target: &Target) -> Result<(), String> {
 
 /// The calling convention of functions other than kernels.
 fn convention(target: &Target) -> u32 {
-    if matches!(target, Target::Cpu(_)) { program::SPIR_FUNCTION } else { 0 }
+    if matches!(target, Target::Cpu(_)) { conventions::SPIR_FUNCTION } else { 0 }
 }

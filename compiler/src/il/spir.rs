@@ -9,8 +9,9 @@ use amdocl_abi::target::Target;
 use super::entry::{self, Parameter, Passing};
 use super::glue::{Argument, Glue, call_text, finished_copy};
 use super::space::{Space, copy_bytes, private_variable};
+use crate::conventions::{self, BODY_PREFIX};
 use crate::llvm::{Builder, Module, Note, Opcode, Place, Type, Value};
-use crate::program::{self, BODY_PREFIX, IMAGE_TYPES};
+use crate::program::IMAGE_TYPES;
 
 /// The built-ins that take pointers start with these.
 const POINTER_TAKERS: &[&str] = &[
@@ -46,7 +47,7 @@ pub fn read(input: &Il, target: &Target) -> Result<Module, String> {
     for list in module.named_notes("opencl.kernels") {
         attach_notes(&list);
     }
-    let kernels: Vec<_> = program::kernels(&module).collect();
+    let kernels: Vec<_> = conventions::kernels(&module).collect();
     let parameters: Vec<_> = kernels.iter().map(|&kernel| parameters(kernel)).collect::<Result<_, _>>()?;
     let mut glue = Glue::new(&module, target);
     for function in module.functions().collect::<Vec<_>>() {
@@ -200,7 +201,7 @@ fn use_local_null_of_gpu(instruction: Value, builder: &Builder, target: &Target)
 /// Replaces `call` if it calls a built-in that takes pointers.
 fn redirect(call: Value, symbol: &str, builder: &Builder, glue: &mut Glue) -> Result<(), String> {
     let takes_pointers = |(name, _): &(&str, &str)| POINTER_TAKERS.iter().any(|start| name.starts_with(start));
-    let Some((name, mangled)) = program::split_mangled(symbol).filter(takes_pointers) else { return Ok(()) };
+    let Some((name, mangled)) = conventions::split_mangled(symbol).filter(takes_pointers) else { return Ok(()) };
     let mut values = call.arguments();
     let is_copy = name.starts_with("async_work_group");
     if is_copy {

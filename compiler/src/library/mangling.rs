@@ -3,7 +3,7 @@
 //! This reads the small part of the Itanium scheme that element-wise built-ins use: arithmetic types, vectors of them,
 //! and a last parameter that may be a pointer to either.
 
-use crate::program::split_mangled;
+use crate::conventions::split_mangled;
 
 /// A function with vector parameters, all of one length.
 pub struct Overload {

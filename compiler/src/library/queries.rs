@@ -5,8 +5,8 @@
 use amdocl_abi::target::Target;
 use amdocl_abi::{cpu, gpu};
 
+use crate::conventions::DEBUG_MARK;
 use crate::llvm::{AtomicOp, Builder, LOCAL_SPACE, Module, Type, Value};
-use crate::program::DEBUG_MARK;
 
 pub fn answer(module: &Module, target: &Target, sub_group_size: u32) {
     let (has_fma, max_group_size) = match target {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use amdocl_abi::target::Target;
 
+use crate::conventions;
 use crate::library;
 use crate::llvm::{Module, Note, TypeKind, Value};
 
@@ -30,7 +31,7 @@ pub fn executable(module: &Module, target: &Target) -> Result<(), String> {
         }
     }
     let mut sizes = InlinedSizes::default();
-    for kernel in super::kernels(module) {
+    for kernel in conventions::kernels(module) {
         let offered = target.sub_group_sizes();
         let required = kernel.notes("intel_reqd_sub_group_size").first().and_then(Note::number);
         if let Some(required) = required.filter(|&required| offered.iter().all(|&size| i64::from(size) != required)) {
@@ -91,8 +92,8 @@ fn error_at(user: Value, message: &str) -> String {
 
 /// A symbol as the source spells it. Where that leaves out its parameters' types, the symbol follows.
 fn readable(symbol: &str) -> String {
-    match super::split_mangled(symbol) {
+    match conventions::split_mangled(symbol) {
         Some((name, _)) => format!("{name}' as '{symbol}"),
-        None => symbol.trim_start_matches(super::BODY_PREFIX).into(),
+        None => symbol.trim_start_matches(conventions::BODY_PREFIX).into(),
     }
 }

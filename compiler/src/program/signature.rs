@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use amdocl_abi::kernel::{Argument, ArgumentKind, ImageAccess, Qualifiers, Signature};
 
+use crate::conventions;
 use crate::llvm::{Module, Note, Place, Type, TypeKind, Value};
 
 /// Far above what any device takes; it keeps offsets within 32 bits.
@@ -27,7 +28,7 @@ pub fn signatures(module: &Module) -> Result<Vec<Signature>, String> {
         let calls = function.users().into_iter().filter(|user| user.is_instruction());
         pending.extend(calls.map(|call| call.block().function()).filter(|&caller| printing.insert(caller)));
     }
-    super::kernels(module).map(|kernel| signature(module, kernel, printing.contains(&kernel))).collect()
+    conventions::kernels(module).map(|kernel| signature(module, kernel, printing.contains(&kernel))).collect()
 }
 
 /// Arguments lie in order, each at its natural alignment, which is also how amdgcn lays out its kernarg segment.

@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use amdocl_abi::program::Variables;
 
+use crate::conventions;
 use crate::llvm::{Builder, Layout, Module, Opcode, Type, TypeKind, Value};
 
 /// The `global` address space, on both targets.
@@ -132,26 +133,28 @@ fn is_blank(constant: Value) -> bool {
 /// The writable variables, and all that initial values tie to them in either direction.
 fn members(module: &Module) -> HashSet<Value> {
     let mut pending: Vec<_> = module.globals().filter(|&global| is_writable(global)).collect();
-    let mut members = HashSet::new();
+    let [mut members, mut parts, mut wholes] = [(); 3].map(|()| HashSet::new());
     while let Some(member) = pending.pop() {
         if members.insert(member) {
-            pointees(member, &mut pending);
-            pointers_to(member, &mut pending);
+            pending.extend(nearest_variables(member, &mut parts, |constant| constant.operands().collect()));
+            pending.extend(nearest_variables(member, &mut wholes, Value::users));
         }
     }
     members
 }
 
-fn pointees(constant: Value, found: &mut Vec<Value>) {
-    for part in constant.operands().filter(|part| !part.is_function()) {
-        if part.is_global_variable() { found.push(part) } else { pointees(part, found) }
+/// The variables that `step` leads to through constants. These share their parts, so there may be exponentially many ways
+/// to one, and only the first is taken.
+fn nearest_variables(start: Value, seen: &mut HashSet<Value>, step: fn(Value) -> Vec<Value>) -> Vec<Value> {
+    let (mut pending, mut found) = (vec![start], Vec::new());
+    while let Some(constant) = pending.pop() {
+        for next in
+            step(constant).into_iter().filter(|&next| next.is_constant() && !next.is_function() && seen.insert(next))
+        {
+            if next.is_global_variable() { found.push(next) } else { pending.push(next) }
+        }
     }
-}
-
-fn pointers_to(constant: Value, found: &mut Vec<Value>) {
-    for user in constant.users().into_iter().filter(|user| user.is_constant() && !user.is_function()) {
-        if user.is_global_variable() { found.push(user) } else { pointers_to(user, found) }
-    }
+    found
 }
 
 /// Replaces the variables named in `offsets` with places in the block, which `__amdocl_variables` finds.
@@ -162,8 +165,8 @@ pub fn address_through_block(module: &Module, offsets: &HashMap<String, u64>) {
     }
     let offsets: HashMap<_, _> = members.into_iter().collect();
     let find_block = module.declare("__amdocl_variables", Type::function(Type::pointer(GLOBAL), &[]));
-    if module.functions().any(|function| function.calling_convention() == super::SPIR_KERNEL) {
-        find_block.set_calling_convention(super::SPIR_FUNCTION);
+    if module.functions().any(|function| function.calling_convention() == conventions::SPIR_KERNEL) {
+        find_block.set_calling_convention(conventions::SPIR_FUNCTION);
     }
     for function in module.functions() {
         crate::rebase::replace_globals(function, |builder: &Builder, global| {

@@ -61,6 +61,33 @@ fn a_refusal_names_the_instruction_and_the_fault() {
 }
 
 #[test]
+fn an_initial_value_that_doubles_at_every_step_is_refused_at_once() {
+    let sums: String = (0..60).map(|n| format!("%s{} = OpSpecConstantOp %long IAdd %s{n} %s{n}\n", n + 1)).collect();
+    let text = format!(
+        r#"OpCapability Addresses
+        OpCapability Kernel
+        OpCapability Int64
+        OpMemoryModel Physical64 OpenCL
+        OpEntryPoint Kernel %k "k"
+        %void = OpTypeVoid
+        %long = OpTypeInt 64 0
+        %pointer = OpTypePointer CrossWorkgroup %long
+        %type = OpTypeFunction %void
+        %first = OpVariable %pointer CrossWorkgroup
+        %s0 = OpSpecConstantOp %long ConvertPtrToU %first
+        {sums}
+        %second = OpVariable %pointer CrossWorkgroup %s60
+        %k = OpFunction %void None %type
+        %entry = OpLabel
+        %value = OpLoad %long %second
+        OpStore %first %value
+        OpReturn
+        OpFunctionEnd"#
+    );
+    assert_has(&Compiler::start(CPU).refusal(translate(assemble(&text), Linkage::Executable)), "cannot be stored");
+}
+
+#[test]
 fn either_byte_order_is_read() {
     let (compiler, module) = (Compiler::start(CPU), assemble(BY_HAND));
     let swapped = module.chunks(4).flat_map(|word| word.iter().rev().copied()).collect();

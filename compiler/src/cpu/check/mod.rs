@@ -20,9 +20,9 @@ use self::origins::{Origin, Origins, mark_object};
 use self::runtime::Calls;
 use super::ir::Access;
 use super::prepare::{definitions, item};
+use crate::conventions::DEBUG_MARK;
 use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntULE};
 use crate::llvm::{Builder, Layout, Machine, Module, Opcode, Place, Type, TypeKind, Value};
-use crate::program::DEBUG_MARK;
 use crate::rebase::replace_globals;
 
 /// Marks the extents of the program-scope variables, before they become places in one block.

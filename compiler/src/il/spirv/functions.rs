@@ -8,9 +8,9 @@ use super::constants::name_and_link;
 use super::operation::{Instruction, Operation, require, typed_as, unsupported};
 use super::types::sized;
 use super::{Id, Reader, Result, Ty, Typed};
+use crate::conventions::BODY_PREFIX;
 use crate::il::space::{copy_bytes, private_variable};
 use crate::llvm::{Block, Builder, Module, Place, Type, Value};
-use crate::program::BODY_PREFIX;
 
 pub struct Function {
     pub value: Value,

@@ -7,10 +7,11 @@ use super::operation::{Words, require};
 use super::types::sized;
 use super::{Id, Reader, Result, Ty};
 use crate::blocks;
+use crate::conventions::BODY_PREFIX;
 use crate::il::entry::{self, Parameter, Passing};
 use crate::il::space::Space;
 use crate::llvm::{Note, Type, Value};
-use crate::program::{BODY_PREFIX, type_name};
+use crate::program::type_name;
 
 impl Reader<'_> {
     pub(super) fn define_kernels(&mut self) -> Result<()> {
