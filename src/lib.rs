@@ -5,8 +5,10 @@ mod platform;
 
 mod api;
 mod device;
+mod files;
 mod printf;
 mod process;
+mod reserve;
 mod settings;
 mod toolchain;
 mod trace;

@@ -8,8 +8,17 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::thread;
 
-const FLAGS: &[&str] =
-    &["ld.lld", "-shared", "--no-undefined", "-Bsymbolic", "--eh-frame-hdr", "-znoexecstack", "--threads=1"];
+/// A "dependent" library is one that `#pragma comment(lib)` names, and would be loaded with the kernel.
+const FLAGS: &[&str] = &[
+    "ld.lld",
+    "-shared",
+    "--no-undefined",
+    "--no-dependent-libraries",
+    "-Bsymbolic",
+    "--eh-frame-hdr",
+    "-znoexecstack",
+    "--threads=1",
+];
 
 /// Links `object` against `libraries`, which must define all that it lacks. No file is written.
 pub fn shared_object(object: &[u8], libraries: &[PathBuf]) -> Result<Vec<u8>, String> {

@@ -16,9 +16,15 @@ pub unsafe fn created<F>(subject: *mut c_void, errcode_ret: *mut cl_int, body: F
 where
     F: FnOnce() -> Result<*mut c_void>,
 {
-    let outcome = as_call::<F, _>(subject, body);
+    let outcome = as_call::<F, _>(subject, || require_memory().and_then(|()| body()));
     store(errcode_ret, outcome.err().unwrap_or(CL_SUCCESS));
     outcome.unwrap_or_default()
+}
+
+/// For a call that leaves more in memory than it found.
+#[inline]
+pub fn require_memory() -> Result<()> {
+    if crate::reserve::is_whole() { Ok(()) } else { Err(crate::device::Error::OutOfHostMemory.into()) }
 }
 
 pub unsafe fn retain<T: Object>(handle: *mut c_void) -> Result<()> {

@@ -4,7 +4,7 @@ use std::ptr::{null, null_mut};
 
 use smallvec::SmallVec;
 
-use super::call::as_call;
+use super::call::{as_call, require_memory};
 use super::prelude::*;
 use crate::platform::{Enqueued, Error, Request, Work};
 
@@ -43,6 +43,9 @@ impl Common {
         self.read_waits(&queue, &mut waits)?;
         let request =
             Request { waits: &waits, blocking: self.blocking != CL_FALSE, wants_event: !self.event.is_null() };
+        if !request.blocking {
+            require_memory()?;
+        }
         if let Some(event) = body(&queue, &request)? {
             store(self.event, event.into_handle());
         }

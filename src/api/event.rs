@@ -52,8 +52,7 @@ pub unsafe extern "C" fn clSetEventCallback(
             "`command_exec_callback_type` is {trigger}, not CL_SUBMITTED, CL_RUNNING or CL_COMPLETE"
         );
         let user_data = UserData::new(user_data);
-        event.add_callback(trigger, move |event, code| notify(event.handle(), code, user_data.get()));
-        Ok(())
+        event.add_callback(trigger, move |event, code| notify(event.handle(), code, user_data.get()))
     })
 }
 

@@ -5,6 +5,7 @@
 mod card;
 mod command;
 pub mod cpu;
+mod elf;
 pub mod gpu;
 mod info;
 mod memory;

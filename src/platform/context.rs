@@ -1,5 +1,6 @@
 //! Contexts.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::sync::{Arc, Weak};
 
@@ -43,7 +44,8 @@ pub struct Context {
     pub(super) domains: Arc<Domains>,
     pub pointers: Pointers,
     listener: Listener,
-    queues: Mutex<Vec<Weak<Queue>>>,
+    /// By address.
+    queues: Mutex<BTreeMap<usize, Weak<Queue>>>,
     pub device_queues: DeviceQueues,
     pub destructors: Destructors,
 }
@@ -111,11 +113,11 @@ impl Context {
     }
 
     pub(super) fn add_queue(&self, queue: &Arc<Queue>) {
-        let mut queues = self.queues.lock();
-        if queues.len() == queues.capacity() {
-            queues.retain(|queue| queue.strong_count() > 0);
-        }
-        queues.push(Arc::downgrade(queue));
+        self.queues.lock().insert(queue.handle().addr(), Arc::downgrade(queue));
+    }
+
+    pub(super) fn remove_queue(&self, queue: &Queue) {
+        self.queues.lock().remove(&queue.handle().addr());
     }
 
     /// Makes the queues let go of what their commands use as those finish, with no further call by the application.
@@ -134,6 +136,6 @@ impl Context {
     }
 
     fn live_queues(&self) -> Vec<Arc<Queue>> {
-        self.queues.lock().iter().filter_map(Weak::upgrade).collect()
+        self.queues.lock().values().filter_map(Weak::upgrade).collect()
     }
 }

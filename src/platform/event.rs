@@ -161,11 +161,17 @@ impl Event {
     }
 
     /// `call` gets `trigger`, or the error code if the command fails first.
-    pub fn add_callback(self: &Arc<Self>, trigger: cl_int, call: impl FnOnce(&Event, cl_int) + Send + 'static) {
+    pub fn add_callback(
+        self: &Arc<Self>,
+        trigger: cl_int,
+        call: impl FnOnce(&Event, cl_int) + Send + 'static,
+    ) -> Result<()> {
+        worker::require_callbacks()?;
         self.settle();
         let mut state = self.state.lock();
         state.callbacks.push(Callback { trigger, call: Box::new(call) });
         self.serve_callbacks(&mut state);
+        Ok(())
     }
 
     /// When the command was queued, submitted, started, ended and completed.

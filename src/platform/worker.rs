@@ -8,8 +8,9 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use super::Result;
 use super::sync::{Condvar, Mutex};
-use crate::device::{Point, Watcher};
+use crate::device::{Error, Point, Watcher};
 use crate::process::{self, PerProcess};
 
 pub type Task = Box<dyn FnOnce() + Send>;
@@ -19,6 +20,16 @@ static CALLBACKS: PerProcess<Worker> = PerProcess::new(|| Worker::new("amdocl-ca
 
 thread_local! {
     static MAY_CALL_USER: Cell<bool> = const { Cell::new(true) };
+}
+
+/// For a call that will leave a task for later, when a thread that cannot be started could no longer be reported.
+pub fn require_ordering() -> Result<()> {
+    ORDERING.get().require()
+}
+
+/// Likewise, for an event's callback, which takes both threads.
+pub fn require_callbacks() -> Result<()> {
+    require_ordering().and_then(|()| CALLBACKS.get().require())
 }
 
 /// Runs `task` on the ordering thread.
@@ -82,6 +93,13 @@ impl Worker {
                 Err(why) => crate::log!("cannot start the thread {}: {why}", self.name),
             }
         }
+    }
+
+    fn require(&'static self) -> Result<()> {
+        let mut state = self.state.lock();
+        self.start(&mut state);
+        let refusal = || Error::OutOfResources(format!("the thread {} cannot be started", self.name)).into();
+        state.is_started.then_some(()).ok_or_else(refusal)
     }
 
     fn post(&'static self, task: Task) {

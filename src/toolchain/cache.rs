@@ -2,15 +2,16 @@
 //!
 //! Nothing here fails a build. Whatever goes wrong is a miss.
 
-use std::fs::{self, DirBuilder, File, Metadata};
+use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use amdocl_abi::protocol::{InputFile, Reply};
 use serde::Serialize;
 
+use crate::files::{require_private, require_room};
 use crate::log;
 use crate::settings::CACHE_ENTRY_EXTENSION;
 
@@ -100,6 +101,7 @@ impl<'a> Cache<'a> {
         if blocks * BLOCK_BYTES > self.limit_bytes / 2 {
             return Err(io::Error::other("the entry would take more than half of AMDOCL_CACHE_SIZE"));
         }
+        require_room(blocks * BLOCK_BYTES)?;
         // With the extension, what a killed writer leaves behind is evicted like any entry.
         let mut file =
             tempfile::Builder::new().suffix(&format!(".{CACHE_ENTRY_EXTENSION}")).tempfile_in(self.folder)?;
@@ -119,6 +121,7 @@ impl<'a> Cache<'a> {
             .mode(0o600)
             .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
             .open(self.folder.join("amdocl-tally"))?;
+        require_room(tally.metadata()?.len() + blocks)?;
         tally.write_all(&vec![b'.'; blocks as usize])?;
         if tally.metadata()?.len().saturating_mul(BLOCK_BYTES) > allowance {
             tally.set_len(0)?;
@@ -148,13 +151,6 @@ impl<'a> Cache<'a> {
     }
 }
 
-/// Entries hold machine code, so whoever can write them can run anything as this user.
-fn require_private(file: &Metadata) -> io::Result<()> {
-    // SAFETY: `geteuid` has no preconditions.
-    let is_private = file.uid() == unsafe { libc::geteuid() } && file.mode() & 0o022 == 0;
-    if is_private { Ok(()) } else { Err(io::Error::other("someone else can write to it")) }
-}
-
 fn is_unchanged(input: &InputFile, current_folder: &Path) -> bool {
     let path = current_folder.join(&input.path);
     let hash = || Some(*blake3::Hasher::new().update_reader(File::open(&path).ok()?).ok()?.finalize().as_bytes());
@@ -167,7 +163,7 @@ fn is_unchanged(input: &InputFile, current_folder: &Path) -> bool {
 #[cfg(test)]
 mod tests {
     use std::fs::Permissions;
-    use std::os::unix::fs::PermissionsExt;
+    use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
     use amdocl_abi::kernel::KernelCode;
     use amdocl_abi::protocol::Product;

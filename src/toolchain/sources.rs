@@ -42,6 +42,7 @@ fn write(source: &SourceFolder) -> io::Result<PathBuf> {
     // Of two headers with one name, the first counts.
     for (path, text) in source.files.iter().filter_map(|(name, text)| Some((within(&folder, name)?, text))) {
         if let Some(parent) = path.parent().filter(|_| !path.exists()) {
+            crate::files::require_room(text.len() as u64)?;
             fs::create_dir_all(parent)?;
             let mut file = tempfile::NamedTempFile::new_in(parent)?;
             file.write_all(text.as_bytes())?;

@@ -58,6 +58,32 @@ fn stored_binaries_run_on_a_lesser_cpu() {
     isolated(&[("AMDOCL_CPU_ISA", "sse2"), ("TEST_DEVICE", "cpu")], run_all);
 }
 
+/// Both ways, with code for the first CPU in the binary. The kernel's width tells which CPU its code is for.
+#[test]
+fn a_binary_of_this_build_is_remade_for_another_cpu() {
+    let folder = tempfile::tempdir().unwrap();
+    let binary = folder.path().join("binary");
+    let pass_on = || {
+        let (session, path) = (Session::new(), std::env::var("TEST_BINARY").unwrap());
+        let program = match fs::read(&path) {
+            Ok(stored) => session.context.try_program_from_binary(&session.device, &stored).unwrap(),
+            Err(_) => session.context.program(include_str!("binaries/program.cl")),
+        };
+        assert_eq!(program.try_build("-cl-std=CL3.0"), Ok(()));
+        assert_eq!(reverse(&session, &program), [126, 116, 110, 108]);
+        let lanes: usize =
+            program.kernel("reverse").group_info(&session.device, CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE);
+        assert_eq!(Ok(lanes.to_string()), std::env::var("AMDOCL_CPU_WIDTH"));
+        fs::write(path, program.binary()).unwrap();
+    };
+    let own = [("TEST_BINARY", binary.to_str().unwrap()), ("TEST_DEVICE", "cpu")];
+    for [isa, width] in [["", "32"], ["sse2", "16"], ["", "32"]] {
+        if isolated(&[own, [("AMDOCL_CPU_ISA", isa), ("AMDOCL_CPU_WIDTH", width)]].concat(), pass_on).is_none() {
+            return;
+        }
+    }
+}
+
 #[test]
 #[ignore = "writes this release's binaries"]
 fn write() {

@@ -11,6 +11,7 @@ mod faults;
 mod kernels;
 mod memory;
 mod queues;
+mod refusals;
 mod spy;
 mod transfers;
 

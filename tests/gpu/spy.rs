@@ -71,6 +71,10 @@ unsafe extern "C" fn ioctl(file: c_int, request: u64, argument: *mut c_void) -> 
     let next: unsafe extern "C" fn(c_int, u64, ...) -> c_int =
         unsafe { std::mem::transmute(libc::dlsym(libc::RTLD_NEXT, c"ioctl".as_ptr())) };
     IOCTLS.set(IOCTLS.get() + 1);
+    if let Some(error) = crate::refusals::verdict(request) {
+        unsafe { *libc::__errno_location() = error };
+        return -1;
+    }
     unsafe { next(file, request, argument) }
 }
 

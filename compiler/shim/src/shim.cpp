@@ -157,6 +157,14 @@ struct Compilation : clang::EmitLLVMOnlyAction {
   }
 };
 
+// `#pragma clang module build` would write the module to a file.
+struct Compiler : clang::CompilerInstance {
+  void createModuleFromSource(clang::SourceLocation place, StringRef, StringRef) override {
+    clang::DiagnosticsEngine &log = getDiagnostics();
+    log.Report(place, log.getCustomDiagID(clang::DiagnosticsEngine::Error, "OpenCL has no modules"));
+  }
+};
+
 } // namespace
 
 extern "C" Module *amdocl_clang(LLVMContext *context, const char *const *arguments, size_t argumentCount,
@@ -170,7 +178,7 @@ extern "C" Module *amdocl_clang(LLVMContext *context, const char *const *argumen
 
   std::string log;
   raw_string_ostream stream(log);
-  clang::CompilerInstance clang;
+  Compiler clang;
   clang.setVirtualFileSystem(system);
   clang.setVerboseOutputStream(nulls());
   clang.createDiagnostics(new clang::TextDiagnosticPrinter(stream, clang.getDiagnosticOpts()));

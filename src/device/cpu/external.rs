@@ -6,9 +6,10 @@ use std::os::fd::{AsRawFd, FromRawFd};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use super::machine::Machine;
-use super::memory::{Charge, Pages};
+use super::budget::{Budget, Charge};
+use super::memory::Pages;
 use crate::device::{Allocation, Error, ExternalMemory, Result};
+use crate::files;
 
 /// From `linux/dma-buf.h`.
 const DMA_BUF_SYNC: libc::Ioctl = 0x4008_6200;
@@ -24,21 +25,16 @@ pub struct MappedFile {
     _charge: Option<Charge>,
 }
 
-// SAFETY: it owns its mapping, and hands out only the address.
-unsafe impl Send for MappedFile {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for MappedFile {}
-
 impl MappedFile {
     /// The size is sealed, or another process could shrink the file and so kill this one at its next access.
-    pub fn create(bytes: usize, machine: Arc<Machine>) -> Result<MappedFile> {
-        let charge = Charge::new(machine, bytes)?;
+    pub fn create(bytes: usize, budget: &Arc<Budget>) -> Result<MappedFile> {
+        let charge = Charge::new(budget, bytes)?;
         let failure = |error| Error::OutOfResources(format!("cannot make a memory file: {error}"));
         // SAFETY: the name is a C string.
         let descriptor = unsafe { libc::memfd_create(c"amdocl".as_ptr(), libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING) };
         // SAFETY: the descriptor is new.
         let file = unsafe { File::from_raw_fd(checked(descriptor).map_err(failure)?) };
-        file.set_len(bytes as u64).map_err(failure)?;
+        files::require_room(bytes as u64).and_then(|()| file.set_len(bytes as u64)).map_err(failure)?;
         let seals = libc::F_SEAL_SHRINK | libc::F_SEAL_GROW | libc::F_SEAL_SEAL;
         // SAFETY: the call takes an integer.
         checked(unsafe { libc::fcntl(descriptor, libc::F_ADD_SEALS, seals) }).map_err(failure)?;

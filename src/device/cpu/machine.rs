@@ -2,15 +2,14 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
-use std::sync::OnceLock;
-use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
 
 use amdocl_abi::protocol;
 use amdocl_abi::target::{CpuTarget, Target};
 use amdocl_abi::topology::Topology;
-use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::affinity::Mask;
+use super::budget::Budget;
 use super::x86::Processor;
 use crate::device::DeviceInfo;
 use crate::log;
@@ -27,7 +26,7 @@ pub struct Machine {
     /// The process's CPU mask.
     pub cpus: Vec<u32>,
     pub stack_bytes: usize,
-    pub allocated_bytes: AtomicU64,
+    pub budget: Arc<Budget>,
     pub topology: OnceLock<Topology>,
 }
 
@@ -35,7 +34,8 @@ impl Machine {
     pub fn read(settings: &Settings) -> Machine {
         let processor = Processor::identify();
         let cpus = Mask::of_process().map_or_else(|| vec![0], |mask| mask.cpus());
-        let memory_bytes = memory_bytes().unwrap_or(1 << 30);
+        let budget = Arc::new(Budget::of_process());
+        let memory_bytes = budget.bytes;
         let wanted_units = settings.cpu_compute_units.unwrap_or_else(|| cpus.len().min(cpu_quota()));
         let info = DeviceInfo {
             name: processor.name,
@@ -64,7 +64,7 @@ impl Machine {
             max_sub_devices: 0,
         };
         let stack_bytes = settings.cpu_stack_bytes as usize;
-        Machine { info, cpus, stack_bytes, allocated_bytes: AtomicU64::new(0), topology: OnceLock::new() }
+        Machine { info, cpus, stack_bytes, budget, topology: OnceLock::new() }
     }
 
     /// Read on first use by a helper process, because hwloc rebinds its thread and loads plug-ins that call OpenCL.
@@ -87,16 +87,6 @@ fn cpu_quota() -> usize {
     let allowed_here = Mask::of_this_thread().map_or(usize::MAX, |mask| mask.cpus().len());
     let available = std::thread::available_parallelism().map(usize::from);
     available.ok().filter(|&available| available < allowed_here).unwrap_or(usize::MAX)
-}
-
-fn memory_bytes() -> Option<u64> {
-    let mut system = System::new().ok()?;
-    system.refresh_memory();
-    let this_process = sysinfo::Pid::from_u32(std::process::id());
-    let nothing = ProcessRefreshKind::nothing().without_tasks();
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[this_process]), false, nothing);
-    let limits = system.process(this_process).and_then(|process| process.cgroup_limits());
-    Some(limits.map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory()))
 }
 
 fn affordable_units(wanted: usize, stack_bytes: u64, memory_bytes: u64) -> u32 {

@@ -1,6 +1,6 @@
 //! Buffers, and the scratch memory in which a thread runs work-groups.
 
-use std::alloc::{self, Layout};
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
@@ -8,8 +8,8 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use super::budget::{Budget, Charge};
 use super::check::Listing;
-use super::machine::Machine;
 use super::x86::{HUGE_PAGE_BYTES, PAGE_BYTES};
 use crate::device::{Allocation, Error, MemoryRequest, Result};
 use crate::log;
@@ -33,8 +33,8 @@ unsafe impl Send for Buffer {}
 unsafe impl Sync for Buffer {}
 
 impl Buffer {
-    pub fn new(request: &MemoryRequest, node: Option<u32>, machine: Arc<Machine>) -> Result<Buffer> {
-        let _charge = Charge::new(machine, request.bytes)?;
+    pub fn new(request: &MemoryRequest, node: Option<u32>, budget: &Arc<Budget>) -> Result<Buffer> {
+        let _charge = Charge::new(budget, request.bytes)?;
         let layout = Layout::from_size_align(request.bytes + SLACK_BYTES, request.alignment)
             .or(Err(Error::OutOfDeviceMemory))?;
         let (start, pages) = obtain(layout, node).ok_or(Error::OutOfDeviceMemory)?;
@@ -43,32 +43,12 @@ impl Buffer {
     }
 }
 
-/// A share of the device's memory. Linux would grant more than there is, and kill the host when it touched it.
-pub struct Charge {
-    machine: Arc<Machine>,
-    bytes: u64,
-}
-
-impl Charge {
-    pub fn new(machine: Arc<Machine>, bytes: usize) -> Result<Charge> {
-        let bytes = bytes as u64;
-        let add = |total: u64| total.checked_add(bytes).filter(|&sum| sum <= machine.info.memory_bytes);
-        machine.allocated_bytes.fetch_update(Relaxed, Relaxed, add).or(Err(Error::OutOfDeviceMemory))?;
-        Ok(Charge { machine, bytes })
-    }
-}
-
-impl Drop for Charge {
-    fn drop(&mut self) {
-        self.machine.allocated_bytes.fetch_sub(self.bytes, Relaxed);
-    }
-}
-
 fn obtain(layout: Layout, node: Option<u32>) -> Option<(NonNull<u8>, Option<Pages>)> {
     let is_huge = layout.size() >= HUGE_PAGE_BYTES;
     if !is_huge && (node.is_none() || layout.size() < PAGE_BYTES) {
+        // Not the driver's own allocator, which would spend its reserve on the buffer.
         // SAFETY: the size is not zero.
-        return Some((NonNull::new(unsafe { alloc::alloc(layout) })?, None));
+        return Some((NonNull::new(unsafe { System.alloc(layout) })?, None));
     }
     let offset = if is_huge { stagger().next_multiple_of(layout.align()) } else { 0 };
     let alignment = layout.align().max(if is_huge { HUGE_PAGE_BYTES } else { PAGE_BYTES });
@@ -102,7 +82,7 @@ impl Drop for Buffer {
     fn drop(&mut self) {
         if self.pages.is_none() {
             // SAFETY: `obtain` allocated it with this layout.
-            unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) };
+            unsafe { System.dealloc(self.start.as_ptr(), self.layout) };
         }
     }
 }
@@ -134,6 +114,11 @@ pub struct Pages {
     bytes: usize,
 }
 
+// SAFETY: pages own their memory, and hand out only its address.
+unsafe impl Send for Pages {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Pages {}
+
 impl Pages {
     fn map(bytes: usize, alignment: usize) -> Option<Pages> {
         let bytes = bytes.checked_next_multiple_of(PAGE_BYTES)?;
@@ -155,8 +140,15 @@ impl Pages {
     }
 
     pub fn of_file(file: &File, bytes: usize, is_writable: bool) -> io::Result<Pages> {
-        let pages = Pages::map(bytes + SLACK_BYTES, PAGE_BYTES).ok_or(io::ErrorKind::OutOfMemory)?;
-        let access = libc::PROT_READ | if is_writable { libc::PROT_WRITE } else { 0 };
+        Pages::share(file, bytes, SLACK_BYTES, libc::PROT_READ | if is_writable { libc::PROT_WRITE } else { 0 })
+    }
+
+    pub fn of_code(file: &File, bytes: usize) -> io::Result<Pages> {
+        Pages::share(file, bytes, 0, libc::PROT_READ | libc::PROT_EXEC)
+    }
+
+    fn share(file: &File, bytes: usize, slack: usize, access: libc::c_int) -> io::Result<Pages> {
+        let pages = Pages::map(bytes + slack, PAGE_BYTES).ok_or(io::ErrorKind::OutOfMemory)?;
         let (start, kind) = (pages.start.cast(), libc::MAP_SHARED | libc::MAP_FIXED);
         // SAFETY: the range lies in the pages that were just mapped.
         let mapped = unsafe { libc::mmap(start, bytes, access, kind, file.as_raw_fd(), 0) };

@@ -4,7 +4,9 @@
 //! would otherwise wait for it. That thread offers large work to the others as a job.
 
 mod affinity;
+mod budget;
 mod check;
+mod code;
 mod external;
 mod kernel;
 mod launch;
@@ -91,11 +93,11 @@ impl Device for CpuDevice {
     }
 
     fn allocate(&self, request: &MemoryRequest) -> Result<Box<dyn Allocation>> {
-        Ok(Box::new(memory::Buffer::new(request, self.node, self.machine.clone())?))
+        Ok(Box::new(memory::Buffer::new(request, self.node, &self.machine.budget)?))
     }
 
     fn allocate_exportable(&self, bytes: usize) -> Result<Box<dyn ExternalMemory>> {
-        Ok(Box::new(MappedFile::create(bytes, self.machine.clone())?))
+        Ok(Box::new(MappedFile::create(bytes, &self.machine.budget)?))
     }
 
     fn import(&self, file: File, bytes: usize, is_writable: bool) -> Result<Box<dyn ExternalMemory>> {

@@ -52,6 +52,7 @@ impl Stream for CpuStream {
         }
         pool.board.seats.note_host();
         let mut state = lock(&inbox.state);
+        state.incoming.make_room(work, after).map_err(|_| Error::OutOfHostMemory)?;
         state.incoming.record(work, after, observe.times, self.hardware);
         inbox.submitted.store(value, Relaxed);
         if !observe.blocking {

@@ -1,6 +1,6 @@
 //! Submissions, recorded as steps in storage that is reused, so that queueing one allocates nothing.
 
-use std::collections::VecDeque;
+use std::collections::{TryReserveError, VecDeque};
 use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::Arc;
@@ -71,6 +71,17 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// Sees that recording these commands allocates nothing.
+    pub fn make_room(&mut self, work: &[Command<'_>], after: &[Point]) -> Result<(), TryReserveError> {
+        let words = |command: &Command<'_>| match command {
+            Command::Launch(launch) => launch.arguments.len().div_ceil(size_of::<u128>()),
+            _ => 0,
+        };
+        self.arguments.try_reserve(work.iter().map(words).sum())?;
+        // Two more steps may note the times.
+        self.steps.try_reserve(work.len() + after.len() + 2)
+    }
+
     pub fn record(&mut self, work: &[Command<'_>], after: &[Point], times: Option<Arc<Times>>, hardware: Hardware) {
         let before = self.steps.len();
         for point in after.iter().filter(|point| point.timeline.reached() < point.value) {

@@ -3,10 +3,16 @@
 use std::arch::asm;
 use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
 
+use object::elf::{R_X86_64_64, R_X86_64_GLOB_DAT, R_X86_64_JUMP_SLOT, R_X86_64_RELATIVE};
 use raw_cpuid::CpuId;
+
+use crate::device::elf::Relocations;
 
 pub const PAGE_BYTES: usize = 4096;
 pub const HUGE_PAGE_BYTES: usize = 2 << 20;
+
+pub const RELOCATIONS: Relocations =
+    Relocations { relative: R_X86_64_RELATIVE, of_symbol: &[R_X86_64_64, R_X86_64_GLOB_DAT, R_X86_64_JUMP_SLOT] };
 
 pub struct Processor {
     pub name: String,

@@ -199,6 +199,8 @@ impl Lane {
         observe: Observe,
         is_observed: bool,
     ) -> Result<Point> {
+        // More entries than a command has as a rule, so that the list grows here, where it may fail to.
+        self.unretired.try_reserve(16).map_err(|_| crate::device::Error::OutOfHostMemory)?;
         let mut submit = |commands: &[Command<'_>], observe| {
             self.track.iter().for_each(|track| track.announce(work));
             // SAFETY: the work's resources are kept below until it is finished, and `HostPointer` vouches for the rest.

@@ -115,6 +115,12 @@ unsafe impl Object for Queue {
     }
 }
 
+impl Drop for Queue {
+    fn drop(&mut self) {
+        self.context.remove_queue(self);
+    }
+}
+
 impl Queue {
     pub const PROPERTIES: cl_command_queue_properties =
         CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
@@ -192,6 +198,7 @@ impl Queue {
             }
         }
 
+        worker::require_ordering()?;
         let event = event.unwrap_or_else(|| Event::for_command(self, work.command, false));
         self.hold(&mut state, Job::Work(work.to_owned()), order, request, &event);
         drop(state);
@@ -210,6 +217,7 @@ impl Queue {
         script: Box<dyn Script>,
         request: &Request<'_>,
     ) -> Enqueued {
+        worker::require_ordering()?;
         let event = self.event_for(command, request).unwrap_or_else(|| Event::for_command(self, command, false));
         let order = self.order_of(command, request);
         self.hold(&mut self.state.lock(), Job::Script(Run::new(script)), order, request, &event);

@@ -172,7 +172,7 @@ impl Queue {
             if status == CL_COMPLETE {
                 doomed.into_iter().for_each(Shared::free);
             }
-        });
+        })?;
         Ok(request.wants_event.then_some(event))
     }
 

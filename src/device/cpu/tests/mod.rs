@@ -28,7 +28,7 @@ pub const NEEDS: Needs = Needs {
 };
 
 pub fn kernel(entry: Entry, needs: Needs) -> Kernel {
-    Kernel { entry, needs, max_group_size: 1024, compute_units: 4, _library: None }
+    Kernel { entry, needs, max_group_size: 1024, compute_units: 4, _code: None }
 }
 
 /// What a test's kernel does for each work-item along x.
@@ -327,9 +327,7 @@ fn a_numa_sub_device_s_memory_prefers_its_node() {
 
 #[test]
 fn buffers_are_aligned_and_together_fit_the_device() {
-    let mut machine = machine(1);
-    machine.info.memory_bytes = 10 << 20;
-    let device = CpuDevice::root(machine);
+    let device = CpuDevice::root(Machine { budget: Arc::new(budget::Budget::of(10 << 20)), ..machine(1) });
     let allocate =
         |bytes, alignment| device.allocate(&MemoryRequest { bytes, alignment, placement: Placement::Device });
     for (bytes, alignment) in [(1, 128), (5000, 4096), (6 << 20, 128), (6 << 20, 8192), (3 << 20, 4 << 20)] {
