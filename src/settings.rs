@@ -8,6 +8,7 @@ use std::io::Write;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use amdocl_abi::cpu::MAX_GROUP_SIZE;
 use amdocl_abi::target::{Isa, WIDTHS};
@@ -77,6 +78,9 @@ impl Settings {
     }
 }
 
+/// The `amdocl` command clears this when it is about to load the driver, which gives the same warnings.
+pub static WARNS: AtomicBool = AtomicBool::new(true);
+
 /// The settings as they were at the first call, which warns of any bad value.
 pub fn get() -> &'static Settings {
     static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
@@ -86,7 +90,9 @@ pub fn get() -> &'static Settings {
         let lookup = |name: &str| std::env::var_os(name).filter(|_| !privileged);
         let mut reader = Reader { lookup: &lookup, warnings: Vec::new() };
         let settings = Settings::read(&mut reader);
-        reader.warnings.iter().for_each(|warning| print_line(format_args!("{warning}")));
+        if WARNS.load(Ordering::Relaxed) {
+            reader.warnings.iter().for_each(|warning| print_line(format_args!("{warning}")));
+        }
         settings
     });
     &SETTINGS

@@ -18,6 +18,7 @@ mod vendors;
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
+use std::sync::atomic::Ordering;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -88,6 +89,8 @@ fn execute(command: Command) -> Result<ExitCode> {
     let (tree, out) = (Tree::of_this_program()?, &mut io::stdout());
     let verdict = |is_healthy| if is_healthy { ExitCode::SUCCESS } else { ExitCode::FAILURE };
     let done = |()| ExitCode::SUCCESS;
+    let loads_driver = matches!(command, Command::Run { .. } | Command::Devices | Command::Doctor);
+    settings::WARNS.store(!loads_driver, Ordering::Relaxed);
     match command {
         Command::Run { simulate, command } => run::run(&tree, simulate.as_deref(), &command),
         Command::Devices => devices::list(&tree, out).map(verdict),

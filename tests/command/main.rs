@@ -146,3 +146,15 @@ fn the_man_page_has_the_version_and_every_command_and_setting() {
     let settings = include_str!("../../docs/settings.md").matches("\n| `AMDOCL_").count();
     assert_eq!(page.matches(".TP\n\\fBAMDOCL_").count(), settings);
 }
+
+#[test]
+fn a_bad_setting_gets_one_warning_though_the_command_and_the_driver_both_read_it() {
+    let user = User::new();
+    let amdocl = user.tree.join("bin/amdocl");
+    for words in [&["cache"][..], &["doctor"], &["run", amdocl.to_str().unwrap(), "devices"]] {
+        let mut command = Command::new(&amdocl);
+        command.args(words).env("XDG_CACHE_HOME", user.path("cache")).env("AMDOCL_CACHE_SIZE", "big");
+        let complaints = String::from_utf8(command.output().unwrap().stderr).unwrap();
+        assert_eq!(complaints.matches("ignoring AMDOCL_CACHE_SIZE=big: expected a size").count(), 1, "{complaints}");
+    }
+}
