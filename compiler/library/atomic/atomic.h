@@ -45,6 +45,9 @@ void __amdocl_after_atomic(memory_order order, memory_scope scope);
 
 #endif
 
+// An operation that orders nothing else.
+#define UPDATE(OPERATION, p, operand) ATOMIC(OPERATION, memory_scope_device, p, operand, UPDATE_ORDER)
+
 // The two shorter forms of the C11 function NAME, which returns R. PARAMETERS and ARGUMENTS are in parentheses.
 #define SHORT_FORMS(R, NAME, PARAMETERS, ARGUMENTS)                           \
     BUILTIN R NAME##_explicit(UNWRAP PARAMETERS, memory_order order) {        \

@@ -2,8 +2,6 @@
 
 #include "atomic.h"
 
-#define UPDATE(OPERATION, p, operand) ATOMIC(OPERATION, memory_scope_device, p, operand, UPDATE_ORDER)
-
 #define BINARY(PREFIX, NAME, SPACE, T) \
     BUILTIN T PREFIX##NAME(volatile SPACE T *p, T operand) { return UPDATE(fetch_##NAME, (SPACE T *)p, operand); }
 

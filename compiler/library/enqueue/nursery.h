@@ -54,8 +54,6 @@ typedef global void *Handle;
 #define GENERIC_POINTER "PU3AS4"
 #endif
 
-#define UPDATE(OPERATION, p, x) ATOMIC(OPERATION, memory_scope_device, p, x, UPDATE_ORDER)
-
 // Any handle leads to one of the events, so a bad one touches no other memory.
 HELPER global Event *event_of(Handle handle) { return &nursery->events[((ulong)handle - 1) % MAX_EVENTS]; }
 

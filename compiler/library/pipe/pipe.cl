@@ -25,15 +25,14 @@ _Static_assert(sizeof(Pipe) == 256, "");
 typedef global void *Reservation;
 #define NO_RESERVATION ((Reservation)~0ul)
 
-#define UPDATE(OPERATION, p, x) ATOMIC(fetch_##OPERATION, memory_scope_device, p, x, UPDATE_ORDER)
 #define LOAD(p) ATOMIC(load_n, memory_scope_device, p, LOAD_ORDER)
 
 #ifdef __AMDGCN__
 // Takes all of `count` or nothing. The count goes below zero for a moment only when nothing was left for others.
 HELPER bool take(global long *available, long count) {
     if (count == 1) {
-        if (UPDATE(add, available, -1) > 0) return true;
-        UPDATE(add, available, 1);
+        if (UPDATE(fetch_add, available, -1) > 0) return true;
+        UPDATE(fetch_add, available, 1);
         return false;
     }
     for (long old = LOAD(available); old >= count;) {
@@ -55,7 +54,7 @@ HELPER uint count_of(Reservation id) { return id == NO_RESERVATION ? 0 : (ulong)
 HELPER Reservation reserve(global Pipe *p, int side, uint count, uint bytes) {
     global End *end = &p->ends[side];
     if (count == 0 || bytes > p->packet_bytes || !take(&end->available, count)) return NO_RESERVATION;
-    ulong first = UPDATE(add, &end->reserved, count);
+    ulong first = UPDATE(fetch_add, &end->reserved, count);
     after_atomic(memory_order_acquire, memory_scope_device);
     return (Reservation)((ulong)count << 32 | first % p->max_packets);
 }
@@ -63,12 +62,12 @@ HELPER Reservation reserve(global Pipe *p, int side, uint count, uint bytes) {
 HELPER void commit(global Pipe *p, int side, ulong count) {
     global End *end = &p->ends[side];
     before_atomic(memory_order_release, memory_scope_device);
-    ulong done = UPDATE(add, &end->committed, count) + count;
+    ulong done = UPDATE(fetch_add, &end->committed, count) + count;
     after_atomic(memory_order_acquire, memory_scope_device);
     if (done != LOAD(&end->reserved)) return;
-    ulong published = UPDATE(max, &end->published, done);
+    ulong published = UPDATE(fetch_max, &end->published, done);
     before_atomic(memory_order_release, memory_scope_device);
-    if (published < done) UPDATE(add, &p->ends[1 - side].available, done - published);
+    if (published < done) UPDATE(fetch_add, &p->ends[1 - side].available, done - published);
 }
 
 // Null unless the packet is part of the reservation.
