@@ -23,6 +23,9 @@ const ITEM: &str = "work.item";
 
 const C_CONVENTION: u32 = 0;
 
+/// The SLP vectorizer takes quadratic time.
+const MOST_INSTRUCTIONS_TO_REJOIN: usize = 10_000;
+
 const SIMPLIFY: &str = "function(sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,\
     loop-mssa(loop-rotate,licm<allowspeculation>),loop(loop-unroll-full),\
     loop-unroll<O3;no-partial;no-runtime;no-peeling;upperbound>,\
@@ -102,7 +105,8 @@ pub fn rejoin(module: &Module, machine: &Machine) -> Result<(), String> {
     let picks_from_long_vector = |instruction: Value| {
         instruction.opcode() == Some(Opcode::ExtractElement) && instruction.operand(0).ty().lanes() >= Some(8)
     };
-    if !item(module).instructions().any(picks_from_long_vector) {
+    let is_huge = item(module).instructions().nth(MOST_INSTRUCTIONS_TO_REJOIN).is_some();
+    if is_huge || !item(module).instructions().any(picks_from_long_vector) {
         return Ok(());
     }
     object::describe(item(module));
