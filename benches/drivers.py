@@ -19,7 +19,10 @@ class Driver:
         return Driver(name, Path(vendors).resolve())
 
     def environment(self, cache: str, *, has_cxx: bool = True) -> dict[str, str]:
-        """For a process that sees this driver alone, and keeps its kernel cache under `cache`."""
+        """For a process that sees this driver alone, and keeps its kernel cache under `cache`.
+
+        `has_cxx` says that the program loads the C++ library before the driver.
+        """
         environment = {name: value for name, value in os.environ.items() if name != "AMDOCL_CACHE_DIR"}
         environment.update(OCL_ICD_VENDORS=str(self.vendors), XDG_CACHE_HOME=cache)
         # A conda-forge driver does not load once the system's older C++ library is in the process.

@@ -1,16 +1,21 @@
 """What drivers cost around a kernel, by latency.c. Each runs once to fill its cache before it is measured."""
 
+import contextlib
 import ctypes
 import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from drivers import Driver
 from table import Measure, Row, in_turns
 
 PR_SET_CHILD_SUBREAPER = 36
+LAST_BEFORE_IDLING = "copy 64 MiB"
+# A little less than latency.c idles, so that the end of the compiler does not count.
+WATCHED_SECONDS = 0.45
 
 TARGETS = {
     "list devices": 10,
@@ -25,8 +30,12 @@ TARGETS = {
 }
 
 
+def environment_of(program: Path, driver: Driver) -> dict[str, str]:
+    return driver.environment(str(program.parent / f"{driver.name}-cache"), has_cxx=False)
+
+
 def measure(program: Path, driver: Driver) -> dict[Measure, float]:
-    environment = driver.environment(str(program.parent / f"{driver.name}-cache"), has_cxx=False)
+    environment = environment_of(program, driver)
     done = subprocess.run([program], env=environment, capture_output=True, text=True, timeout=600, check=False)
     if done.returncode:
         sys.exit(f"{driver.name} ended with status {done.returncode}: {done.stdout}{done.stderr}")
@@ -37,14 +46,34 @@ def measure(program: Path, driver: Driver) -> dict[Measure, float]:
     }
 
 
-def orphans_peak_mebibytes() -> float:
-    """Waits for the processes that a driver left behind, which is where amdocl's compiler ends up."""
+def orphans_nanoseconds(program: int) -> int:
+    """The CPU time of the processes that a driver has started, which is where amdocl's compiler is."""
+    children = Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()
+    threads = (
+        thread for child in children if int(child) != program for thread in Path(f"/proc/{child}/task").iterdir()
+    )
+    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads)
+
+
+def fill_cache(program: Path, driver: Driver) -> None:
+    """Reports on the driver's own processes, if a cold cache makes it start any."""
+    command = ["stdbuf", "-oL", os.fspath(program)]
+    with subprocess.Popen(command, env=environment_of(program, driver), stdout=subprocess.PIPE, text=True) as run:
+        assert run.stdout
+        next(line for line in run.stdout if line.startswith(LAST_BEFORE_IDLING))
+        before = orphans_nanoseconds(run.pid)
+        time.sleep(WATCHED_SECONDS)
+        burnt = (orphans_nanoseconds(run.pid) - before) / 1e6
+        run.stdout.read()
     peak = 0
-    try:
+    with contextlib.suppress(ChildProcessError):
         while True:
             peak = max(peak, os.wait4(-1, 0)[2].ru_maxrss)
-    except ChildProcessError:
-        return peak / 1024
+    if before:
+        print(
+            f"With a cold cache, {driver.name}'s compiler process peaked at {peak / 1024:.0f} MiB, "
+            f"and burnt {burnt:.2f} ms in {WATCHED_SECONDS * 1e3:.0f} ms of idling.\n"
+        )
 
 
 def compare(drivers: list[Driver], rounds: int) -> list[Row]:
@@ -53,7 +82,5 @@ def compare(drivers: list[Driver], rounds: int) -> list[Row]:
         program = Path(folder, "latency")
         subprocess.run(["cc", "-O2", Path(__file__).with_name("latency.c"), "-lOpenCL", "-o", program], check=True)
         for driver in drivers:
-            measure(program, driver)
-            if peak := orphans_peak_mebibytes():
-                print(f"With a cold cache, {driver.name}'s compiler process peaked at {peak:.0f} MiB.\n")
+            fill_cache(program, driver)
         return in_turns(lambda driver: measure(program, driver), drivers, rounds)

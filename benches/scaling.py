@@ -32,7 +32,9 @@ def hashcat_module() -> tuple[str, set[str]]:
     macros = [f"-D{macro}" for macro in HASHCAT_MACROS.split()]
     source = clang((HASHCAT / "m01400_a3-optimized.cl").read_text(), "-E", "-P", "-cl-no-stdinc", *macros)
     tree = clang(source, "-fsyntax-only", "-Xclang", "-ast-dump")
-    declared = r"^(?:[|`]-\w+Decl|\| [|`]-EnumConstantDecl) (?!.*(?:implicit|opencl-c-base))[^']*? (\w+)(?: '.*| definition)?$"
+    declared = (
+        r"^(?:[|`]-\w+Decl|\| [|`]-EnumConstantDecl) (?!.*(?:implicit|opencl-c-base))[^']*? (\w+)(?: '.*| definition)?$"
+    )
     own = tree[tree.index("<stdin>") - 40 :]
     return source, set(re.findall(declared, own, re.MULTILINE)) - {"struct", "union", "enum", "definition"}
 
