@@ -5,24 +5,63 @@ use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+static GENERATION: AtomicU32 = AtomicU32::new(0);
+/// The forks under way, and the calls that [`between_forks`] has let in.
+static FORKS: AtomicU32 = AtomicU32::new(0);
+static CALLS: AtomicU32 = AtomicU32::new(0);
+
+const FORK_POLL: Duration = Duration::from_micros(100);
+/// A fork from a library's initializer holds the very lock that such a call waits for.
+const LONGEST_FORK_DELAY: Duration = Duration::from_secs(2);
 
 /// A number that is different in a forked child, where the threads and connections of the parent do not exist.
 #[inline]
 pub fn generation() -> u32 {
-    static GENERATION: AtomicU32 = AtomicU32::new(0);
     static WATCHING: AtomicBool = AtomicBool::new(false);
-
-    extern "C" fn in_child() {
-        GENERATION.fetch_add(1, Ordering::Relaxed);
-    }
 
     // Registering twice is harmless, whereas a `Once` caught by a fork would hang the child.
     if !WATCHING.load(Ordering::Acquire) {
-        // SAFETY: the handler is async-signal-safe, and the library is never unloaded.
-        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+        // SAFETY: the handlers are async-signal-safe, and the library is never unloaded.
+        unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
         WATCHING.store(true, Ordering::Release);
     }
     GENERATION.load(Ordering::Relaxed)
+}
+
+/// Runs `call` while no thread forks. A child inherits a lock of the dynamic linker's as it was, and would wait for ever
+/// at its first `dlopen` if one of the parent's threads was loading or unloading an object.
+pub fn between_forks<T>(call: impl FnOnce() -> T) -> T {
+    generation();
+    loop {
+        CALLS.fetch_add(1, Ordering::SeqCst);
+        if FORKS.load(Ordering::SeqCst) == 0 {
+            let result = call();
+            CALLS.fetch_sub(1, Ordering::SeqCst);
+            return result;
+        }
+        CALLS.fetch_sub(1, Ordering::SeqCst);
+        std::thread::sleep(FORK_POLL);
+    }
+}
+
+extern "C" fn before_fork() {
+    FORKS.fetch_add(1, Ordering::SeqCst);
+    let start = Instant::now();
+    while CALLS.load(Ordering::SeqCst) != 0 && start.elapsed() < LONGEST_FORK_DELAY {
+        std::thread::sleep(FORK_POLL);
+    }
+}
+
+extern "C" fn in_parent() {
+    FORKS.fetch_sub(1, Ordering::SeqCst);
+}
+
+extern "C" fn in_child() {
+    GENERATION.fetch_add(1, Ordering::Relaxed);
+    FORKS.store(0, Ordering::SeqCst);
+    CALLS.store(0, Ordering::SeqCst);
 }
 
 /// A value made on first use, and again in a forked child.

@@ -102,6 +102,35 @@ fn a_forked_child_makes_its_own_context_and_is_refused_the_parents() {
 }
 
 #[test]
+fn a_child_can_load_kernels_whatever_its_parent_was_unloading() {
+    isolated(&[("TEST_DEVICE", "cpu")], || {
+        run_a_kernel();
+        let is_done = std::sync::atomic::AtomicBool::new(false);
+        let statuses: Vec<_> = std::thread::scope(|scope| {
+            scope.spawn(|| {
+                let session = Session::new();
+                while !is_done.load(std::sync::atomic::Ordering::Relaxed) {
+                    session.build("kernel void other() {}", "").kernel("other");
+                }
+            });
+            let fork = |_| {
+                let (child, mut status) = (unsafe { libc::fork() }, -1);
+                if child == 0 {
+                    unsafe { libc::alarm(60) };
+                    unsafe { libc::_exit(std::panic::catch_unwind(run_a_kernel).is_err().into()) };
+                }
+                unsafe { libc::waitpid(child, &mut status, 0) };
+                status
+            };
+            let statuses = (0..200).map(fork).filter(|&status| status != 0).take(1).collect();
+            is_done.store(true, std::sync::atomic::Ordering::Relaxed);
+            statuses
+        });
+        assert_eq!(statuses, []);
+    });
+}
+
+#[test]
 fn the_process_may_end_with_work_in_flight_and_nothing_is_printed() {
     let output = isolated(&[("AMDOCL_LOG", "0")], || {
         let session = Session::new();

@@ -9,6 +9,7 @@ use std::error::Error as StdError;
 use std::ffi::{CString, c_void};
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
+use std::mem::ManuallyDrop;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
@@ -23,7 +24,7 @@ use super::check;
 use super::memory::Pages;
 use super::x86::{PAGE_BYTES, RELOCATIONS};
 use crate::device::elf::{self, Elf, Image};
-use crate::process::{PerProcess, lock};
+use crate::process::{PerProcess, between_forks, lock};
 use crate::toolchain::helper::memory_file;
 use crate::{files, settings};
 
@@ -80,6 +81,16 @@ impl Drop for Code {
     }
 }
 
+/// An object that the C library has loaded. Any thread may be the last to use it, the driver's own too.
+struct Listed(ManuallyDrop<Library>);
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        // SAFETY: nothing uses it after this.
+        between_forks(|| unsafe { ManuallyDrop::drop(&mut self.0) });
+    }
+}
+
 fn is_debugged() -> bool {
     fs::read_to_string("/proc/self/status").is_ok_and(|status| !status.contains("\nTracerPid:\t0\n"))
 }
@@ -113,7 +124,7 @@ fn blank_file(code: &KernelCode, bytes: usize) -> io::Result<File> {
     memory_file(&CString::new(label(code))?)
 }
 
-fn open_from_folder(code: &KernelCode, hash: &blake3::Hash, folder: &Path) -> Loaded<Library> {
+fn open_from_folder(code: &KernelCode, hash: &blake3::Hash, folder: &Path) -> Loaded<Listed> {
     fs::create_dir_all(folder)?;
     let folder = folder.canonicalize()?;
     let path = folder.join(format!("{}-{:.16}.so", label(code), hash.to_hex()));
@@ -134,7 +145,7 @@ fn open_from_folder(code: &KernelCode, hash: &blake3::Hash, folder: &Path) -> Lo
     if files::is_sheltered(&folder) { open(&path) } else { open_descriptor(&file) }
 }
 
-fn open_descriptor(file: &File) -> Loaded<Library> {
+fn open_descriptor(file: &File) -> Loaded<Listed> {
     // glibc takes a path that it has seen for the object that it loaded then, and descriptor numbers are reused, also
     // by another copy of the driver. So the path spells the file's inode in binary, with "/" for 0 and "./" for 1.
     let inode = file.metadata()?.ino().max(1);
@@ -144,16 +155,17 @@ fn open_descriptor(file: &File) -> Loaded<Library> {
     open(format!("/proc/{}/fd/{spelling}{}", process.display(), file.as_raw_fd()).as_ref())
 }
 
-fn open(path: &Path) -> Loaded<Library> {
+fn open(path: &Path) -> Loaded<Listed> {
     // SAFETY: the compiler's objects have no initializers or finalizers.
-    Ok(unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) }?)
+    let library = between_forks(|| unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) })?;
+    Ok(Listed(ManuallyDrop::new(library)))
 }
 
-fn find_entry(library: Library, code: &KernelCode) -> Loaded<(Entry, Box<dyn Send + Sync>)> {
+fn find_entry(library: Listed, code: &KernelCode) -> Loaded<(Entry, Box<dyn Send + Sync>)> {
     // SAFETY: the compiler gives this symbol this type, and the pointer is kept beside its library.
-    let entry = *unsafe { library.get::<Entry>(entry_symbol(&code.name).as_str()) }?;
+    let entry = *unsafe { library.0.get::<Entry>(entry_symbol(&code.name).as_str()) }?;
     if settings::get().cpu_check_bounds {
-        check::connect(&library);
+        check::connect(&library.0);
     }
     Ok((entry, Box::new(library)))
 }
