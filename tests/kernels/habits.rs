@@ -106,3 +106,17 @@ fn a_kernel_too_large_to_inline_runs_with_calls_and_may_pass_an_unset_variable()
     assert_eq!(session.read(&odd), [0, 1].repeat(20));
     assert_eq!(session.read(&a), expected.collect::<Vec<_>>());
 }
+
+#[test]
+fn lanes_keep_the_address_of_their_own_branch() {
+    let body = "global uint *counter;
+        if (get_num_groups(1) != 1) goto refused;
+        a[5] = 1;
+        if (get_num_groups(2) != 1 || take() >= 11) goto refused;
+        a[12] = 3;
+        counter = a;
+        goto count;
+        refused: counter = a + 1;
+        count: atomic_inc(counter);";
+    assert_eq!(after(&Session::new(), body)[..2], [4, 12]);
+}

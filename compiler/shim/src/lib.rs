@@ -1,4 +1,4 @@
-//! clang and lld, which have no C interface, as two functions.
+//! What has no C interface: clang, lld, and a change to the code generator's passes.
 //!
 //! This is a crate of its own so that the C++ is compiled only when it changes.
 
@@ -9,7 +9,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef};
+use llvm_sys::prelude::{LLVMContextRef, LLVMMemoryBufferRef, LLVMModuleRef};
+use llvm_sys::target_machine::LLVMTargetMachineRef;
 
 /// The header that declares OpenCL C's types and constants. Built in, so that no clang need be installed.
 pub const OPENCL_BASE_HEADER: &[u8] = include_bytes!(concat!(env!("CLANG_HEADERS"), "/opencl-c-base.h"));
@@ -104,6 +105,9 @@ unsafe extern "C" {
         most_tokens: u64,
         report: *mut c_void,
     ) -> LLVMModuleRef;
+    /// Gives an object file or assembly, in a buffer that the caller owns. Errors go to the module's context.
+    #[link_name = "amdocl_emit"]
+    pub fn emit(machine: LLVMTargetMachineRef, module: LLVMModuleRef, assembly: bool) -> LLVMMemoryBufferRef;
     fn amdocl_lld(arguments: *const *const c_char, argument_count: usize, report: *mut c_void) -> bool;
 }
 

@@ -97,20 +97,12 @@ impl Machine {
 
     /// Takes the module, because code generation leaves it unfit for anything else.
     pub fn emit(&self, module: Module, output: Output) -> Result<Vec<u8>, String> {
-        let kind = match output {
-            Output::Object => LLVMCodeGenFileType::LLVMObjectFile,
-            Output::Assembly => LLVMCodeGenFileType::LLVMAssemblyFile,
-        };
         // LLVM has these switches only for the whole process, so each use sets them all.
         for (pass, runs) in [("machine-sink", self.motion.sinks), ("machine-licm", self.motion.hoists)] {
             let switch = c_string(&format!("-disable-{pass}={}", !runs));
             ffi!(LLVMParseCommandLineOptions(2, [c"".as_ptr(), switch.as_ptr()].as_ptr(), c"".as_ptr()));
         }
-        let (mut buffer, mut message) = (null_mut(), null_mut());
-        if ffi!(LLVMTargetMachineEmitToMemoryBuffer(self.raw, module.0, kind, &mut message, &mut buffer)) != 0 {
-            return Err(owned_text(message));
-        }
-        let bytes = owned_bytes(buffer);
+        let bytes = owned_bytes(ffi!(amdocl_shim::emit(self.raw, module.0, matches!(output, Output::Assembly))));
         check(false).map(|()| bytes)
     }
 }
