@@ -10,5 +10,6 @@ mod printf;
 mod process;
 mod reserve;
 mod settings;
+mod sync;
 mod toolchain;
 mod trace;

@@ -4,7 +4,6 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 static GENERATION: AtomicU32 = AtomicU32::new(0);
@@ -107,14 +106,6 @@ impl<T> Drop for PerProcess<T> {
     }
 }
 
-/// Locks a mutex whether or not a panic passed through it.
-///
-/// Threads that sleep for long do so on the standard library's locks. `parking_lot` links its sleepers into one global
-/// table, which in a forked child would point into stacks that new threads reuse.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// Starts a detached thread that never takes a signal meant for the host.
 pub fn spawn_thread(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
     with_signals_blocked(|| std::thread::Builder::new().name(name.into()).spawn(body)).map(drop)
@@ -165,15 +156,16 @@ pub fn holds_in_child(check: impl FnOnce() -> bool) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::sync::Mutex;
 
     #[test]
     fn a_child_gets_its_own_value_though_the_parent_holds_the_lock() {
         static VALUE: PerProcess<Mutex<u32>> = PerProcess::new(Mutex::default);
-        let mut held = lock(VALUE.get());
+        let mut held = VALUE.get().lock();
         *held = 7;
-        assert!(holds_in_child(|| *lock(VALUE.get()) == 0));
+        assert!(holds_in_child(|| *VALUE.get().lock() == 0));
         drop(held);
-        assert_eq!(*lock(VALUE.get()), 7);
+        assert_eq!(*VALUE.get().lock(), 7);
     }
 
     #[test]

@@ -4,7 +4,6 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::{Grid, Times};
-use crate::process::lock;
 
 /// The most kernels that the report of a fault lists.
 const MOST_NAMES: usize = 8;
@@ -48,6 +47,6 @@ impl Times {
     /// As [`note_kernel_times`], for the next kernel of the replay that these are the times of.
     pub fn note_kernel(&self, name: &str, span: [u64; 2]) {
         note_kernel_times(name, span);
-        lock(&self.kernels).extend(crate::trace::is_on().then_some(span));
+        self.kernels.lock().extend(crate::trace::is_on().then_some(span));
     }
 }

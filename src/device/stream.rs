@@ -1,9 +1,10 @@
 //! Submitting commands and learning that they are done.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex};
 
 use super::{Command, Result};
+use crate::sync::Mutex;
 
 /// Runs commands in order. Different streams may run side by side. Dropping one neither waits nor cancels its work.
 pub trait Stream: Send {

@@ -11,9 +11,9 @@ use super::device_queue::DeviceQueues;
 use super::domain::{DomainId, Domains};
 use super::memory::Pointers;
 use super::object::Kind;
-use super::sync::Mutex;
 use super::worker::{self, Destructors};
 use super::{Device, Entry, Header, Object, Queue, Result};
+use crate::sync::Mutex;
 
 /// Who hears of errors: the log, and the application's callback if it gave one.
 #[derive(Clone, Default)]

@@ -7,8 +7,8 @@ use opencl_sys::*;
 
 use super::kernel::Spares;
 use super::object::Kind;
-use super::sync::Mutex;
 use super::{Context, Device, Header, Object, Result};
+use crate::sync::Mutex;
 
 /// What all its queues together may hold of one family's commands.
 const MAX_FAMILY_BYTES: u64 = 64 << 20;

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::sync::Mutex;
 use super::track::Track;
 use super::{Device, Platform, Result};
 use crate::device::{Allocation, Command, Hints, MemoryRequest, Observe, Place, Placement, Point, Stream};
+use crate::sync::Mutex;
 
 /// A position in [`Domains`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -10,11 +10,11 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use opencl_sys::*;
 
 use super::object::Kind;
-use super::sync::{Condvar, Mutex};
 use super::worker::{self, Task};
 use super::{Context, Device, Header, Object, Queue, Result};
 use crate::device::{Point, Times};
 use crate::process;
+use crate::sync::{Condvar, Mutex};
 
 #[repr(C)]
 pub struct Event {

@@ -20,7 +20,6 @@ mod program;
 mod queue;
 mod root;
 mod semaphore;
-mod sync;
 mod track;
 mod worker;
 

@@ -10,8 +10,8 @@ use opencl_sys::*;
 
 use super::event::Dependency;
 use super::object::Kind;
-use super::sync::Mutex;
 use super::{Context, Device, Enqueued, Entry, Event, Header, Object, Queue, Request, Result};
+use crate::sync::Mutex;
 
 #[repr(C)]
 pub struct Semaphore {

@@ -4,15 +4,16 @@
 //! sees it finished: the device, so that the trace is whole up to a crash, or the application, so that it may exit.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Acquire;
-use std::sync::{Arc, Mutex};
 
 use opencl_sys::*;
 use serde_json::{Value, json};
 
 use super::{Device, Work};
 use crate::device::{self, Command, Grid, Observe, Point, Stream, Timeline, Times, Watcher};
-use crate::process::{self, lock, now_ns};
+use crate::process::{self, now_ns};
+use crate::sync::Mutex;
 use crate::trace::{self, Row};
 
 /// Times are rounded on their way through JSON, which must not make neighbours overlap.
@@ -79,7 +80,7 @@ impl Track {
     }
 
     fn with_state<T>(&self, visit: impl FnOnce(&mut State) -> T) -> Option<T> {
-        (self.generation == process::generation()).then(|| visit(&mut lock(&self.state)))
+        (self.generation == process::generation()).then(|| visit(&mut self.state.lock()))
     }
 }
 
@@ -108,7 +109,7 @@ impl Submission {
         let [start, end] = [&self.times.start, &self.times.end].map(|time| time.load(Acquire).max(self.submitted));
         let [start, end] = behind(previous_end, [start, end.max(start)]);
         let mut inner_end = start;
-        for ((name, grid), &span) in self.kernels.iter().zip(&*lock(&self.times.kernels)) {
+        for ((name, grid), &span) in self.kernels.iter().zip(&*self.times.kernels.lock()) {
             let (span, mut details) = (behind(inner_end, span), json!({}));
             describe_grid(grid, &mut details);
             row.span("command", name, span, &details);

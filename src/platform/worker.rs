@@ -9,9 +9,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use super::Result;
-use super::sync::{Condvar, Mutex};
 use crate::device::{Error, Point, Watcher};
 use crate::process::{self, PerProcess};
+use crate::sync::{Condvar, Mutex};
 
 pub type Task = Box<dyn FnOnce() + Send>;
 

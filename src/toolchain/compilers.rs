@@ -3,13 +3,12 @@
 use std::io::{BufRead, BufReader, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::sync::{Condvar, Mutex, PoisonError};
 
 use amdocl_abi::protocol::{self, Reply, Request};
 
 use super::helper::Helper;
 use crate::log;
-use crate::process::lock;
+use crate::sync::{Condvar, Mutex};
 
 /// Each holds LLVM and may grow to hundreds of megabytes.
 const MOST_PROCESSES: usize = 8;
@@ -60,7 +59,7 @@ impl Pool {
             })?;
             match ask(&process, request) {
                 Ok(reply) => {
-                    lock(&self.state).idle.push((compiler.clone(), process));
+                    self.state.lock().idle.push((compiler.clone(), process));
                     return Ok(reply);
                 }
                 Err(Failure::Unheard) if was_idle => {}
@@ -75,13 +74,13 @@ impl Pool {
     fn wait_for_turn(&self) -> Turn<'_> {
         let limit = || std::thread::available_parallelism().map_or(1, usize::from).min(MOST_PROCESSES);
         let is_full = |state: &mut State| state.busy > 0 && state.busy >= limit();
-        self.vacancy.wait_while(lock(&self.state), is_full).unwrap_or_else(PoisonError::into_inner).busy += 1;
+        self.vacancy.wait_while(self.state.lock(), is_full).busy += 1;
         Turn(self)
     }
 
     /// The most recently used, so that the others idle and end. Processes of a build since replaced are let go.
     fn take_idle(&self, compiler: &Compiler) -> Option<Helper> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.idle.retain(|(started_from, _)| started_from == compiler);
         state.idle.pop().map(|(_, process)| process)
     }
@@ -91,7 +90,7 @@ struct Turn<'a>(&'a Pool);
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        lock(&self.0.state).busy -= 1;
+        self.0.state.lock().busy -= 1;
         self.0.vacancy.notify_all();
     }
 }

@@ -13,7 +13,7 @@ use std::mem::ManuallyDrop;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
 use amdocl_abi::cpu::{Entry, entry_symbol};
 use amdocl_abi::kernel::KernelCode;
@@ -24,7 +24,8 @@ use super::check;
 use super::memory::Pages;
 use super::x86::{PAGE_BYTES, RELOCATIONS};
 use crate::device::elf::{self, Elf, Image};
-use crate::process::{PerProcess, between_forks, lock};
+use crate::process::{PerProcess, between_forks};
+use crate::sync::Mutex;
 use crate::toolchain::helper::memory_file;
 use crate::{files, settings};
 
@@ -46,10 +47,10 @@ pub struct Code {
 impl Code {
     pub fn load(code: &KernelCode) -> Loaded<Arc<Code>> {
         let (hash, live) = (blake3::hash(&code.image), LIVE.get());
-        if let Some(loaded) = lock(live).get(&hash).and_then(Weak::upgrade) {
+        if let Some(loaded) = live.lock().get(&hash).and_then(Weak::upgrade) {
             return Ok(loaded);
         }
-        let is_crowded = lock(live).len() >= LISTED_KERNELS;
+        let is_crowded = live.lock().len() >= LISTED_KERNELS;
         let (entry, _home) = if let Some(folder) = &settings::get().cpu_kernel_folder {
             find_entry(open_from_folder(code, &hash, folder)?, code)?
         } else if let Some(Ok(library)) = code.source_folder.as_ref().map(|it| open_from_folder(code, &hash, it)) {
@@ -66,14 +67,14 @@ impl Code {
             find_entry(open_descriptor(&file)?, code)?
         };
         let loaded = Arc::new(Code { entry, hash, _home });
-        lock(live).insert(hash, Arc::downgrade(&loaded));
+        live.lock().insert(hash, Arc::downgrade(&loaded));
         Ok(loaded)
     }
 }
 
 impl Drop for Code {
     fn drop(&mut self) {
-        let mut live = lock(LIVE.get());
+        let mut live = LIVE.get().lock();
         // Another thread may have loaded it again.
         if live.get(&self.hash).is_some_and(|code| code.strong_count() == 0) {
             live.remove(&self.hash);

@@ -23,7 +23,7 @@ mod work;
 mod x86;
 
 use std::fs::File;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use amdocl_abi::kernel::KernelCode;
 
@@ -31,7 +31,8 @@ use super::{
     AffinityDomains, Allocation, Command, Device, DeviceInfo, Executable, ExternalMemory, Hints, MemoryRequest,
     Partition, Plan, Result, Scheme, Stream,
 };
-use crate::process::{PerProcess, lock};
+use crate::process::PerProcess;
+use crate::sync::Mutex;
 use external::MappedFile;
 use kernel::Kernel;
 use machine::Machine;
@@ -117,7 +118,7 @@ impl Device for CpuDevice {
 
     fn open_stream(&self, hints: Hints) -> Result<Box<dyn Stream>> {
         let new_pool = || Pool::new(&self.cpus, self.binding.clone(), self.machine.stack_bytes);
-        let pool = lock(self.pool.get()).get_or_insert_with(|| Arc::new(new_pool())).clone();
+        let pool = self.pool.get().lock().get_or_insert_with(|| Arc::new(new_pool())).clone();
         Ok(Box::new(CpuStream::new(pool, self.info.cache_bytes, hints)))
     }
 }

@@ -1,12 +1,12 @@
 //! How far a stream has got, and who wants to know.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use crate::device::{Fault, Watcher};
-use crate::process::lock;
+use crate::sync::{Condvar, Mutex};
 
 pub struct Progress {
     reached: AtomicU64,
@@ -43,7 +43,7 @@ impl Progress {
     }
 
     pub fn watch(&self, value: u64, watcher: Arc<dyn Watcher>) {
-        let mut watchers = lock(&self.watchers);
+        let mut watchers = self.watchers.lock();
         watchers.entry(value).or_default().push(watcher);
         self.next_watched.fetch_min(value, SeqCst);
         drop(watchers);
@@ -55,9 +55,7 @@ impl Progress {
     pub fn sleep_until(&self, value: u64) {
         let alarm = Arc::new(Alarm::default());
         self.watch(value, alarm.clone());
-        drop(
-            alarm.bell.wait_while(lock(&alarm.has_rung), |has_rung| !*has_rung).unwrap_or_else(PoisonError::into_inner),
-        );
+        drop(alarm.bell.wait_while(alarm.has_rung.lock(), |has_rung| !*has_rung));
     }
 
     fn tell_watchers(&self) {
@@ -67,7 +65,7 @@ impl Progress {
     }
 
     fn take_due(&self) -> Option<Vec<Arc<dyn Watcher>>> {
-        let mut watchers = lock(&self.watchers);
+        let mut watchers = self.watchers.lock();
         let due = watchers.first_entry().filter(|first| *first.key() <= self.reached.load(SeqCst))?.remove();
         self.next_watched.store(watchers.keys().next().copied().unwrap_or(u64::MAX), SeqCst);
         Some(due)
@@ -75,12 +73,12 @@ impl Progress {
 
     /// Marks the submission that is running as failed.
     pub fn fail(&self, fault: Fault) {
-        lock(&self.faults).entry(self.reached() + 1).or_insert(fault);
+        self.faults.lock().entry(self.reached() + 1).or_insert(fault);
         self.has_faults.store(true, Relaxed);
     }
 
     pub fn fault(&self, value: u64) -> Option<Fault> {
-        self.has_faults.load(Relaxed).then(|| lock(&self.faults).get(&value).cloned())?
+        self.has_faults.load(Relaxed).then(|| self.faults.lock().get(&value).cloned())?
     }
 }
 
@@ -92,7 +90,7 @@ struct Alarm {
 
 impl Watcher for Alarm {
     fn wake(&self) {
-        *lock(&self.has_rung) = true;
-        self.bell.notify_one();
+        *self.has_rung.lock() = true;
+        self.bell.notify_all();
     }
 }

@@ -6,13 +6,13 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::sync::{Arc, MutexGuard, Weak};
 
 use super::pool::{Padded, Pool, Runnable, Runner, guest, spin_until};
 use super::progress::Progress;
 use super::work::{Action, Batch, Hardware};
 use crate::device::{Command, Error, Fault, Hints, Level, Observe, Point, Result, Stream, Timeline, Watcher};
-use crate::process::lock;
+use crate::sync::Mutex;
 
 pub struct CpuStream {
     queue: Arc<Queue>,
@@ -51,7 +51,7 @@ impl Stream for CpuStream {
             pool.start()?;
         }
         pool.board.seats.note_host();
-        let mut state = lock(&inbox.state);
+        let mut state = inbox.state.lock();
         state.incoming.make_room(work, after).map_err(|_| Error::OutOfHostMemory)?;
         state.incoming.record(work, after, observe.times, self.hardware);
         inbox.submitted.store(value, Relaxed);
@@ -94,7 +94,7 @@ enum Stop {
 
 impl Queue {
     fn state(&self) -> MutexGuard<'_, State> {
-        lock(&self.inbox.state)
+        self.inbox.state.lock()
     }
 
     fn id(&self) -> usize {

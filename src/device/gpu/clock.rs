@@ -4,10 +4,8 @@
 //! multiplied by milliseconds rather than by the uptime. The rate comes from readings some seconds apart, and follows
 //! the drift between the two crystals.
 
-use std::sync::Mutex;
-
 use super::kfd::Adapter;
-use crate::process::lock;
+use crate::sync::Mutex;
 
 /// The counter runs at 100 MHz, or at 25 on older chips.
 pub const RESOLUTION_NS: usize = 40;
@@ -34,7 +32,7 @@ impl Clock {
 
     /// Converts a start and an end that have both passed.
     pub fn to_host(&self, adapter: &Adapter, ticks: [u64; 2]) -> [u64; 2] {
-        let mut readings = lock(&self.0);
+        let mut readings = self.0.lock();
         if !readings.reaches(ticks[1]) {
             match adapter.sample_clocks() {
                 Ok(reading) => readings.record(reading),

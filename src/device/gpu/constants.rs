@@ -3,13 +3,13 @@
 //! It is a chain of chunks in coherent host memory. A submission holds the chunks that it uses, and a full chunk comes
 //! round again only when none does.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::heap::{Block, Region};
 use super::open::Gpu;
 use super::recycler::Recycler;
 use crate::device::{Allocation, Error, Result};
-use crate::process::lock;
+use crate::sync::Mutex;
 
 const ALIGNMENT: u64 = 256;
 const CHUNK_BYTES: u64 = 256 << 10;
@@ -34,7 +34,7 @@ pub struct ConstantBuffer {
 impl Constants {
     pub fn reserve(&self, gpu: &'static Gpu, bytes: u64) -> Result<ConstantBuffer> {
         let bytes = padded(bytes)?;
-        let mut state = lock(&self.0);
+        let mut state = self.0.lock();
         let chunk = match state.current.take().filter(|_| state.used + bytes <= CHUNK_BYTES) {
             Some(chunk) => chunk,
             None => {

@@ -1,13 +1,13 @@
 //! An SDMA engine that streams share.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::kfd::{CopyQueue, Transfer};
 use super::open::Gpu;
 use super::ring::FULL_RING_PAUSE;
 use super::step::{InFlight, Step};
 use crate::device::{Fault, Result};
-use crate::process::lock;
+use crate::sync::Mutex;
 
 #[derive(Default)]
 pub struct Copier(Mutex<State>);
@@ -21,7 +21,7 @@ struct State {
 impl Copier {
     /// Makes the engine's queue if it has none. The kernel has only a few, for all processes together.
     pub fn open(&self, gpu: &'static Gpu) -> Result<()> {
-        let mut state = lock(&self.0);
+        let mut state = self.0.lock();
         gpu.check()?;
         if state.queue.is_none() {
             state.queue = Some(CopyQueue::new(&gpu.adapter)?);
@@ -33,7 +33,7 @@ impl Copier {
     pub fn push(&self, gpu: &'static Gpu, transfer: &Transfer<'_>) -> Result<Arc<Step>> {
         let step = gpu.steps.begin(&gpu.adapter, None)?;
         loop {
-            let mut state = lock(&self.0);
+            let mut state = self.0.lock();
             gpu.check()?;
             if state.queue.as_mut().expect("only a lost GPU closes it").try_push(transfer, &step.signal) {
                 state.in_flight.push(step.clone(), None);
@@ -45,7 +45,7 @@ impl Copier {
     }
 
     pub fn abandon(&self, fault: &Fault) {
-        let mut state = lock(&self.0);
+        let mut state = self.0.lock();
         state.queue = None;
         state.in_flight.fail(fault);
     }

@@ -6,13 +6,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, ErrorKind};
 use std::ptr::NonNull;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::kfd::{Kind, Memory};
 use super::open::Gpu;
 use crate::device::{Allocation, Error, Result};
-use crate::process::lock;
+use crate::sync::Mutex;
 
 const SMALLEST_SLOT: u64 = 256;
 const LARGEST_SLOT: u64 = 256 << 10;
@@ -82,13 +81,13 @@ impl Heap {
         // A reused slot of shared memory could be overwritten by lines that its last user left dirty in the GPU's
         // cache. The kernel flushes those when it unmaps a whole buffer.
         let slot_bytes = (size <= LARGEST_SLOT && region != Region::Shared).then(|| size.next_power_of_two());
-        let address = match slot_bytes.and_then(|slot_bytes| lock(&self.state).take(region, slot_bytes)) {
+        let address = match slot_bytes.and_then(|slot_bytes| self.state.lock().take(region, slot_bytes)) {
             Some(address) => address,
             None => {
                 let (bytes, alignment) =
                     slot_bytes.map_or((size, alignment), |slot| ((slot * MOST_SLOTS).min(LARGEST_SLAB), slot));
                 let memory = gpu.adapter.allocate(region.kind(), bytes, alignment).map_err(refusal)?;
-                lock(&self.state).add(region, slot_bytes.unwrap_or(memory.bytes()), memory)
+                self.state.lock().add(region, slot_bytes.unwrap_or(memory.bytes()), memory)
             }
         };
         self.shared_blocks.fetch_add((region == Region::Shared).into(), Ordering::Relaxed);
@@ -100,18 +99,18 @@ impl Heap {
         assert_ne!(region, Region::Shared);
         let memory = made.map_err(refusal)?;
         let bytes = memory.bytes();
-        Ok(Block { gpu, region, address: lock(&self.state).add(region, bytes, memory), bytes })
+        Ok(Block { gpu, region, address: self.state.lock().add(region, bytes, memory), bytes })
     }
 
     fn free(&self, block: &Block) {
         self.shared_blocks.fetch_sub((block.region == Region::Shared).into(), Ordering::Relaxed);
-        let unused = lock(&self.state).put_back(block.address);
+        let unused = self.state.lock().put_back(block.address);
         drop(unused);
     }
 
     /// Gives back the empty slabs that are kept for the next request.
     pub fn trim(&self) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let unused: Vec<_> = state.slabs.iter().filter(|(_, slab)| slab.is_unused()).map(|(&start, _)| start).collect();
         for start in unused {
             state.remove(start);
@@ -125,14 +124,14 @@ impl Heap {
 
     /// Whether a range of host addresses is memory that the GPU has already.
     pub fn contains(&self, address: u64, bytes: u64) -> bool {
-        let state = lock(&self.state);
+        let state = self.state.lock();
         let below = state.slabs.range(..=address).next_back();
         below.is_some_and(|(start, slab)| slab.region != Region::Twin && address + bytes <= start + slab.memory.bytes())
     }
 
     /// Where a faulting address lies, as a clause, if it is close behind a buffer.
     pub fn locate(&self, address: u64) -> Option<String> {
-        let state = lock(&self.state);
+        let state = self.state.lock();
         let (start, slab) = state.slabs.range(..=address).next_back()?;
         let bytes = slab.memory.bytes();
         let beyond = address.checked_sub(start + bytes).filter(|&beyond| beyond < bytes)?;

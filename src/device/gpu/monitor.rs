@@ -3,8 +3,8 @@
 //! It always listens for trouble: a queue that wants scratch, a trap, a page fault, a reset. It listens for completions
 //! only while someone waits for one, so that launches which nobody watches cost no system call.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::kfd::Disaster;
@@ -13,7 +13,8 @@ use super::ring::SCRATCH_PATIENCE;
 use super::timeline::GpuTimeline;
 use crate::device::Result;
 use crate::log;
-use crate::process::{self, lock};
+use crate::process;
+use crate::sync::Mutex;
 
 /// What a lost interrupt costs a waiter at most.
 const BUSY_TIMEOUT: Duration = Duration::from_millis(100);
@@ -38,7 +39,7 @@ impl Monitor {
     }
 
     pub fn adopt(&self, timeline: Arc<GpuTimeline>) {
-        let mut timelines = lock(&self.timelines);
+        let mut timelines = self.timelines.lock();
         if timelines.len() == timelines.capacity() {
             timelines.retain(is_needed);
         }
@@ -58,9 +59,9 @@ impl Monitor {
             // Whoever starts to wait from here on may be missed by this round, and so interrupts the next sleep.
             self.listening.store(false, Ordering::SeqCst);
             let holds_scratch = gpu.rings.all().filter(|ring| ring.attend(gpu)).count() > 0;
-            timelines.extend_from_slice(&lock(&self.timelines));
+            timelines.extend_from_slice(&self.timelines.lock());
             let awaited = timelines.drain(..).filter(|timeline| timeline.serve()).count() > 0;
-            lock(&self.timelines).retain(is_needed);
+            self.timelines.lock().retain(is_needed);
 
             self.listening.fetch_or(awaited, Ordering::SeqCst);
             let timeout = match (awaited, holds_scratch) {

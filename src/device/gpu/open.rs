@@ -1,8 +1,8 @@
 //! A GPU in use: everything that its streams share, and how it comes to be.
 
 use std::collections::HashMap;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Mutex, OnceLock};
 
 use super::blit::Blitter;
 use super::clock::Clock;
@@ -16,7 +16,8 @@ use super::ring::Rings;
 use super::step::Steps;
 use super::{self_test, sentence};
 use crate::device::{Error, Fault, MemoryRequest, Placement, Result};
-use crate::process::{PerProcess, lock};
+use crate::process::PerProcess;
+use crate::sync::Mutex;
 use crate::{log, settings};
 
 /// By number. KFD cannot give a GPU back, so an open one lasts as long as the process.
@@ -48,7 +49,7 @@ impl Gpu {
         let gpu = Gpu::open(number, node)?;
         gpu.check()?;
         if !gpu.is_ready() {
-            let _preparing = lock(&gpu.preparing);
+            let _preparing = gpu.preparing.lock();
             if !gpu.is_ready() {
                 gpu.equip()?;
                 if settings::get().gpu_self_test {
@@ -61,7 +62,7 @@ impl Gpu {
     }
 
     pub fn open(number: usize, node: &Node) -> Result<&'static Gpu> {
-        let mut open = lock(OPEN.get());
+        let mut open = OPEN.get().lock();
         if let Some(gpu) = open.get(&number) {
             return Ok(gpu);
         }

@@ -4,7 +4,7 @@
 //! rings, each of which makes its queue when it is first used and makes another after losing it.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, MutexGuard};
 use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
@@ -15,7 +15,7 @@ use super::scratch::Scratch;
 use super::sentence;
 use super::step::{InFlight, Step};
 use crate::device::{Fault, Level, Result};
-use crate::process::lock;
+use crate::sync::Mutex;
 
 /// How long a submitter sleeps before it looks at a full ring again. The ring holds far more work than that.
 pub const FULL_RING_PAUSE: Duration = Duration::from_micros(200);
@@ -130,7 +130,7 @@ impl Ring {
     /// Waits until the ring has a queue with a free slot.
     fn lock_with_room(&self, gpu: &'static Gpu) -> Result<MutexGuard<'_, State>> {
         loop {
-            let mut state = lock(&self.state);
+            let mut state = self.state.lock();
             // Under the lock, so that no step slips in after a lost GPU's rings were abandoned.
             gpu.check()?;
             if state.queue.is_none() {
@@ -147,7 +147,7 @@ impl Ring {
     /// Restarts or replaces a queue that has stopped, and gives back scratch that has long been idle. Returns whether
     /// there is scratch to look at again soon.
     pub fn attend(&self, gpu: &'static Gpu) -> bool {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         if let Err(what) = state.resume(gpu) {
             let culprit = state.in_flight.running_kernel().map_or("a command".into(), |name| format!("kernel {name}"));
             let fault = Fault(format!("{culprit} {what} on {}", gpu.node().chip.name()).into());
@@ -169,17 +169,17 @@ impl Ring {
 
     /// Does nothing if the ring is in use, by this thread too.
     pub fn give_back_scratch(&self) {
-        if let Ok(mut state) = self.state.try_lock() {
+        if let Some(mut state) = self.state.try_lock() {
             state.give_back_scratch();
         }
     }
 
     pub fn running_kernel(&self) -> Option<Arc<str>> {
-        lock(&self.state).in_flight.running_kernel()
+        self.state.lock().in_flight.running_kernel()
     }
 
     pub fn abandon(&self, fault: &Fault) {
-        lock(&self.state).close(fault);
+        self.state.lock().close(fault);
     }
 }
 

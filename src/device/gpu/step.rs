@@ -2,15 +2,15 @@
 
 use std::collections::VecDeque;
 use std::ptr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, Ordering};
-use std::sync::{Arc, Mutex};
 
 use super::kfd::{Adapter, Signal};
 use super::open::Gpu;
 use super::recycler::Recycler;
 use super::ring::Ring;
 use crate::device::{Fault, Result};
-use crate::process::lock;
+use crate::sync::Mutex;
 
 const FIRST_STEPS: usize = 256;
 
@@ -43,12 +43,12 @@ impl Step {
     }
 
     pub fn end(&self, ending: Ending) {
-        *lock(&self.ending) = Some(ending);
+        *self.ending.lock() = Some(ending);
         self.signal.complete();
     }
 
     pub fn fault(&self) -> Option<Fault> {
-        match &*lock(&self.ending) {
+        match &*self.ending.lock() {
             Some(Ending::Failed(fault)) => Some(fault.clone()),
             _ => None,
         }
@@ -56,7 +56,7 @@ impl Step {
 
     /// When a finished step started and ended, on the host's clock.
     pub fn times(&self, gpu: &Gpu) -> Option<[u64; 2]> {
-        match *lock(&self.ending) {
+        match *self.ending.lock() {
             Some(Ending::OnHost(times)) => Some(times),
             Some(Ending::Failed(_)) => None,
             None => self.signal.ticks().map(|ticks| gpu.clock.to_host(&gpu.adapter, ticks)),
@@ -70,15 +70,15 @@ pub struct Steps(Mutex<Recycler<Step>>);
 impl Steps {
     /// A step that is not done.
     pub fn begin(&self, adapter: &Adapter, ring: Option<&Ring>) -> Result<Arc<Step>> {
-        let step = lock(&self.0).take(|count| make(adapter, count.max(FIRST_STEPS)))?;
-        *lock(&step.ending) = None;
+        let step = self.0.lock().take(|count| make(adapter, count.max(FIRST_STEPS)))?;
+        *step.ending.lock() = None;
         step.ring.store(ring.map_or(ptr::null(), ptr::from_ref).cast_mut(), Ordering::Relaxed);
         step.signal.arm();
         Ok(step)
     }
 
     pub fn deepen_for_profiling(&self, adapter: &Adapter) -> Result<()> {
-        let mut pool = lock(&self.0);
+        let mut pool = self.0.lock();
         let missing = PROFILING_STEPS.saturating_sub(pool.size());
         if missing > 0 {
             pool.add(make(adapter, missing)?);

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, MutexGuard};
 use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
@@ -12,7 +12,8 @@ use super::open::Gpu;
 use super::ring::Ring;
 use super::step::{Ending, Step};
 use crate::device::{Fault, Level, Timeline, Times, Watcher};
-use crate::process::{lock, now_ns};
+use crate::process::now_ns;
+use crate::sync::{Condvar, Mutex};
 
 /// About what an interrupt and two wake-ups take. Shorter work is not worth sleeping for.
 const SPIN: Duration = Duration::from_micros(50);
@@ -75,7 +76,7 @@ impl GpuTimeline {
             reached: AtomicU64::new(0),
             has_faults: AtomicBool::new(false),
             state: Mutex::default(),
-            advanced: Condvar::new(),
+            advanced: Condvar::default(),
             errands: Mutex::default(),
         });
         gpu.monitor.adopt(timeline.clone());
@@ -91,7 +92,7 @@ impl GpuTimeline {
 
     /// The step that ends a submission, unless the submission is known to be done.
     pub fn last_step(&self, value: u64) -> Option<Arc<Step>> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         self.find(&mut state, value)?.steps.last().cloned()
     }
 
@@ -101,7 +102,7 @@ impl GpuTimeline {
 
     /// Runs the errand now if it can run, and otherwise leaves it to the monitor or a waiter.
     pub fn send(&self, errand: Errand) {
-        lock(&self.errands).push_back(errand);
+        self.errands.lock().push_back(errand);
         if self.run_errands() {
             self.gpu.monitor.listen(self.gpu);
         }
@@ -110,7 +111,7 @@ impl GpuTimeline {
     /// Returns whether any are left.
     fn run_errands(&self) -> bool {
         loop {
-            let mut errands = lock(&self.errands);
+            let mut errands = self.errands.lock();
             let Some(errand) = errands.pop_front_if(|errand| errand.after.as_ref().is_none_or(|step| step.is_done()))
             else {
                 return !errands.is_empty();
@@ -138,7 +139,7 @@ impl GpuTimeline {
 
     /// Retires the submissions that are done.
     fn advance(&self) -> MutexGuard<'_, State> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let before = self.reached.load(Ordering::Relaxed);
         let mut value = before;
         while let Some(mut done) = state.pending.pop_front_if(|next| next.steps.iter().rev().all(|step| step.is_done()))
@@ -186,13 +187,12 @@ impl GpuTimeline {
             self.serve();
             std::hint::spin_loop();
         }
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         (state.awaited, state.sleepers) = (state.awaited.max(value), state.sleepers + 1);
         drop(state);
         self.gpu.monitor.listen(self.gpu);
         let unfinished = |_: &mut State| self.reached.load(Ordering::Relaxed) < value;
-        let woken = self.advanced.wait_timeout_while(self.advance(), patience, unfinished);
-        let (mut state, outcome) = woken.unwrap_or_else(PoisonError::into_inner);
+        let (mut state, outcome) = self.advanced.wait_timeout_while(self.advance(), patience, unfinished);
         state.sleepers -= 1;
         !outcome.timed_out()
     }
@@ -229,6 +229,6 @@ impl Timeline for GpuTimeline {
             let unfinished = value > self.reached.load(Ordering::Acquire);
             return unfinished.then(|| Fault("the process forked while the command was on the GPU".into()));
         }
-        self.has_faults.load(Ordering::Acquire).then(|| lock(&self.state).faults.get(&value).cloned())?
+        self.has_faults.load(Ordering::Acquire).then(|| self.state.lock().faults.get(&value).cloned())?
     }
 }

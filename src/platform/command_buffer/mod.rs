@@ -14,8 +14,8 @@ pub use mutable::{Draft, MutableDispatch};
 
 use self::parts::{Parts, Recorded};
 use super::object::Kind;
-use super::sync::Mutex;
 use super::{Context, Enqueued, Header, Object, Queue, Request, Result, Work};
+use crate::sync::Mutex;
 
 #[repr(C)]
 pub struct CommandBuffer {

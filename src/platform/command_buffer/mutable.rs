@@ -10,8 +10,8 @@ use opencl_sys::*;
 
 use super::{CommandBuffer, Recorded};
 use crate::platform::object::Kind;
-use crate::platform::sync::Mutex;
 use crate::platform::{Buffer, Context, Header, Kernel, NdRange, Object, Queue, Result};
+use crate::sync::Mutex;
 
 /// Lives as long as its command buffer.
 #[repr(C)]

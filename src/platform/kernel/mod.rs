@@ -19,8 +19,8 @@ pub use pointers::Indirect;
 
 use super::object::Kind;
 use super::program::{Attachment, Loaded};
-use super::sync::Mutex;
 use super::{Buffer, Context, Device, Header, Object, Operand, Program, Result};
+use crate::sync::Mutex;
 
 #[repr(C)]
 pub struct Kernel {

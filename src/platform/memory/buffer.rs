@@ -12,9 +12,9 @@ use super::{Access, Flags, Operand, Rect};
 use crate::platform::domain::{DomainId, HOST};
 use crate::platform::image::Image;
 use crate::platform::object::Kind;
-use crate::platform::sync::Mutex;
 use crate::platform::worker::Destructors;
 use crate::platform::{Context, Header, Object, Result};
+use crate::sync::Mutex;
 
 /// Fields are dropped in this order: the memory is free before the callbacks run, and the context outlives them.
 #[repr(C)]

@@ -10,7 +10,7 @@ use super::storage::Storage;
 use super::{Buffer, Shared};
 use crate::platform::Result;
 use crate::platform::domain::{DomainId, HOST};
-use crate::platform::sync::Mutex;
+use crate::sync::Mutex;
 
 /// A context's memory that is known by address.
 #[derive(Default)]

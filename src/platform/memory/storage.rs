@@ -13,7 +13,7 @@ use crate::device::{Allocation, Mirror, Observe, Point, Stream};
 use crate::platform::Result;
 use crate::platform::domain::{DomainId, Domains, HOST, copy_run, wait_for};
 use crate::platform::queue::Points;
-use crate::platform::sync::Mutex;
+use crate::sync::Mutex;
 
 const PAGE: usize = 4096;
 const HUGE_PAGE: usize = 2 << 20;

@@ -6,7 +6,7 @@ use amdocl_abi::il::SpirV;
 use opencl_sys::*;
 
 use crate::platform::Result;
-use crate::platform::sync::Mutex;
+use crate::sync::Mutex;
 
 /// A SPIR-V module, and the values given to its specialization constants so far.
 pub struct Specializable {

@@ -8,8 +8,8 @@ use opencl_sys::*;
 use super::{Module, Program};
 use crate::device::{Allocation, Executable};
 use crate::platform::domain::Domains;
-use crate::platform::sync::Mutex;
 use crate::platform::{Buffer, Context, Device, Result};
+use crate::sync::Mutex;
 use crate::toolchain;
 
 pub struct Instance {

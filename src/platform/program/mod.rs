@@ -18,8 +18,8 @@ pub use instance::Loaded;
 pub use module::Module;
 
 use super::object::Kind;
-use super::sync::Mutex;
 use super::{Context, Device, Header, Object, Result};
+use crate::sync::Mutex;
 
 #[repr(C)]
 pub struct Program {

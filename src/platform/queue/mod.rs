@@ -34,9 +34,9 @@ use super::event::Dependency;
 use super::kernel::Family;
 use super::memory::Route;
 use super::object::Kind;
-use super::sync::Mutex;
 use super::{Context, Device, Entry, Error, Event, Header, Object, Result, worker};
 use crate::device::{Hints, Observe, Point};
+use crate::sync::Mutex;
 
 #[repr(C)]
 pub struct Queue {

@@ -5,7 +5,6 @@ mod objects;
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 
 use amdocl_abi::check::{Extent, RUNTIME_SYMBOL, Runtime};
 use libloading::os::unix::Library;
@@ -13,8 +12,8 @@ use libloading::os::unix::Library;
 pub use self::objects::Listing;
 use self::objects::Objects;
 use crate::device::Fault;
-use crate::process::lock;
 use crate::settings;
+use crate::sync::Mutex;
 
 /// After so many more atomics, a launch is taken to be waiting for the work-item that was stopped.
 const PATIENCE: u64 = 1 << 22;
@@ -54,8 +53,7 @@ impl Checker {
     }
 
     pub fn conclude(self) -> Result<(), Fault> {
-        let refusal = self.first_refusal.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let Some((_, mut sentence)) = refusal else { return Ok(()) };
+        let Some((_, mut sentence)) = self.first_refusal.into_inner() else { return Ok(()) };
         if let stopped @ 2.. = self.stopped.into_inner() {
             sentence += &format!("; {stopped} work-items in all went out of bounds");
         }
@@ -82,7 +80,7 @@ unsafe extern "C" fn refuse(access: *const c_char, bytes: u64, offset: i64, obje
     let [x, y, z] = WORK_ITEM.get();
     with_checker(|checker| {
         checker.stopped.fetch_add(1, Relaxed);
-        let mut first = lock(&checker.first_refusal);
+        let mut first = checker.first_refusal.lock();
         if first.as_ref().is_none_or(|(least, _)| [z, y, x] < *least) {
             // SAFETY: both are C strings in the kernel's object.
             let [access, object] = [access, object].map(|text| unsafe { CStr::from_ptr(text) }.to_string_lossy());

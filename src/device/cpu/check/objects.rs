@@ -5,13 +5,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
-use std::sync::Mutex;
 
 use amdocl_abi::check::Extent;
 
 use super::super::x86::PAGE_BYTES;
-use crate::process::{PerProcess, lock};
+use crate::process::PerProcess;
 use crate::settings;
+use crate::sync::Mutex;
 
 /// Bounds the memory of a launch in which every work-item stores another pointer that is outside its object.
 const MOST_STRAYS: usize = 1 << 18;
@@ -26,7 +26,7 @@ impl Listing {
     /// `None` outside the checking mode.
     pub fn new(start: u64, bytes: usize) -> Option<Listing> {
         settings::get().cpu_check_bounds.then(|| {
-            lock(ALLOCATIONS.get()).insert(start, start + bytes as u64);
+            ALLOCATIONS.get().lock().insert(start, start + bytes as u64);
             Listing(start)
         })
     }
@@ -34,7 +34,7 @@ impl Listing {
 
 impl Drop for Listing {
     fn drop(&mut self) {
-        lock(ALLOCATIONS.get()).remove(&self.0);
+        ALLOCATIONS.get().lock().remove(&self.0);
     }
 }
 
@@ -56,7 +56,7 @@ impl Objects {
             return;
         }
         let mut object = origin.start..origin.start + origin.bytes;
-        let Escaped { objects, strays } = &mut *lock(&self.0);
+        let Escaped { objects, strays } = &mut *self.0.lock();
         if !(object.start..=object.end).contains(&pointer) && strays.len() < MOST_STRAYS {
             strays.entry(pointer).and_modify(|known| *known = hull(known, &object)).or_insert(object.clone());
         }
@@ -71,11 +71,11 @@ impl Objects {
         if pointer < PAGE_BYTES as u64 {
             return Extent { start: 0, bytes: 0 };
         }
-        let (escaped, next) = (lock(&self.0), pointer.saturating_add(1));
+        let (escaped, next) = (self.0.lock(), pointer.saturating_add(1));
         if escaped.strays.len() == MOST_STRAYS {
             return Extent::UNKNOWN;
         }
-        let allocation = || last_before(&lock(ALLOCATIONS.get()), next).filter(|it| pointer <= it.end);
+        let allocation = || last_before(&ALLOCATIONS.get().lock(), next).filter(|it| pointer <= it.end);
         let candidates = [
             last_before(&escaped.objects, next).filter(|object| object.contains(&pointer)).or_else(allocation),
             last_before(&escaped.objects, pointer).filter(|object| object.end == pointer),
@@ -121,7 +121,7 @@ mod tests {
     fn too_many_strays_end_the_checks_and_not_the_memory() {
         let objects = Objects::default();
         (0..=MOST_STRAYS as u64).for_each(|stray| objects.note(B.start + 1 + stray, A));
-        assert_eq!(lock(&objects.0).strays.len(), MOST_STRAYS);
+        assert_eq!(objects.0.lock().strays.len(), MOST_STRAYS);
         assert_eq!(objects.extent_of(A.start), Extent::UNKNOWN);
     }
 }

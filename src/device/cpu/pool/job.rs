@@ -9,10 +9,9 @@ use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
-use std::sync::{Condvar, Mutex, PoisonError};
 
 use super::spin::{Padded, spin_until};
-use crate::process::lock;
+use crate::sync::{Condvar, Mutex};
 
 /// A piece is this fraction of what is left in a range.
 const PIECES: u64 = 8;
@@ -73,7 +72,7 @@ impl Job {
             task: UnsafeCell::new(NonNull::dangling()),
             ranges: (0..seats).map(|_| Padded::default()).collect(),
             bed: Mutex::new(()),
-            all_left: Condvar::new(),
+            all_left: Condvar::default(),
         }
     }
 
@@ -98,8 +97,8 @@ impl Job {
         // SAFETY: the leader keeps the task alive while the gate counts this helper.
         let result = help(unsafe { (*self.task.get()).as_ref() }, u64::from(before & HELPERS) + 1);
         if self.gate.fetch_sub(1, Release) == LEADER_ASLEEP + 1 {
-            drop(lock(&self.bed));
-            self.all_left.notify_one();
+            drop(self.bed.lock());
+            self.all_left.notify_all();
         }
         Some(result)
     }
@@ -123,7 +122,7 @@ impl Job {
         if !spin_until(|| self.gate.load(Acquire) == 0) {
             self.gate.fetch_or(LEADER_ASLEEP, AcqRel);
             let is_busy = |_: &mut ()| self.gate.load(Acquire) != LEADER_ASLEEP;
-            drop(self.all_left.wait_while(lock(&self.bed), is_busy).unwrap_or_else(PoisonError::into_inner));
+            drop(self.all_left.wait_while(self.bed.lock(), is_busy));
             self.gate.store(0, Relaxed);
         }
     }
@@ -151,14 +150,14 @@ mod tests {
     fn pieces_taken_alone(split: Split, seats: usize, seat: usize) -> Vec<Range<u64>> {
         let pieces = Mutex::new(Vec::new());
         let task =
-            Task { owner: 0, split, scratch_bytes: 0, suits_guests: true, run: &|piece, _| lock(&pieces).push(piece) };
+            Task { owner: 0, split, scratch_bytes: 0, suits_guests: true, run: &|piece, _| pieces.lock().push(piece) };
         let job = Job::new(seats);
         // SAFETY: the task outlives `finish`.
         unsafe { job.open(&task) };
         job.work(&task, seat, std::ptr::null_mut());
         job.finish();
         assert!(job.join(|_, _| ()).is_none());
-        pieces.into_inner().unwrap()
+        pieces.into_inner()
     }
 
     #[test]

@@ -15,16 +15,17 @@ mod seats;
 mod spin;
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::{Arc, Mutex};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::memory::Scratch;
 use super::x86::FloatMode;
 use crate::device::{Error, Level, Result};
-use crate::process::{self, lock};
+use crate::process;
+use crate::sync::Mutex;
 pub use job::{Split, Task};
 use runner::Jobs;
 pub use runner::Runner;
@@ -54,7 +55,7 @@ impl Pool {
 
     /// Starts the workers, unless they are running.
     pub fn start(&self) -> Result<()> {
-        let mut threads = lock(&self.threads);
+        let mut threads = self.threads.lock();
         if threads.is_none() {
             let builder = ThreadPoolBuilder::new()
                 .num_threads(self.board.seats.count())
@@ -106,7 +107,7 @@ impl Board {
 
     /// Has some worker run `work`.
     pub fn schedule(&self, work: Arc<dyn Runnable>, priority: Level) {
-        let mut ready = lock(&self.ready);
+        let mut ready = self.ready.lock();
         let place = ready.partition_point(|(ahead, _)| *ahead >= priority);
         ready.insert(place, (priority, work));
         self.ready_count.store(ready.len(), SeqCst);
@@ -115,7 +116,7 @@ impl Board {
     }
 
     fn take_ready(&self, seat: usize) -> Option<Arc<dyn Runnable>> {
-        let mut ready = lock(&self.ready);
+        let mut ready = self.ready.lock();
         let ((_, work), left) = (ready.pop_front()?, ready.len());
         self.ready_count.store(left, SeqCst);
         drop(ready);

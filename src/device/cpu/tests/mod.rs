@@ -97,8 +97,8 @@ fn run(stream: &mut dyn Stream, needs: Needs, items: usize, body: Body<'_>) {
 
 fn runs_on(stream: &mut dyn Stream, needs: Needs) -> ThreadId {
     let seen = Mutex::new(None);
-    run(stream, needs, 1, &|_| *lock(&seen) = Some(thread::current().id()));
-    seen.into_inner().unwrap().unwrap()
+    run(stream, needs, 1, &|_| *seen.lock() = Some(thread::current().id()));
+    seen.into_inner().unwrap()
 }
 
 fn eventually(holds: impl Fn() -> bool) -> bool {
@@ -137,7 +137,7 @@ fn a_busy_worker_takes_streams_by_priority_and_a_low_one_gives_way_between_comma
     };
     let [note_low, note_medium, note_high] = ['l', 'm', 'h'].map(|letter| {
         let order = &order;
-        move |_| lock(order).push(letter)
+        move |_| order.lock().push(letter)
     });
     // Unattended until the next, so that the worker takes both commands at once.
     submit(&mut *low, NEEDS, 1, &[], Observe { blocking: true, ..Observe::default() }, &block);
@@ -146,7 +146,7 @@ fn a_busy_worker_takes_streams_by_priority_and_a_low_one_gives_way_between_comma
     let points = [last, enqueue(&mut *medium, 1, &[], &note_medium), enqueue(&mut *high, 1, &[], &note_high)];
     go.store(true, SeqCst);
     assert_eq!(points.map(wait), [None, None, None]);
-    assert_eq!(*lock(&order), "hml");
+    assert_eq!(*order.lock(), "hml");
 }
 
 #[test]
@@ -274,8 +274,8 @@ fn a_sub_device_runs_only_on_its_own_cpu_and_its_threads_end_with_it() {
         CpuDevice::root(machine).partition(&Scheme::Equally(1)).unwrap().children.into_iter().zip(expected)
     {
         let (mut stream, masks) = (child.open_stream(Default::default()).unwrap(), Mutex::new(Vec::new()));
-        run(&mut *stream, NEEDS, 3, &|_| lock(&masks).push(Mask::of_this_thread().unwrap().cpus()));
-        assert_eq!(masks.into_inner().unwrap(), [[cpu]; 3]);
+        run(&mut *stream, NEEDS, 3, &|_| masks.lock().push(Mask::of_this_thread().unwrap().cpus()));
+        assert_eq!(masks.into_inner(), [[cpu]; 3]);
 
         unsafe extern "C" fn note_thread(id: *mut c_void) {
             // SAFETY: the argument is the `pid_t` below.

@@ -14,7 +14,7 @@ struct Meeting {
 impl Meeting {
     /// Whether `threads` came.
     fn attend(&self, threads: u64) -> bool {
-        let mut arrivals = lock(&self.arrivals);
+        let mut arrivals = self.arrivals.lock();
         *arrivals += 1;
         let end = arrivals.next_multiple_of(threads);
         self.bell.notify_all();
@@ -42,10 +42,10 @@ fn units_that_keep_pace_each_run_one_stretch_of_neighbours_and_the_same_one_ever
     for _ in 0..3 {
         let (meeting, done) = (Meeting::default(), Mutex::new(Vec::new()));
         run(&mut *stream, NEEDS, (UNITS * EACH) as usize, &|group| {
-            lock(&done).push((thread::current().name().unwrap().to_owned(), group));
+            done.lock().push((thread::current().name().unwrap().to_owned(), group));
             assert!(meeting.attend(UNITS));
         });
-        let done = done.into_inner().unwrap();
+        let done = done.into_inner();
         for unit in 0..UNITS {
             let own = done.iter().filter(|(name, _)| *name == format!("amdocl-cpu-{unit}")).map(|(_, group)| *group);
             assert!(own.eq(unit * EACH..(unit + 1) * EACH), "{done:?}");

@@ -17,7 +17,7 @@ mod user_queue;
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 pub use aql::{Dispatch, Fences, Packet, Scope, WAITS_PER_BARRIER};
 pub use compute_queue::{ComputeQueue, Stall};
@@ -28,7 +28,8 @@ pub use scratch::ScratchRules;
 pub use signal::Signal;
 pub use topology::{Node, Obstacle, survey};
 
-use crate::process::{self, PerProcess, lock};
+use crate::process::{self, PerProcess};
+use crate::sync::Mutex;
 
 /// The source of the kernel `trap_handler`, whose entry goes to [`Adapter::set_trap_handler`].
 pub const TRAP_HANDLER: &str = include_str!("trap_handler.cl");
@@ -72,7 +73,7 @@ pub struct Adapter {
 
 impl Adapter {
     pub fn open(node: &Node) -> io::Result<Adapter> {
-        let mut claims = lock(CLAIMS.get());
+        let mut claims = CLAIMS.get().lock();
         let space = claims.address_space(node)?;
         let (kfd, gpu_id) = (space.kfd, space.gpu_id);
         let version = ioctl::ask(kfd, ioctl::GetVersion::default())?;

@@ -4,7 +4,6 @@ use std::io;
 
 use super::memory::Memory;
 use super::{Adapter, ioctl};
-use crate::process::lock;
 
 const DOORBELL_BYTES: u64 = 0x2000;
 
@@ -23,7 +22,7 @@ impl UserQueue {
         // SAFETY: passed on to the caller.
         let reply = unsafe { ioctl::call(adapter.space.kfd, request) }?;
         let queue = UserQueue { adapter, id: reply.queue_id, doorbell: reply.doorbell_offset % DOORBELL_BYTES };
-        let mut doorbells = lock(&adapter.doorbells);
+        let mut doorbells = adapter.doorbells.lock();
         if doorbells.is_none() {
             let offset = reply.doorbell_offset - queue.doorbell;
             *doorbells = Some(Memory::doorbells(adapter.space, offset, DOORBELL_BYTES)?);
@@ -32,7 +31,7 @@ impl UserQueue {
     }
 
     pub fn ring(&self, value: u64) {
-        lock(&self.adapter.doorbells).as_ref().expect("the first queue mapped them").ring(self.doorbell, value);
+        self.adapter.doorbells.lock().as_ref().expect("the first queue mapped them").ring(self.doorbell, value);
     }
 }
 

@@ -7,8 +7,8 @@ use opencl_sys::CL_OUT_OF_RESOURCES;
 
 use crate::device::{Allocation, MemoryRequest, Placement};
 use crate::platform::domain::DomainId;
-use crate::platform::sync::Mutex;
 use crate::platform::{Device, Error, Loaded, Result};
+use crate::sync::Mutex;
 
 const MAX_SPARES: usize = 4;
 

@@ -3,7 +3,8 @@
 //! These are the standard library's, because they are bare futexes. `parking_lot` links sleeping threads into a global
 //! table, where a forked child would find threads that it does not have.
 
-use std::sync::{self, MutexGuard, PoisonError};
+use std::sync::{self, MutexGuard, PoisonError, TryLockError, WaitTimeoutResult};
+use std::time::Duration;
 
 /// Ignores poisoning: a panic fails the call that it happened in, and must not fail every later one.
 #[derive(Debug, Default)]
@@ -17,6 +18,18 @@ impl<T> Mutex<T> {
     pub fn lock(&self) -> MutexGuard<'_, T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+
+    pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        match self.0.try_lock() {
+            Ok(guard) => Some(guard),
+            Err(TryLockError::Poisoned(error)) => Some(error.into_inner()),
+            Err(TryLockError::WouldBlock) => None,
+        }
+    }
+
+    pub fn into_inner(self) -> T {
+        self.0.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 #[derive(Debug, Default)]
@@ -25,6 +38,19 @@ pub struct Condvar(sync::Condvar);
 impl Condvar {
     pub fn wait<'a, T>(&self, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
         self.0.wait(guard).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn wait_while<'a, T>(&self, guard: MutexGuard<'a, T>, waits: impl FnMut(&mut T) -> bool) -> MutexGuard<'a, T> {
+        self.0.wait_while(guard, waits).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn wait_timeout_while<'a, T>(
+        &self,
+        guard: MutexGuard<'a, T>,
+        patience: Duration,
+        waits: impl FnMut(&mut T) -> bool,
+    ) -> (MutexGuard<'a, T>, WaitTimeoutResult) {
+        self.0.wait_timeout_while(guard, patience, waits).unwrap_or_else(PoisonError::into_inner)
     }
 
     /// A system call even when nobody waits, so callers keep track of that.
