@@ -37,7 +37,7 @@ pub fn spawn_guarded<T: Send + 'static>(outlet: Outlet, work: impl FnOnce() -> T
     let on_overflow = (outlet.encode)("error: the program is nested too deeply\n".into());
     let on_crash = (outlet.encode)("error: the compiler crashed on this program\n".into());
     LAST_WORDS.get_or_init(|| LastWords { outlet, on_overflow, on_crash });
-    llvm::route_fatal_errors();
+    llvm::route_fatal_errors(stop);
     for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGTRAP, libc::SIGFPE, libc::SIGABRT] {
         // SAFETY: zero is a valid `sigaction`, and the handler is async-signal-safe. It runs on the spare stack that
         // Rust gives every thread.
@@ -57,7 +57,7 @@ pub fn spawn_guarded<T: Send + 'static>(outlet: Outlet, work: impl FnOnce() -> T
     spawned.unwrap_or_else(|error| stop(&format!("the compiler cannot start its thread: {error}")))
 }
 
-pub fn stop(reason: &str) -> ! {
+fn stop(reason: &str) -> ! {
     let words = LAST_WORDS.wait();
     words.leave_with(&(words.outlet.encode)(format!("error: {reason}\n")))
 }

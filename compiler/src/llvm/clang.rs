@@ -1,6 +1,7 @@
 //! Modules from clang, and the end of the process when LLVM cannot go on.
 
 use std::ffi::{CStr, CString, c_char};
+use std::sync::OnceLock;
 
 use amdocl_shim::{Limits, Report};
 
@@ -15,10 +16,12 @@ impl Module {
     }
 }
 
-/// Sends LLVM's fatal errors to [`crate::fatal::stop`].
-pub fn route_fatal_errors() {
+/// Sends LLVM's fatal errors to `stop`.
+pub fn route_fatal_errors(stop: fn(&str) -> !) {
+    static STOP: OnceLock<fn(&str) -> !> = OnceLock::new();
     extern "C" fn handle(reason: *const c_char) {
-        crate::fatal::stop(&ffi!(CStr::from_ptr(reason)).to_string_lossy());
+        STOP.wait()(&ffi!(CStr::from_ptr(reason)).to_string_lossy());
     }
+    STOP.get_or_init(|| stop);
     ffi!(llvm_sys::error_handling::LLVMInstallFatalErrorHandler(Some(handle)));
 }
