@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use opencl_sys::*;
 
-use super::{Enqueued, Queue, Request, Work};
+use super::{Enqueued, Queue, Request};
 use crate::platform::{Event, Result};
 use crate::process;
 
@@ -29,8 +29,10 @@ impl Queue {
                 end(&failed, Err(error!(CL_OUT_OF_HOST_MEMORY, "cannot start a thread for a command: {why}")));
             }
         };
+        // Nothing may run before the call is sure to succeed.
+        let event = self.mark(command, &[done])?;
         turn.when_changed_for(&self.device, Box::new(start));
-        self.enqueue(&Work::nothing(command), &Request { waits: &[done], ..*request })
+        self.answer_held(event, request)
     }
 }
 
