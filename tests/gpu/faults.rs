@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_void};
 use std::sync::Mutex;
 
 use crate::support::{CommandBuffer, Context, Device, Session, simulated};
-use crate::{assert_works, eventually, fold_kernel, on_machines};
+use crate::{assert_works, counter, eventually, fold_kernel, on_machines};
 
 static HEARD: Mutex<String> = Mutex::new(String::new());
 
@@ -101,6 +101,24 @@ fn a_fault_on_one_gpu_leaves_the_other_working() {
         assert_works(&other);
         fails("a[1 << 18] = 1", &["memory fault on gfx1100"]);
         assert_works(&other);
+    });
+}
+
+#[test]
+fn a_gpu_that_has_heard_of_the_reset_of_another_goes_back_to_sleep_and_still_hears_its_own_fault() {
+    simulated("gfx1100,gfx1101,inject=reset@20", &[("AMDOCL_GPU_SELF_TEST", "0")], || {
+        let (first, other) =
+            (Session::new(), Session::on(Device::all(crate::support::cl::CL_DEVICE_TYPE_GPU).remove(1)));
+        let idle = |session: &Session| session.build("kernel void idle() {}", "").kernel("idle");
+        first.queue.launch(&idle(&first), &[1], &[]).wait();
+        let kernel = idle(&other);
+        assert!((0..20).any(|_| other.queue.launch(&kernel, &[1], &[]).try_wait().is_err()));
+        eventually(|| {
+            let before = counter("waits");
+            std::thread::sleep(std::time::Duration::from_millis(300));
+            counter("waits") == before
+        });
+        fails("a[1 << 18] = 1", &["memory fault on gfx1100"]);
     });
 }
 

@@ -9,10 +9,14 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use crate::support::cl::*;
 use crate::support::*;
-use crate::{SPILL, call, noise};
+use crate::{SPILL, assert_works, call, eventually, noise};
 
 const DMA_BUF: u64 = 0x2067;
 const FREE_MEMORY: u32 = 0x4039;
+
+const CREATE_EVENT: usize = 0x08;
+/// The job cannot make this one, which follows other trouble.
+const DESTROY_EVENT: usize = 0x09;
 
 /// The driver's own thread makes these as often as time has it.
 const EVENT_CALLS: [usize; 2] = [0x0a, 0x0c];
@@ -22,6 +26,11 @@ static CALLS: OnceLock<&[AtomicU32; 256]> = OnceLock::new();
 
 /// The ioctl that fails in this run, which of its calls, and with what.
 static DOOMED: OnceLock<(usize, u32, i32)> = OnceLock::new();
+
+fn count_calls() -> &'static [AtomicU32; 256] {
+    let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_ANONYMOUS);
+    CALLS.get_or_init(|| unsafe { &*libc::mmap(null_mut(), 1024, access, kind, -1, 0).cast() })
+}
 
 /// The error that a request gets instead of reaching the simulator.
 pub fn verdict(request: u64) -> Option<i32> {
@@ -140,8 +149,7 @@ fn survives(doomed: Option<(usize, u32, i32)>) -> bool {
 /// `chosen` is given a call's place among those of its ioctl, from 1, and says which errors to try.
 fn refuse_each(chosen: fn(u32) -> &'static [i32]) {
     let output = simulated("gfx1100", &[("AMDOCL_GPU_PIN_SIZE", "1M")], || {
-        let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_ANONYMOUS);
-        let calls = CALLS.get_or_init(|| unsafe { &*libc::mmap(null_mut(), 1024, access, kind, -1, 0).cast() });
+        let calls = count_calls();
         assert!(survives(None));
         let (mut refused, mut runs, mut fatal) = (BTreeSet::new(), 0, Vec::new());
         for (number, count) in calls.each_ref().map(|count| count.load(SeqCst)).into_iter().enumerate() {
@@ -177,4 +185,39 @@ fn a_refused_ioctl_fails_one_call_and_loses_nothing() {
 #[ignore = "takes a minute"]
 fn so_does_every_single_call() {
     refuse_each(|_| &[libc::EIO, libc::ENOMEM]);
+}
+
+#[test]
+fn a_refusal_while_a_failed_opening_is_undone_does_not_hinder_the_next() {
+    simulated("gfx1100,inject=event@2", &[], || {
+        let calls = count_calls();
+        DOOMED.set((DESTROY_EVENT, 1, libc::EIO)).unwrap();
+        let gpu = Device::gpu();
+        assert_eq!(Context::new(&[&gpu]).try_queue(&gpu, &[0]).err(), Some(CL_OUT_OF_RESOURCES));
+        assert_eq!(calls[DESTROY_EVENT].load(SeqCst), 1);
+        assert_works(&Session::on(gpu));
+    });
+}
+
+#[test]
+fn a_refusal_while_the_fault_of_another_gpu_is_dismissed_loses_nothing() {
+    simulated("gfx1100,gfx1101", &[], || {
+        let calls = count_calls();
+        let [faulty, other] = [0, 1].map(|index| Session::on(Device::all(CL_DEVICE_TYPE_GPU).remove(index)));
+        let data = other.buffer(&[5u32]);
+        other.run(&other.build(FOLD, "").kernel("fold"), &[&data, &1u32], &[1], None);
+        assert_works(&faulty);
+        DOOMED.set((CREATE_EVENT, calls[CREATE_EVENT].load(SeqCst) + 2, libc::EIO)).unwrap();
+        assert_faults(&faulty);
+        // One of the attempt that failed, and the two that heard the fault.
+        eventually(|| calls[DESTROY_EVENT].load(SeqCst) == 3);
+        assert_eq!(other.read(&data), [fold(5, 1)]);
+        assert_works(&other);
+        assert_faults(&other);
+    });
+}
+
+fn assert_faults(session: &Session) {
+    let stray = session.build("kernel void stray() { *(global int *)(1L << 40) = 1; }", "").kernel("stray");
+    assert!(session.queue.launch(&stray, &[1], &[]).try_wait().is_err());
 }

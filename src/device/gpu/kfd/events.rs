@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::memory::{Kind, Memory, PAGE};
 use super::{AddressSpace, Obstacle, TRAP_BEACON, ioctl};
+use crate::sync::Mutex;
 
 const EVENT_PAGE_BYTES: u64 = 0x8000;
 
@@ -33,8 +34,19 @@ pub struct Alarm {
     page: u64,
     completion: Event,
     attention: Event,
+    exceptions: Mutex<Exceptions>,
+}
+
+/// The kernel tells every listener about every GPU's exceptions, and has no way to clear such an event.
+struct Exceptions {
     page_fault: Event,
     reset: Event,
+}
+
+enum News {
+    Nothing,
+    OfAnotherGpu,
+    Ours(Disaster),
 }
 
 impl Alarm {
@@ -58,8 +70,7 @@ impl Alarm {
             page,
             completion,
             attention: Event::new(space.kfd, SIGNAL, 0)?,
-            page_fault: Event::new(space.kfd, MEMORY_EXCEPTION, 0)?,
-            reset: Event::new(space.kfd, HARDWARE_EXCEPTION, 0)?,
+            exceptions: Mutex::new(Exceptions::new(space.kfd)?),
         })
     }
 
@@ -85,7 +96,19 @@ impl Alarm {
     /// Sleeps until a queue stops, disaster strikes, the time is up or, if asked for, any signal completes. What
     /// happened since the last call counts, and the call may also return for no reason.
     pub fn wait(&self, for_completions: bool, timeout: Duration) -> io::Result<Option<Disaster>> {
-        let events = [&self.page_fault, &self.reset, &self.attention, &self.completion];
+        let mut exceptions = self.exceptions.lock();
+        let mut news = self.listen(&exceptions, for_completions, timeout)?;
+        if let News::OfAnotherGpu = news {
+            // The old events hear what comes before the new ones exist.
+            let fresh = Exceptions::new(self.space.kfd)?;
+            news = self.listen(&exceptions, false, Duration::ZERO)?;
+            *exceptions = fresh;
+        }
+        Ok(if let News::Ours(disaster) = news { Some(disaster) } else { None })
+    }
+
+    fn listen(&self, exceptions: &Exceptions, for_completions: bool, timeout: Duration) -> io::Result<News> {
+        let events = [&exceptions.page_fault, &exceptions.reset, &self.attention, &self.completion];
         let mut records = events.map(|event| ioctl::EventRecord { event_id: event.id, ..Default::default() });
         let request = ioctl::WaitEvents {
             records: records.as_mut_ptr() as u64,
@@ -96,16 +119,17 @@ impl Alarm {
         // SAFETY: `records` has at least `count` elements, and outlives the call.
         unsafe { ioctl::call(self.space.kfd, request) }?;
 
-        let [_, cause, _, gpu_id, ..] = records[1].data;
-        if self.concerns_us(&self.reset, gpu_id)? {
+        let [_, cause, _, reset_gpu, ..] = records[1].data;
+        if reset_gpu == self.space.gpu_id {
             let reason = if cause == 0 { "was reset after a hang" } else { "was reset after a memory error" };
-            return Ok(Some(Disaster::Other(reason)));
+            return Ok(News::Ours(Disaster::Other(reason)));
         }
-        let [_, read_only, no_execute, _, low, high, gpu_id, hardware_error] = records[0].data;
-        if !self.concerns_us(&self.page_fault, gpu_id)? {
-            return Ok(None);
+        let [_, read_only, no_execute, _, low, high, faulty_gpu, hardware_error] = records[0].data;
+        if faulty_gpu != self.space.gpu_id {
+            // An id of 0 means that the event did not fire.
+            return Ok(if [reset_gpu, faulty_gpu] == [0; 2] { News::Nothing } else { News::OfAnotherGpu });
         }
-        Ok(Some(match u64::from(high) << 32 | u64::from(low) {
+        Ok(News::Ours(match u64::from(high) << 32 | u64::from(low) {
             _ if hardware_error != 0 => Disaster::Other("reported a hardware error"),
             TRAP_BEACON => Disaster::Other("hit a trap or an illegal instruction"),
             address if read_only != 0 => Disaster::PageFault { address, access: "a write" },
@@ -113,13 +137,14 @@ impl Alarm {
             address => Disaster::PageFault { address, access: "an access" },
         }))
     }
+}
 
-    /// The kernel tells every listener about every GPU's exceptions. An id of 0 means that the event did not fire.
-    fn concerns_us(&self, event: &Event, gpu_id: u32) -> io::Result<bool> {
-        if gpu_id != 0 && gpu_id != self.space.gpu_id {
-            ioctl::ask(self.space.kfd, ioctl::ResetEvent { event_id: event.id, pad: 0 })?;
-        }
-        Ok(gpu_id == self.space.gpu_id)
+impl Exceptions {
+    fn new(kfd: &'static File) -> io::Result<Exceptions> {
+        Ok(Exceptions {
+            page_fault: Event::new(kfd, MEMORY_EXCEPTION, 0)?,
+            reset: Event::new(kfd, HARDWARE_EXCEPTION, 0)?,
+        })
     }
 }
 

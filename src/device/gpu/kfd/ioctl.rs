@@ -78,7 +78,6 @@ requests! {
     }
     0x09 IN DestroyEvent: Plain, 8 { event_id: u32, pad: u32 }
     0x0a IN SetEvent: Plain, 8 { event_id: u32, pad: u32 }
-    0x0b IN ResetEvent: Plain, 8 { event_id: u32, pad: u32 }
     0x0c BOTH WaitEvents, 24 { records: u64, count: u32, wait_for_all: u32, timeout_ms: u32, result: u32 }
     0x13 IN SetTrapHandler: Plain, 24 { code: u64, argument: u64, gpu_id: u32, pad: u32 }
     0x14 BOTH GetProcessApertures, 16 { records: u64, count: u32, pad: u32 }
