@@ -89,8 +89,10 @@ fn a_binary_of_this_build_is_remade_for_another_cpu() {
 fn write() {
     let session = Session::new();
     let (plain, handles) = (include_str!("binaries/program.cl"), include_str!("binaries/handles.cl"));
-    for (source, kernel, suffix) in [(plain, "reverse", ""), (handles, "relay", "-handles")] {
-        let program = session.build(source, "-cl-std=CL3.0");
+    for (source, options, kernel, suffix) in
+        [(plain, "", "reverse", ""), (plain, "-g", "reverse", "-debug"), (handles, "", "relay", "-handles")]
+    {
+        let program = session.build(source, &format!("-cl-std=CL3.0 {options}"));
         let _with_code = program.kernel(kernel);
         let path = folder().join(format!("{}{suffix}.{}", env!("CARGO_PKG_VERSION"), extension(&session)));
         assert!(!path.exists(), "{path:?} is there to stay");
