@@ -2,10 +2,13 @@
 //!
 //! Rust ends the process when an allocation fails. So an allocation that fails spends some of the reserve instead, and
 //! the call goes on. Calls that make objects or queue commands are then refused until the reserve can be made whole.
-//! A list that can outgrow the reserve, such as a queue's, must use `try_reserve`.
+//! A list that can outgrow the reserve, such as a queue's, must use `try_reserve`, and whatever handles a program or
+//! other data of any size must first ask [`require_room_for`].
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ffi::c_void;
+use std::hint::black_box;
+use std::io::{self, Read};
 use std::ptr::null_mut;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
@@ -18,6 +21,12 @@ static PIECES: [(usize, AtomicPtr<c_void>); 3] = [
     (14 << 20, AtomicPtr::new(null_mut())),
 ];
 
+/// How many copies of its data a call holds at most: in a job, in a growing message, and in what is made of them.
+const COPIES: usize = 4;
+
+/// The reserve sees to the copies of anything smaller.
+const LARGE_BYTES: usize = 1 << 20;
+
 #[global_allocator]
 static HEAP: Heap = Heap;
 
@@ -25,6 +34,38 @@ static HEAP: Heap = Heap;
 #[inline]
 pub fn is_whole() -> bool {
     PIECES.iter().all(|(bytes, piece)| !piece.load(Relaxed).is_null() || replace(*bytes, piece))
+}
+
+/// Fails unless the heap can take the copies that handling data of this size makes.
+pub fn require_room_for(bytes: usize) -> io::Result<()> {
+    // SAFETY: the block is freed unused. The optimizer must not see that, or it would take success for granted.
+    let fits = || unsafe {
+        let trial = black_box(libc::malloc(bytes.saturating_mul(COPIES)));
+        libc::free(trial);
+        !trial.is_null()
+    };
+    if bytes < LARGE_BYTES || fits() { Ok(()) } else { Err(io::ErrorKind::OutOfMemory.into()) }
+}
+
+/// A reader that fails once there is no room for all that it has given.
+pub struct Metered<R> {
+    source: R,
+    given: usize,
+    pub has_run_out: bool,
+}
+
+impl<R> Metered<R> {
+    pub fn new(source: R) -> Metered<R> {
+        Metered { source, given: 0, has_run_out: false }
+    }
+}
+
+impl<R: Read> Read for Metered<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.source.read(buffer)?;
+        self.given += read;
+        require_room_for(self.given).inspect_err(|_| self.has_run_out = true).map(|()| read)
+    }
 }
 
 /// It settles for less, down to the smallest piece: the heap may never again have as much in one block.

@@ -3,6 +3,7 @@
 use super::enqueue::Common;
 use super::prelude::*;
 use crate::platform::NdRange;
+use crate::platform::require_room;
 
 pub unsafe extern "C" fn clEnqueueNDRangeKernel(
     queue: cl_command_queue,
@@ -91,6 +92,7 @@ pub unsafe extern "C" fn clEnqueueNativeKernel(
         let (buffers, locations) =
             (list("mem_list", buffers, buffer_count)?, list("args_mem_loc", locations, buffer_count)?);
         let offsets = locations.iter().map(|location| location.addr().wrapping_sub(arguments.addr()));
+        require_room("`args`", size)?;
         let block = if size == 0 { Vec::new() } else { std::slice::from_raw_parts(arguments.cast(), size).to_vec() };
         let buffer = |(index, &handle): (usize, &cl_mem)| {
             (!handle.is_null())

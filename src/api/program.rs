@@ -4,7 +4,7 @@ use amdocl_abi::program::Linkage;
 
 use super::pointers::{check_has_callback, text};
 use super::prelude::*;
-use crate::platform::Module;
+use crate::platform::{Module, require_room};
 
 type Notify = Option<unsafe extern "C" fn(cl_program, *mut c_void)>;
 
@@ -21,7 +21,11 @@ pub unsafe extern "C" fn clCreateProgramWithSource(
         for (index, &string) in filled_list("strings", strings, count)?.iter().enumerate() {
             ensure!(!string.is_null(), CL_INVALID_VALUE, "`strings[{index}]` is NULL");
             let length = if lengths.is_null() { 0 } else { *lengths.add(index) };
-            source.extend(if length == 0 { text(string) } else { std::slice::from_raw_parts(string.cast(), length) });
+            let piece = if length == 0 { text(string) } else { std::slice::from_raw_parts(string.cast(), length) };
+            if source.len() + piece.len() > source.capacity() {
+                require_room("`strings`", source.len() + piece.len())?;
+            }
+            source.extend(piece);
             // A length from `sizeof` counts the terminator.
             while source.pop_if(|byte| *byte == 0).is_some() {}
         }
@@ -201,17 +205,22 @@ pub unsafe extern "C" fn clGetProgramInfo(
             CL_PROGRAM_SOURCE => out.put_text(program.source().unwrap_or_default()),
             CL_PROGRAM_IL => out.put_all::<u8>(program.il().map_or(&[], |il| &il.bytes)),
             CL_PROGRAM_BINARY_SIZES => {
-                out.put_all::<usize>(&program.modules().iter().map(|module| binary(module).len()).collect::<Vec<_>>())
+                let modules = program.modules();
+                out.put_all::<usize>(&binaries(&modules)?.iter().map(|bytes| bytes.len()).collect::<Vec<_>>())
             }
             // The application passes pointers, and the answer goes where they point.
-            CL_PROGRAM_BINARIES => out.put_with(program.devices.len() * size_of::<*mut u8>(), |pointers| {
-                for (index, bytes) in program.modules().iter().map(binary).enumerate() {
-                    let target = pointers.cast::<*mut u8>().add(index).read_unaligned();
-                    if !target.is_null() {
-                        target.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+            CL_PROGRAM_BINARIES => {
+                let modules = program.modules();
+                let binaries = binaries(&modules)?;
+                out.put_with(binaries.len() * size_of::<*mut u8>(), |pointers| {
+                    for (index, bytes) in binaries.iter().enumerate() {
+                        let target = pointers.cast::<*mut u8>().add(index).read_unaligned();
+                        if !target.is_null() {
+                            target.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+                        }
                     }
-                }
-            }),
+                })
+            }
             CL_PROGRAM_NUM_KERNELS => out.put::<usize>(program.kernel_names()?.len()),
             CL_PROGRAM_KERNEL_NAMES => out.put_text(program.kernel_names()?.join(";")),
             CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT => {
@@ -222,8 +231,8 @@ pub unsafe extern "C" fn clGetProgramInfo(
     })
 }
 
-fn binary(module: &Option<Arc<Module>>) -> &[u8] {
-    module.as_deref().map_or(&[], Module::binary)
+fn binaries(modules: &[Option<Arc<Module>>]) -> Result<Vec<&[u8]>> {
+    modules.iter().map(|module| module.as_deref().map_or(Ok(&[][..]), Module::binary)).collect()
 }
 
 pub unsafe extern "C" fn clGetProgramBuildInfo(

@@ -61,6 +61,13 @@ impl fmt::Display for Error {
     }
 }
 
+/// For a call that is about to handle data of any size, which `what` names.
+pub fn require_room(what: impl fmt::Display, bytes: usize) -> Result<()> {
+    crate::reserve::require_room_for(bytes).map_err(|_| {
+        error!(CL_OUT_OF_HOST_MEMORY, "the host has too little memory to handle the {bytes} bytes of {what}")
+    })
+}
+
 impl From<device::Error> for Error {
     fn from(error: device::Error) -> Error {
         use device::Error::*;

@@ -27,7 +27,7 @@ pub use command_buffer::{CommandBuffer, Draft, MutableDispatch};
 pub use context::{Context, Listener};
 pub use device::{Device, uuid};
 pub use device_queue::DeviceQueue;
-pub use error::{Entry, Error, Result};
+pub use error::{Entry, Error, Result, require_room};
 pub use event::Event;
 pub use kernel::{Indirect, Kernel, NdRange};
 pub use memory::{Buffer, External, Flags, Operand, Pipe, Rect, Role, Shared, Sharing};

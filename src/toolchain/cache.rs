@@ -13,6 +13,7 @@ use serde::Serialize;
 
 use crate::files::{require_private, require_room};
 use crate::log;
+use crate::reserve::require_room_for;
 use crate::settings::CACHE_ENTRY_EXTENSION;
 
 /// Sizes are rounded up to this, as disks do.
@@ -84,6 +85,7 @@ impl<'a> Cache<'a> {
         if !metadata.is_file() || metadata.len() > self.limit_bytes {
             return Err(io::Error::other("it is not an entry"));
         }
+        require_room_for(metadata.len() as usize)?;
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
         let intact = bytes.split_first_chunk().filter(|(checksum, content)| key.checksum(content) == **checksum);

@@ -8,6 +8,7 @@ use amdocl_abi::protocol::{self, Reply, Request};
 
 use super::helper::Helper;
 use crate::log;
+use crate::reserve::Metered;
 use crate::sync::{Condvar, Mutex};
 
 /// Each holds LLVM and may grow to hundreds of megabytes.
@@ -44,6 +45,7 @@ enum Failure {
     /// The process was gone before it read the request, as when it ends after idling.
     Unheard,
     Died,
+    NoRoom,
 }
 
 impl Pool {
@@ -63,6 +65,7 @@ impl Pool {
                     return Ok(reply);
                 }
                 Err(Failure::Unheard) if was_idle => {}
+                Err(Failure::NoRoom) => return Err("the host has no memory for the compiler's answer".into()),
                 Err(_) => {
                     let report = format!("the compiler {path} ended before it answered\n{}", process.last_words());
                     return Err(report.trim_end().into());
@@ -97,15 +100,17 @@ impl Drop for Turn<'_> {
 
 fn ask(process: &Helper, request: &Request) -> Result<Reply, Failure> {
     protocol::send(&process.socket, request).map_err(|_| Failure::Unheard)?;
-    let mut answer = BufReader::with_capacity(64 << 10, &process.socket);
+    let mut answer = BufReader::with_capacity(64 << 10, Metered::new(&process.socket));
     loop {
         match answer.fill_buf().map_err(|error| error.kind()) {
             Err(ErrorKind::Interrupted) => {}
             // What a socket reports when its peer closed with data unread.
             Err(ErrorKind::ConnectionReset) => return Err(Failure::Unheard),
-            _ => return protocol::receive(answer).map_err(|_| Failure::Died),
+            _ => break,
         }
     }
+    protocol::receive(&mut answer)
+        .map_err(|_| if answer.get_ref().has_run_out { Failure::NoRoom } else { Failure::Died })
 }
 
 #[cfg(test)]

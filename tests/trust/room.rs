@@ -153,6 +153,55 @@ fn small_objects_fail_at_a_limit_on_the_heap() {
     });
 }
 
+/// Tries `step` with more and more room on the heap. It must fail at first, and never end the program.
+#[track_caller]
+fn squeeze<T>(step: impl Fn() -> Result<T>) -> T {
+    let (usual, mut rooms) = (set_limit(libc::RLIMIT_DATA, usize::MAX), [1, 30, 60, 120, 240, 480].into_iter());
+    let made = rooms.find_map(|room| {
+        set_limit(libc::RLIMIT_DATA, (kibibytes("self", "VmData") << 10) + room * MIB);
+        let outcome = step();
+        set_limit(libc::RLIMIT_DATA, usual);
+        // That is the code when the compiler's answer does not fit.
+        if let Some(&code) = outcome.as_ref().err().filter(|&&code| code != CL_BUILD_PROGRAM_FAILURE) {
+            assert_is_about_memory(code);
+        }
+        outcome.ok()
+    });
+    assert!(rooms.len() < 5, "it needs no room");
+    made.expect("there is room enough")
+}
+
+#[test]
+fn programs_larger_than_the_reserve_fail_at_a_limit_on_the_heap() {
+    const BYTES: usize = 24 * MIB;
+    // The C library then gives back what is freed, and the compiler does not keep the limit that it inherits.
+    in_own_folder(&[("MALLOC_MMAP_THRESHOLD_", "131072"), ("MALLOC_ARENA_MAX", "1")], || {
+        crate::install_compiler("ulimit -Sd hard");
+        let session = Session::on(Device::cpu());
+        let Session { context, device, .. } = &session;
+        let look_up = |program: &Program| {
+            let data = session.buffer(&[0, BYTES as u32 - 1]);
+            session.run(&squeeze(|| program.try_kernel("look_up")), &[&data], &[2], None);
+            assert_eq!(session.read(&data), [7, 0]);
+        };
+        let kernel = "kernel void look_up(global uint *a) { a[get_global_id(0)] = table[a[get_global_id(0)]]; }";
+        let padded = format!("constant uchar table[{BYTES}] = {{7}}; {kernel} /*{}*/", " ".repeat(BYTES));
+        let (start, length) = (padded.as_ptr().cast(), padded.len());
+        let new = |code: &mut _| unsafe { clCreateProgramWithSource(context.raw(), 1, &start, &length, code) };
+        let program = unsafe { Program::from_raw(squeeze(|| create(new))) };
+        // The second time, the cache has the answers.
+        for _ in 0..2 {
+            squeeze(|| program.try_build(""));
+            look_up(&program);
+        }
+        squeeze(|| program.try_info::<usize>(CL_PROGRAM_BINARY_SIZES));
+        let binary = program.binary();
+        let loaded = squeeze(|| context.try_program_from_binary(device, &binary));
+        assert_eq!(loaded.try_build(""), Ok(()));
+        look_up(&loaded);
+    });
+}
+
 /// Launches until that fails, behind what `block` gives, which lets them go when it is dropped.
 fn exhaust_queue<T>(room: usize, block: impl FnOnce(&Session) -> (Event, T)) {
     let session = Session::on(Device::cpu());

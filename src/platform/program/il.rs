@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use amdocl_abi::il::SpirV;
 use opencl_sys::*;
 
-use crate::platform::Result;
+use crate::platform::{Result, require_room};
 use crate::sync::Mutex;
 
 /// A SPIR-V module, and the values given to its specialization constants so far.
@@ -17,6 +17,7 @@ pub struct Specializable {
 
 impl Specializable {
     pub fn new(bytes: &[u8]) -> Result<Specializable> {
+        require_room("`il`", bytes.len())?;
         let sizes =
             SpirV::parse(bytes).map_err(|why| error!(CL_INVALID_VALUE, "`il` cannot be read: {why}"))?.constant_sizes();
         Ok(Specializable { bytes: bytes.to_vec(), sizes, values: Mutex::new(BTreeMap::new()) })

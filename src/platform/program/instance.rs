@@ -8,7 +8,7 @@ use opencl_sys::*;
 use super::{Module, Program};
 use crate::device::{Allocation, Executable};
 use crate::platform::domain::Domains;
-use crate::platform::{Buffer, Context, Device, Result};
+use crate::platform::{Buffer, Context, Device, Result, require_room};
 use crate::sync::Mutex;
 use crate::toolchain;
 
@@ -59,6 +59,7 @@ impl Instance {
             return Ok(loaded.clone());
         }
         let signature = self.module.program.kernels[index].clone();
+        require_room("the program", self.module.bytes())?;
         let code = self.module.code(index).map_err(|log| {
             program.extend_log(&self.device, &log);
             error!(
@@ -68,6 +69,7 @@ impl Instance {
                 log.trim_end()
             )
         })?;
+        require_room("the kernel's code", code.image.len())?;
         let executable = self.device.backend.load(&toolchain::with_sources(code, &self.module.program.sources))?;
         let numbers = signature.blocks.iter().filter(|_| !signature.is_block);
         let blocks =

@@ -10,7 +10,7 @@ use amdocl_abi::protocol::{Job, Product};
 use amdocl_abi::target::Target;
 use opencl_sys::*;
 
-use crate::platform::{Device, Entry, Result};
+use crate::platform::{Device, Entry, Result, require_room};
 use crate::toolchain;
 
 pub struct Module {
@@ -42,6 +42,7 @@ impl Module {
     }
 
     pub fn from_binary(device: &Device, name: Entry, bytes: &[u8]) -> Result<Arc<Module>> {
+        require_room(format_args!("`{name}`"), bytes.len())?;
         let target = &device.info().target;
         let undescribed = |ir| {
             let program = Program { ir, kernels: Vec::new(), variables: Variables::default(), sources: Vec::new() };
@@ -67,11 +68,20 @@ impl Module {
         Ok(Arc::new(module))
     }
 
-    pub fn binary(&self) -> &[u8] {
-        self.binary.get_or_init(|| {
-            let code: Vec<_> = self.code.iter().filter_map(OnceLock::get).collect();
-            binary::write(&self.program, &code, &self.target, toolchain::build_identity())
-        })
+    pub fn binary(&self) -> Result<&[u8]> {
+        if let Some(binary) = self.binary.get() {
+            return Ok(binary);
+        }
+        let code: Vec<_> = self.code.iter().filter_map(OnceLock::get).collect();
+        require_room("the binary", self.bytes() + code.iter().map(|code| code.image.len()).sum::<usize>())?;
+        Ok(self.binary.get_or_init(|| binary::write(&self.program, &code, &self.target, toolchain::build_identity())))
+    }
+
+    /// About what it takes without its native code.
+    pub(super) fn bytes(&self) -> usize {
+        let Program { ir, variables, sources, .. } = &self.program;
+        let texts = sources.iter().flat_map(|folder| &folder.files).map(|(_, text)| text.len());
+        ir.bitcode.len() + variables.initial.len() + size_of_val(&variables.relocations[..]) + texts.sum::<usize>()
     }
 
     pub fn spir(&self) -> Option<&[u8]> {

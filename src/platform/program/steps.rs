@@ -11,7 +11,7 @@ use opencl_sys::*;
 
 use super::{Build, Instance, Module, Origin, Program};
 use crate::platform::device::distinct;
-use crate::platform::{Context, Device, Entry, Result};
+use crate::platform::{Context, Device, Entry, Result, require_room};
 
 /// What to make for one device.
 enum Recipe {
@@ -27,6 +27,7 @@ impl Program {
             CL_INVALID_OPERATION,
             "`program` is from clLinkProgram, and cannot be built again"
         );
+        require_room("`program`", self.input_bytes() + options.len())?;
         self.run(Step::Build, devices, options, |device, module, options| match (self.source(), module) {
             (Some(text), _) => Recipe::Job(Job::Build(source(text, Vec::new(), device, options))),
             (_, Some(module)) if module.is_runnable() && self.il().is_none() => Recipe::Ready(module.clone()),
@@ -46,6 +47,8 @@ impl Program {
         options: &[u8],
         headers: &[(String, Arc<Program>)],
     ) -> Result<Result<()>> {
+        let header_bytes: usize = headers.iter().map(|(_, header)| header.input_bytes()).sum();
+        require_room("`program` and its headers", self.input_bytes() + header_bytes + options.len())?;
         let Some(text) = self.source() else {
             let is_spir =
                 self.modules().iter().all(|module| module.as_ref().is_some_and(|module| module.spir().is_some()));
@@ -96,6 +99,8 @@ impl Program {
                     CL_INVALID_OPERATION,
                     "all or none of `input_programs` must be objects or libraries for each device"
                 );
+                let bytes: usize = modules.iter().map(|module| module.bytes()).sum();
+                require_room("`input_programs`", bytes + options.len())?;
                 linked.push(device.clone());
                 parts.push(modules);
             }
@@ -112,6 +117,15 @@ impl Program {
             Recipe::Job(Job::Link { inputs, options: options.clone() })
         })?;
         Ok((program, outcome))
+    }
+
+    /// The size of what a build for one device starts from.
+    fn input_bytes(&self) -> usize {
+        match &self.origin {
+            Origin::Source(text) => text.len(),
+            Origin::Il(il) => il.bytes.len(),
+            Origin::Binary | Origin::Link => self.modules().iter().flatten().map(|it| it.bytes()).max().unwrap_or(0),
+        }
     }
 
     /// The job for a program whose input is SPIR-V, or whose module on the device is SPIR.
