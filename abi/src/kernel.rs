@@ -26,6 +26,8 @@ pub struct Signature {
     pub uniform_groups: bool,
     /// Whether the kernel can reach `printf`, and so needs a buffer for it.
     pub prints: bool,
+    /// Whether the kernel can reach a function of `cl_intel_subgroups`.
+    pub uses_intel_sub_groups: bool,
     /// Whether the kernel can reach a function of device-side enqueue, and so needs a nursery.
     pub enqueues: bool,
     /// The blocks that it or its descendants may enqueue or ask about, by their places among the program's kernels.
@@ -35,8 +37,12 @@ pub struct Signature {
 }
 
 impl Signature {
+    /// Kernels for Intel's extension often require short rows and take each for a sub-group, without asking for that.
     pub fn sub_group_size(&self, target: &Target) -> u32 {
-        self.required_sub_group_size.unwrap_or_else(|| target.sub_group_size())
+        let usual = target.sub_group_size();
+        let row = self.required_group_size.filter(|_| self.uses_intel_sub_groups).map(|[x, ..]| x);
+        let short_row = row.filter(|row| *row < usual && target.sub_group_sizes().contains(row));
+        self.required_sub_group_size.or(short_row).unwrap_or(usual)
     }
 }
 

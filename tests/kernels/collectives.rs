@@ -286,6 +286,34 @@ fn intel_shuffles_and_blocks() {
     assert_eq!(session.read(&written), input);
 }
 
+/// OpenCV's matrix product relies on this.
+#[test]
+fn a_short_required_row_is_a_sub_group_for_intels_functions() {
+    if Device::under_test().is_gpu() {
+        return;
+    }
+    let session = Session::new();
+    for (row, shuffle, attribute, size) in [
+        (8, "intel_sub_group_shuffle", "", 8),
+        (4, "intel_sub_group_shuffle", "", 4),
+        (32, "intel_sub_group_shuffle", "", 16),
+        (12, "intel_sub_group_shuffle", "", 16),
+        (8, "intel_sub_group_shuffle", "intel_reqd_sub_group_size(32)", 32),
+        (8, "sub_group_shuffle", "", 16),
+    ] {
+        let source = format!(
+            "uint second(uint x) {{ return {shuffle}(x, 1); }}
+            kernel __attribute__((reqd_work_group_size({row}, 4, 1), {attribute})) void k(global uint *out) {{
+                out[get_local_linear_id()] = second(get_local_linear_id());
+            }}"
+        );
+        let (out, group) = (session.zeroed::<u32>(row * 4), [row, 4]);
+        session.run(&session.build(&source, OPTIONS).kernel("k"), &[&out], &group, Some(&group));
+        let wanted: Vec<_> = (0..row as u32 * 4).map(|item| item / size * size + 1).collect();
+        assert_eq!(session.read(&out), wanted, "{source}");
+    }
+}
+
 #[test]
 fn a_sub_group_may_wait_for_a_later_one() {
     let source = "kernel void k(global atomic_uint *finished, global uint *count) {

@@ -22,17 +22,28 @@ pub const IMAGE_TYPES: [&str; 8] = [
 ];
 
 pub fn signatures(module: &Module) -> Result<Vec<Signature>, String> {
-    let mut printing = HashSet::new();
-    let mut pending = Vec::from_iter(module.function("printf").filter(|printf| printf.is_declaration()));
+    let printing = reaching(module, |builtin| builtin == "printf");
+    let for_intel = reaching(module, |builtin| builtin.contains("intel_sub_group_"));
+    let describe = |kernel| {
+        let (prints, uses_intel_sub_groups) = (printing.contains(&kernel), for_intel.contains(&kernel));
+        Ok(Signature { prints, uses_intel_sub_groups, ..signature(module, kernel)? })
+    };
+    conventions::kernels(module).map(describe).collect()
+}
+
+/// The functions that call, directly or not, a built-in whose mangled name `is_meant`.
+fn reaching(module: &Module, is_meant: impl Fn(&str) -> bool) -> HashSet<Value> {
+    let builtins = module.functions().filter(|function| function.is_declaration() && is_meant(&function.name()));
+    let (mut callers, mut pending) = (HashSet::new(), Vec::from_iter(builtins));
     while let Some(function) = pending.pop() {
         let calls = function.users().into_iter().filter(|user| user.is_instruction());
-        pending.extend(calls.map(|call| call.block().function()).filter(|&caller| printing.insert(caller)));
+        pending.extend(calls.map(|call| call.block().function()).filter(|&caller| callers.insert(caller)));
     }
-    conventions::kernels(module).map(|kernel| signature(module, kernel, printing.contains(&kernel))).collect()
+    callers
 }
 
 /// Arguments lie in order, each at its natural alignment, which is also how amdgcn lays out its kernarg segment.
-fn signature(module: &Module, kernel: Value, prints: bool) -> Result<Signature, String> {
+fn signature(module: &Module, kernel: Value) -> Result<Signature, String> {
     let layout = module.layout();
     let spaces = numbers(kernel, "kernel_arg_addr_space");
     let [names, type_names, base_types, qualifiers, accesses] =
@@ -96,7 +107,6 @@ fn signature(module: &Module, kernel: Value, prints: bool) -> Result<Signature, 
         required_sub_groups: numbers(kernel, "required_num_sub_groups").pop(),
         attributes: attributes(kernel),
         uniform_groups: kernel.text_attribute("uniform-work-group-size").is_some_and(|value| value != "false"),
-        prints,
         ..Signature::default()
     })
 }
