@@ -19,6 +19,7 @@ const LEAST_PACKED_GAIN: f64 = 1.2;
 const MOST_REGISTERS_IN_FLIGHT: u32 = 4;
 /// Shares of the registers that a loop's carried values take.
 const COMFORTABLE_PRESSURE: f64 = 0.5;
+const MOST_PRESSURE_AS_WRITTEN: f64 = 0.75;
 const MOST_PRESSURE_WHEN_SPLIT: f64 = 1.5;
 /// The most instructions in a kernel that is widened over several registers.
 const MOST_INSTRUCTIONS_TO_INTERLEAVE: usize = 200;
@@ -116,7 +117,7 @@ impl Chooser<'_> {
         let (isa, natural) = (self.target.isa, self.natural());
         let alone = cost::for_each_vector(scalar, 1, isa) + cost::lost_locality(split) + cost::lost_on_pipes(split);
         let spills = cost::register_pressure(split, natural, isa) > MOST_PRESSURE_WHEN_SPLIT
-            && cost::register_pressure(scalar, 1, isa) <= COMFORTABLE_PRESSURE;
+            && cost::register_pressure(scalar, 1, isa) <= MOST_PRESSURE_AS_WRITTEN;
         let gain = f64::from(natural) * alone / cost::for_each_vector(split, natural, isa);
         let balloons = size(split) > (3 * size(scalar)).max(MOST_INSTRUCTIONS_TO_REPEAT);
         let splitting_gains = gain >= if balloons { LEAST_BALLOONING_GAIN } else { LEAST_GAIN } && !spills;

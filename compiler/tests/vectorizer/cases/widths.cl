@@ -75,3 +75,14 @@ kernel __attribute__((reqd_work_group_size(8, 8, 1))) void short_rows(global flo
 kernel void counts(local uint *bins, global const uchar *in, int n) {
     for (int i = get_global_id(0); i < n; i += get_global_size(0)) atomic_inc(&bins[in[i]]);
 }
+
+// The sums and the counter take just over half of AVX2's registers.
+//! run --kernel tiled --isa avx2 --print width
+//! has width 1: its loops are vectorized by hand
+kernel void tiled(global float8 *c, global const float *a, global const float8 *b, int n) {
+    int x = get_global_id(0), y = get_global_id(1) * 8;
+    float8 sums[8] = {0};
+    for (int k = 0; k < n; k++)
+        for (int r = 0; r < 8; r++) sums[r] += a[(y + r) * n + k] * vload8(0, (global const float *)(b + k * n + x));
+    for (int r = 0; r < 8; r++) c[(y + r) * n + x] = sums[r];
+}
