@@ -54,6 +54,24 @@ fn a_failed_build_names_the_line_and_can_be_repeated() {
 }
 
 #[test]
+fn a_call_that_is_refused_for_its_options_leaves_what_was_built() {
+    let session = Session::new();
+    let program = session.build(FOLD, "-DEARLIER");
+    let binary = program.binary();
+    assert_eq!(program.try_build("-no-such-option"), Err(CL_INVALID_BUILD_OPTIONS));
+    assert!(program.log().contains("-no-such-option"), "{}", program.log());
+    assert_eq!(program.build_info::<cl_int>(CL_PROGRAM_BUILD_STATUS), [CL_BUILD_SUCCESS as cl_int]);
+    assert_eq!(program.build_info::<u8>(CL_PROGRAM_BUILD_OPTIONS), b"-DEARLIER\0");
+    assert_eq!(program.binary(), binary);
+    check_folds(&session, &program);
+
+    let object = session.context.program(FOLD);
+    compile(&object, &[]).unwrap();
+    assert_eq!(object.try_build("-no-such-option"), Err(CL_INVALID_BUILD_OPTIONS));
+    check_folds(&session, &link(&session.context, c"", &[&object]).0.unwrap());
+}
+
+#[test]
 fn a_program_with_kernels_cannot_be_rebuilt() {
     let program = Session::new().build(FOLD, "");
     let kernel = program.kernel("fold");

@@ -1,7 +1,7 @@
 //! Building, compiling and linking.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, MutexGuard};
 
 use amdocl_abi::il::Il;
 use amdocl_abi::options::{Options, Step};
@@ -164,16 +164,21 @@ impl Program {
             .extend((0..self.devices.len()).filter(|&index| self.devices[index].position_in(devices.iter()).is_some()));
         indices.sort_unstable();
         indices.dedup();
+        let options = match Options::parse(text, step) {
+            Ok(options) => options,
+            Err(why) => {
+                self.note_refusal(&indices, text, &format!("error: {why}\n"))?;
+                return Err(error!(bad_options, "`options` are not valid: {why}"));
+            }
+        };
         let previous = self.begin(&indices, text)?;
-        let options = Options::parse(text, step);
 
         let mut outcome = Ok(());
         for (&index, previous) in indices.iter().zip(previous) {
             let device = &self.devices[index];
-            let (module, log) = match options.as_ref().map(|options| recipe(device, previous.as_ref(), options)) {
-                Ok(Recipe::Job(job)) => Module::make(&device.info().target, job),
-                Ok(Recipe::Ready(module)) => (Some(module), String::new()),
-                Err(why) => (None, format!("error: {why}\n")),
+            let (module, log) = match recipe(device, previous.as_ref(), &options) {
+                Recipe::Job(job) => Module::make(&device.info().target, job),
+                Recipe::Ready(module) => (Some(module), String::new()),
             };
             if module.is_none() && outcome.is_ok() {
                 outcome = Err(error!(failure, "the program has errors on {}:\n{}", device.info().name, log.trim_end()));
@@ -188,13 +193,25 @@ impl Program {
                 instance: runnable.map(|module| Arc::new(Instance::new(&self.context, device, module))),
             };
         }
-        options.map_err(|why| error!(bad_options, "`options` are not valid: {why}"))?;
         Ok(outcome)
     }
 
-    /// Marks the builds as in progress, and returns what they held.
-    fn begin(&self, indices: &[usize], options: &[u8]) -> Result<Vec<Option<Arc<Module>>>> {
-        let mut builds = self.builds.lock();
+    /// A call that is refused for its options undoes no earlier success. Programs look in the log for the reason.
+    fn note_refusal(&self, indices: &[usize], options: &[u8], log: &str) -> Result<()> {
+        let mut builds = self.idle_builds(indices)?;
+        for &index in indices {
+            let build = &mut builds[index];
+            build.log = log.into();
+            if build.status != CL_BUILD_SUCCESS {
+                (build.status, build.options) = (CL_BUILD_ERROR, options.to_vec());
+            }
+        }
+        Ok(())
+    }
+
+    /// Locks the builds, if nothing stands in the way of changing those at `indices`.
+    fn idle_builds(&self, indices: &[usize]) -> Result<MutexGuard<'_, Vec<Build>>> {
+        let builds = self.builds.lock();
         ensure!(
             self.kernel_count.load(Relaxed) == 0,
             CL_INVALID_OPERATION,
@@ -202,6 +219,12 @@ impl Program {
         );
         let is_idle = indices.iter().all(|&index| builds[index].is_idle());
         ensure!(is_idle, CL_INVALID_OPERATION, "`program` is already being built for one of the devices");
+        Ok(builds)
+    }
+
+    /// Marks the builds as in progress, and returns what they held.
+    fn begin(&self, indices: &[usize], options: &[u8]) -> Result<Vec<Option<Arc<Module>>>> {
+        let mut builds = self.idle_builds(indices)?;
         let begin = |&index: &usize| {
             let build = &mut builds[index];
             (build.status, build.options, build.instance) = (CL_BUILD_IN_PROGRESS, options.to_vec(), None);
