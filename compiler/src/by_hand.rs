@@ -57,7 +57,7 @@ fn stage_help() -> String {
 
 pub fn run(arguments: Arguments) -> ExitCode {
     let outlet = fatal::Outlet { descriptor: io::stderr().as_raw_fd(), encode: String::into_bytes };
-    match fatal::spawn_guarded(outlet, move || llvm::scope(|| arguments.compile())).join() {
+    match fatal::spawn_guarded(outlet, move || arguments.compile()).join() {
         Ok(Ok(())) => return ExitCode::SUCCESS,
         Ok(Err(log)) => eprint!("{log}"),
         // The panic has been printed.
@@ -70,15 +70,17 @@ impl Arguments {
     /// The error is a log.
     fn compile(&self) -> Result<(), String> {
         let target = self.target().map_err(|reason| format!("error: {reason}\n"))?;
-        let program = self.build(&target)?;
+        // As in the server, each job has a context of its own. clang leaves one that discards the names of blocks.
+        let program = llvm::scope(|| self.build(&target))?;
         let mut printer = Printer { stages: &self.print, subject: "all kernels".into() };
         if printer.wants("program") {
-            show_module(&mut printer, "program", &Module::from_bitcode(&program.ir.bitcode)?);
+            let show = |module| show_module(&mut printer, "program", &module);
+            llvm::scope(|| Module::from_bitcode(&program.ir.bitcode).map(show))?;
         }
         let all = || program.kernels.iter().map(|signature| signature.name.clone()).collect();
         for name in self.kernel.clone().map_or_else(all, |name| vec![name]) {
             printer.subject.clone_from(&name);
-            kernel::generate(&program.ir, &name, &target, &mut printer)?;
+            llvm::scope(|| kernel::generate(&program.ir, &name, &target, &mut printer))?;
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ mod opencl_vectors;
 mod scheduling;
 #[path = "../support/mod.rs"]
 mod support;
+mod synchronization;
 mod vectorizer;
 
 use support::{Device, Session};

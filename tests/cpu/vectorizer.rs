@@ -57,6 +57,35 @@ fn a_kernel_meant_for_columns_runs_in_groups_of_any_shape() {
     }
 }
 
+/// The constant divides multiples of 3 exactly, and makes every other number huge.
+#[test]
+fn an_index_that_wraps_between_lanes_reaches_the_right_element() {
+    for table in [
+        "local uint table[64]; table[me] = 100 + me; barrier(CLK_LOCAL_MEM_FENCE);",
+        "uint table[64]; for (uint i = 0; i < 64; i++) table[i] = 100 + i + data[me] * i;",
+    ] {
+        let source = format!(
+            "kernel void k(global uint *data) {{
+                uint me = get_local_id(0), third = me * 0xAAAAAAABu;
+                {table}
+                if (third < 64) data[me] = table[third];
+            }}"
+        );
+        let expected: Vec<_> = (0..64).map(|me| if me % 3 == 0 { 100 + me / 3 } else { 0 }).collect();
+        assert_eq!(run(&source, &[0; 64], 64), expected, "{table}");
+    }
+}
+
+#[test]
+fn a_private_array_may_be_read_through_a_pointer_that_is_not_aligned() {
+    let source = "kernel void k(global uint *data) {
+        uint words[40], me = get_global_id(0);
+        for (uint i = 0; i < 40; i++) words[i] = (4 * i) * 0x01010101u + 0x03020100u;
+        data[me] = *(uint *)((uchar *)words + data[me]);
+    }";
+    assert_eq!(run(source, &count_to(64), 64), (0..64).map(|me| me * 0x0101_0101 + 0x0302_0100).collect::<Vec<_>>());
+}
+
 #[test]
 fn a_loop_can_be_entered_in_the_middle() {
     let source = "kernel void k(global uint *data) {

@@ -1,16 +1,13 @@
 //! Builds a kernel's entry function: the loops over groups, regions and vectors around the widened code.
-//!
-//! Barriers cut a kernel into regions. A group runs one region for each of its vectors in turn, and then goes to the
-//! region behind the barrier that they all reached. Barriers in loops and branches need no more than that.
 
-use std::collections::HashMap;
 use std::mem::offset_of;
 
 use amdocl_abi::cpu::Launch;
 
-use super::analysis::{Analysis, Exit, Lanes, Schedule};
+use super::analysis::{Analysis, Lanes};
 use super::frame::{Frame, Group};
-use super::widen::{self, Vector, Wide};
+use super::regions::Regions;
+use super::widen::{self, Present, Vector, Wide, lane_numbers};
 use super::width::{Rest, Widths};
 use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntULE, LLVMIntULT};
 use crate::llvm::{Block, Builder, Opcode, Type, Value};
@@ -40,7 +37,8 @@ impl Entry<'_> {
             let start = [0, 1, 2].map(|d| builder.mul(id[d], enqueued[d]));
             let rest = |d: usize| builder.sub(total[d], start[d]);
             let size = [0, 1, 2].map(|d| builder.intrinsic("umin", &[Type::int(64)], &[enqueued[d], rest(d)]));
-            self.regions(&Group { id, size, origin: [0, 1, 2].map(|d| builder.add(offset[d], start[d])) });
+            let group = Group { id, size, origin: [0, 1, 2].map(|d| builder.add(offset[d], start[d])) };
+            Regions { builder, frame, analysis: self.analysis }.emit(|start| self.vectors(&group, start));
 
             let mut carry = Value::bool(true);
             for d in 0..3 {
@@ -50,59 +48,6 @@ impl Entry<'_> {
             }
         });
         builder.ret(None);
-    }
-
-    fn regions(&self, group: &Group) {
-        let (builder, frame, analysis) = (&self.builder, self.frame, self.analysis);
-        let starts = analysis.flow.region_starts();
-        let blocks: HashMap<usize, Block> = starts.iter().map(|&start| (start, self.new_block("region"))).collect();
-        let done = self.new_block("group.done");
-        builder.jump(blocks[&0]);
-        for start in starts {
-            builder.move_to_end(blocks[&start]);
-            builder.store(Value::i32(0), frame.next_region);
-            self.until_none_is_suspended(|| self.vectors(group, start));
-            let mut cases = Vec::new();
-            let next_region = builder.load(Type::int(32), frame.next_region);
-            let end = builder.block();
-            for resume in self.regions_after(start) {
-                cases.push((Value::i32(resume as i32), self.new_block("barrier")));
-                builder.move_to_end(cases[cases.len() - 1].1);
-                for &value in analysis.storage.shared_at(resume) {
-                    let shared = frame.shared(value);
-                    builder.store(builder.load(value.ty(), shared.next), shared.current);
-                }
-                builder.jump(blocks[&resume]);
-            }
-            builder.move_to_end(end);
-            builder.switch(next_region, done, &cases);
-        }
-        builder.move_to_end(done);
-    }
-
-    fn until_none_is_suspended(&self, round: impl FnOnce()) {
-        if !self.analysis.suspends() {
-            return round();
-        }
-        let (builder, frame, again, after) =
-            (&self.builder, self.frame, self.new_block("round"), self.new_block("rounds.done"));
-        builder.store(Value::bool(false), frame.is_repeat);
-        builder.jump(again);
-        builder.move_to_end(again);
-        builder.store(Value::bool(false), frame.any_suspended);
-        round();
-        builder.store(Value::bool(true), frame.is_repeat);
-        builder.branch(builder.load(Type::int(1), frame.any_suspended), again, after);
-        builder.move_to_end(after);
-    }
-
-    fn regions_after(&self, start: usize) -> Vec<usize> {
-        let flow = &self.analysis.flow;
-        let schedule = Schedule::new(flow, &self.analysis.shapes.divergent, &[start]);
-        let reached = flow.nodes.iter().zip(schedule.running).filter(|(_, pending)| pending.is_some());
-        reached
-            .filter_map(|(node, _)| if let Exit::Barrier(resume) = node.exit { Some(resume) } else { None })
-            .collect()
     }
 
     fn vectors(&self, group: &Group, start: usize) {
@@ -138,20 +83,24 @@ impl Entry<'_> {
     }
 
     /// Covers `0..items` with whole vectors while they fit, and then with the rest.
-    fn cover(&self, items: Value, body: impl Fn(Value, u32, Option<Value>)) {
+    fn cover(&self, items: Value, body: impl Fn(Value, u32, Present)) {
         let builder = &self.builder;
+        let left = |first| builder.sub(items, first);
         let mut covered = Value::i64(0);
         if let Some(width) = self.widths.whole {
+            if self.widths.rest == Rest::Masked(width) {
+                // The last vector shares its code with those that fail a guard.
+                return self.count(covered, items, width, |first| body(first, width, Present::MostlyAll(left(first))));
+            }
             covered = builder.and(items, Value::i64(-i64::from(width)));
-            self.count(Value::i64(0), covered, width, |first| body(first, width, None));
+            self.count(Value::i64(0), covered, width, |first| body(first, width, Present::All));
         }
         match self.widths.rest {
             Rest::Nothing => {}
-            Rest::OneByOne => self.count(covered, items, 1, |index| body(index, 1, None)),
-            Rest::Masked(width) => self.count(covered, items, width, |first| {
-                let left = builder.splat(builder.resize(builder.sub(items, first), Type::int(32), false), width);
-                body(first, width, Some(builder.compare(LLVMIntULT, lane_numbers(width), left)));
-            }),
+            Rest::OneByOne => self.count(covered, items, 1, |index| body(index, 1, Present::All)),
+            Rest::Masked(width) => {
+                self.count(covered, items, width, |first| body(first, width, Present::Some(left(first))))
+            }
         }
     }
 
@@ -213,8 +162,4 @@ impl Entry<'_> {
     fn new_block(&self, name: &str) -> Block {
         self.frame.function.append_block(name)
     }
-}
-
-fn lane_numbers(width: u32) -> Value {
-    Value::vector(&(0..width as i32).map(Value::i32).collect::<Vec<_>>())
 }

@@ -35,6 +35,9 @@ pub struct Frame {
     pub groups: [Value; 2],
     /// The block at which the group resumes once all its vectors have run; 0 if they returned.
     pub next_region: Value,
+    /// With stragglers: the set of regions that some work-item waits for, and whether the round is odd.
+    pub awaited_regions: Value,
+    pub round_parity: Value,
     /// Whether the region is being run again for suspended vectors, and whether it will have to be.
     pub is_repeat: Value,
     pub any_suspended: Value,
@@ -52,7 +55,7 @@ pub struct Frame {
 
 impl Frame {
     /// Starts a function of the type [`amdocl_abi::cpu::Entry`].
-    pub fn new(module: &Module, signature: &Signature, isa: Isa) -> Frame {
+    pub fn new(module: &Module, signature: &Signature, isa: Isa, region_set: Type) -> Frame {
         let (pointer, count) = (Type::pointer(0), Type::int(64));
         let ty = Type::function(Type::void(), &[pointer, pointer, Type::pointer(LOCAL_SPACE), pointer, count, count]);
         let function = module.declare(&entry_symbol(&signature.name), ty);
@@ -64,7 +67,8 @@ impl Frame {
         let (entry, start) = (function.append_block("entry"), function.append_block("start"));
         Builder::at_end(entry).jump(start);
         let prologue = Builder::before(entry.terminator());
-        let next_region = prologue.alloca(Type::int(32));
+        let [next_region, round_parity] = [0; 2].map(|_| prologue.alloca(Type::int(32)));
+        let awaited_regions = prologue.alloca(region_set);
         let spare = prologue.alloca(Type::int(64).array(LARGEST_VECTOR_BYTES / 8));
         let [is_repeat, any_suspended] = [0; 2].map(|_| prologue.alloca(Type::int(1)));
         let (groups, shared) = ([first, end], RefCell::default());
@@ -75,6 +79,8 @@ impl Frame {
             private,
             groups,
             next_region,
+            awaited_regions,
+            round_parity,
             is_repeat,
             any_suspended,
             spare,

@@ -5,7 +5,9 @@ use crate::llvm::{Layout, Opcode, Type, TypeKind, Value};
 
 /// Address spaces keep their SPIR numbers, which mean nothing to x86.
 pub const GLOBAL_SPACE: u32 = 1;
-const PRIVATE_SPACE: u32 = 0;
+pub const CONSTANT_SPACE: u32 = 2;
+pub const PRIVATE_SPACE: u32 = 0;
+const GENERIC_SPACE: u32 = 4;
 
 /// The scalars that make up `ty`, in order, each with its offset in memory.
 pub fn leaves(ty: Type, layout: Layout) -> Vec<(Type, u64)> {
@@ -65,10 +67,8 @@ impl Offsets {
     }
 }
 
-/// Whether `extension` widens a 32-bit index that is only used on local or private memory.
-///
-/// Both are far smaller than 2 GiB. So wherever a lane makes an access, its index is small and so are its neighbours':
-/// they do not wrap, and extending them with their sign is right for all.
+/// Whether `extension` widens a 32-bit index that is only used on local or private memory, both far smaller than 1 GiB.
+/// So a lane that makes an access has a small index, which is the same whether it is extended with its sign or not.
 pub fn indexes_small_object(extension: Value) -> bool {
     let is_small = |user: &Value| {
         user.is_in_bounds_gep() && matches!(user.ty().address_space(), Some(LOCAL_SPACE | PRIVATE_SPACE))
@@ -76,16 +76,42 @@ pub fn indexes_small_object(extension: Value) -> bool {
     extension.operand(0).ty() == Type::int(32) && extension.users().iter().all(is_small)
 }
 
-/// Whether `pointer` is known to point to local memory, even if it has been made generic.
-pub fn is_local(mut pointer: Value) -> bool {
-    while pointer.ty().address_space() != Some(LOCAL_SPACE) {
+/// The address space that `pointer` is known to point into, even if it has been made generic.
+fn space_of(mut pointer: Value) -> Option<u32> {
+    while pointer.ty().address_space() == Some(GENERIC_SPACE) {
         let opcode = pointer.opcode().or_else(|| pointer.is_constant_expression().then(|| pointer.constant_opcode()));
-        if !matches!(opcode, Some(Opcode::Gep | Opcode::AddrSpaceCast)) {
-            return false;
-        }
-        pointer = pointer.operand(0);
+        pointer = matches!(opcode, Some(Opcode::Gep | Opcode::AddrSpaceCast)).then(|| pointer.operand(0))?;
     }
-    true
+    pointer.ty().address_space()
+}
+
+pub fn is_local(pointer: Value) -> bool {
+    space_of(pointer) == Some(LOCAL_SPACE)
+}
+
+pub fn is_private(pointer: Value) -> bool {
+    space_of(pointer) == Some(PRIVATE_SPACE)
+}
+
+pub fn is_global(pointer: Value) -> bool {
+    matches!(space_of(pointer), Some(GLOBAL_SPACE | CONSTANT_SPACE))
+}
+
+/// Whether a load of the work-item function reads the argument block, which nothing writes.
+pub fn reads_argument(load: Value) -> bool {
+    let address = load.operand(0);
+    let base = if address.opcode() == Some(Opcode::Gep) { address.operand(0) } else { address };
+    base.is_parameter() && base.ty().address_space() != Some(LOCAL_SPACE)
+}
+
+/// The place in the argument block that `value` is loaded from, if it is loaded from a fixed one.
+pub fn argument_offset(value: Value, layout: Layout) -> Option<u32> {
+    let address = (value.opcode()? == Opcode::Load && reads_argument(value)).then(|| value.operand(0))?;
+    if address.is_parameter() {
+        return Some(0);
+    }
+    let offsets = Offsets::of(address, layout);
+    offsets.constant.try_into().ok().filter(|_| offsets.terms.is_empty())
 }
 
 /// A load or a store.

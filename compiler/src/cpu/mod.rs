@@ -11,6 +11,7 @@ mod object;
 mod prepare;
 mod primitive;
 mod rare_paths;
+mod regions;
 mod widen;
 mod width;
 
@@ -50,7 +51,7 @@ pub fn generate(
         check::insert(&module, signature, &machine)?;
     }
     show(trace, "inlined", || module.to_string());
-    prepare::simplify(&module, &machine)?;
+    prepare::simplify(&module, signature, &machine)?;
     show(trace, "simplified", || module.to_string());
 
     let local_bytes = prepare::local_memory::place(&module)?;
@@ -65,7 +66,7 @@ pub fn generate(
     let analysis = Analysis::new(item, module.layout(), width, axis)?;
     show(trace, "shapes", || analysis.to_string());
 
-    let frame = Frame::new(&module, signature, target.isa);
+    let frame = Frame::new(&module, signature, target.isa, analysis.region_set());
     let widths = chooser.widths(&analysis, &choice);
     let single = (widths.rest == Rest::OneByOne).then(|| Analysis::new(item, module.layout(), 1, axis)).transpose()?;
     entry::build(&frame, &analysis, single.as_ref(), widths);
@@ -75,7 +76,8 @@ pub fn generate(
         vector_bytes: analysis.storage.record_bytes(),
         has_barriers: analysis.keeps_all_vectors(),
         stack_bytes: 0,
-        regroupable: regroupable && signature.required_group_size.is_none(),
+        // Work-items that wait for each other must stay in the groups that the program gave them.
+        regroupable: regroupable && !analysis.suspends() && signature.required_group_size.is_none(),
         item_cost: (analysis.flow.loops.is_empty() && !analysis.has_subroutines)
             .then(|| cost::at_most(&analysis, width, target.isa).ceil() as u32),
     };

@@ -25,6 +25,8 @@ pub enum Primitive {
     IsLocal,
     IsPrivate,
     Barrier,
+    /// Where work-items that took different barriers wait for each other. The back end itself puts these in.
+    Join,
     SubGroupSize,
     SubGroupId,
     Lane,
@@ -48,6 +50,7 @@ impl Primitive {
             "is_local" => Primitive::IsLocal,
             "is_private" => Primitive::IsPrivate,
             "barrier" => Primitive::Barrier,
+            "join" => Primitive::Join,
             "sub_group_size" => Primitive::SubGroupSize,
             "sub_group_id" => Primitive::SubGroupId,
             "lane" => Primitive::Lane,
@@ -74,7 +77,11 @@ impl Primitive {
 
     /// Its result depends only on the work-item and its arguments, so it may be moved, repeated or dropped.
     pub fn is_pure(self) -> bool {
-        !matches!(self, Primitive::Barrier | Primitive::Ballot | Primitive::Shuffle | Primitive::SubGroupBarrier)
+        !self.ends_region() && !matches!(self, Primitive::Ballot | Primitive::Shuffle | Primitive::SubGroupBarrier)
+    }
+
+    pub fn ends_region(self) -> bool {
+        matches!(self, Primitive::Barrier | Primitive::Join)
     }
 
     pub fn needs_sub_groups(self) -> bool {

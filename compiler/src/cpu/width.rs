@@ -94,7 +94,7 @@ impl Chooser<'_> {
         if split.lanes == Lanes::Run {
             return choice(self.sub_group_size, "its sub-groups are the lanes of a vector");
         }
-        if !split.polls.is_empty() {
+        if split.suspends() || split.retries {
             return choice(1, "a loop waits on an atomic, and lanes in lock step could wait for each other");
         }
         let arrays_at = |width: u32| scalar.arrays.bytes() * u64::from(width);
@@ -205,7 +205,7 @@ impl Chooser<'_> {
         }
         // AVX-512 masks for nothing, except that a masked store does not reach the next region's load in time.
         let masks_are_free = self.target.isa == Isa::Avx512 && !analysis.flow.has_barriers();
-        if masks_are_free || analysis.ragged || is_large {
+        if masks_are_free || is_large {
             return Widths { whole: None, rest: Rest::Masked(width) };
         }
         whole_and(Rest::Masked(if is_bound { width } else { width.min(natural) }))

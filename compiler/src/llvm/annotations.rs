@@ -26,11 +26,11 @@ impl Note {
     }
 }
 
-fn metadata_kind(name: &str) -> u32 {
+pub(super) fn metadata_kind(name: &str) -> u32 {
     ffi!(LLVMGetMDKindIDInContext(current(), name.as_ptr().cast(), name.len() as _))
 }
 
-fn node(notes: &[Note]) -> LLVMMetadataRef {
+pub(super) fn node(notes: &[Note]) -> LLVMMetadataRef {
     let member = |note: &Note| match note {
         Note::Text(text) => ffi!(LLVMMDStringInContext2(current(), text.as_ptr().cast(), text.len())),
         Note::Constant(constant) => ffi!(LLVMValueAsMetadata(constant.of(LLVMIsAConstant))),

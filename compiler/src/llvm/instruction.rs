@@ -175,11 +175,11 @@ impl Value {
         matches!(self.opcode(), Some(Opcode::Load | Opcode::Store)) && ffi!(LLVMGetVolatile(self.0)) != 0
     }
 
-    /// An `or` whose operands have no bit in common, and so an addition.
     pub fn is_in_bounds_gep(self) -> bool {
         self.opcode() == Some(Opcode::Gep) && ffi!(LLVMIsInBounds(self.0)) != 0
     }
 
+    /// An `or` whose operands have no bit in common, and so an addition.
     pub fn is_disjoint_or(self) -> bool {
         self.opcode() == Some(Opcode::Or) && ffi!(LLVMGetIsDisjoint(self.0)) != 0
     }

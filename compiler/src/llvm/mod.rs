@@ -17,6 +17,7 @@ mod instruction;
 mod lines;
 mod machine;
 mod module;
+mod scopes;
 mod types;
 mod value;
 
@@ -29,6 +30,7 @@ pub use function::{Block, Place};
 pub use instruction::{AtomicOp, IntPredicate, Opcode};
 pub use machine::{Machine, Motion, Output};
 pub use module::Module;
+pub use scopes::{Scope, Scopes};
 pub use types::{Layout, Type, TypeKind};
 pub use value::Value;
 

@@ -1,7 +1,8 @@
 //! Checks what the stages of the vectorizer make of the kernels in `cases/`.
 //!
 //! In a case, `//! run ARGUMENTS` runs the compiler on the file, and the lines after it test what that printed:
-//! `//! has A ... B` wants a line that holds A and then B, and `//! lacks` wants none.
+//! `//! has A ... B` wants a line that holds A and then B, and `//! lacks` wants none. `//! then` is like `has`, but
+//! looks only below the line that the last `has` or `then` found.
 
 use std::path::Path;
 use std::process::Command;
@@ -9,6 +10,7 @@ use std::process::Command;
 fn check(case: &str) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/vectorizer/cases/{case}.cl"));
     let (source, mut printed) = (std::fs::read_to_string(&path).unwrap(), None);
+    let mut found = 0;
     for directive in source.lines().filter_map(|line| line.strip_prefix("//! ")) {
         let (verb, rest) = directive.split_once(' ').unwrap();
         if verb == "run" {
@@ -21,8 +23,11 @@ fn check(case: &str) {
         let printed = printed.as_ref().expect("a run comes first");
         let matches =
             |line: &str| rest.split(" ... ").try_fold(line, |left, part| Some(left.split_once(part)?.1)).is_some();
-        assert!(matches!(verb, "has" | "lacks"), "unknown directive: {directive}");
-        assert_eq!(printed.lines().any(matches), verb == "has", "{directive}\n{printed}");
+        assert!(matches!(verb, "has" | "then" | "lacks"), "unknown directive: {directive}");
+        let skipped = if verb == "then" { found + 1 } else { 0 };
+        let line = printed.lines().skip(skipped).position(matches);
+        assert_eq!(line.is_some(), verb != "lacks", "{directive}\n{printed}");
+        found = line.map_or(found, |line| skipped + line);
     }
     assert!(printed.is_some(), "the case checks nothing");
 }

@@ -3,7 +3,7 @@
 //! The order is topological but for back edges. The blocks of a loop are adjacent, with the latch last, and so are the
 //! blocks that one block dominates. Lanes that part therefore meet again as early as they can.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 use crate::cpu::primitive::Primitive;
@@ -34,6 +34,17 @@ pub enum Exit {
     },
     /// The block after the barrier.
     Barrier(usize),
+}
+
+impl Exit {
+    fn within_region(self) -> impl Iterator<Item = usize> {
+        let targets = match self {
+            Exit::Return | Exit::Barrier(_) => [None; 2],
+            Exit::Jump(to) => [Some(to), None],
+            Exit::Branch { then, otherwise, .. } => [Some(then), Some(otherwise)],
+        };
+        targets.into_iter().flatten()
+    }
 }
 
 impl Flow {
@@ -86,43 +97,42 @@ impl Flow {
         })
     }
 
-    /// Whether a loop without a barrier branches on what its own atomic or volatile accesses give, as a lock does.
-    pub fn polls(&self, blocks: &Range<usize>) -> bool {
-        let mut conditions = Vec::new();
-        for node in &self.nodes[blocks.clone()] {
-            match node.exit {
-                Exit::Barrier(_) => return false,
-                Exit::Branch { condition, .. } => conditions.push(condition),
-                Exit::Jump(_) | Exit::Return => {}
+    /// The blocks that can run from `start` up to the next barrier or the return.
+    pub fn region(&self, start: usize) -> BTreeSet<usize> {
+        let (mut blocks, mut work) = (BTreeSet::new(), vec![start]);
+        while let Some(block) = work.pop() {
+            if blocks.insert(block) {
+                work.extend(self.nodes[block].exit.within_region());
             }
         }
-        !self.is_counted(blocks) && self.depend_on_atomics(conditions, blocks)
+        blocks
     }
 
-    /// Whether a loop ends only when its counter reaches a bound, whatever its other branches do.
-    fn is_counted(&self, blocks: &Range<usize>) -> bool {
-        let (header, latch) = (self.nodes[blocks.start].block, self.nodes[blocks.end - 1].block);
-        let test = latch.terminator().condition().filter(|test| test.opcode() == Some(Opcode::ICmp));
-        let Some(test) = test.filter(|&test| self.exit_conditions(blocks).eq([test])) else { return false };
-        let is_tested_counter = |phi: Value| {
-            let (next, _) = phi.incoming().find(|&(_, from)| from == latch).expect("a value from the latch");
-            let steps = next.opcode() == Some(Opcode::Add) && next.operand(0) == phi && next.operand(1).is_constant();
-            steps && test.operands().any(|side| side == phi || side == next)
-        };
-        header.phis().any(is_tested_counter) && !self.depend_on_atomics(vec![test], blocks)
-    }
-
-    fn depend_on_atomics(&self, mut values: Vec<Value>, blocks: &Range<usize>) -> bool {
-        let mut seen = HashSet::new();
-        while let Some(value) = values.pop() {
-            if value.is_instruction() && blocks.contains(&self.number(value.block())) && seen.insert(value) {
-                if value.is_atomic() || value.is_volatile() {
-                    return true;
-                }
-                values.extend(value.operands());
+    /// The blocks of a loop that lie on a way round it without a barrier.
+    pub fn cycle_without_barrier(&self, blocks: &Range<usize>) -> BTreeSet<usize> {
+        let mut reached = BTreeSet::from([blocks.start]);
+        for block in blocks.clone() {
+            if reached.contains(&block) {
+                reached.extend(self.nodes[block].exit.within_region().filter(|to| blocks.contains(to)));
             }
         }
-        false
+        let (mut cycle, mut work) = (BTreeSet::new(), vec![blocks.end - 1]);
+        while let Some(block) = work.pop() {
+            let node = &self.nodes[block];
+            if reached.contains(&block) && !matches!(node.exit, Exit::Barrier(_)) && cycle.insert(block) {
+                work.extend(&node.predecessors);
+            }
+        }
+        cycle
+    }
+
+    /// Whether the region at `resume` starts behind a [`Primitive::Join`], and not behind a barrier.
+    pub fn follows_join(&self, resume: usize) -> bool {
+        self.ends_with_join(self.nodes[resume].predecessors[0])
+    }
+
+    pub fn ends_with_join(&self, block: usize) -> bool {
+        self.nodes[block].block.instructions().any(|call| Primitive::called_by(call) == Some(Primitive::Join))
     }
 
     pub fn has_barriers(&self) -> bool {
@@ -133,7 +143,7 @@ impl Flow {
 fn exit_of(block: Block, numbers: &HashMap<Block, usize>) -> Result<Exit, String> {
     let end = block.terminator();
     let targets: Vec<_> = block.successors().map(|to| numbers[&to]).collect();
-    let waits = || block.instructions().any(|call| Primitive::called_by(call) == Some(Primitive::Barrier));
+    let waits = || block.instructions().filter_map(Primitive::called_by).any(Primitive::ends_region);
     Ok(match (end.opcode(), end.condition(), &targets[..]) {
         (Some(Opcode::Ret), ..) => Exit::Return,
         (_, Some(condition), &[then, otherwise]) if then != otherwise => Exit::Branch { condition, then, otherwise },

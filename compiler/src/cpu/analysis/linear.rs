@@ -50,7 +50,9 @@ impl Rule {
             Opcode::Shl if shift.is_some() => return always(strides[0] << shift?),
             Opcode::Xor if constant == Some(-1) => return always(strides[0].wrapping_neg()),
             Opcode::Trunc | Opcode::PtrToInt | Opcode::AddrSpaceCast | Opcode::Freeze => return always(strides[0]),
-            Opcode::SExt if indexes_small_object(instruction) => return always(strides[0]),
+            Opcode::SExt if is_near(strides[0], width) && indexes_small_object(instruction) => {
+                return always(strides[0]);
+            }
             Opcode::IntToPtr if inputs[0].ty() == Type::int(64) => return always(strides[0]),
             Opcode::Select if strides[1] == strides[2] => return always(strides[1]),
             Opcode::Gep => {
@@ -99,6 +101,11 @@ impl Rule {
             _ => None,
         }
     }
+}
+
+/// Whether all lanes of a 32-bit value lie within 2^30 of each other. Then none wraps if any of them is small.
+fn is_near(stride: i64, width: u32) -> bool {
+    stride.unsigned_abs().saturating_mul(width.into()) <= 1 << 30
 }
 
 /// The width of a type that can have a stride.

@@ -1,19 +1,24 @@
 //! What the widener needs to know about a work-item function in normal form.
 
 mod flow;
+mod guards;
 mod linear;
+mod rewritten;
 mod schedule;
 mod shape;
 mod storage;
+mod waiting;
 
 pub use flow::{Exit, Flow, Node};
+pub use guards::Guards;
 pub use linear::{Check, Rule};
 pub use schedule::{Pending, Schedule, Step};
 pub use shape::{Lanes, Shape, Shapes};
 pub use storage::{Home, PrivateArrays, Storage};
+pub use waiting::{Repetition, repetition};
 
 use super::primitive::Primitive;
-use crate::llvm::{Layout, Value};
+use crate::llvm::{Builder, Layout, Opcode, Type, Value};
 
 pub struct Analysis {
     pub layout: Layout,
@@ -25,8 +30,11 @@ pub struct Analysis {
     pub storage: Storage,
     /// Some work-items may return, or wait at a barrier, while others are still on their way elsewhere.
     pub ragged: bool,
+    pub guards: Guards,
     /// The headers of the loops that may be waiting for another work-item.
-    pub polls: Vec<usize>,
+    pub waits: Vec<usize>,
+    /// Some loop repeats a compare-and-swap until it succeeds.
+    pub retries: bool,
     pub has_subroutines: bool,
 }
 
@@ -45,9 +53,14 @@ impl Analysis {
         let in_group = flow.has_barriers().then(|| Shapes::new(&flow, &arrays, layout, Lanes::Group, width));
         let ragged = shapes.ragged || in_group.as_ref().is_some_and(|shapes| shapes.ragged);
         let storage = Storage::new(&flow, &arrays, &shapes, in_group.as_ref(), layout, width);
-        let polls = flow.loops.iter().filter(|blocks| flow.polls(blocks)).map(|blocks| blocks.start).collect();
+        let guards = Guards::new(&flow, &shapes);
+        let repetitions: Vec<_> = flow.loops.iter().map(|blocks| (blocks.start, repetition(&flow, blocks))).collect();
+        let waits =
+            repetitions.iter().filter(|(_, kind)| *kind == Repetition::Wait).map(|&(header, _)| header).collect();
+        let retries = repetitions.iter().any(|(_, kind)| *kind == Repetition::Retry);
         let has_subroutines = item.instructions().filter_map(Value::callee).any(|callee| !callee.is_declaration());
-        let mut analysis = Analysis { layout, flow, lanes, shapes, arrays, storage, ragged, polls, has_subroutines };
+        let mut analysis =
+            Analysis { layout, flow, lanes, shapes, arrays, storage, ragged, guards, waits, retries, has_subroutines };
         if analysis.suspends() {
             analysis.storage.make_room_to_suspend(&analysis.flow, &analysis.shapes, layout, width);
         }
@@ -59,9 +72,30 @@ impl Analysis {
         if let Lanes::Row(axis) = self.lanes { axis } else { 0 }
     }
 
-    /// Whether vectors give way to each other at the top of a polling loop, as sub-groups must.
+    /// Whether a vector gives way to the others each time that it goes round a waiting loop.
     pub fn suspends(&self) -> bool {
-        self.lanes == Lanes::Run && !self.polls.is_empty()
+        !self.waits.is_empty()
+    }
+
+    /// Whether some work-items may be elsewhere, or gone, when others reach a barrier.
+    pub fn has_stragglers(&self) -> bool {
+        self.ragged && self.flow.has_barriers()
+    }
+
+    /// Whether lanes give `phi` their values in different regions, and so must leave those of other lanes in the record.
+    pub fn gathers_in_turns(&self, block: usize, phi: Value) -> bool {
+        let is_saved = matches!(self.storage.home(phi), Some(Home::Record(_)));
+        is_saved && self.shapes.of(phi).stride().is_none() && self.flow.ends_with_join(block)
+    }
+
+    /// An integer with a bit for each region but the first.
+    pub fn region_set(&self) -> Type {
+        Type::int((self.flow.region_starts().len() as u32).next_multiple_of(64))
+    }
+
+    pub fn region_bit(&self, builder: &Builder, resume: usize) -> Value {
+        let index = self.flow.region_starts()[1..].iter().position(|&start| start == resume).expect("a region's start");
+        builder.binary(Opcode::Shl, self.region_set().constant(1), self.region_set().constant(index as i64))
     }
 
     /// Whether a vector may start before the last has returned, so that each needs a record of its own.

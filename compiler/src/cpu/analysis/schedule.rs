@@ -18,7 +18,7 @@ use super::flow::{Exit, Flow};
 pub type Pending = BTreeSet<usize>;
 
 /// Where the vector goes next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Step {
     /// To a block that some lane is known to be at.
     Enter(usize),
@@ -55,6 +55,15 @@ pub struct Schedule {
 impl Schedule {
     /// Follows all lanes from each of `starts` to the next barrier or the return.
     pub fn new(flow: &Flow, divergent: &[bool], starts: &[usize]) -> Schedule {
+        Schedule::follow(flow, divergent, starts, false)
+    }
+
+    /// Follows all lanes through the whole kernel. Lanes that part before a barrier may join behind it.
+    pub fn through_barriers(flow: &Flow, divergent: &[bool]) -> Schedule {
+        Schedule::follow(flow, divergent, &[0], true)
+    }
+
+    fn follow(flow: &Flow, divergent: &[bool], starts: &[usize], passes_barriers: bool) -> Schedule {
         let count = flow.nodes.len();
         let mut schedule = Schedule {
             running: vec![None; count],
@@ -72,6 +81,7 @@ impl Schedule {
             }
             let pending = schedule.running[block].clone().expect("a stale block has been reached");
             let ways: &[&[usize]] = match flow.nodes[block].exit {
+                Exit::Barrier(resume) if passes_barriers => &[&[resume]],
                 Exit::Return | Exit::Barrier(_) => &[&[]],
                 Exit::Jump(to) => &[&[to]],
                 Exit::Branch { then, otherwise, .. } if divergent[block] => &[&[then, otherwise]],

@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::flow::{Exit, Flow};
 use super::linear::Rule;
+use super::rewritten;
 use super::schedule::Schedule;
 use super::storage::PrivateArrays;
 use crate::cpu::ir::{Access, inputs, is_arithmetic, is_packable, leaves};
@@ -81,7 +82,10 @@ pub struct Shapes {
     forgotten: HashSet<Value>,
     /// For each block, whether lanes may disagree at its end.
     pub divergent: Vec<bool>,
+    /// Some lanes may reach a barrier or return while others are still on their way elsewhere.
     pub ragged: bool,
+    /// Loads that may give the work-items that are compared different values from one address.
+    rewritten: HashSet<Value>,
     lanes: Lanes,
     width: u32,
     layout: Layout,
@@ -95,6 +99,8 @@ impl Shapes {
             forgotten: HashSet::new(),
             divergent,
             ragged: false,
+            // The lanes of a vector load at the same moment.
+            rewritten: if lanes == Lanes::Group { rewritten::loads(flow) } else { HashSet::new() },
             lanes,
             width,
             layout,
@@ -107,13 +113,13 @@ impl Shapes {
             while shapes.propagate(flow, arrays, &joins) {}
             let disagrees = |exit| matches!(exit, Exit::Branch { condition, .. } if !shapes.is_uniform(condition));
             shapes.divergent = flow.nodes.iter().map(|node| disagrees(node.exit)).collect();
-            let schedule = Schedule::new(flow, &shapes.divergent, &flow.region_starts());
-            shapes.ragged = schedule.ragged;
+            let schedule = Schedule::through_barriers(flow, &shapes.divergent);
             if schedule.joins.iter().zip(&joins).all(|(&now, &before)| before || !now) {
                 break;
             }
             joins.iter_mut().zip(schedule.joins).for_each(|(join, now)| *join |= now);
         }
+        shapes.ragged = Schedule::new(flow, &shapes.divergent, &flow.region_starts()).ragged;
         shapes.forget_unneeded_guesses(flow);
         shapes.pack(flow, arrays);
         shapes
@@ -172,9 +178,7 @@ impl Shapes {
             Some(Opcode::Alloca) if self.lanes != Lanes::Group => {
                 Shape::exact(arrays.lane_distance(instruction) as i64)
             }
-            Some(Opcode::Load) if instruction.is_atomic() => Shape::Varying,
-            // The vectors of a group run one after another, and may each read something else.
-            Some(Opcode::Load) if instruction.is_volatile() && self.lanes == Lanes::Group => Shape::Varying,
+            Some(Opcode::Load) if instruction.is_atomic() || self.rewritten.contains(&instruction) => Shape::Varying,
             Some(Opcode::Load) => like_inputs,
             _ if !is_arithmetic(instruction) => Shape::Varying,
             _ if like_inputs == Shape::Uniform || self.lanes == Lanes::Group => like_inputs,

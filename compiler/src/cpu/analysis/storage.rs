@@ -8,7 +8,7 @@ use amdocl_abi::cpu::AREA_ALIGNMENT;
 
 use super::flow::Flow;
 use super::shape::Shapes;
-use crate::cpu::ir::{Access, LOCAL_SPACE, inputs, is_arithmetic, is_regular, leaves, leaves_its_block};
+use crate::cpu::ir::{Access, Offsets, inputs, is_arithmetic, is_regular, leaves, leaves_its_block, reads_argument};
 use crate::cpu::primitive::Primitive;
 use crate::llvm::{Layout, Opcode, Value};
 
@@ -100,6 +100,12 @@ fn interleaving(array: Value, layout: Layout) -> Option<(u64, HashSet<Value>)> {
             match user.opcode()? {
                 Opcode::Gep | Opcode::AddrSpaceCast | Opcode::Phi | Opcode::Select if user.ty().is_scalar() => {
                     work.extend(pointers.insert(user).then_some(user));
+                    // The alignment that an access claims is not trusted, since kernels cast pointers into byte arrays.
+                    if user.opcode() == Some(Opcode::Gep) {
+                        let Offsets { constant, terms } = Offsets::of(user, layout);
+                        let zeros = terms.iter().map(|&(index, scale)| scale.trailing_zeros() + low_zeros(index, 4));
+                        unit = unit.min(1 << zeros.fold(constant.trailing_zeros().min(3), u32::min));
+                    }
                 }
                 _ => {
                     let access =
@@ -117,6 +123,20 @@ fn interleaving(array: Value, layout: Layout) -> Option<(u64, HashSet<Value>)> {
     pointers.iter().all(|pointer| pointer.operands().all(is_ours)).then_some((unit, pointers))
 }
 
+/// How many of an integer's lowest bits are sure to be zero, looking at most `depth` operations back.
+fn low_zeros(value: Value, depth: u32) -> u32 {
+    let of = |operand| low_zeros(value.operand(operand), depth - 1);
+    match (value.as_int(), value.opcode().filter(|_| depth > 0)) {
+        (Some(constant), _) => constant.trailing_zeros(),
+        (_, Some(Opcode::SExt | Opcode::ZExt | Opcode::Trunc)) => of(0),
+        (_, Some(Opcode::Add | Opcode::Sub | Opcode::Or | Opcode::Xor)) => of(0).min(of(1)),
+        (_, Some(Opcode::And)) => of(0).max(of(1)),
+        (_, Some(Opcode::Mul)) => of(0) + of(1),
+        (_, Some(Opcode::Shl)) => of(0) + value.operand(1).as_int().map_or(0, |shift| shift.clamp(0, 64) as u32),
+        _ => 0,
+    }
+}
+
 /// Where a value lives across barriers.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Home {
@@ -132,8 +152,8 @@ pub struct Storage {
     homes: HashMap<Value, Home>,
     /// For the first block of each region, the values that it takes from the group's variables.
     shared: HashMap<usize, Vec<Value>>,
-    /// The offset of the bits that say which lanes have not returned.
-    pub alive: u64,
+    /// The offset of a 32-bit ticket for each lane, which says where it waits.
+    pub tickets: u64,
     /// The offset of what a suspended vector keeps: a 32-bit mark of its progress, then its variables.
     pub suspended: u64,
     record: Record,
@@ -150,7 +170,7 @@ impl Storage {
         width: u32,
     ) -> Storage {
         let (homes, shared, mut record) = (HashMap::new(), HashMap::new(), arrays.record);
-        let mut storage = Storage { homes, shared, alive: 0, suspended: 0, record };
+        let mut storage = Storage { homes, shared, tickets: 0, suspended: 0, record };
         if let Some(in_group) = in_group {
             let starts: HashSet<_> = flow.region_starts().into_iter().collect();
             for value in flow.instructions() {
@@ -170,21 +190,21 @@ impl Storage {
                 }
             }
             if in_group.ragged || shapes.ragged {
-                storage.alive = record.reserve_vector(width.div_ceil(8).into());
+                storage.tickets = record.reserve_vector(4 * u64::from(width));
             }
         }
         storage.record = record;
         storage
     }
 
-    /// The widener has at most a mask for each block, and a variable for each phi and each result that leaves its block.
+    /// The widener has at most a mask for each block and one for the region, and a variable for each phi and each result that leaves its block.
     pub fn make_room_to_suspend(&mut self, flow: &Flow, shapes: &Shapes, layout: Layout, width: u32) {
         let size = |value: Value| {
             shapes.of(value).parts(value.ty(), width, layout).into_iter().map(|part| layout.stored_size(part))
         };
         let phis = flow.nodes.iter().flat_map(|node| node.block.phis());
         let values: u64 = flow.instructions().filter(|&value| leaves_its_block(value)).chain(phis).flat_map(size).sum();
-        let masks = flow.nodes.len() as u64 * u64::from(width.div_ceil(8));
+        let masks = (flow.nodes.len() as u64 + 1) * u64::from(width.div_ceil(8));
         self.suspended = self.record.reserve(size_of::<i32>() as u64 + masks + values, align_of::<i32>() as u64);
     }
 
@@ -243,10 +263,4 @@ fn recipe(value: Value) -> Option<Vec<Value>> {
         }
     }
     Some(parts)
-}
-
-fn reads_argument(load: Value) -> bool {
-    let address = load.operand(0);
-    let base = if address.opcode() == Some(Opcode::Gep) { address.operand(0) } else { address };
-    base.is_parameter() && base.ty().address_space() != Some(LOCAL_SPACE)
 }

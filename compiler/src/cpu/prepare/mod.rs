@@ -3,7 +3,10 @@
 mod arithmetic;
 mod block_moves;
 pub mod local_memory;
+mod lock_step;
 mod normal_form;
+mod objects;
+mod reconvergence;
 mod subroutines;
 mod volatile;
 
@@ -13,6 +16,7 @@ use amdocl_abi::target::CpuTarget;
 
 pub use normal_form::normalize;
 
+use self::objects::Objects;
 use super::ir::LOCAL_SPACE;
 use super::primitive::{Primitive, Query};
 use super::{check, lines, object};
@@ -83,15 +87,21 @@ pub fn flatten(
 }
 
 /// Optimizes the work-item, and then fixes how its floating-point operations round, so that all widths agree.
-pub fn simplify(module: &Module, machine: &Machine) -> Result<(), String> {
+pub fn simplify(module: &Module, signature: &Signature, machine: &Machine) -> Result<(), String> {
     for function in module.functions().filter(|&function| Primitive::of_function(function) == Some(Primitive::Barrier))
     {
         // Each copy of a barrier would be one more region to generate code for.
         function.add_attribute(Place::Function, "noduplicate", 0);
     }
     volatile::forget(item(module));
+    let objects = Objects { item: item(module), signature, layout: module.layout() };
+    objects.mark(0);
     module.run_passes(SIMPLIFY, Some(machine))?;
     item(module).instructions().for_each(Value::clear_fast_math);
+    block_moves::expand(item(module), module.layout());
+    // What the source promised, as by `restrict`, holds within one work-item and says nothing about its neighbours.
+    definitions(module).flat_map(Value::instructions).for_each(Value::clear_metadata);
+    objects.mark(0);
     Ok(())
 }
 

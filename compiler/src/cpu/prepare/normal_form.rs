@@ -1,17 +1,18 @@
 //! Brings the work-item function into the form that the analyses and the widener rely on.
 //!
 //! Gives: a reducible graph of two-way branches with one return; loops with a preheader and one latch, in LCSSA form;
-//! each barrier last in its block, before a jump to a block that has no other way in; no hints to the optimizer.
+//! each barrier last in its block, before a jump to a block that has no other way in; no hints to the optimizer
+//! but the scopes of `objects.rs`.
 
-use super::{block_moves, definitions, item};
+use super::{definitions, item, lock_step, reconvergence};
+use crate::cpu::analysis::{Flow, Lanes, PrivateArrays, Repetition, Shapes, repetition};
 use crate::cpu::ir::{Access, indexes_small_object};
 use crate::cpu::primitive::Primitive;
-use crate::llvm::{Builder, Machine, Module, Opcode, TypeKind, Value};
+use crate::llvm::{Builder, Machine, Module, Opcode, Type, TypeKind, Value};
 
 pub fn normalize(module: &Module, machine: &Machine) -> Result<(), String> {
     for instruction in definitions(module).flat_map(Value::instructions) {
         let function = instruction.block().function();
-        instruction.clear_metadata();
         if function != item(module) && Access::of(instruction).is_some() && !instruction.is_atomic() {
             // A subroutine is compiled as it stands, and a buffer in the host's memory may have any alignment.
             instruction.set_alignment(1);
@@ -29,17 +30,41 @@ pub fn normalize(module: &Module, machine: &Machine) -> Result<(), String> {
             instruction.erase();
         }
     }
-    block_moves::expand(item(module), module.layout());
     let passes = "function(lower-constant-intrinsics,lower-switch,unreachableblockelim,mergereturn,fix-irreducible,\
         dce,loop-simplify,lcssa)";
     module.run_passes(passes, Some(machine))?;
     let is_barrier = |&instruction: &Value| Primitive::called_by(instruction) == Some(Primitive::Barrier);
-    for barrier in item(module).instructions().filter(is_barrier).collect::<Vec<_>>() {
-        let resume = barrier.block();
-        let head = resume.split_off_head(barrier.next_instruction().expect("a terminator follows"));
-        Builder::at_end(head).jump(resume);
+    item(module).instructions().filter(is_barrier).collect::<Vec<_>>().into_iter().for_each(end_block_with);
+    add_stops(module)
+}
+
+/// Adds the barriers and joins that kernels written for GPUs get there for nothing.
+fn add_stops(module: &Module) -> Result<(), String> {
+    let stop_before = |instruction: Value, primitive: &str| {
+        let function = module.declare(primitive, Type::function(Type::void(), &[]));
+        end_block_with(Builder::before(instruction).call(function, &[]));
+    };
+    let mut flow = Flow::new(item(module))?;
+    let steps = lock_step::steps(&flow);
+    // A work-item that holds a lock must not stop for those that wait for it.
+    if !steps.is_empty() && flow.loops.iter().all(|blocks| repetition(&flow, blocks) != Repetition::Wait) {
+        steps.into_iter().for_each(|access| stop_before(access, "__amdocl_barrier"));
+        flow = Flow::new(item(module))?;
+    }
+    if flow.has_barriers() {
+        let arrays = PrivateArrays::new(item(module), module.layout(), 1)?;
+        let in_group = Shapes::new(&flow, &arrays, module.layout(), Lanes::Group, 1);
+        for join in reconvergence::joins(&flow, &in_group.divergent) {
+            stop_before(join.instructions().nth(join.phis().count()).expect("a terminator"), "__amdocl_join");
+        }
     }
     Ok(())
+}
+
+fn end_block_with(barrier: Value) {
+    let resume = barrier.block();
+    let head = resume.split_off_head(barrier.next_instruction().expect("a terminator follows"));
+    Builder::at_end(head).jump(resume);
 }
 
 fn is_hint(intrinsic: &str) -> bool {

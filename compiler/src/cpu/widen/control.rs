@@ -2,86 +2,102 @@
 //!
 //! Each block has a variable with the lanes that are parked at it, which is zero unless the block is pending or about to
 //! be tested. An edge adds its lanes to that variable and blends its values into the target's phis.
+//!
+//! A region has up to two versions, masked and unmasked (see `analysis/guards.rs`). They share all variables, so a vector
+//! changes from one to the other with a plain jump. A block is emitted only once something jumps to it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use super::Widener;
 use super::values::Variable;
-use crate::cpu::analysis::{Exit, Pending, Schedule, Step};
-use crate::llvm::{Block, IntPredicate, Opcode, Type, Value};
+use super::{Present, Widener};
+use crate::cpu::analysis::{Exit, Pending, Schedule, Shape, Step};
+use crate::llvm::{Block, IntPredicate, Opcode, Value};
 
-/// The new blocks and variables of one region, by the number of the scalar block.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Version {
+    Unmasked,
+    Masked,
+}
+
+/// The new blocks and variables of one region.
 struct Skeleton {
-    bodies: HashMap<usize, Block>,
-    tests: HashMap<usize, Block>,
+    masked: Schedule,
+    /// With the branches that are divergent in it.
+    unmasked: Option<(Vec<bool>, Schedule)>,
+    blocks: HashMap<(Version, Step), Block>,
+    /// The blocks that something jumps to, and that are still empty.
+    wanted: BTreeMap<(Version, Step), Block>,
+    /// By the number of the scalar block.
     parked: HashMap<usize, Value>,
     /// The blocks that are ever pending.
     awaited: Pending,
-    /// The lanes that entered the region; `None` if all did.
+    /// A variable with the lanes that entered the region; `None` if all always do.
     entered: Option<Value>,
     end: Block,
+}
+
+impl Skeleton {
+    fn schedule(&self, version: Version) -> &Schedule {
+        match (version, &self.unmasked) {
+            (Version::Unmasked, Some((_, schedule))) => schedule,
+            _ => &self.masked,
+        }
+    }
+
+    /// Whether `block` is run by every lane that entered the region.
+    fn has_everyone(&self, version: Version, block: usize) -> bool {
+        let schedule = self.schedule(version);
+        schedule.running[block].as_ref().is_some_and(Pending::is_empty) && !schedule.ragged
+    }
+}
+
+/// The block that is being emitted, and where other lanes may be parked meanwhile.
+struct Position {
+    version: Version,
+    block: usize,
+    pending: Pending,
 }
 
 impl Widener<'_> {
     pub(super) fn region(&mut self, start: usize) {
         let (analysis, builder) = (self.analysis, self.builder);
-        let schedule = Schedule::new(&analysis.flow, &analysis.shapes.divergent, &[start]);
-        let reached =
-            |sets: &[Option<Pending>]| -> Vec<usize> { (0..sets.len()).filter(|&i| sets[i].is_some()).collect() };
-        let (run, tested) = (reached(&schedule.running), reached(&schedule.testing));
+        let masked = Schedule::new(&analysis.flow, &analysis.shapes.divergent, &[start]);
+        let may_be_whole = self.width > 1 && !analysis.suspends() && !matches!(self.vector.present, Present::Some(_));
+        let is_partial = self.width > 1 && (self.vector.present != Present::All || self.resumes_some(start));
+        let run: Vec<_> = (0..masked.running.len()).filter(|&block| masked.running[block].is_some()).collect();
         let mut skeleton = Skeleton {
-            tests: tested.iter().map(|&block| (block, self.new_block("test"))).collect(),
-            bodies: run.iter().map(|&block| (block, self.new_block("block"))).collect(),
+            unmasked: may_be_whole.then(|| analysis.guards.unmasked(&analysis.flow, &analysis.shapes, start)).flatten(),
+            blocks: HashMap::new(),
+            wanted: BTreeMap::new(),
             parked: run.iter().map(|&block| (block, self.new_variable(self.mask_type()))).collect(),
-            awaited: schedule.running.iter().flatten().flatten().copied().collect(),
-            entered: self.vector.present,
+            awaited: masked.running.iter().flatten().flatten().copied().collect(),
+            entered: is_partial.then(|| self.new_variable(self.mask_type())),
             end: self.new_block("region.end"),
+            masked,
         };
-        self.frame.copies.update(|copies| copies + 1);
-        let mut suspensions = self.begin_suspensions();
+        self.suspensions = self.begin_suspensions();
         self.enter(start, &mut skeleton);
-        for (block, pending) in schedule.testing.iter().enumerate() {
-            if let Some(pending) = pending {
-                self.test(block, pending, &skeleton);
+        // Each version of a line has a number of its own, for debuggers.
+        let first_copy = self.frame.copies.replace(self.frame.copies.get() + 2) + 1;
+        while let Some(((version, step), emitted)) = skeleton.wanted.pop_first() {
+            builder.move_to_end(emitted);
+            builder.locate(None);
+            match step {
+                Step::Test(block) => self.test(version, block, &mut skeleton),
+                Step::Enter(block) => self.body(version, block, first_copy + version as u32, &mut skeleton),
+                Step::Done => unreachable!("the region's end is there from the start"),
             }
         }
-        for (block, pending) in schedule.running.iter().enumerate() {
-            if let Some(pending) = pending {
-                builder.move_to_end(skeleton.bodies[&block]);
-                if let Some(suspensions) = suspensions.as_mut().filter(|_| analysis.polls.contains(&block)) {
-                    self.suspend(suspensions);
-                }
-                self.body(block, pending, &skeleton);
-            }
-        }
-        if let Some(suspensions) = suspensions {
+        if let Some(suspensions) = self.suspensions.take() {
             self.finish_suspensions(suspensions, &self.state, skeleton.end);
         }
         builder.move_to_end(skeleton.end);
         builder.locate(None);
     }
 
-    /// Whether the record says which work-items are left, because some may have returned before a barrier.
-    fn tracks_survivors(&self) -> bool {
-        self.analysis.ragged && self.analysis.flow.has_barriers()
-    }
-
-    fn survivors(&self) -> Value {
-        self.builder.offset(self.vector.record, Value::i64(self.analysis.storage.alive as i64))
-    }
-
     fn enter(&mut self, start: usize, skeleton: &mut Skeleton) {
         let builder = self.builder;
-        if self.tracks_survivors() {
-            let bits = Type::int(self.width);
-            if start != 0 {
-                let (alive, any) = (builder.load_aligned(bits, self.survivors(), 1), self.new_block("alive"));
-                builder.branch(builder.compare(IntPredicate::LLVMIntNE, alive, bits.zero()), any, skeleton.end);
-                builder.move_to_end(any);
-                skeleton.entered = (self.width > 1).then(|| builder.cast(Opcode::BitCast, alive, self.mask_type()));
-            }
-            builder.store_aligned(bits.zero(), self.survivors(), 1);
-        }
+        let resumed = self.resumed_lanes(start, skeleton.end);
         for &value in self.analysis.storage.shared_at(start) {
             let current = builder.load(value.ty(), self.frame.shared(value).current);
             self.write(Variable::Result(value), vec![current]);
@@ -89,28 +105,56 @@ impl Widener<'_> {
         for block in &skeleton.awaited {
             builder.store(self.mask_type().zero(), skeleton.parked[block]);
         }
-        self.mask = skeleton.entered;
-        builder.store(self.active_lanes(), skeleton.parked[&start]);
-        builder.jump(skeleton.bodies[&start]);
+        let go = |version, lanes: Value, skeleton: &mut Skeleton| {
+            for &variable in skeleton.entered.iter().chain([&skeleton.parked[&start]]) {
+                builder.store(lanes, variable);
+            }
+            builder.jump(self.block_for(version, Step::Enter(start), skeleton));
+        };
+        let everyone = self.mask_type().constant(-1);
+        if skeleton.entered.is_none() {
+            return go(
+                if skeleton.unmasked.is_some() { Version::Unmasked } else { Version::Masked },
+                everyone,
+                skeleton,
+            );
+        }
+        if skeleton.unmasked.is_some() {
+            let is_whole = resumed.map_or_else(|| self.is_whole(), |lanes| self.all(lanes));
+            let (whole, partial) = (self.new_block("whole"), self.new_block("partial"));
+            builder.likely_branch(is_whole, whole, partial);
+            builder.move_to_end(whole);
+            go(Version::Unmasked, everyone, skeleton);
+            builder.move_to_end(partial);
+        }
+        go(Version::Masked, resumed.unwrap_or_else(|| self.present_lanes()), skeleton);
+    }
+
+    fn block_for(&self, version: Version, step: Step, skeleton: &mut Skeleton) -> Block {
+        let name = match (step, version) {
+            (Step::Done, _) => return skeleton.end,
+            (Step::Test(_), _) => "test",
+            (Step::Enter(_), Version::Unmasked) => "block",
+            (Step::Enter(_), Version::Masked) => "masked",
+        };
+        let Skeleton { blocks, wanted, .. } = skeleton;
+        *blocks.entry((version, step)).or_insert_with(|| *wanted.entry((version, step)).or_insert(self.new_block(name)))
     }
 
     /// Runs `block` if any lane is parked there, and otherwise moves on.
-    fn test(&mut self, block: usize, pending: &Pending, skeleton: &Skeleton) {
-        let builder = self.builder;
-        builder.move_to_end(skeleton.tests[&block]);
-        if pending.is_empty() && !self.analysis.ragged {
-            return builder.jump(skeleton.bodies[&block]);
+    fn test(&mut self, version: Version, block: usize, skeleton: &mut Skeleton) {
+        let (builder, schedule) = (self.builder, skeleton.schedule(version));
+        let pending = schedule.testing[block].clone().expect("the schedule tests this block");
+        let is_last = pending.is_empty() && !schedule.ragged;
+        let body = self.block_for(version, Step::Enter(block), skeleton);
+        if is_last {
+            return builder.jump(body);
         }
-        let lanes = self.bits(builder.load(self.mask_type(), skeleton.parked[&block]));
         let skip = self.new_block("skip");
-        builder.branch(
-            builder.compare(IntPredicate::LLVMIntNE, lanes, lanes.ty().zero()),
-            skeleton.bodies[&block],
-            skip,
-        );
+        builder.branch(self.any(builder.load(self.mask_type(), skeleton.parked[&block])), body, skip);
         builder.move_to_end(skip);
         self.vacate(block, skeleton);
-        self.advance(pending, &[], skeleton);
+        self.advance(&Position { version, block, pending }, &[], skeleton);
     }
 
     fn vacate(&mut self, block: usize, skeleton: &Skeleton) {
@@ -120,66 +164,141 @@ impl Widener<'_> {
         }
     }
 
-    fn body(&mut self, block: usize, pending: &Pending, skeleton: &Skeleton) {
+    /// Sends a whole vector back to the unmasked version, at a block where its lanes have met again. Returns whether
+    /// every vector goes back.
+    fn leave_masked_version(&self, block: usize, skeleton: &mut Skeleton) -> bool {
+        let have_met = skeleton.masked.joins[block] && skeleton.has_everyone(Version::Masked, block);
+        let is_there = skeleton.unmasked.is_some() && skeleton.has_everyone(Version::Unmasked, block);
+        if !have_met || !is_there || self.analysis.guards.repeats[block] {
+            return false;
+        }
+        let (builder, unmasked) = (self.builder, self.block_for(Version::Unmasked, Step::Enter(block), skeleton));
+        let Some(entered) = skeleton.entered else {
+            builder.jump(unmasked);
+            return true;
+        };
+        let partial = self.new_block("partial");
+        builder.branch(self.all(builder.load(self.mask_type(), entered)), unmasked, partial);
+        builder.move_to_end(partial);
+        false
+    }
+
+    fn body(&mut self, version: Version, block: usize, copy: u32, skeleton: &mut Skeleton) {
         let (builder, node) = (self.builder, &self.analysis.flow.nodes[block]);
+        if version == Version::Masked && self.leave_masked_version(block, skeleton) {
+            return;
+        }
         self.known.clear();
-        builder.locate(None);
-        let is_everyone = self.width == 1 || (pending.is_empty() && !self.analysis.ragged);
-        self.mask =
-            if is_everyone { skeleton.entered } else { Some(builder.load(self.mask_type(), skeleton.parked[&block])) };
+        let has_everyone = self.width == 1 || skeleton.has_everyone(version, block);
+        let entered = skeleton.entered.filter(|_| version == Version::Masked);
+        let lanes = if has_everyone { entered } else { Some(skeleton.parked[&block]) };
+        self.mask = lanes.map(|variable| builder.load(self.mask_type(), variable));
+        self.idle_lanes_live = !has_everyone || self.analysis.has_stragglers();
         for phi in node.block.phis() {
-            let value = self.read(Variable::Incoming(phi));
+            let mut value = self.read(Variable::Incoming(phi));
+            if let Some(mask) = self.mask.filter(|_| self.analysis.gathers_in_turns(block, phi)) {
+                let earlier = self.read(Variable::Result(phi)).into_parts();
+                let parts = value.into_parts().into_iter().zip(earlier).map(|(new, old)| self.blend(mask, new, old));
+                value = super::Wide::from_parts(self.analysis.shapes.of(phi), parts.collect());
+            }
             self.define(phi, value);
         }
         self.vacate(block, skeleton);
         for instruction in node.block.instructions().skip(node.block.phis().count()) {
-            builder.locate(instruction.location().map(|place| place.in_copy(self.frame.copies.get())));
+            builder.locate(instruction.location().map(|place| place.in_copy(copy)));
             if !instruction.is_terminator() {
                 let result = self.instruction(instruction);
                 self.define(instruction, result);
             }
         }
-        match node.exit {
-            Exit::Return => self.advance(pending, &[], skeleton),
+        let pending = skeleton.schedule(version).running[block].clone().expect("the schedule runs this block");
+        self.exit(&Position { version, block, pending }, skeleton);
+    }
+
+    fn exit(&mut self, at: &Position, skeleton: &mut Skeleton) {
+        let is_divergent = self.analysis.shapes.divergent[at.block];
+        let is_guard = at.version == Version::Unmasked && skeleton.unmasked.as_ref().is_some_and(|it| !it.0[at.block]);
+        match self.analysis.flow.nodes[at.block].exit {
+            Exit::Return => {
+                self.note_return();
+                self.advance(at, &[], skeleton);
+            }
             Exit::Barrier(resume) => {
                 self.arrive(resume);
-                self.advance(pending, &[], skeleton);
+                self.advance(at, &[], skeleton);
             }
-            Exit::Jump(to) => self.follow(block, to, pending, skeleton),
-            Exit::Branch { condition, then, otherwise } if self.analysis.shapes.divergent[block] => {
-                let condition = self.get(condition);
-                let taken = self.lanes(&condition);
-                self.park(block, then, self.active_where(taken), pending, skeleton);
-                self.park(block, otherwise, self.active_where(builder.not(taken)), pending, skeleton);
-                self.advance(pending, &[then, otherwise], skeleton);
+            Exit::Jump(to) => self.follow(at, to, skeleton),
+            Exit::Branch { condition, then, otherwise } if !is_divergent => {
+                let edges = [then, otherwise].map(|to| (to, self.new_block("edge")));
+                self.builder.branch(self.get(condition).line().0, edges[0].1, edges[1].1);
+                edges.into_iter().for_each(|(to, edge)| self.follow_from(edge, at, to, skeleton));
+            }
+            Exit::Branch { condition, then, otherwise } if is_guard => {
+                self.guard(at, condition, [then, otherwise], skeleton)
             }
             Exit::Branch { condition, then, otherwise } => {
-                let edges = [then, otherwise].map(|to| (to, self.new_block("edge")));
-                builder.branch(self.get(condition).line().0, edges[0].1, edges[1].1);
-                for (to, edge) in edges {
-                    builder.move_to_end(edge);
-                    // What one edge fetches is not there on the other.
-                    let known = self.known.clone();
-                    self.follow(block, to, pending, skeleton);
-                    self.known = known;
-                }
+                self.part(at, condition, [then, otherwise], skeleton);
+                self.advance(at, &[then, otherwise], skeleton);
             }
         }
     }
 
-    /// Sends all running lanes along one edge.
-    fn follow(&mut self, from: usize, to: usize, pending: &Pending, skeleton: &Skeleton) {
-        self.park(from, to, self.active_lanes(), pending, skeleton);
-        self.advance(pending, &[to], skeleton);
+    /// Stays in the unmasked version if all lanes go one way, and otherwise parts them in the masked one.
+    fn guard(&mut self, at: &Position, condition: Value, targets: [usize; 2], skeleton: &mut Skeleton) {
+        let (builder, taken) = (self.builder, self.get(condition));
+        let taken = self.lanes(&taken);
+        for (to, lanes, outcome) in [(targets[0], taken, true), (targets[1], builder.not(taken), false)] {
+            if self.may_hold_for_all(condition, outcome) {
+                let (edge, not_all) = (self.new_block("edge"), self.new_block("guard"));
+                builder.likely_branch(self.all(lanes), edge, not_all);
+                self.follow_from(edge, at, to, skeleton);
+                builder.move_to_end(not_all);
+            }
+        }
+        let pending = skeleton.masked.running[at.block].clone().expect("the masked version runs every block");
+        let at = Position { version: Version::Masked, block: at.block, pending };
+        self.part(&at, condition, targets, skeleton);
+        // Both targets have lanes and nothing else has any, so the earlier needs no test.
+        builder.jump(self.block_for(Version::Masked, Step::Enter(targets[0].min(targets[1])), skeleton));
     }
 
-    fn park(&mut self, from: usize, to: usize, lanes: Value, pending: &Pending, skeleton: &Skeleton) {
+    /// Ids differ between lanes, so at most one of them equals a uniform value.
+    fn may_hold_for_all(&self, condition: Value, outcome: bool) -> bool {
+        let equality = if outcome { IntPredicate::LLVMIntEQ } else { IntPredicate::LLVMIntNE };
+        let shape = |side| self.analysis.shapes.of(condition.operand(side));
+        let is_equality = condition.opcode() == Some(Opcode::ICmp) && condition.int_predicate() == equality;
+        !(is_equality && matches!((shape(0), shape(1)), (Shape::Strided(_), Shape::Uniform)))
+    }
+
+    /// Parks the running lanes at the two targets of a divergent branch.
+    fn part(&mut self, at: &Position, condition: Value, [then, otherwise]: [usize; 2], skeleton: &Skeleton) {
+        let condition = self.get(condition);
+        let taken = self.lanes(&condition);
+        self.park(at, then, self.active_where(taken), skeleton);
+        self.park(at, otherwise, self.active_where(self.builder.not(taken)), skeleton);
+    }
+
+    fn follow_from(&mut self, edge: Block, at: &Position, to: usize, skeleton: &mut Skeleton) {
+        self.builder.move_to_end(edge);
+        // What one edge fetches is not there on the other.
+        let known = self.known.clone();
+        self.follow(at, to, skeleton);
+        self.known = known;
+    }
+
+    /// Sends all running lanes along one edge.
+    fn follow(&mut self, at: &Position, to: usize, skeleton: &mut Skeleton) {
+        self.park(at, to, self.active_lanes(), skeleton);
+        self.advance(at, &[to], skeleton);
+    }
+
+    fn park(&mut self, at: &Position, to: usize, lanes: Value, skeleton: &Skeleton) {
         let (builder, nodes) = (self.builder, &self.analysis.flow.nodes);
-        let (joins, parked) = (pending.contains(&to), skeleton.parked[&to]);
+        let (joins, parked) = (at.pending.contains(&to), skeleton.parked[&to]);
         builder.store(if joins { builder.or(builder.load(self.mask_type(), parked), lanes) } else { lanes }, parked);
         for phi in nodes[to].block.phis() {
             let (value, _) =
-                phi.incoming().find(|&(_, block)| block == nodes[from].block).expect("a value for each edge");
+                phi.incoming().find(|&(_, block)| block == nodes[at.block].block).expect("a value for each edge");
             let value = self.get(value);
             let mut parts = self.reshape(value, self.analysis.shapes.of(phi)).into_parts();
             if joins {
@@ -190,24 +309,11 @@ impl Widener<'_> {
         }
     }
 
-    fn advance(&self, pending: &Pending, targets: &[usize], skeleton: &Skeleton) {
-        self.builder.jump(match Step::after(pending, targets).0 {
-            Step::Enter(block) => skeleton.bodies[&block],
-            Step::Test(block) => skeleton.tests[&block],
-            Step::Done => skeleton.end,
-        });
-    }
-
-    /// Notes that the running lanes wait at the barrier before `resume`.
-    fn arrive(&mut self, resume: usize) {
-        let builder = self.builder;
-        builder.store(Value::i32(resume as i32), self.frame.next_region);
-        for &value in self.analysis.storage.shared_at(resume) {
-            builder.store(self.get(value).line().0, self.frame.shared(value).next);
+    fn advance(&mut self, at: &Position, targets: &[usize], skeleton: &mut Skeleton) {
+        let step = Step::after(&at.pending, targets).0;
+        if matches!(step, Step::Enter(to) | Step::Test(to) if to <= at.block && self.analysis.waits.contains(&to)) {
+            self.suspend();
         }
-        if self.tracks_survivors() {
-            let earlier = builder.load_aligned(Type::int(self.width), self.survivors(), 1);
-            builder.store_aligned(builder.or(earlier, self.bits(self.active_lanes())), self.survivors(), 1);
-        }
+        self.builder.jump(self.block_for(at.version, step, skeleton));
     }
 }

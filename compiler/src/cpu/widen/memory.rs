@@ -6,7 +6,7 @@ use amdocl_abi::target::Isa;
 
 use super::{PackedRoute, Wide, Widener};
 use crate::cpu::ir::{Access, is_regular, leaves};
-use crate::llvm::{IntPredicate, Layout, Opcode, Type, Value};
+use crate::llvm::{Layout, Opcode, Type, Value};
 
 /// The widest spacing of lanes, in elements, at which a window still beats a gather when most of it is gaps.
 const SPARSEST_WINDOW: u64 = 4;
@@ -146,7 +146,7 @@ impl Widener<'_> {
                 if let Some(&[new]) = new {
                     // Freezing keeps this from becoming a masked store, which the next load would have to wait for.
                     let blended = |mask| builder.select(mask, new, builder.freeze(old));
-                    let others_live = self.mask.filter(|&mask| Some(mask) != self.vector.present);
+                    let others_live = self.mask.filter(|_| self.idle_lanes_live);
                     builder.store_aligned(others_live.map_or(new, blended), place, 1);
                 }
                 read.push(old);
@@ -197,9 +197,8 @@ impl Widener<'_> {
         // AVX2's masked stores are slow on AMD's cores, and its masked moves know no narrow elements.
         let masks_well = self.isa == Isa::Avx512 || (self.isa == Isa::Avx2 && size >= 4 && !stores);
         let Some(mask) = self.mask.filter(|_| !masks_well) else { return contiguous(self.mask) };
-        let all = self.builder.compare(IntPredicate::LLVMIntEQ, self.bits(mask), Type::int(self.width).constant(-1));
         let some = || if self.isa == Isa::Avx2 && size >= 4 { contiguous(self.mask) } else { scattered() };
-        self.usually(all, || contiguous(None), some)
+        self.usually(self.all(mask), || contiguous(None), some)
     }
 
     pub(super) fn contiguous(

@@ -7,6 +7,7 @@
 //! into phis, so no stage here has to repair SSA form. At width 1 every value is uniform and the output is a copy.
 
 mod arithmetic;
+mod barriers;
 mod control;
 mod linear;
 mod memory;
@@ -32,7 +33,7 @@ use super::frame::{Frame, Group};
 use super::ir::{Access, inputs, is_arithmetic};
 use super::primitive::Primitive;
 use super::rare_paths::RARE;
-use crate::llvm::{Block, Builder, Opcode, Type, Value};
+use crate::llvm::{Block, Builder, IntPredicate, Opcode, Type, Value};
 
 /// The work-items that a region is run for.
 pub struct Vector {
@@ -40,9 +41,17 @@ pub struct Vector {
     /// The place of the first lane in its row, or in its group if there are sub-groups.
     pub first: Value,
     pub local_id: [Wide; 3],
-    /// The lanes that hold a work-item; `None` if all do.
-    pub present: Option<Value>,
+    pub present: Present,
     pub record: Value,
+}
+
+/// Which lanes hold a work-item. The value is the number of work-items left in the row, which may exceed the lanes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Present {
+    All,
+    /// All do so often that the region is worth an unmasked version.
+    MostlyAll(Value),
+    Some(Value),
 }
 
 struct Widener<'a> {
@@ -55,19 +64,38 @@ struct Widener<'a> {
     width: u32,
     /// The lanes that run the current block, of which there is at least one; `None` if all do.
     mask: Option<Value>,
+    /// Whether lanes outside the mask may hold work-items that have yet to finish.
+    idle_lanes_live: bool,
     /// The values that the current block has made or fetched.
     known: HashMap<Value, Wide>,
     variables: HashMap<values::Variable, Vec<Value>>,
     /// Every variable that lives from one block to another.
     state: Vec<Value>,
+    suspensions: Option<suspension::Suspensions>,
 }
 
 /// Emits the region that begins at block `start`. The builder ends up behind it.
 pub fn region(builder: &Builder, analysis: &Analysis, frame: &Frame, group: &Group, vector: &Vector, start: usize) {
-    let (known, variables) = (HashMap::new(), HashMap::new());
-    let (isa, width) = (frame.isa, vector.width);
-    Widener { builder, analysis, frame, group, vector, isa, width, mask: None, known, variables, state: Vec::new() }
-        .region(start);
+    let mut widener = Widener {
+        builder,
+        analysis,
+        frame,
+        group,
+        vector,
+        isa: frame.isa,
+        width: vector.width,
+        mask: None,
+        idle_lanes_live: false,
+        known: HashMap::new(),
+        variables: HashMap::new(),
+        state: Vec::new(),
+        suspensions: None,
+    };
+    widener.region(start);
+}
+
+pub fn lane_numbers(width: u32) -> Value {
+    Value::vector(&(0..width as i32).map(Value::i32).collect::<Vec<_>>())
 }
 
 impl Widener<'_> {
@@ -141,6 +169,27 @@ impl Widener<'_> {
     /// The lanes of the current mask in which `condition` holds. In the others it may be poison, which `and` would keep.
     fn active_where(&self, condition: Value) -> Value {
         self.mask.map_or(condition, |mask| self.builder.select(mask, condition, self.mask_type().zero()))
+    }
+
+    fn is_whole(&self) -> Value {
+        let (Present::MostlyAll(left) | Present::Some(left)) = self.vector.present else { return Value::bool(true) };
+        self.builder.compare(IntPredicate::LLVMIntUGE, left, Value::i64(self.width.into()))
+    }
+
+    fn present_lanes(&self) -> Value {
+        let (Present::MostlyAll(left) | Present::Some(left)) = self.vector.present else {
+            return self.mask_type().constant(-1);
+        };
+        let left = self.builder.splat(self.builder.resize(left, Type::int(32), false), self.width);
+        self.builder.compare(IntPredicate::LLVMIntSLT, lane_numbers(self.width), left)
+    }
+
+    fn any(&self, mask: Value) -> Value {
+        self.builder.compare(IntPredicate::LLVMIntNE, self.bits(mask), Type::int(self.width).zero())
+    }
+
+    fn all(&self, mask: Value) -> Value {
+        self.builder.compare(IntPredicate::LLVMIntEQ, self.bits(mask), Type::int(self.width).constant(-1))
     }
 
     /// A mask as an integer, with lane 0 in the lowest bit.

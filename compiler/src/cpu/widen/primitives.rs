@@ -38,7 +38,7 @@ impl Widener<'_> {
             }
             Primitive::Shuffle => return self.shuffle(&operands[0], &operands[1]),
             // A barrier is the end of its region, and the lanes of a sub-group run in step anyway.
-            Primitive::Barrier | Primitive::SubGroupBarrier => Value::bool(false),
+            Primitive::Barrier | Primitive::Join | Primitive::SubGroupBarrier => Value::bool(false),
             Primitive::SubGroupSize => unreachable!("it has been made a constant"),
         })
     }

@@ -1,6 +1,6 @@
-//! Lets a sub-group that polls an atomic give way to the others, so that each makes independent forward progress.
+//! Lets a vector that waits for another work-item give way to the rest of its group.
 //!
-//! At the top of a polling loop the vector copies all its variables to its record, notes where it was, and leaves the
+//! Before it goes round a waiting loop again, the vector copies all its variables to its record, notes where it was, and leaves the
 //! region. The group runs the region again and again until no vector has done so.
 
 use super::Widener;
@@ -28,9 +28,9 @@ impl Widener<'_> {
     }
 
     /// No value but those in variables may be used across this.
-    pub(super) fn suspend(&self, suspensions: &mut Suspensions) {
+    pub(super) fn suspend(&mut self) {
         let point = [self.builder.block(), self.new_block("resume")];
-        suspensions.points.push(point);
+        self.suspensions.as_mut().expect("the kernel has a waiting loop").points.push(point);
         self.builder.move_to_end(point[1]);
     }
 

@@ -57,7 +57,7 @@ impl Wide {
         }
     }
 
-    fn from_parts(shape: Shape, parts: Vec<Value>) -> Wide {
+    pub(super) fn from_parts(shape: Shape, parts: Vec<Value>) -> Wide {
         match shape {
             Shape::Uniform => Wide::Uniform(parts[0]),
             Shape::Strided(stride) => Wide::Strided { first: parts[0], stride },

@@ -25,3 +25,25 @@ kernel void by_row(global uint *data) {
     barrier(CLK_GLOBAL_MEM_FENCE);
     data[get_local_id(0)] = row;
 }
+
+// Nothing in its region can write the bound, so all work-items leave the loop together and need no join.
+//! run --kernel even --width 8 --print shapes
+//! has load i32 ... ; Group
+//! lacks __amdocl_join
+kernel void even(global const int *bound, local int *part) {
+    for (int n = *bound, i = 0; i < n; i++) {
+        part[get_local_id(0)] += i;
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+}
+
+// Those that leave the loop first wait behind it for the others.
+//! run --kernel uneven --width 8 --print shapes
+//! has __amdocl_barrier
+//! then __amdocl_join
+//! then __amdocl_barrier
+kernel void uneven(local int *part, int n) {
+    for (int i = get_local_id(0); i < n; i += 64) barrier(CLK_LOCAL_MEM_FENCE);
+    part[get_local_id(0)] = 1;
+    barrier(CLK_LOCAL_MEM_FENCE);
+}

@@ -2,7 +2,8 @@
 //! lacks divergent
 //! has Uniform ... phi i32
 //! run --kernel uniform --width 8 --isa avx2 --print widened
-//! lacks skip:
+//! has block ... :
+//! lacks skip
 kernel void uniform(global float *out, global const float *in, int n) {
     float sum = 0;
     for (int i = 0; i < n; i++) sum += in[i] * get_global_id(0);
@@ -30,4 +31,22 @@ kernel void nested(global int *out, global const int *in, int n) {
         if (n > 0) factor = in[n];
         out[get_global_id(0)] *= factor;
     }
+}
+
+// A vector that lies wholly inside the bounds runs with no mask, and only the one across the edge takes the masked code.
+//! run --kernel guarded --width 8 --isa avx2 --print optimized
+//! has icmp eq i8 ... -1
+//! has = load <8 x float>
+//! has masked.load.v8f32
+kernel void guarded(global float *a, int n) {
+    if (get_global_id(0) < n) a[get_global_id(0)] *= 3;
+}
+
+// The addresses of all lanes are made only where the stride has turned out wrong.
+//! run --kernel clamped --width 8 --isa avx2 --print optimized
+//! has rare ... :
+//! then getelementptr ... <8 x i64>
+//! then masked.gather
+kernel void clamped(global float *out, global const float *in, int n) {
+    out[get_global_id(0)] = in[min((int)get_global_id(0), n)];
 }

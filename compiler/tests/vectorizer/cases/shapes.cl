@@ -26,7 +26,7 @@ kernel void unneeded(global int *out, int n) {
     out[get_global_id(0)] = min((int)get_global_id(0), n);
 }
 
-// No index into local memory is large enough to wrap.
+// An index into local memory is small, and so are those of neighbours a short stride away: none can wrap.
 //! run --kernel small --width 8 --print shapes
 //! has Strided(4) ... getelementptr ... addrspace(3)
 //! lacks Likely

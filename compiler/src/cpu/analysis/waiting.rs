@@ -1,0 +1,134 @@
+//! Finds the loops in which a work-item may be waiting for another one.
+//!
+//! One thread runs a whole group, so such a loop ends only if the work-items in it give way to the others. A loop is
+//! taken to wait unless it can be seen not to: a needless suspension costs a little time, and a missing one hangs.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use super::flow::{Exit, Flow};
+use crate::cpu::ir::{Access, is_private};
+use crate::cpu::primitive::Primitive;
+use crate::llvm::{Opcode, Value};
+
+/// What decides whether a loop goes round again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Repetition {
+    /// Only what the work-item computes itself.
+    Own,
+    /// A compare-and-swap that fails only because another succeeded meanwhile. The loop ends without anyone's help.
+    Retry,
+    /// Something that another work-item may have to write first.
+    Wait,
+}
+
+pub fn repetition(flow: &Flow, blocks: &Range<usize>) -> Repetition {
+    let cycle = flow.cycle_without_barrier(blocks);
+    let instructions: Vec<_> = cycle.iter().flat_map(|&block| flow.nodes[block].block.instructions()).collect();
+    let is_fence = |&instruction: &Value| {
+        instruction.opcode() == Some(Opcode::Fence)
+            || Primitive::called_by(instruction) == Some(Primitive::SubGroupBarrier)
+    };
+    let has_fence = instructions.iter().any(is_fence);
+    if !has_fence && !instructions.iter().any(|&instruction| hears_others(instruction)) {
+        return Repetition::Own;
+    }
+    let conditions: Vec<_> =
+        cycle.iter().filter_map(|&block| flow.nodes[block].block.terminator().condition()).collect();
+    let body = Body { flow, blocks, instructions, has_fence };
+    if body.is_counted() || !body.depend_on_others(conditions.clone()) {
+        Repetition::Own
+    } else if matches!(conditions[..], [condition] if is_failed_swap(condition)) {
+        Repetition::Retry
+    } else {
+        Repetition::Wait
+    }
+}
+
+fn hears_others(instruction: Value) -> bool {
+    let address = Access::of(instruction).map(|access| access.address);
+    (instruction.is_atomic() || instruction.is_volatile()) && !address.is_some_and(is_private)
+}
+
+struct Body<'a> {
+    flow: &'a Flow,
+    blocks: &'a Range<usize>,
+    instructions: Vec<Value>,
+    /// After a fence even a plain load may give what another work-item wrote.
+    has_fence: bool,
+}
+
+impl Body<'_> {
+    /// Whether the loop ends only when its counter reaches a bound, whatever its other branches do.
+    fn is_counted(&self) -> bool {
+        let (header, latch) = (self.flow.nodes[self.blocks.start].block, &self.flow.nodes[self.blocks.end - 1]);
+        let Exit::Branch { condition: test, .. } = latch.exit else { return false };
+        if test.opcode() != Some(Opcode::ICmp) || !self.flow.exit_conditions(self.blocks).eq([test]) {
+            return false;
+        }
+        let is_tested_counter = |phi: Value| {
+            let (next, _) = phi.incoming().find(|&(_, from)| from == latch.block).expect("a value from the latch");
+            let steps = next.opcode() == Some(Opcode::Add) && next.operand(0) == phi;
+            let sides = [test.operand(0), test.operand(1)];
+            let meets_bound = |counter: usize| [phi, next].contains(&sides[counter]) && !self.holds(sides[1 - counter]);
+            steps && !self.holds(next.operand(1)) && (meets_bound(0) || meets_bound(1))
+        };
+        header.phis().any(is_tested_counter)
+    }
+
+    fn holds(&self, value: Value) -> bool {
+        value.is_instruction() && self.blocks.contains(&self.flow.number(value.block()))
+    }
+
+    /// Follows `values` back through the loop's arithmetic, and through memory from a load to the stores that may feed it.
+    fn depend_on_others(&self, mut values: Vec<Value>) -> bool {
+        let is_write = |instruction: &&Value| {
+            instruction.opcode() == Some(Opcode::Store) || instruction.callee().is_some_and(|it| !it.is_declaration())
+        };
+        let mut writes: Vec<_> = self.instructions.iter().filter(is_write).map(|&it| (it, it.scopes())).collect();
+        let mut seen = HashSet::new();
+        while let Some(value) = values.pop() {
+            if !self.holds(value) || !seen.insert(value) {
+                continue;
+            }
+            let is_load = value.opcode() == Some(Opcode::Load);
+            if hears_others(value) || (is_load && self.has_fence && !is_private(value.operand(0))) {
+                return true;
+            }
+            if is_load || value.callee().is_some_and(|callee| !callee.is_declaration()) {
+                let read = value.scopes();
+                values.extend(writes.extract_if(.., |(_, written)| read.may_alias(written)).map(|(write, _)| write));
+            }
+            values.extend(value.operands());
+        }
+        false
+    }
+}
+
+/// Whether `condition` says no more than that a compare-and-swap did not find the value last seen at its address.
+fn is_failed_swap(condition: Value) -> bool {
+    let is_comparison = |value: Value| matches!(value.opcode(), Some(Opcode::ICmp | Opcode::FCmp));
+    let compared = if is_comparison(condition) { condition.operands().collect() } else { vec![condition] };
+    let origins = sources(compared);
+    let mut swaps = origins.iter().filter(|origin| origin.opcode() == Some(Opcode::CmpXchg));
+    let (Some(&swap), None) = (swaps.next(), swaps.next()) else { return false };
+    let was_seen_there = |&origin: &Value| {
+        origin == swap || (origin.opcode() == Some(Opcode::Load) && origin.operand(0) == swap.operand(0))
+    };
+    origins.iter().all(was_seen_there) && sources(vec![swap.operand(1)]).iter().all(was_seen_there)
+}
+
+/// Where `values` come from, looking through whatever passes bits on unchanged.
+fn sources(mut values: Vec<Value>) -> HashSet<Value> {
+    let (mut seen, mut found) = (HashSet::new(), HashSet::new());
+    while let Some(value) = values.pop() {
+        match value.opcode() {
+            _ if !seen.insert(value) => {}
+            Some(Opcode::BitCast | Opcode::Freeze | Opcode::Phi | Opcode::ExtractValue) => {
+                values.extend(value.operands())
+            }
+            _ => _ = found.insert(value),
+        }
+    }
+    found
+}
