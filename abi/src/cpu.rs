@@ -14,7 +14,8 @@ pub const AREA_ALIGNMENT: usize = 4096;
 /// Runs the work-groups `first..end`, numbered with x varying fastest, on the calling thread.
 ///
 /// `local` holds the group's local memory and `private` [`Needs::private_bytes`]. Both belong to the calling thread and
-/// need no initial content. The caller sets the floating-point mode: round to nearest, all exceptions masked.
+/// need no initial content. The caller sets the floating-point mode: round to nearest, all exceptions masked,
+/// and denormals as [`Needs::flushes_denormals`] says.
 pub type Entry = unsafe extern "C" fn(
     arguments: *const u8,
     launch: *const Launch,
@@ -65,6 +66,10 @@ pub struct Needs {
     /// The kernel cannot tell how its work-items are grouped, so the device may group them as it likes, within
     /// [`MAX_GROUP_SIZE`] and with partial groups.
     pub regroupable: bool,
+    /// The kernel has atomic, volatile or fenced accesses to global memory, so its groups must start in rising order.
+    pub sees_group_order: bool,
+    /// The kernel was built with `-cl-denorms-are-zero`, and takes denormal floats and doubles for zeros.
+    pub flushes_denormals: bool,
     /// A rough count of cycles for one vector of work-items, or `None` if loops make it unknowable.
     pub item_cost: Option<u32>,
 }

@@ -18,7 +18,7 @@ struct Target {
 }
 
 const TARGETS: [Target; 2] = [
-    Target { folder: "cpu", flags: "-triple spir64-unknown-unknown" },
+    Target { folder: "cpu", flags: "-triple spir64-unknown-unknown -fdenormal-fp-math=dynamic" },
     // No chip is named, so that one bitcode serves all. LLVM would otherwise rewrite calls to OpenCL's built-ins.
     Target {
         folder: "gpu",

@@ -10,7 +10,7 @@ use amdocl_shim::Report;
 use crate::conventions::SOURCE_NAME;
 use crate::source::{self, Lines};
 use crate::trace::Trace;
-use crate::{il, kernel, llvm, program};
+use crate::{denormals, il, kernel, llvm, program};
 
 pub fn run(request: &Request) -> Reply {
     let mut report = Report::default();
@@ -41,7 +41,9 @@ fn produce(job: &Job, target: &Target, report: &mut Report) -> Result<Product, S
         }
         Job::Link { inputs, options } => {
             let linkage = if options.create_library { Linkage::Library } else { Linkage::Executable };
-            Product::Program(program::finish(program::link(inputs)?, linkage, target)?)
+            let module = program::link(inputs)?;
+            denormals::apply_option(&module, options, target);
+            Product::Program(program::finish(module, linkage, target)?)
         }
         Job::Generate { program, kernel } => Product::Kernel(kernel::generate(program, kernel, target, &mut Silent)?),
     })

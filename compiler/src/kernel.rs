@@ -21,6 +21,7 @@ pub fn generate(program: &Ir, name: &str, target: &Target, trace: &mut dyn Trace
         library::link(&module, target, sub_group_size)?;
         let module = library::handles::lower(module)?;
         leniency::allow_unset_arguments(&module);
+        crate::denormals::flush_conversions(&module, name);
         show_module(trace, "library", &module);
         match target {
             Target::Cpu(target) => cpu::generate(module, &signature, target, sub_group_size, trace),

@@ -4,6 +4,7 @@ mod blocks;
 mod by_hand;
 mod conventions;
 mod cpu;
+mod denormals;
 mod fatal;
 mod gpu;
 mod il;

@@ -77,7 +77,7 @@ pub fn compile(
 
     let mut line = CommandLine::default();
     line.extend(FIXED_ARGUMENTS);
-    line.add_target(target, &source.options);
+    line.add_target(target);
     line.add_language(source.options.language, &source.dialect);
     if !source.headers.is_empty() {
         // They lie over the current folder, and come before the user's folders.
@@ -102,6 +102,7 @@ pub fn compile(
     }
     // Programs use `inline` and never give the external definition that C asks for.
     module.functions().filter(|function| function.is_inline_copy()).for_each(|function| function.make_internal());
+    crate::denormals::apply_option(&module, &source.options, target);
     if source.options.debug_info {
         module.mark(conventions::DEBUG_MARK);
     }
@@ -121,15 +122,12 @@ impl CommandLine {
         arguments.iter().for_each(|argument| self.add(argument));
     }
 
-    fn add_target(&mut self, target: &Target, options: &Options) {
+    fn add_target(&mut self, target: &Target) {
         match target {
             Target::Cpu(_) => self.extend(&["-triple", CPU_TRIPLE]),
             Target::Gpu(chip) => {
                 self.extend(&["-triple", gpu::TRIPLE, "-target-cpu", &chip.chip]);
                 self.extend(&["-target-feature", &gpu::wave_feature(chip)]);
-                if options.math.denormals_are_zero {
-                    self.add("-fdenormal-fp-math-f32=preserve-sign,preserve-sign");
-                }
             }
         }
     }

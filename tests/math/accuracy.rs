@@ -3,7 +3,7 @@
 use std::process::Output;
 
 use crate::catalog::{self, Case, ROUNDED};
-use crate::format::{Format, same};
+use crate::format::{Format, power_of_two, same};
 use crate::inputs::{self, Operands, Shape};
 use crate::kernel::evaluate;
 use crate::mpfr::Number;
@@ -33,6 +33,36 @@ fn error(case: &Case, format: Format, operands: Operands, reference: &Number, re
     if ulps.is_nan() { f64::INFINITY } else { ulps }
 }
 
+const FLUSH: &str = "-cl-denorms-are-zero";
+
+/// The error by the specification's "Edge Case Behavior in Flush To Zero Mode": any subnormal operand may count as a
+/// zero, and a result that is subnormal before rounding may be a zero of either sign.
+fn error_when_flushing(case: &Case, format: Format, o: Operands, result: f64) -> f64 {
+    let is_tiny = |value: f64| format != Format::Half && value.abs() < power_of_two(format.min_exponent());
+    // An operand that is passed on unchanged is a zero to whatever uses it next.
+    let is_passed_on = is_tiny(result) && [o.x, o.y].iter().any(|operand| operand.abs() == result.abs());
+    let readings = |value: f64| if is_tiny(value) && value != 0.0 { vec![value, 0.0, -0.0] } else { vec![value] };
+    let with_x = readings(o.x).into_iter().map(|x| Operands { x, ..o });
+    let with_y = with_x.flat_map(|o| readings(o.y).into_iter().map(move |y| Operands { y, ..o }));
+    let errors = with_y.flat_map(|o| readings(o.z).into_iter().map(move |z| Operands { z, ..o })).map(|operands| {
+        let reference = (case.reference)(operands, format);
+        let exact = reference.to_f64();
+        // The computed result is what underflows, and it may lie below the exact one by as much as the bound.
+        let least = exact.abs() - case.bounds[format as usize].unwrap_or(0.0).max(1.0) * format.ulp(0.0);
+        let is_flushed = (result == 0.0 || is_passed_on) && is_tiny(least);
+        if is_flushed || !(case.domain)(operands, exact) {
+            0.0
+        } else {
+            error(case, format, operands, &reference, result)
+        }
+    });
+    errors.fold(f64::INFINITY, f64::min)
+}
+
+fn flushing(cases: Vec<Case>) -> Vec<Case> {
+    cases.into_iter().map(|case| Case { options: FLUSH, ..case }).collect()
+}
+
 fn hold_to_bounds(cases: Vec<Case>) {
     let session = Session::new();
     let seeded = std::env::var("TEST_MATH_INPUTS").map_or(QUICK, |count| count.parse().expect("a number of inputs"));
@@ -44,7 +74,11 @@ fn hold_to_bounds(cases: Vec<Case>) {
             let results = evaluate(&session, format, &case.expression, case.options, &operands);
             let errors = operands.into_iter().zip(results).filter_map(|(operands, result)| {
                 let reference = (case.reference)(operands, format);
-                let (error, expected) = (error(case, format, operands, &reference, result), reference.to_f64());
+                let error = match case.options {
+                    FLUSH => error_when_flushing(case, format, operands, result),
+                    _ => error(case, format, operands, &reference, result),
+                };
+                let expected = reference.to_f64();
                 (case.domain)(operands, expected).then_some((error, operands, result, expected))
             });
             let (worst, operands, result, expected) = errors.max_by(|a, b| a.0.total_cmp(&b.0)).expect("some input");
@@ -89,6 +123,27 @@ macro_rules! groups {
 }
 
 groups!(exponentials trigonometry special_functions exact_functions half_forms native_forms relaxed_forms);
+
+fn hold_to_bounds_when_flushing() {
+    use catalog::*;
+    let groups = [exponentials(), trigonometry(), special_functions(), exact_functions(), half_forms()];
+    hold_to_bounds(groups.into_iter().flat_map(flushing).collect());
+}
+
+#[test]
+fn within_bounds_when_flushing() {
+    hold_to_bounds_when_flushing();
+}
+
+#[test]
+fn within_bounds_when_flushing_without_fma() {
+    relay(support::isolated(&[("AMDOCL_CPU_ISA", "sse2"), ("TEST_DEVICE", "cpu")], hold_to_bounds_when_flushing));
+}
+
+#[test]
+fn within_bounds_when_flushing_on_simulated_gpu() {
+    relay(support::simulated("gfx1100", &[], hold_to_bounds_when_flushing));
+}
 
 /// No bound promises these, but programs truncate such results to integers.
 #[test]

@@ -59,7 +59,14 @@ fn thresholds(format: Format) -> Vec<f64> {
     let limits = exponents.into_iter().flat_map(|e| [1.0, LN_2, LOG10_2].map(|unit| f64::from(e) * unit));
     let methods = [0.25, 0.5, SQRT_2 / 2.0, SQRT_2, SQRT_2 - 1.0, 4.0, 6.0, 10.5, 12.0, 20.0, 27.5, 35.04, 171.62];
     let powers = [-54, -25, 18, 20, 25, 36, 54].map(power_of_two);
-    let points = limits.chain(methods).chain(powers).chain(NEAREST_TO_RIGHT_ANGLES).map(|x| format.round(x));
+    // An intermediate value that is a little smaller than these is subnormal.
+    let barely_normal = [1.3, 2.7, 5.1, 11.3, 1e3].map(|factor| factor * power_of_two(bottom));
+    let points = limits
+        .chain(methods)
+        .chain(powers)
+        .chain(barely_normal)
+        .chain(NEAREST_TO_RIGHT_ANGLES)
+        .map(|x| format.round(x));
     let around = points.flat_map(|x| [x, format.next_after(x, 0.0), format.next_after(x, 2.0 * x)]);
     around.flat_map(|x| [x, -x]).collect()
 }

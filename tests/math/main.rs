@@ -5,6 +5,7 @@ mod support;
 
 mod accuracy;
 mod catalog;
+mod denormals;
 mod exhaustive;
 mod format;
 mod forms;

@@ -3,11 +3,12 @@
 // erf(a) = w / (1 + w), where 1 + w = (1 + a P(a))^8. It needs no exponential, and cannot pass 1.
 BUILTIN real erf(real x) {
     real a = at_most(magnitude(x), BY_PRECISION(4, 6));
-    real w = a * POLYNOMIAL(ERF, a);
-    // Each step squares 1 + w without forming it, so that a small w keeps its precision.
-    w = madd(w, w, 2 * w);
-    w = madd(w, w, 2 * w);
-    w = madd(w, w, 2 * w);
+    // Each step squares 1 + w without forming it, so that a small w keeps its precision. The variable holds 8 w, then
+    // 4 w, 2 w and w, so that it is denormal only if the result is, and loses nothing when denormals are flushed.
+    real w = 8 * a * POLYNOMIAL(ERF, a);
+    w = madd(w, w / 16, w);
+    w = madd(w, w / 8, w);
+    w = madd(w, w / 4, w);
     return with_sign_of(w / (1 + w), x);
 }
 

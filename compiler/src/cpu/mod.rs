@@ -5,6 +5,7 @@ pub mod check;
 mod cost;
 mod entry;
 mod frame;
+mod group_order;
 mod ir;
 mod lines;
 mod object;
@@ -78,12 +79,15 @@ pub fn generate(
         stack_bytes: 0,
         // Work-items that wait for each other must stay in the groups that the program gave them.
         regroupable: regroupable && !analysis.suspends() && signature.required_group_size.is_none(),
+        sees_group_order: group_order::is_visible(&module),
+        flushes_denormals: crate::denormals::are_flushed(item),
         item_cost: (analysis.flow.loops.is_empty() && !analysis.has_subroutines)
             .then(|| cost::at_most(&analysis, width, target.isa).ceil() as u32),
     };
     let hoists = item.instructions().count() <= MOST_INSTRUCTIONS_TO_HOIST_FROM;
     machine.motion = Motion { sinks: false, hoists };
     frame.function.take_lines_of(item);
+    crate::denormals::spread_from(item, &module);
     item.erase();
     prepare::definitions(&module).for_each(object::describe);
     show(trace, "widened", || module.to_string());

@@ -11,12 +11,14 @@ use amdocl_abi::il::{self, Il};
 use amdocl_abi::target::Target;
 
 use crate::llvm::Module;
-use crate::{conventions, gpu};
+use crate::{conventions, denormals, gpu};
 
 /// The error is a log.
 pub fn translate(input: &Il, target: &Target) -> Result<Module, String> {
     let module = if il::is_spir(&input.module) { spir::read(input, target) } else { spirv::read(input, target) };
-    module.map_err(|reason| format!("error: {}\n", reason.trim_end()))
+    let module = module.map_err(|reason| format!("error: {}\n", reason.trim_end()))?;
+    denormals::apply_option(&module, &input.options, target);
+    Ok(module)
 }
 
 /// Gives `module` the triple and layout that clang gives source.

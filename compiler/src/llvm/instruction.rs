@@ -171,6 +171,11 @@ impl Value {
         }
     }
 
+    /// Whether a fence only holds back the optimizer, and orders nothing for other threads.
+    pub fn is_single_thread(self) -> bool {
+        ffi!(LLVMIsAtomicSingleThread(self.0)) != 0
+    }
+
     pub fn is_volatile(self) -> bool {
         matches!(self.opcode(), Some(Opcode::Load | Opcode::Store)) && ffi!(LLVMGetVolatile(self.0)) != 0
     }

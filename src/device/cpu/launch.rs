@@ -7,6 +7,7 @@ use amdocl_abi::cpu::{self as abi, AREA_ALIGNMENT, Entry, MAX_GROUP_SIZE, Needs}
 
 use super::kernel::Kernel;
 use super::pool::Split;
+use super::x86::FloatMode;
 use crate::device::Launch;
 
 /// Below this, a launch is over before other threads could join in and their caches be warm.
@@ -25,6 +26,7 @@ pub struct Groups {
     entry: Entry,
     shared: abi::Launch,
     private_offset: usize,
+    flushes_denormals: bool,
     pub scratch_bytes: usize,
     pub stack_bytes: u64,
     pub split: Split,
@@ -59,9 +61,10 @@ impl Groups {
         Groups {
             entry: *entry,
             private_offset,
+            flushes_denormals: needs.flushes_denormals,
             scratch_bytes: private_offset + needs.private_bytes(shared.group_size) as usize,
             stack_bytes: needs.stack_bytes,
-            split: Split { count, grain },
+            split: Split { count, grain, in_order: needs.sees_group_order },
             shared,
         }
     }
@@ -70,8 +73,14 @@ impl Groups {
     /// The kernel and what its `arguments` name are alive, and `scratch` is this thread's and large enough.
     pub unsafe fn run(&self, groups: Range<u64>, arguments: *const u8, scratch: *mut u8) {
         let private = scratch.wrapping_add(self.private_offset);
+        if self.flushes_denormals {
+            FloatMode::FLUSHING.apply();
+        }
         // SAFETY: passed on from the caller.
-        unsafe { (self.entry)(arguments, &self.shared, scratch, private, groups.start, groups.end) }
+        unsafe { (self.entry)(arguments, &self.shared, scratch, private, groups.start, groups.end) };
+        if self.flushes_denormals {
+            FloatMode::KERNEL.apply();
+        }
     }
 }
 

@@ -15,7 +15,7 @@ const LEAST_SHARED_BYTES: usize = 512 << 10;
 
 fn split(bytes: usize) -> Split {
     let count = bytes.div_ceil(BLOCK_BYTES) as u64;
-    Split { count, grain: if bytes < LEAST_SHARED_BYTES { count } else { 1 } }
+    Split { count, grain: if bytes < LEAST_SHARED_BYTES { count } else { 1 }, in_order: false }
 }
 
 fn bytes_of(blocks: Range<u64>, total: usize) -> Range<usize> {

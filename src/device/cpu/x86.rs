@@ -56,6 +56,10 @@ impl FloatMode {
     /// Round to nearest, keep denormals, mask every exception.
     pub const KERNEL: FloatMode = FloatMode(0x1f80);
 
+    /// The same with MXCSR's FTZ and DAZ bits, which flush denormal results and operands. Conversions of halves keep
+    /// their denormals.
+    pub const FLUSHING: FloatMode = FloatMode(FloatMode::KERNEL.0 | 1 << 15 | 1 << 6);
+
     pub fn current() -> FloatMode {
         let mut mode = 0;
         // SAFETY: the instruction writes four bytes to `mode`.
@@ -64,7 +68,7 @@ impl FloatMode {
     }
 
     pub fn apply(self) {
-        // SAFETY: the value is the mode that Rust assumes, or the one that the host had chosen.
+        // SAFETY: the value is the mode that Rust assumes, or one for the kernel or the host that runs next.
         unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const self.0, options(nostack, readonly)) };
     }
 }

@@ -16,13 +16,16 @@ pub fn expand(function: Value, layout: Layout) {
         let unit = natural.min(1 << bytes.trailing_zeros().min(3));
         let (count, ty) = (bytes as u64 / unit, Type::int(unit as u32 * 8));
         let alignment = |index| call.argument_alignment(index).min(unit as u32);
+        let is_volatile = call.operand(3).as_int() != Some(0);
         let move_unit = |builder: &Builder, index: Value| {
             let value = if from.ty().address_space().is_some() {
-                builder.load_aligned(ty, builder.gep(ty, from, &[index]), alignment(1))
+                let load = builder.load_aligned(ty, builder.gep(ty, from, &[index]), alignment(1));
+                load.set_volatile(is_volatile);
+                load
             } else {
                 builder.mul(builder.resize(from, ty, false), ty.constant(0x0101_0101_0101_0101))
             };
-            builder.store_aligned(value, builder.gep(ty, to, &[index]), alignment(0));
+            builder.store_aligned(value, builder.gep(ty, to, &[index]), alignment(0)).set_volatile(is_volatile);
         };
         if count <= UNROLLED_UNITS {
             (0..count).for_each(|index| move_unit(&Builder::before(call), Value::i64(index as i64)));

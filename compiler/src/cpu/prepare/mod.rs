@@ -67,6 +67,7 @@ pub fn flatten(
     // Nothing may conclude from the module that a barrier leaves a local variable alone, or that it starts undefined.
     local_memory::variables(module).for_each(Value::make_declaration);
     wrap(module, kernel, signature);
+    crate::denormals::spread_from(kernel, module);
     lines::adopt(module, kernel);
     if target.checks_bounds {
         check::mark_arguments(module, kernel, signature);

@@ -3,6 +3,9 @@
 //! The work is dealt into one contiguous range for each seat. A thread takes pieces from the front of its own range,
 //! so that neighbouring groups run on one core, and the same ones at every launch. Then it takes from the back of its
 //! neighbours' ranges. Pieces shrink as a range does, so uneven work ends evenly, and no counter is common to all.
+//!
+//! Work whose units can see each other's order is instead one range, from whose front all threads take. The lowest
+//! unfinished unit is then always running or next to be taken, so a unit may wait for any earlier one.
 
 use std::cell::UnsafeCell;
 use std::ops::Range;
@@ -11,16 +14,27 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::spin::{Padded, spin_until};
+use crate::process;
 use crate::sync::{Condvar, Mutex};
 
 /// A piece is this fraction of what is left in a range.
 const PIECES: u64 = 8;
 
-/// `count` independent units of work, of which it is not worth running fewer than `grain` at once.
+/// Of ordered work, a thread takes twice as much after a piece that was quicker than this, and half as much after a
+/// slower one. Cheap units then rarely touch the common counter, and long ones overlap with those that they wait for.
+const ORDERED_PIECE_NS: Range<u64> = 8_000..32_000;
+
+/// How long helpers leave the first grain of ordered work to itself, unless it ends sooner. Kernels let work-item 0
+/// clear what the others add to, and on a GPU they win that race.
+const HEAD_START_NS: u64 = 4_000;
+
+/// `count` units of work, of which it is not worth running fewer than `grain` at once.
 #[derive(Clone, Copy)]
 pub struct Split {
     pub count: u64,
     pub grain: u64,
+    /// The units must be taken in rising order.
+    pub in_order: bool,
 }
 
 pub struct Task<'a> {
@@ -42,6 +56,11 @@ impl Task<'_> {
     pub fn grains(&self) -> u64 {
         self.split.count.div_ceil(self.grain())
     }
+
+    fn run_grains(&self, grains: Range<u64>, scratch: *mut u8) {
+        let grain = self.grain();
+        (self.run)(grains.start * grain..grains.end.saturating_mul(grain).min(self.split.count), scratch);
+    }
 }
 
 /// A reusable place to offer tasks. One thread at a time leads it.
@@ -52,6 +71,8 @@ pub struct Job {
     task: UnsafeCell<NonNull<Task<'static>>>,
     /// The grains not yet taken: the first in the low half, the end in the high half.
     ranges: Box<[Padded<AtomicU64>]>,
+    /// When helpers may begin on ordered work, by [`process::now_ns`].
+    head_start_end: AtomicU64,
     bed: Mutex<()>,
     all_left: Condvar,
 }
@@ -71,6 +92,7 @@ impl Job {
             gate: AtomicU32::new(0),
             task: UnsafeCell::new(NonNull::dangling()),
             ranges: (0..seats).map(|_| Padded::default()).collect(),
+            head_start_end: AtomicU64::new(0),
             bed: Mutex::new(()),
             all_left: Condvar::default(),
         }
@@ -81,10 +103,17 @@ impl Job {
     /// # Safety
     /// The caller is the only leader, and keeps `task` alive until it has called [`Job::finish`].
     pub unsafe fn open(&self, task: &Task<'_>) {
-        let (grains, ranges) = (task.grains(), self.ranges_for(task));
-        let bound = |index: usize| grains * index as u64 / ranges.len() as u64;
-        for (index, range) in ranges.iter().enumerate() {
-            range.store(bound(index + 1) << 32 | bound(index), Relaxed);
+        let grains = task.grains();
+        if task.split.in_order {
+            // The first grain is kept for the leader.
+            self.ranges[0].store(grains << 32 | 1, Relaxed);
+            self.head_start_end.store(u64::MAX, Relaxed);
+        } else {
+            let ranges = self.ranges_for(task);
+            let bound = |index: usize| grains * index as u64 / ranges.len() as u64;
+            for (index, range) in ranges.iter().enumerate() {
+                range.store(bound(index + 1) << 32 | bound(index), Relaxed);
+            }
         }
         // SAFETY: the gate is zero, so no helper is looking.
         unsafe { *self.task.get() = NonNull::from(task).cast() };
@@ -103,18 +132,53 @@ impl Job {
         Some(result)
     }
 
+    /// For the leader, before [`Job::work`]: runs the grain that [`Job::open`] kept for it, if any.
+    pub fn begin(&self, task: &Task<'_>, scratch: *mut u8) {
+        if task.split.in_order {
+            self.head_start_end.store(process::now_ns() + HEAD_START_NS, Relaxed);
+            task.run_grains(0..1, scratch);
+            self.head_start_end.store(0, Relaxed);
+        }
+    }
+
     /// Runs pieces of the open task until none is left to take, and closes the job.
     pub fn work(&self, task: &Task<'_>, seat: usize, scratch: *mut u8) {
-        let (grain, ranges) = (task.grain(), self.ranges_for(task));
-        for step in 0..ranges.len() {
-            if self.gate.load(Relaxed) & OPEN == 0 {
-                return;
-            }
-            while let Some(piece) = take(&ranges[(seat + step) % ranges.len()], step == 0) {
-                (task.run)(piece.start * grain..piece.end.saturating_mul(grain).min(task.split.count), scratch);
-            }
+        if task.split.in_order {
+            self.work_in_order(task, scratch);
+        } else {
+            self.work_outwards(task, seat, scratch);
         }
         self.gate.fetch_and(!OPEN, Relaxed);
+    }
+
+    fn work_outwards(&self, task: &Task<'_>, seat: usize, scratch: *mut u8) {
+        let ranges = self.ranges_for(task);
+        for step in (0..ranges.len()).take_while(|_| self.gate.load(Relaxed) & OPEN != 0) {
+            let range = &ranges[(seat + step) % ranges.len()];
+            while let Some(piece) = take(range, step == 0, |left| left.div_ceil(PIECES)) {
+                task.run_grains(piece, scratch);
+            }
+        }
+    }
+
+    fn work_in_order(&self, task: &Task<'_>, scratch: *mut u8) {
+        while !spin_until(|| process::now_ns() >= self.head_start_end.load(Relaxed)) {
+            // The leader has lost its CPU, perhaps to this thread.
+            std::thread::yield_now();
+        }
+        let (mut wanted, mut start) = (1, process::now_ns());
+        let shares = 2 * self.ranges.len() as u64;
+        while let Some(piece) = take(&self.ranges[0], true, |left| left.div_ceil(shares).min(wanted)) {
+            let grains = piece.end - piece.start;
+            task.run_grains(piece, scratch);
+            let end = process::now_ns();
+            wanted = match end - start {
+                spent if spent < ORDERED_PIECE_NS.start => grains * 2,
+                spent if spent > ORDERED_PIECE_NS.end => grains.div_ceil(2),
+                _ => grains,
+            };
+            start = end;
+        }
     }
 
     /// For the leader, after [`Job::work`]: waits for the helpers' last pieces.
@@ -132,11 +196,12 @@ impl Job {
     }
 }
 
-fn take(range: &AtomicU64, from_front: bool) -> Option<Range<u64>> {
+/// `size` is told how many grains are left, and says how many of them to take.
+fn take(range: &AtomicU64, from_front: bool, size: impl Fn(u64) -> u64) -> Option<Range<u64>> {
     let mut piece = 0..0;
     let shrink = |packed: u64| {
         let (first, end) = (packed & u64::from(u32::MAX), packed >> 32);
-        let size = (end - first).div_ceil(PIECES);
+        let size = size(end - first);
         piece = if from_front { first..first + size } else { end - size..end };
         (size > 0).then(|| if from_front { packed + size } else { packed - (size << 32) })
     };
@@ -154,6 +219,7 @@ mod tests {
         let job = Job::new(seats);
         // SAFETY: the task outlives `finish`.
         unsafe { job.open(&task) };
+        job.begin(&task, std::ptr::null_mut());
         job.work(&task, seat, std::ptr::null_mut());
         job.finish();
         assert!(job.join(|_, _| ()).is_none());
@@ -162,7 +228,7 @@ mod tests {
 
     #[test]
     fn a_thread_takes_its_own_range_forwards_and_then_its_neighbour_s_backwards() {
-        let pieces = pieces_taken_alone(Split { count: 9, grain: 1 }, 3, 1);
+        let pieces = pieces_taken_alone(Split { count: 9, grain: 1, in_order: false }, 3, 1);
         assert_eq!(pieces.iter().map(|piece| piece.start).collect::<Vec<_>>(), [3, 4, 5, 8, 7, 6, 2, 1, 0]);
     }
 
@@ -180,7 +246,7 @@ mod tests {
                 pieces.fetch_add(1, Relaxed);
             }
         };
-        let split = Split { count: 64 << 14, grain: 1 };
+        let split = Split { count: 64 << 14, grain: 1, in_order: false };
         let task = Task { owner: 0, split, scratch_bytes: 0, suits_guests: true, run: &run };
         // SAFETY: the task outlives `finish`.
         unsafe { job.open(&task) };
@@ -191,9 +257,17 @@ mod tests {
     }
 
     #[test]
+    fn ordered_work_is_taken_from_the_front_whatever_the_seat() {
+        for (count, grain, seats) in [(2, 1, 64), (1000, 7, 3), (1 << 20, 1, 4), (u64::MAX, 1, 2)] {
+            let pieces = pieces_taken_alone(Split { count, grain, in_order: true }, seats, seats - 1);
+            assert_eq!(pieces.iter().try_fold(0, |end, piece| (piece.start == end).then_some(piece.end)), Some(count));
+        }
+    }
+
+    #[test]
     fn few_pieces_cover_any_count_exactly() {
         for (count, grain, seats) in [(2, 1, 64), (1000, 7, 3), (1 << 20, 1, 4), (u64::MAX, 1, 2)] {
-            let mut pieces = pieces_taken_alone(Split { count, grain }, seats, seats - 1);
+            let mut pieces = pieces_taken_alone(Split { count, grain, in_order: false }, seats, seats - 1);
             pieces.sort_by_key(|piece| piece.start);
             assert_eq!(pieces.iter().try_fold(0, |end, piece| (piece.start == end).then_some(piece.end)), Some(count));
             assert!(pieces.len() < 400);

@@ -70,6 +70,7 @@ impl Runner<'_> {
         unsafe { job.open(task) };
         jobs.open.fetch_or(1 << index, SeqCst);
         seats.recruit(self.seat);
+        job.begin(task, scratch);
         job.work(task, self.seat, scratch);
         jobs.withdraw(index);
         job.finish();

@@ -24,6 +24,8 @@ pub const NEEDS: Needs = Needs {
     has_barriers: false,
     stack_bytes: 0,
     regroupable: false,
+    sees_group_order: false,
+    flushes_denormals: false,
     item_cost: None,
 };
 
@@ -176,10 +178,12 @@ fn kernels_have_their_floating_point_mode_and_the_host_keeps_its_own() {
     let (hosts, wrong) = (FloatMode(0xffc0), AtomicBool::new(false));
     let mut stream = stream(2);
     hosts.apply();
-    for needs in [NEEDS, Needs { stack_bytes: 1 << 20, ..NEEDS }] {
-        run(&mut *stream, needs, 100, &|_| {
-            _ = wrong.fetch_or(FloatMode::current().0 & !0x3f != FloatMode::KERNEL.0, SeqCst)
-        });
+    for stack_bytes in [0, 1 << 20] {
+        for (flushes_denormals, mode) in [(false, 0x1f80), (true, 0x9fc0), (false, 0x1f80), (true, 0x9fc0)] {
+            run(&mut *stream, Needs { stack_bytes, flushes_denormals, ..NEEDS }, 100, &|_| {
+                _ = wrong.fetch_or(FloatMode::current().0 & !0x3f != mode, SeqCst)
+            });
+        }
     }
     assert_eq!(FloatMode::current().0 & !0x3f, hosts.0);
     assert!(!wrong.into_inner());

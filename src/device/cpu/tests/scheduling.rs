@@ -68,6 +68,42 @@ fn a_slow_group_holds_up_only_the_piece_that_it_is_in() {
     }
 }
 
+const ORDERED: Needs = Needs { sees_group_order: true, ..NEEDS };
+
+#[test]
+fn chains_of_groups_end_with_more_streams_than_units() {
+    for units in [1, 2, 5] {
+        let device = CpuDevice::root(machine(units));
+        let run_chains = || {
+            let mut stream = device.open_stream(Default::default()).unwrap();
+            for _ in 0..5 {
+                let turn = AtomicU64::new(0);
+                run(&mut *stream, ORDERED, 200, &|group| {
+                    assert!(eventually(|| turn.load(SeqCst) == group));
+                    turn.store(group + 1, SeqCst);
+                });
+                assert_eq!(turn.into_inner(), 200);
+            }
+        };
+        thread::scope(|scope| (0..6).for_each(|_| drop(scope.spawn(run_chains))));
+    }
+}
+
+#[test]
+fn units_that_keep_pace_run_ordered_groups_side_by_side() {
+    const UNITS: u64 = 6;
+    let hints = Hints { throttle: Level::Low, ..Hints::default() };
+    let mut stream = CpuDevice::root(machine(UNITS as u32)).open_stream(hints).unwrap();
+    let (meeting, started) = (Meeting::default(), Mutex::new(Vec::new()));
+    run(&mut *stream, ORDERED, 20 * UNITS as usize, &|group| {
+        started.lock().push(group / UNITS);
+        // A group this long is taken by itself.
+        thread::sleep(Duration::from_micros(100));
+        assert!(meeting.attend(UNITS));
+    });
+    assert!(started.into_inner().is_sorted());
+}
+
 #[test]
 fn a_launch_does_not_wait_for_workers_that_cannot_come() {
     let device = CpuDevice::root(machine(6));
