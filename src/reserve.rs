@@ -47,6 +47,14 @@ pub fn require_room_for(bytes: usize) -> io::Result<()> {
     if bytes < LARGE_BYTES || fits() { Ok(()) } else { Err(io::ErrorKind::OutOfMemory.into()) }
 }
 
+/// To precede a small allocation by the C library whose failure would end the process. If the heap is exhausted, this
+/// spends some of the reserve, and leaves it free.
+pub fn leave_room_for_libc() {
+    let mut trial = Vec::<u8>::new();
+    let _ = trial.try_reserve(4 << 10);
+    black_box(trial);
+}
+
 /// A reader that fails once there is no room for all that it has given.
 pub struct Metered<R> {
     source: R,

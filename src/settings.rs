@@ -4,14 +4,17 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fmt;
+use std::fs::File;
 use std::io::Write;
+use std::mem::ManuallyDrop;
 use std::ops::RangeInclusive;
+use std::os::fd::FromRawFd;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use amdocl_abi::cpu::MAX_GROUP_SIZE;
 use amdocl_abi::target::{Isa, WIDTHS};
+use once_cell::race::OnceBox;
 
 /// Marks the files that are the driver's to delete, since the cache's folder may be any of the user's.
 pub const CACHE_ENTRY_EXTENSION: &str = "amdocl-entry";
@@ -83,19 +86,20 @@ pub static WARNS: AtomicBool = AtomicBool::new(true);
 
 /// The settings as they were at the first call, which warns of any bad value.
 pub fn get() -> &'static Settings {
-    static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
+    // Threads that race here each read the settings, since one that waited would wait for ever after a fork.
+    static SETTINGS: OnceBox<Settings> = OnceBox::new();
+    SETTINGS.get_or_init(|| {
         // A set-uid program must not let its caller choose what it runs or where it writes.
         // SAFETY: `getauxval` only reads the process's auxiliary vector.
         let privileged = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
         let lookup = |name: &str| std::env::var_os(name).filter(|_| !privileged);
         let mut reader = Reader { lookup: &lookup, warnings: Vec::new() };
         let settings = Settings::read(&mut reader);
-        if WARNS.load(Ordering::Relaxed) {
+        if WARNS.swap(false, Ordering::Relaxed) {
             reader.warnings.iter().for_each(|warning| print_line(format_args!("{warning}")));
         }
-        settings
-    });
-    &SETTINGS
+        Box::new(settings)
+    })
 }
 
 /// Prints a line on standard error if `AMDOCL_LOG` asks for it. Otherwise the arguments are not evaluated.
@@ -110,7 +114,10 @@ macro_rules! log {
 
 /// One write, so that threads do not mix their lines. A closed standard error is no reason to fail.
 pub fn print_line(text: fmt::Arguments<'_>) {
-    let _ = std::io::stderr().write_all(format!("amdocl: {text}\n").as_bytes());
+    // `io::stderr` has a lock, which a forked child could inherit from a thread that it does not have.
+    // SAFETY: the descriptor is only borrowed.
+    let mut standard_error = ManuallyDrop::new(unsafe { File::from_raw_fd(libc::STDERR_FILENO) });
+    let _ = standard_error.write_all(format!("amdocl: {text}\n").as_bytes());
 }
 
 /// On failure, what was expected.

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use serde_json::{Value, json};
 
-use crate::process::PerProcess;
+use crate::process::{Kept, PerProcess};
 use crate::settings;
 
 /// How the file starts.
@@ -56,7 +56,7 @@ impl Row {
         let sink = SINK.get().get_or_init(|| Sink::open(path).map_err(complain).ok());
         if let Some(sink) = sink.as_ref().filter(|sink| !sink.has_failed.load(Relaxed)) {
             (event["pid"], event["tid"]) = (sink.process.into(), self.0.into());
-            if let Err(error) = (&sink.file).write_all(format!(",\n{event}").as_bytes())
+            if let Err(error) = sink.file.get().and_then(|mut file| file.write_all(format!(",\n{event}").as_bytes()))
                 && !sink.has_failed.swap(true, Relaxed)
             {
                 complain(error);
@@ -70,7 +70,7 @@ pub fn microseconds(nanoseconds: u64) -> f64 {
 }
 
 struct Sink {
-    file: File,
+    file: Kept<File>,
     process: u32,
     has_failed: AtomicBool,
 }
@@ -92,6 +92,6 @@ impl Sink {
             Err(error) => Err(error),
         };
         let _ = file.unlock();
-        written.map(|()| Sink { file, process, has_failed: false.into() })
+        written.map(|()| Sink { file: Kept::new(file), process, has_failed: false.into() })
     }
 }

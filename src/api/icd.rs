@@ -1,6 +1,6 @@
 //! How a loader finds the driver (`cl_khr_icd`), and how an application finds extension functions.
 
-use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::pointers::text;
 use super::prelude::*;
@@ -56,12 +56,13 @@ pub unsafe extern "C" fn clIcdGetPlatformIDsKHR(
     platforms: *mut cl_platform_id,
     count: *mut cl_uint,
 ) -> cl_int {
-    static STARTED: Once = Once::new();
-    STARTED.call_once(|| {
+    // Not a `Once`, which a fork by another thread would leave the child waiting on.
+    static HAS_HOOK: AtomicBool = AtomicBool::new(false);
+    if !HAS_HOOK.swap(true, Relaxed) {
         // The library has its own copy of the standard library, so a Rust host keeps its hook.
         std::panic::set_hook(Box::new(|panic| crate::log!("internal error: {panic}")));
-        Platform::get().set_dispatch((&raw const dispatch::TABLE).cast());
-    });
+    }
+    Platform::get().set_dispatch((&raw const dispatch::TABLE).cast());
     platform::clGetPlatformIDs(capacity, platforms, count)
 }
 

@@ -1,16 +1,16 @@
 //! The device queries about SPIR-V, SPIR and C++ for OpenCL.
 
 use std::ffi::CString;
-use std::sync::OnceLock;
 
 use amdocl_abi::il;
+use once_cell::race::OnceBox;
 
 use super::prelude::*;
 use crate::platform::features::version;
 
 pub fn il_info(device: &Device, name: cl_device_info, out: InfoOut) -> Result<Answered> {
-    static INSTRUCTION_SETS: OnceLock<Vec<CString>> = OnceLock::new();
-    static EXTENSIONS: OnceLock<Vec<CString>> = OnceLock::new();
+    static INSTRUCTION_SETS: OnceBox<Vec<CString>> = OnceBox::new();
+    static EXTENSIONS: OnceBox<Vec<CString>> = OnceBox::new();
     let minors = 0..=il::LAST_MINOR_VERSION;
     match name {
         CL_DEVICE_IL_VERSION => {
@@ -29,7 +29,7 @@ pub fn il_info(device: &Device, name: cl_device_info, out: InfoOut) -> Result<An
 }
 
 /// These queries answer with pointers, to strings that the driver owns for good.
-fn lasting(store: &'static OnceLock<Vec<CString>>, names: &[&str]) -> Vec<*const c_char> {
-    let strings = store.get_or_init(|| names.iter().map(|&name| CString::new(name).expect("a plain name")).collect());
-    strings.iter().map(|name| name.as_ptr()).collect()
+fn lasting(store: &'static OnceBox<Vec<CString>>, names: &[&str]) -> Vec<*const c_char> {
+    let strings = || Box::new(names.iter().map(|&name| CString::new(name).expect("a plain name")).collect());
+    store.get_or_init(strings).iter().map(|name| name.as_ptr()).collect()
 }

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::ptr::NonNull;
 
 use super::Result;
+use crate::process::Kept;
 
 #[derive(Clone, Copy, Debug)]
 pub struct MemoryRequest {
@@ -43,7 +44,7 @@ pub trait Allocation: Send + Sync {
 
 /// An allocation that other processes may have too.
 pub trait ExternalMemory: Allocation {
-    fn file(&self) -> &File;
+    fn file(&self) -> &Kept<File>;
 
     /// Makes later commands see what was written outside. May block.
     fn acquire(&self) -> Result<()>;

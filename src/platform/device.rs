@@ -1,12 +1,13 @@
 //! Devices and sub-devices, as objects around a backend.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use opencl_sys::*;
 
 use super::object::Kind;
 use super::{Context, Header, Object, Result};
 use crate::device::{self, DeviceInfo, Scheme};
+use crate::process::Lazy;
 
 type Backend = Arc<dyn device::Device>;
 
@@ -14,7 +15,7 @@ type Backend = Arc<dyn device::Device>;
 pub struct Device {
     header: Header,
     cl_type: cl_device_type,
-    pub backend: LazyLock<Backend, Box<dyn FnOnce() -> Backend + Send>>,
+    pub backend: Lazy<Backend, Box<dyn Fn() -> Backend + Send + Sync>>,
     /// For a sub-device: its parent, and how that was split.
     pub origin: Option<(Arc<Device>, Scheme)>,
 }
@@ -31,14 +32,14 @@ unsafe impl Object for Device {
 impl Device {
     fn new(
         cl_type: cl_device_type,
-        backend: impl FnOnce() -> Backend + Send + 'static,
+        backend: impl Fn() -> Backend + Send + Sync + 'static,
         origin: Option<(Arc<Device>, Scheme)>,
     ) -> Arc<Device> {
-        Arc::new(Device { header: Header::new::<Device>(), cl_type, backend: LazyLock::new(Box::new(backend)), origin })
+        Arc::new(Device { header: Header::new::<Device>(), cl_type, backend: Lazy::new(Box::new(backend)), origin })
     }
 
     /// A root device has one reference for ever. Its backend is made when more than its type is wanted.
-    pub(super) fn root(cl_type: cl_device_type, backend: impl FnOnce() -> Backend + Send + 'static) -> Arc<Device> {
+    pub(super) fn root(cl_type: cl_device_type, backend: impl Fn() -> Backend + Send + Sync + 'static) -> Arc<Device> {
         let device = Device::new(cl_type, backend, None);
         device.retain();
         device
@@ -84,7 +85,8 @@ impl Device {
 
     pub fn partition(self: &Arc<Self>, scheme: &Scheme) -> Result<Vec<Arc<Device>>> {
         let device::Partition { children, applied } = self.backend.partition(scheme)?;
-        let adopt = |child| Device::new(self.cl_type, || child, Some((self.clone(), applied.clone())));
+        let adopt =
+            |child: Backend| Device::new(self.cl_type, move || child.clone(), Some((self.clone(), applied.clone())));
         Ok(children.into_iter().map(adopt).collect())
     }
 }

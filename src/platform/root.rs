@@ -1,22 +1,29 @@
 //! The platform: the one object that the loader asks for.
 
 use std::ffi::c_void;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
 
 use opencl_sys::*;
 
 use super::{Device, Header, Object, Result};
 use crate::device;
+use crate::process::Lazy;
 
 #[repr(C)]
 pub struct Platform {
     pub(super) header: Header,
     /// The CPU comes last, so that a program that takes the first device gets a GPU if there is one.
-    devices: OnceLock<Vec<Arc<Device>>>,
+    devices: Lazy<Vec<Arc<Device>>>,
 }
 
-static PLATFORM: Platform = Platform { header: Header::of_platform(), devices: OnceLock::new() };
+static PLATFORM: Platform = Platform { header: Header::of_platform(), devices: Lazy::new(discover) };
+
+fn discover() -> Vec<Arc<Device>> {
+    let gpus = device::gpu::discover().into_iter().map(|gpu| Device::root(CL_DEVICE_TYPE_GPU, move || gpu.clone()));
+    // The CPU mask is read later. `MPI_Init` has hwloc list the devices, and only then binds the process.
+    gpus.chain([Device::root(CL_DEVICE_TYPE_CPU, device::cpu::discover)]).collect()
+}
 
 impl Platform {
     pub fn get() -> &'static Platform {
@@ -45,21 +52,13 @@ impl Platform {
     pub fn set_dispatch_data(&self, data: *mut c_void) {
         self.header.dispatch_data.store(data, Relaxed);
         // Another loader in the process may have listed the devices already.
-        for device in self.devices.get().into_iter().flatten() {
+        for device in self.devices.if_made().into_iter().flatten() {
             device.header().dispatch_data.store(data, Relaxed);
         }
     }
 
-    fn devices(&self) -> &[Arc<Device>] {
-        self.devices.get_or_init(|| {
-            let gpus = device::gpu::discover().into_iter().map(|gpu| Device::root(CL_DEVICE_TYPE_GPU, || gpu));
-            // The CPU mask is read later. `MPI_Init` has hwloc list the devices, and only then binds the process.
-            gpus.chain([Device::root(CL_DEVICE_TYPE_CPU, device::cpu::discover)]).collect()
-        })
-    }
-
     pub(super) fn cpu(&self) -> &Arc<Device> {
-        self.devices().last().expect("there is always a CPU")
+        self.devices.last().expect("there is always a CPU")
     }
 
     /// Never empty.
@@ -78,7 +77,7 @@ impl Platform {
         );
         let is_chosen =
             |index, device: &Device| mask & device.cl_type() != 0 || (index == 0 && mask & CL_DEVICE_TYPE_DEFAULT != 0);
-        let chosen = self.devices().iter().enumerate().filter(|(index, device)| is_chosen(*index, device));
+        let chosen = self.devices.iter().enumerate().filter(|(index, device)| is_chosen(*index, device));
         let devices: Vec<_> = chosen.map(|(_, device)| device.clone()).collect();
         ensure!(!devices.is_empty(), CL_DEVICE_NOT_FOUND, "no device matches `device_type` {mask:#x}");
         Ok(devices)

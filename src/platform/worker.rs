@@ -5,7 +5,6 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use super::Result;
@@ -116,7 +115,7 @@ impl Worker {
         MAY_CALL_USER.set(self.may_call_user);
         loop {
             // The panic hook has logged a panic, and later tasks still deserve their turn.
-            let _ = catch_unwind(AssertUnwindSafe(self.next()));
+            process::contain_panic(self.next());
         }
     }
 

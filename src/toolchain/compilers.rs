@@ -42,7 +42,7 @@ struct State {
 }
 
 enum Failure {
-    /// The process was gone before it read the request, as when it ends after idling.
+    /// The process was gone before it read the request, as when it ends after idling or the host closes its socket.
     Unheard,
     Died,
     NoRoom,
@@ -99,8 +99,9 @@ impl Drop for Turn<'_> {
 }
 
 fn ask(process: &Helper, request: &Request) -> Result<Reply, Failure> {
-    protocol::send(&process.socket, request).map_err(|_| Failure::Unheard)?;
-    let mut answer = BufReader::with_capacity(64 << 10, Metered::new(&process.socket));
+    let socket = process.socket.get().map_err(|_| Failure::Unheard)?;
+    protocol::send(socket, request).map_err(|_| Failure::Unheard)?;
+    let mut answer = BufReader::with_capacity(64 << 10, Metered::new(socket));
     loop {
         match answer.fill_buf().map_err(|error| error.kind()) {
             Err(ErrorKind::Interrupted) => {}

@@ -8,18 +8,20 @@ use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 use std::ptr;
-use std::sync::LazyLock;
 
-use crate::process;
+use crate::log;
+use crate::process::{self, Kept, Lazy};
 
 /// Preloads and library paths are meant for the host, and the likes of `CPATH` would change a build behind the cache.
 const INHERITED: [&str; 4] = ["PATH=", "TMPDIR=", "RUST_BACKTRACE=", "HWLOC_"];
 
 /// Where the helper `name` is installed.
 pub fn path(name: &str) -> PathBuf {
-    static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
+    static LIBRARY: Lazy<PathBuf> = Lazy::new(|| {
         let mut found = MaybeUninit::<libc::Dl_info>::uninit();
         // SAFETY: the address lies in a loaded object, so `dladdr` succeeds and gives that object's name.
         let loaded_as = unsafe {
@@ -34,9 +36,9 @@ pub fn path(name: &str) -> PathBuf {
 /// A running helper. It ends when it sees its socket close.
 pub struct Helper {
     /// The other end of its standard input. The standard library writes to it without raising `SIGPIPE`.
-    pub socket: UnixStream,
+    pub socket: Kept<UnixStream>,
     /// Its standard output and error.
-    output: File,
+    output: Kept<File>,
 }
 
 impl Helper {
@@ -49,20 +51,22 @@ impl Helper {
         let variables = std::env::vars_os()
             .map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat())
             .filter(|variable| INHERITED.iter().any(|start| variable.starts_with(start.as_bytes())));
-        spawn_orphan(&Plan {
+        spawn_orphan(Plan {
             arguments: CStrings::new(words)?,
             environment: CStrings::new(variables)?,
             setup: Setup::new([far_end.as_raw_fd(), output.as_raw_fd(), output.as_raw_fd()])?,
+            process: 0,
         })?;
-        Ok(Helper { socket, output })
+        Ok(Helper { socket: Kept::new(socket), output: Kept::new(output) })
     }
 
     /// The end of what it has printed, to explain its death.
     pub fn last_words(&self) -> String {
+        let Ok(output) = self.output.get() else { return String::new() };
         let mut tail = vec![0; 4096];
-        let printed = self.output.metadata().map_or(0, |file| file.len());
+        let printed = output.metadata().map_or(0, |file| file.len());
         let start = printed.saturating_sub(tail.len() as u64);
-        let read = self.output.read_at(&mut tail, start).unwrap_or(0);
+        let read = output.read_at(&mut tail, start).unwrap_or(0);
         String::from_utf8_lossy(&tail[..read]).trim().into()
     }
 }
@@ -82,26 +86,28 @@ struct Plan {
     arguments: CStrings,
     environment: CStrings,
     setup: Setup,
+    /// Where the go-between leaves the program's id.
+    process: libc::pid_t,
 }
 
 /// Starts the program through a go-between that exits at once, so that the program is nobody's child here.
 ///
 /// The go-between is cloned with no exit signal, which hides it from the host's `SIGCHLD` handler and from its `wait`.
 /// It shares our memory, so the cost does not grow with the host and no `pthread_atfork` handler runs.
-fn spawn_orphan(plan: &Plan) -> io::Result<()> {
+fn spawn_orphan(mut plan: Plan) -> io::Result<()> {
     extern "C" fn go_between(plan: *mut c_void) -> c_int {
         // SAFETY: the thread that owns the plan is suspended until this process exits.
         unsafe {
-            let Plan { arguments, environment, setup } = &*plan.cast::<Plan>();
+            let Plan { arguments, environment, setup, process } = &mut *plan.cast::<Plan>();
             let (arguments, environment) = (arguments.pointers.as_ptr(), environment.pointers.as_ptr());
-            libc::posix_spawn(&mut 0, *arguments, &setup.actions, &setup.attributes, arguments, environment)
+            libc::posix_spawn(process, *arguments, &setup.actions, &setup.attributes, arguments, environment)
         }
     }
 
     let mut stack = Box::<[u128]>::new_uninit_slice(4096);
     let mut status = 0;
     process::with_signals_blocked(|| {
-        let (top, plan) = (stack.as_mut_ptr_range().end.cast(), ptr::from_ref(plan).cast_mut().cast());
+        let (top, plan) = (stack.as_mut_ptr_range().end.cast(), (&raw mut plan).cast());
         // SAFETY: `CLONE_VFORK` suspends this thread while the go-between uses the stack and the plan.
         let failed = unsafe {
             let pid = libc::clone(go_between, top, libc::CLONE_VM | libc::CLONE_VFORK, plan);
@@ -109,9 +115,25 @@ fn spawn_orphan(plan: &Plan) -> io::Result<()> {
         };
         if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
     })?;
-    match libc::WEXITSTATUS(status) {
-        0 => Ok(()),
-        code => Err(io::Error::from_raw_os_error(code)),
+    match ExitStatus::from_raw(status).code() {
+        Some(0) => reap_if_adopted(plan.process),
+        Some(code) => return Err(io::Error::from_raw_os_error(code)),
+        None => {
+            return Err(io::Error::other(format!("the process that starts it got signal {}", libc::WTERMSIG(status))));
+        }
+    }
+    Ok(())
+}
+
+/// An orphan comes back to a host that is process 1, as in a container, or a subreaper. Such a host seldom expects
+/// children that it did not start, so a thread waits for this one, which would otherwise stay a zombie.
+fn reap_if_adopted(orphan: libc::pid_t) {
+    // SAFETY: the status may be null.
+    let wait = move |options| unsafe { libc::waitpid(orphan, ptr::null_mut(), options) };
+    let reap = move || while wait(0) == -1 && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted {};
+    if wait(libc::WNOHANG) == 0 {
+        process::spawn_thread("amdocl-reaper", reap)
+            .unwrap_or_else(|error| log!("cannot wait for process {orphan}: {error}"));
     }
 }
 
@@ -180,8 +202,8 @@ mod tests {
     use super::*;
 
     fn finished(script: &str) -> Helper {
-        let mut helper = Helper::start(Path::new("/bin/sh"), &["-c", script]).unwrap();
-        helper.socket.read_to_end(&mut Vec::new()).unwrap();
+        let helper = Helper::start(Path::new("/bin/sh"), &["-c", script]).unwrap();
+        helper.socket.get().unwrap().read_to_end(&mut Vec::new()).unwrap();
         helper
     }
 
@@ -197,7 +219,7 @@ mod tests {
     #[test]
     fn the_host_sees_no_child_and_no_signal() {
         assert!(process::holds_in_child(|| process::with_signals_blocked(|| {
-            let written = finished("exit").socket.write_all(b"too late");
+            let written = finished("exit").socket.get().unwrap().write_all(b"too late");
             let mut pending = MaybeUninit::uninit();
             // SAFETY: `sigpending` fills in the set that `sigismember` reads.
             unsafe {
@@ -206,6 +228,23 @@ mod tests {
                 written.is_err() && quiet && libc::waitpid(-1, &mut 0, libc::WNOHANG | libc::__WALL) == -1
             }
         })));
+    }
+
+    #[test]
+    fn a_host_that_adopts_orphans_is_left_no_zombie() {
+        assert!(process::holds_in_child(|| {
+            // SAFETY: the call takes integers. A subreaper adopts orphans as process 1 does.
+            unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) };
+            let helper = Helper::start(Path::new("/bin/sh"), &["-c", "read line; echo $$ $PPID"]).unwrap();
+            let mut socket = helper.socket.get().unwrap();
+            socket.write_all(b"\n").and_then(|()| socket.read_to_end(&mut Vec::new())).unwrap();
+            let words = helper.last_words();
+            let (id, parent) = words.split_once(' ').unwrap();
+            while Path::new("/proc").join(id).exists() {
+                std::thread::yield_now();
+            }
+            parent == std::process::id().to_string()
+        }));
     }
 
     #[test]

@@ -8,12 +8,11 @@ mod traced;
 
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
-use std::sync::LazyLock;
 
 use amdocl_abi::protocol::{Job, Reply, Request};
 use amdocl_abi::target::Target;
 
-use crate::process::PerProcess;
+use crate::process::{Lazy, PerProcess};
 use crate::{log, settings};
 use cache::{Cache, Key};
 use compilers::{Compiler, Pool};
@@ -55,8 +54,8 @@ pub fn available() -> bool {
 
 /// Names the build of the compiler, whose native code no other build may reuse.
 pub fn build_identity() -> &'static [u8] {
-    static BUILD: LazyLock<String> =
-        LazyLock::new(|| Compiler::at(compiler_path()).map_or_else(|_| String::new(), |it| it.build));
+    static BUILD: Lazy<String> =
+        Lazy::new(|| Compiler::at(compiler_path()).map_or_else(|_| String::new(), |it| it.build));
     BUILD.as_bytes()
 }
 

@@ -166,3 +166,69 @@ fn kernels_print_in_order_before_they_are_complete() {
     let expected = (0..12).map(|n| format!("<{n}>")).collect::<String>() + "end";
     output.inspect(|output| assert!(String::from_utf8_lossy(&output.stdout).contains(&expected), "{output:?}"));
 }
+
+/// Builds a program that no cache has, and moves enough data to need new memory of every kind.
+fn run_a_new_kernel(session: &Session, factor: u32) {
+    let source = format!("kernel void k(global uint *a) {{ a[get_global_id(0)] *= {factor}; }}");
+    let data = session.buffer(&vec![3u32; 1 << (14 + factor)]);
+    session.run(&session.build(source, "").kernel("k"), &[&data], &[64], None);
+    let seen = session.read(&data);
+    assert!(seen[..64] == [3 * factor; 64] && seen[64..].iter().all(|&word| word == 3));
+}
+
+#[test]
+fn the_program_may_close_every_descriptor_and_its_new_files_are_left_alone() {
+    use std::os::unix::fs::MetadataExt;
+    isolated(&[("AMDOCL_CACHE_SIZE", "0")], || {
+        let session = Session::new();
+        run_a_new_kernel(&session, 2);
+        let (context, device, none) = (session.context.raw(), session.device.raw(), std::ptr::null::<u64>());
+        let export = |code: &mut i32| crate::call!(clCreateExportableBufferAMDOCL(context, device, none, 0u64, 64usize, code) -> cl_mem);
+        // The simulator keeps a descriptor of its own for a GPU's.
+        let exportable =
+            (!session.device.is_gpu()).then(|| unsafe { Buffer::<u8>::from_raw(create(export).unwrap(), 64) });
+
+        (3..1024).for_each(|descriptor| _ = unsafe { libc::close(descriptor) });
+        let files: Vec<_> = (0..16).map(|_| tempfile::tempfile().unwrap()).collect();
+        let describe = |file: &std::fs::File| file.metadata().map(|it| (it.ino(), it.len())).ok();
+        let before: Vec<_> = files.iter().map(describe).collect();
+        run_a_new_kernel(&session, 5);
+        run_a_new_kernel(&Session::new(), 6);
+        drop((exportable, session));
+        assert_eq!(files.iter().map(describe).collect::<Vec<_>>(), before);
+    });
+}
+
+#[test]
+fn a_thread_goes_on_after_the_main_thread_has_ended() {
+    isolated(&[("AMDOCL_CACHE_SIZE", "0")], || {
+        // The thread that forks is the child's main thread.
+        let child = unsafe { libc::fork() };
+        if child == 0 {
+            std::thread::spawn(|| {
+                while std::fs::exists("/proc/self/fd/2").unwrap_or(false) {
+                    std::thread::yield_now();
+                }
+                let outcome = std::panic::catch_unwind(|| run_a_new_kernel(&Session::new(), 2));
+                unsafe { libc::_exit(if outcome.is_ok() { 42 } else { 1 }) };
+            });
+            unsafe { libc::syscall(libc::SYS_exit, 0) };
+        }
+        let mut status = -1;
+        assert_eq!((unsafe { libc::waitpid(child, &mut status, 0) }, status), (child, 42 << 8));
+    });
+}
+
+/// Otherwise glibc allocates it at a thread's first use, and ends the program if the heap is exhausted just then.
+#[test]
+fn a_new_thread_has_the_driver_s_thread_local_data_from_birth() {
+    platform();
+    let path = std::ffi::CString::new(tree().join("lib/libamdocl.so").to_str().unwrap()).unwrap();
+    let has_data = move || unsafe {
+        let (library, mut data) = (libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_NOLOAD), NULL);
+        !library.is_null()
+            && libc::dlinfo(library, libc::RTLD_DI_TLS_DATA, (&raw mut data).cast()) == 0
+            && !data.is_null()
+    };
+    assert!(std::thread::spawn(has_data).join().unwrap());
+}

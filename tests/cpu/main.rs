@@ -4,6 +4,7 @@ mod compilers;
 mod device;
 mod opencl_vectors;
 mod scheduling;
+mod slack;
 #[path = "../support/mod.rs"]
 mod support;
 mod synchronization;

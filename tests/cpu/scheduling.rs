@@ -72,8 +72,11 @@ fn a_kernel_that_waits_keeps_its_groups_though_it_never_asks_for_them() {
         if (y == 0) while (x > 0 && (before = sums[2 * x - 1]) == 0 && --patience) {}
         sums[2 * x + y] = y == 0 ? before + 1 : x + 1;
     }";
-    let session = session();
-    let sums = session.zeroed::<u32>(2 * 8);
-    session.run(&session.build(source, "").kernel("chain"), &[&sums], &[8, 2], Some(&[1, 2]));
-    assert!(session.read(&sums).into_iter().eq((1..=8).flat_map(|sum| [sum, sum])));
+    // A second thread could run the later row meanwhile.
+    isolated(&[("AMDOCL_CPU_COMPUTE_UNITS", "1")], || {
+        let session = session();
+        let sums = session.zeroed::<u32>(2 * 8);
+        session.run(&session.build(source, "").kernel("chain"), &[&sums], &[8, 2], Some(&[1, 2]));
+        assert!(session.read(&sums).into_iter().eq((1..=8).flat_map(|sum| [sum, sum])));
+    });
 }

@@ -31,7 +31,7 @@ pub fn export(pages: &Region, flags: Flags) -> io::Result<File> {
 
 /// Fails as `dma_buf_get` does.
 pub fn import(descriptor: c_int) -> io::Result<(Region, Flags)> {
-    let path = format!("/proc/self/fd/{descriptor}");
+    let path = format!("/proc/thread-self/fd/{descriptor}");
     let target = std::fs::read_link(&path).map_err(|_| io::Error::from_raw_os_error(libc::EBADF))?;
     let bits = |name: &str| u32::from_str_radix(name.strip_prefix("/memfd:")?.strip_prefix(NAME)?.get(..8)?, 16).ok();
     let bits = target.to_str().and_then(bits).ok_or(io::Error::from_raw_os_error(libc::EINVAL))?;

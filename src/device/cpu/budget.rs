@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use sysinfo::{CGroupLimits, ProcessRefreshKind, ProcessesToUpdate, System};
+use sysinfo::System;
 
+use super::cgroup::Limit;
 use crate::device::{Error, Result};
 
 /// Left to the program and the compiler: a quarter of the memory, up to this.
@@ -18,31 +19,30 @@ pub struct Budget {
     /// What all buffers together may take.
     pub bytes: u64,
     allocated: AtomicU64,
-    /// The cgroup's limit, if it is less than the machine has.
-    cap: Option<u64>,
+    /// The cgroups' limits that are less than the machine has.
+    limits: Vec<Limit>,
     since_look: AtomicU64,
 }
 
 impl Budget {
     pub fn of_process() -> Budget {
-        let (machine, group) = read_limits().unwrap_or((1 << 30, None));
-        let cap = group.map(|group| group.total_memory).filter(|&cap| cap < machine);
-        let total = cap.unwrap_or(machine);
-        Budget { cap, ..Budget::of(total - (total / 4).min(MOST_SPARED_BYTES)) }
+        let machine = machine_bytes().unwrap_or(1 << 30);
+        let limits = Limit::all_under(machine);
+        let total = limits.iter().map(|limit| limit.bytes).fold(machine, u64::min);
+        Budget { limits, ..Budget::of(total - (total / 4).min(MOST_SPARED_BYTES)) }
     }
 
     pub fn of(bytes: u64) -> Budget {
-        Budget { bytes, allocated: AtomicU64::new(0), cap: None, since_look: AtomicU64::new(0) }
+        Budget { bytes, allocated: AtomicU64::new(0), limits: Vec::new(), since_look: AtomicU64::new(0) }
     }
 
-    /// The program's own memory counts against a cgroup too. The margin covers what is allocated between two looks.
+    /// All other memory in a cgroup counts against it too. The margin covers what is allocated between two looks.
     fn has_room_in_cgroup(&self, bytes: u64) -> bool {
-        let Some(cap) = self.cap else { return true };
+        let Some(cap) = self.limits.iter().map(|limit| limit.bytes).min() else { return true };
         if self.since_look.fetch_add(bytes, Relaxed) + bytes < cap / LOOKS {
             return true;
         }
-        let fits = |group: CGroupLimits| group.rss + bytes + 4 * (cap / LOOKS) <= group.total_memory;
-        let has_room = read_limits().and_then(|(_, group)| group).is_none_or(fits);
+        let has_room = self.limits.iter().all(|limit| limit.used_bytes() + bytes + 4 * (cap / LOOKS) <= limit.bytes);
         self.since_look.store(if has_room { 0 } else { cap }, Relaxed);
         has_room
     }
@@ -70,12 +70,8 @@ impl Drop for Charge {
     }
 }
 
-/// The machine's memory, and the cgroup's.
-fn read_limits() -> Option<(u64, Option<CGroupLimits>)> {
+fn machine_bytes() -> Option<u64> {
     let mut system = System::new().ok()?;
     system.refresh_memory();
-    let this_process = sysinfo::Pid::from_u32(std::process::id());
-    let nothing = ProcessRefreshKind::nothing().without_tasks();
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[this_process]), false, nothing);
-    Some((system.total_memory(), system.process(this_process).and_then(|process| process.cgroup_limits())))
+    Some(system.total_memory())
 }

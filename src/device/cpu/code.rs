@@ -93,7 +93,7 @@ impl Drop for Listed {
 }
 
 fn is_debugged() -> bool {
-    fs::read_to_string("/proc/self/status").is_ok_and(|status| !status.contains("\nTracerPid:\t0\n"))
+    fs::read_to_string("/proc/thread-self/status").is_ok_and(|status| !status.contains("\nTracerPid:\t0\n"))
 }
 
 /// With the entry's offset. `None` if the code needs more than read-only pages and functions of the C libraries.
@@ -151,9 +151,9 @@ fn open_descriptor(file: &File) -> Loaded<Listed> {
     // by another copy of the driver. So the path spells the file's inode in binary, with "/" for 0 and "./" for 1.
     let inode = file.metadata()?.ino().max(1);
     let spelling: String = (0..=inode.ilog2()).map(|bit| if inode >> bit & 1 == 1 { "./" } else { "/" }).collect();
-    // To a debugger, "self" would be the debugger.
-    let process = fs::read_link("/proc/self")?;
-    open(format!("/proc/{}/fd/{spelling}{}", process.display(), file.as_raw_fd()).as_ref())
+    // To a debugger, "self" would be the debugger. The process's own folder lists nothing once its main thread has ended.
+    let thread = fs::read_link("/proc/thread-self")?;
+    open(format!("/proc/{}/fd/{spelling}{}", thread.display(), file.as_raw_fd()).as_ref())
 }
 
 fn open(path: &Path) -> Loaded<Listed> {

@@ -10,6 +10,7 @@ use super::budget::{Budget, Charge};
 use super::memory::Pages;
 use crate::device::{Allocation, Error, ExternalMemory, Result};
 use crate::files;
+use crate::process::Kept;
 
 /// From `linux/dma-buf.h`.
 const DMA_BUF_SYNC: libc::Ioctl = 0x4008_6200;
@@ -19,7 +20,7 @@ const SYNC_END: u64 = 4;
 
 pub struct MappedFile {
     pages: Pages,
-    file: File,
+    file: Kept<File>,
     is_writable: bool,
     /// Imported memory is its maker's to count.
     _charge: Option<Charge>,
@@ -46,15 +47,17 @@ impl MappedFile {
             ErrorKind::OutOfMemory => Error::OutOfHostMemory,
             _ => Error::OutOfResources(format!("the descriptor cannot be mapped: {error}")),
         })?;
-        Ok(MappedFile { pages, file, is_writable, _charge: None })
+        Ok(MappedFile { pages, file: Kept::new(file), is_writable, _charge: None })
     }
 
     /// A dma-buf's maker must hear when the CPU starts and stops using it. Other files do not know the call.
     fn announce(&self, stage: u64) -> Result<()> {
+        // If the host has closed the descriptor, the mapping still holds the memory.
+        let Ok(file) = self.file.get() else { return Ok(()) };
         let flags = stage | SYNC_READ | if self.is_writable { SYNC_WRITE } else { 0 };
         loop {
             // SAFETY: the call reads 64 bits.
-            let Err(error) = checked(unsafe { libc::ioctl(self.file.as_raw_fd(), DMA_BUF_SYNC, &flags) }) else {
+            let Err(error) = checked(unsafe { libc::ioctl(file.as_raw_fd(), DMA_BUF_SYNC, &flags) }) else {
                 return Ok(());
             };
             match error.raw_os_error() {
@@ -81,7 +84,7 @@ impl Allocation for MappedFile {
 }
 
 impl ExternalMemory for MappedFile {
-    fn file(&self) -> &File {
+    fn file(&self) -> &Kept<File> {
         &self.file
     }
 

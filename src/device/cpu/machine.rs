@@ -2,11 +2,12 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use amdocl_abi::protocol;
 use amdocl_abi::target::{CpuTarget, Target};
 use amdocl_abi::topology::Topology;
+use once_cell::race::OnceBox;
 
 use super::affinity::Mask;
 use super::budget::Budget;
@@ -27,13 +28,15 @@ pub struct Machine {
     pub cpus: Vec<u32>,
     pub stack_bytes: usize,
     pub budget: Arc<Budget>,
-    pub topology: OnceLock<Topology>,
+    pub topology: OnceBox<Topology>,
 }
 
 impl Machine {
     pub fn read(settings: &Settings) -> Machine {
         let processor = Processor::identify();
-        let cpus = Mask::of_process().map_or_else(|| vec![0], |mask| mask.cpus());
+        // A sandbox may refuse to tell the mask.
+        let all_online = || (0..std::thread::available_parallelism().map_or(1, usize::from) as u32).collect();
+        let cpus: Vec<_> = Mask::of_process().map_or_else(all_online, |mask| mask.cpus());
         let budget = Arc::new(Budget::of_process());
         let memory_bytes = budget.bytes;
         let wanted_units = settings.cpu_compute_units.unwrap_or_else(|| cpus.len().min(cpu_quota()));
@@ -64,21 +67,20 @@ impl Machine {
             max_sub_devices: 0,
         };
         let stack_bytes = settings.cpu_stack_bytes as usize;
-        Machine { info, cpus, stack_bytes, budget, topology: OnceLock::new() }
+        Machine { info, cpus, stack_bytes, budget, topology: OnceBox::new() }
     }
 
     /// Read on first use by a helper process, because hwloc rebinds its thread and loads plug-ins that call OpenCL.
     pub fn topology(&self) -> &Topology {
-        if let Some(topology) = self.topology.get() {
-            return topology;
-        }
-        // Not inside `get_or_init`, where a fork by another thread would leave the child waiting for ever.
-        let path = helper::path("amdocl-topology");
-        let read = Helper::start(&path, &[]).and_then(|helper| {
-            protocol::receive(BufReader::new(&helper.socket)).map_err(|_| io::Error::other(helper.last_words()))
-        });
-        let read = read.inspect_err(|error| log!("no affinity domains, since {} failed: {error}", path.display()));
-        self.topology.get_or_init(|| read.unwrap_or_default())
+        self.topology.get_or_init(|| {
+            let path = helper::path("amdocl-topology");
+            let read = Helper::start(&path, &[]).and_then(|helper| {
+                let answer = BufReader::new(helper.socket.get()?);
+                protocol::receive(answer).map_err(|_| io::Error::other(helper.last_words()))
+            });
+            let read = read.inspect_err(|error| log!("no affinity domains, since {} failed: {error}", path.display()));
+            Box::new(read.unwrap_or_default())
+        })
     }
 }
 

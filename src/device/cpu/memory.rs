@@ -14,15 +14,21 @@ use super::x86::{HUGE_PAGE_BYTES, PAGE_BYTES};
 use crate::device::{Allocation, Error, MemoryRequest, Result};
 use crate::log;
 
-/// Unused, behind every buffer. Kernels written for GPUs often run a few work-items past the end, which the rest of a
-/// page absorbs there and which here would corrupt the host's heap.
-const SLACK_BYTES: usize = 1 << 10;
+/// The least slack behind a buffer, which absorbs a few work-items that run past its end.
+const LEAST_SLACK_BYTES: usize = 1 << 10;
+const MOST_SLACK_BYTES: usize = 64 << 20;
+
+/// How much unused memory lies on each side of an object of this size.
+///
+/// Stencils written for GPUs read the row or plane beyond each edge and then drop the value. On a GPU another buffer
+/// usually lies there, whereas here the read would kill the host. Slack that is never written takes no memory.
+fn slack(bytes: usize) -> usize {
+    (bytes / 8).clamp(LEAST_SLACK_BYTES, MOST_SLACK_BYTES)
+}
 
 pub struct Buffer {
     start: NonNull<u8>,
-    layout: Layout,
-    /// `None` for memory from the heap.
-    pages: Option<Pages>,
+    _home: Home,
     _charge: Charge,
     _listing: Option<Listing>,
 }
@@ -35,31 +41,49 @@ unsafe impl Sync for Buffer {}
 impl Buffer {
     pub fn new(request: &MemoryRequest, node: Option<u32>, budget: &Arc<Budget>) -> Result<Buffer> {
         let _charge = Charge::new(budget, request.bytes)?;
-        let layout = Layout::from_size_align(request.bytes + SLACK_BYTES, request.alignment)
-            .or(Err(Error::OutOfDeviceMemory))?;
-        let (start, pages) = obtain(layout, node).ok_or(Error::OutOfDeviceMemory)?;
+        // Where addresses are short, a buffer without its slack is better than none.
+        let obtained = obtain(request, slack(request.bytes), node).or_else(|| obtain(request, LEAST_SLACK_BYTES, node));
+        let (start, _home) = obtained.ok_or(Error::OutOfDeviceMemory)?;
         let _listing = Listing::new(start.as_ptr() as u64, request.bytes);
-        Ok(Buffer { start, layout, pages, _charge, _listing })
+        Ok(Buffer { start, _home, _charge, _listing })
     }
 }
 
-fn obtain(layout: Layout, node: Option<u32>) -> Option<(NonNull<u8>, Option<Pages>)> {
-    let is_huge = layout.size() >= HUGE_PAGE_BYTES;
-    if !is_huge && (node.is_none() || layout.size() < PAGE_BYTES) {
+enum Home {
+    Heap(NonNull<u8>, Layout),
+    Pages { _owner: Pages },
+}
+
+impl Drop for Home {
+    fn drop(&mut self) {
+        if let Home::Heap(block, layout) = *self {
+            // SAFETY: `obtain` allocated it with this layout.
+            unsafe { System.dealloc(block.as_ptr(), layout) };
+        }
+    }
+}
+
+fn obtain(request: &MemoryRequest, slack: usize, node: Option<u32>) -> Option<(NonNull<u8>, Home)> {
+    let MemoryRequest { bytes, alignment, .. } = *request;
+    let is_huge = bytes >= HUGE_PAGE_BYTES;
+    if !is_huge && (node.is_none() || bytes < PAGE_BYTES) {
+        // No row is longer than its buffer.
+        let before = slack.min(bytes).next_multiple_of(alignment);
+        let layout = Layout::from_size_align(before + bytes + slack, alignment).ok()?;
         // Not the driver's own allocator, which would spend its reserve on the buffer.
         // SAFETY: the size is not zero.
-        return Some((NonNull::new(unsafe { System.alloc(layout) })?, None));
+        let block = NonNull::new(unsafe { System.alloc(layout) })?;
+        return Some((NonNull::new(block.as_ptr().wrapping_add(before))?, Home::Heap(block, layout)));
     }
-    let offset = if is_huge { stagger().next_multiple_of(layout.align()) } else { 0 };
-    let alignment = layout.align().max(if is_huge { HUGE_PAGE_BYTES } else { PAGE_BYTES });
-    let pages = Pages::map(offset + layout.size(), alignment)?;
+    let offset = if is_huge { stagger().next_multiple_of(alignment) } else { 0 };
+    let pages = Pages::map(offset + bytes, alignment.max(if is_huge { HUGE_PAGE_BYTES } else { PAGE_BYTES }), slack)?;
     if is_huge {
         pages.prefer_huge();
     }
     if let Some(node) = node {
         pages.prefer_node(node);
     }
-    Some((NonNull::new(pages.start.wrapping_add(offset))?, Some(pages)))
+    Some((NonNull::new(pages.start.wrapping_add(offset))?, Home::Pages { _owner: pages }))
 }
 
 /// On huge pages, the same element of every buffer would fall in the same set of every cache.
@@ -78,26 +102,19 @@ impl Allocation for Buffer {
     }
 }
 
-impl Drop for Buffer {
-    fn drop(&mut self) {
-        if self.pages.is_none() {
-            // SAFETY: `obtain` allocated it with this layout.
-            unsafe { System.dealloc(self.start.as_ptr(), self.layout) };
-        }
-    }
-}
-
 /// One thread's local and private memory, kept from launch to launch.
 #[derive(Default)]
 pub struct Scratch(Option<Pages>);
 
 impl Scratch {
     const KEPT_BYTES: usize = 4 << 20;
+    /// A tile in local memory is read beyond its edges as a buffer is, and none is larger than this.
+    const SLACK_BYTES: usize = 256 << 10;
 
     /// At least this many bytes, aligned to a page. Their content is whatever the last user left.
     pub fn reserve(&mut self, bytes: usize) -> Option<*mut u8> {
         if self.0.as_ref().map_or(0, |pages| pages.bytes) < bytes {
-            self.0 = Pages::map(bytes.next_power_of_two(), PAGE_BYTES);
+            self.0 = Pages::map(bytes.next_power_of_two(), PAGE_BYTES, Scratch::SLACK_BYTES);
             self.0.as_ref()?;
         }
         Some(self.0.as_ref().map_or(ptr::without_provenance_mut(PAGE_BYTES), |pages| pages.start))
@@ -112,6 +129,8 @@ impl Scratch {
 pub struct Pages {
     pub start: *mut u8,
     bytes: usize,
+    /// This much more is mapped on each side.
+    slack: usize,
 }
 
 // SAFETY: pages own their memory, and hand out only its address.
@@ -120,27 +139,26 @@ unsafe impl Send for Pages {}
 unsafe impl Sync for Pages {}
 
 impl Pages {
-    fn map(bytes: usize, alignment: usize) -> Option<Pages> {
-        let bytes = bytes.checked_next_multiple_of(PAGE_BYTES)?;
-        let slack = alignment - PAGE_BYTES;
+    fn map(bytes: usize, alignment: usize, slack: usize) -> Option<Pages> {
+        let (bytes, slack) = (bytes.checked_next_multiple_of(PAGE_BYTES)?, slack.next_multiple_of(PAGE_BYTES));
+        let (kept, excess) = (bytes.checked_add(2 * slack)?, alignment - PAGE_BYTES);
         let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
         // SAFETY: a new anonymous mapping overlaps nothing.
-        let mapped = unsafe { libc::mmap(ptr::null_mut(), bytes.checked_add(slack)?, access, kind, -1, 0) };
+        let mapped = unsafe { libc::mmap(ptr::null_mut(), kept.checked_add(excess)?, access, kind, -1, 0) };
         if mapped == libc::MAP_FAILED {
             return None;
         }
         let mapped = mapped.cast::<u8>();
-        let before = mapped.align_offset(alignment);
-        let start = mapped.wrapping_add(before);
+        let before = mapped.wrapping_add(slack).align_offset(alignment);
         drop([
-            Pages { start: mapped, bytes: before },
-            Pages { start: start.wrapping_add(bytes), bytes: slack - before },
+            Pages { start: mapped, bytes: before, slack: 0 },
+            Pages { start: mapped.wrapping_add(before + kept), bytes: excess - before, slack: 0 },
         ]);
-        Some(Pages { start, bytes })
+        Some(Pages { start: mapped.wrapping_add(before + slack), bytes, slack })
     }
 
     pub fn of_file(file: &File, bytes: usize, is_writable: bool) -> io::Result<Pages> {
-        Pages::share(file, bytes, SLACK_BYTES, libc::PROT_READ | if is_writable { libc::PROT_WRITE } else { 0 })
+        Pages::share(file, bytes, slack(bytes), libc::PROT_READ | if is_writable { libc::PROT_WRITE } else { 0 })
     }
 
     pub fn of_code(file: &File, bytes: usize) -> io::Result<Pages> {
@@ -148,7 +166,7 @@ impl Pages {
     }
 
     fn share(file: &File, bytes: usize, slack: usize, access: libc::c_int) -> io::Result<Pages> {
-        let pages = Pages::map(bytes + slack, PAGE_BYTES).ok_or(io::ErrorKind::OutOfMemory)?;
+        let pages = Pages::map(bytes, PAGE_BYTES, slack).ok_or(io::ErrorKind::OutOfMemory)?;
         let (start, kind) = (pages.start.cast(), libc::MAP_SHARED | libc::MAP_FIXED);
         // SAFETY: the range lies in the pages that were just mapped.
         let mapped = unsafe { libc::mmap(start, bytes, access, kind, file.as_raw_fd(), 0) };
@@ -177,7 +195,7 @@ impl Drop for Pages {
     fn drop(&mut self) {
         if self.bytes > 0 {
             // SAFETY: the range is ours, and nothing uses it any more.
-            unsafe { libc::munmap(self.start.cast(), self.bytes) };
+            unsafe { libc::munmap(self.start.wrapping_sub(self.slack).cast(), self.bytes + 2 * self.slack) };
         }
     }
 }

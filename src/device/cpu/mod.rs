@@ -5,6 +5,7 @@
 
 mod affinity;
 mod budget;
+mod cgroup;
 mod check;
 mod code;
 mod external;

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use crate::device::{Fault, Watcher};
+use crate::process::contain_panic;
 use crate::sync::{Condvar, Mutex};
 
 pub struct Progress {
@@ -60,7 +61,7 @@ impl Progress {
 
     fn tell_watchers(&self) {
         while let Some(due) = self.take_due() {
-            due.iter().for_each(|watcher| watcher.wake());
+            due.into_iter().for_each(|watcher| _ = contain_panic(move || watcher.wake()));
         }
     }
 

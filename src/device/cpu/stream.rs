@@ -8,10 +8,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, MutexGuard, Weak};
 
-use super::pool::{Padded, Pool, Runnable, Runner, guest, spin_until};
+use super::pool::{Padded, Pool, Runnable, Runner, guest, panicked, spin_until};
 use super::progress::Progress;
 use super::work::{Action, Batch, Hardware};
 use crate::device::{Command, Error, Fault, Hints, Level, Observe, Point, Result, Stream, Timeline, Watcher};
+use crate::process::contain_panic;
 use crate::sync::Mutex;
 
 pub struct CpuStream {
@@ -137,7 +138,9 @@ impl Queue {
         if let Stop::Stalled(point) = &stop {
             state.is_stalled = true;
             drop(state);
-            point.timeline.watch(point.value, self.this.upgrade().expect("`self` is borrowed from an `Arc`"));
+            let this = self.this.upgrade().expect("`self` is borrowed from an `Arc`");
+            // If nobody will wake the stream, it looks at the point again.
+            contain_panic(|| point.timeline.watch(point.value, this)).unwrap_or_else(|| self.wake());
         } else {
             self.inbox.is_claimable.store(true, Relaxed);
             self.list_if_unattended(state);
@@ -150,25 +153,34 @@ impl Queue {
         let progress = &self.progress;
         while progress.reached() < limit {
             let step = batch.next()?;
-            match &step.action {
-                Action::Await(point) if point.timeline.reached() < point.value => {
-                    return Some(Stop::Stalled(point.clone()));
-                }
-                action if runner.is_guest && !action.suits_guests() => return Some(Stop::NeedsWorker),
-                action => {
-                    // SAFETY: the submitter keeps what the action names alive until `advance` says that it is done.
-                    unsafe { batch.perform(action, runner, self.id()) }.unwrap_or_else(|fault| progress.fail(fault))
-                }
+            match contain_panic(|| self.attempt(batch, &step.action, runner)) {
+                Some(None) => {}
+                Some(stop) => return stop,
+                None => progress.fail(panicked()),
             }
             if step.ends_submission {
                 progress.advance();
             }
-            batch.pop();
+            // This may drop the last reference to objects of any kind, and the runner must still hand the batch back.
+            contain_panic(|| batch.pop());
             if self.hints.priority == Level::Low && !runner.is_guest && runner.board.has_ready() {
                 break;
             }
         }
         Some(Stop::Done)
+    }
+
+    /// Does one of the batch's actions, unless there is a reason to stop before it.
+    fn attempt(&self, batch: &Batch, action: &Action, runner: &mut Runner<'_>) -> Option<Stop> {
+        match action {
+            Action::Await(point) if point.timeline.reached() < point.value => Some(Stop::Stalled(point.clone())),
+            _ if runner.is_guest && !action.suits_guests() => Some(Stop::NeedsWorker),
+            _ => {
+                // SAFETY: the submitter keeps what the action names alive until `advance` says that it is done.
+                unsafe { batch.perform(action, runner, self.id()) }.unwrap_or_else(|fault| self.progress.fail(fault));
+                None
+            }
+        }
     }
 
     /// Works towards `value` and no further: a later kernel may be waiting for something that this thread has yet to do.

@@ -154,8 +154,7 @@ impl Batch {
     pub unsafe fn perform(&self, action: &Action, runner: &mut Runner<'_>, owner: usize) -> Result<(), Fault> {
         let mut lead = |split: Split, scratch_bytes: usize, run: &(dyn Fn(Range<u64>, *mut u8) + Sync)| {
             let task = Task { owner, split, scratch_bytes, suits_guests: action.suits_guests(), run };
-            let starved = || format!("there was no memory for a work-group's {scratch_bytes} local and private bytes");
-            runner.lead(&task).ok_or_else(|| Fault(starved().into()))
+            runner.lead(&task)
         };
         // SAFETY: the caller vouches for code and memory, and `lead` for scratch memory of the size that it was given.
         unsafe {

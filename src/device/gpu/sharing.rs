@@ -9,6 +9,7 @@ use super::kfd::{Kind, PAGE, Scope};
 use super::open::Gpu;
 use super::stream::GpuStream;
 use crate::device::{Allocation, ExternalMemory, Mirror, Result};
+use crate::process::Kept;
 
 impl Gpu {
     /// # Safety
@@ -31,7 +32,7 @@ impl Gpu {
 pub struct DmaBuf {
     gpu: &'static Gpu,
     block: Block,
-    file: File,
+    file: Kept<File>,
 }
 
 impl DmaBuf {
@@ -49,11 +50,11 @@ impl DmaBuf {
             batch.release = Scope::System;
             batch.fill(block.address(), bytes.next_multiple_of(PAGE), &[0]).map(drop)
         })?;
-        Ok(DmaBuf { gpu, block, file: file.expect("the block was exported") })
+        Ok(DmaBuf { gpu, block, file: Kept::new(file.expect("the block was exported")) })
     }
 
     pub fn import(gpu: &'static Gpu, file: File) -> Result<DmaBuf> {
-        Ok(DmaBuf { gpu, block: gpu.heap.adopt(gpu, Region::Vram, gpu.adapter.import(&file))?, file })
+        Ok(DmaBuf { gpu, block: gpu.heap.adopt(gpu, Region::Vram, gpu.adapter.import(&file))?, file: Kept::new(file) })
     }
 }
 
@@ -69,7 +70,7 @@ impl Allocation for DmaBuf {
 
 /// All of a GPU's queues share the level 2 cache, so one fence serves them all.
 impl ExternalMemory for DmaBuf {
-    fn file(&self) -> &File {
+    fn file(&self) -> &Kept<File> {
         &self.file
     }
 

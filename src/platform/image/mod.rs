@@ -4,7 +4,7 @@ mod format;
 pub mod layout;
 mod sampler;
 
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use amdocl_abi::image::Descriptor;
 use amdocl_abi::kernel::ImageAccess;
@@ -17,6 +17,7 @@ use self::layout::Layout;
 use super::domain::DomainId;
 use super::{Buffer, Context, Flags, Operand, Result, Role};
 use crate::device::Allocation;
+use crate::process::Lazy;
 
 pub struct Image {
     pub format: Format,
@@ -126,8 +127,8 @@ impl Image {
 
     /// The value of a kernel argument in `domain`. `memory` is the object that has this image as its role.
     pub(super) fn descriptor_address(&self, memory: &Buffer, domain: DomainId) -> Result<u64> {
-        static SRGB: LazyLock<[f32; 256]> =
-            LazyLock::new(|| std::array::from_fn(|byte| format::from_srgb(byte as f64 / 255.0) as f32));
+        static SRGB: Lazy<[f32; 256]> =
+            Lazy::new(|| std::array::from_fn(|byte| format::from_srgb(byte as f64 / 255.0) as f32));
         let slot = &self.descriptors[domain.0];
         if let Some(allocation) = slot.get() {
             return Ok(allocation.address());

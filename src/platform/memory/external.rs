@@ -107,7 +107,7 @@ impl Buffer {
                 ));
             }
         }
-        let copy = own.memory.file().try_clone();
+        let copy = own.memory.file().get().and_then(File::try_clone);
         copy.map(OwnedFd::from).map_err(|why| error!(CL_OUT_OF_RESOURCES, "cannot make a descriptor: {why}"))
     }
 }

@@ -8,12 +8,18 @@ use super::{Board, Runner};
 use crate::device::cpu::kernel::STACK_MARGIN_BYTES;
 use crate::device::cpu::memory::Scratch;
 use crate::device::cpu::x86::FloatMode;
+use crate::{process, reserve};
 
 /// A kernel with a larger frame is left to the workers.
 pub const LARGEST_FRAME_BYTES: u64 = 128 << 10;
 
 thread_local! {
-    static GUEST: (Range<usize>, RefCell<Scratch>) = (stack(), RefCell::default());
+    static GUEST: (Range<usize>, RefCell<Scratch>) = {
+        let guest = (stack(), RefCell::default());
+        // glibc is about to allocate a record of this value's destructor.
+        reserve::leave_room_for_libc();
+        guest
+    };
 }
 
 /// Calls `work` as one of the pool's threads, if this thread has the stack for it and may use those CPUs.
@@ -29,7 +35,7 @@ pub fn visit(board: &Board, work: impl FnOnce(&mut Runner<'_>)) {
         {
             let hosts_mode = FloatMode::current();
             FloatMode::KERNEL.apply();
-            work(&mut Runner { board, seat, scratch: &mut scratch, is_guest: true });
+            process::contain_panic(|| work(&mut Runner { board, seat, scratch: &mut scratch, is_guest: true }));
             hosts_mode.apply();
             board.seats.dismiss_guest(seat, || board.jobs.any_open());
             scratch.trim();

@@ -11,7 +11,7 @@ use std::cell::UnsafeCell;
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use super::spin::{Padded, spin_until};
 use crate::process;
@@ -56,11 +56,6 @@ impl Task<'_> {
     pub fn grains(&self) -> u64 {
         self.split.count.div_ceil(self.grain())
     }
-
-    fn run_grains(&self, grains: Range<u64>, scratch: *mut u8) {
-        let grain = self.grain();
-        (self.run)(grains.start * grain..grains.end.saturating_mul(grain).min(self.split.count), scratch);
-    }
 }
 
 /// A reusable place to offer tasks. One thread at a time leads it.
@@ -73,6 +68,7 @@ pub struct Job {
     ranges: Box<[Padded<AtomicU64>]>,
     /// When helpers may begin on ordered work, by [`process::now_ns`].
     head_start_end: AtomicU64,
+    has_panicked: AtomicBool,
     bed: Mutex<()>,
     all_left: Condvar,
 }
@@ -93,6 +89,7 @@ impl Job {
             task: UnsafeCell::new(NonNull::dangling()),
             ranges: (0..seats).map(|_| Padded::default()).collect(),
             head_start_end: AtomicU64::new(0),
+            has_panicked: AtomicBool::new(false),
             bed: Mutex::new(()),
             all_left: Condvar::default(),
         }
@@ -136,7 +133,7 @@ impl Job {
     pub fn begin(&self, task: &Task<'_>, scratch: *mut u8) {
         if task.split.in_order {
             self.head_start_end.store(process::now_ns() + HEAD_START_NS, Relaxed);
-            task.run_grains(0..1, scratch);
+            self.run(task, 0..1, scratch);
             self.head_start_end.store(0, Relaxed);
         }
     }
@@ -156,7 +153,7 @@ impl Job {
         for step in (0..ranges.len()).take_while(|_| self.gate.load(Relaxed) & OPEN != 0) {
             let range = &ranges[(seat + step) % ranges.len()];
             while let Some(piece) = take(range, step == 0, |left| left.div_ceil(PIECES)) {
-                task.run_grains(piece, scratch);
+                self.run(task, piece, scratch);
             }
         }
     }
@@ -170,7 +167,7 @@ impl Job {
         let shares = 2 * self.ranges.len() as u64;
         while let Some(piece) = take(&self.ranges[0], true, |left| left.div_ceil(shares).min(wanted)) {
             let grains = piece.end - piece.start;
-            task.run_grains(piece, scratch);
+            self.run(task, piece, scratch);
             let end = process::now_ns();
             wanted = match end - start {
                 spent if spent < ORDERED_PIECE_NS.start => grains * 2,
@@ -181,14 +178,25 @@ impl Job {
         }
     }
 
-    /// For the leader, after [`Job::work`]: waits for the helpers' last pieces.
-    pub fn finish(&self) {
+    /// A panic stops here, so that a helper still leaves the job and the leader still keeps the task alive for it.
+    fn run(&self, task: &Task<'_>, grains: Range<u64>, scratch: *mut u8) {
+        let grain = task.grain();
+        let units = grains.start * grain..grains.end.saturating_mul(grain).min(task.split.count);
+        if process::contain_panic(|| (task.run)(units, scratch)).is_none() {
+            self.has_panicked.store(true, Relaxed);
+        }
+    }
+
+    /// For the leader, after [`Job::work`]: waits for the helpers' last pieces. Returns whether every piece ran to its
+    /// end.
+    pub fn finish(&self) -> bool {
         if !spin_until(|| self.gate.load(Acquire) == 0) {
             self.gate.fetch_or(LEADER_ASLEEP, AcqRel);
             let is_busy = |_: &mut ()| self.gate.load(Acquire) != LEADER_ASLEEP;
             drop(self.all_left.wait_while(self.bed.lock(), is_busy));
             self.gate.store(0, Relaxed);
         }
+        !self.has_panicked.swap(false, Relaxed)
     }
 
     fn ranges_for(&self, task: &Task<'_>) -> &[Padded<AtomicU64>] {

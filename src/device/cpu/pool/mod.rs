@@ -1,9 +1,8 @@
 //! A device's worker threads, and how work finds them.
 //!
 //! A worker runs streams that are ready, and helps with open jobs. With neither it spins for a moment, since handing
-//! work to a spinning thread costs a small part of waking one, and then sleeps. Rayon owns the threads, but cannot wake
-//! a chosen one, and waking the worker that is pinned to the submitter's own CPU is the one choice that gains nothing.
-//! So each thread stays in [`Board::serve`].
+//! work to a spinning thread costs a small part of waking one, and then sleeps. The pool is our own because a general one cannot
+//! wake a chosen thread, and waking the worker that is pinned to the submitter's own CPU gains nothing.
 //!
 //! No wake-up is lost, because work is posted before seats are read, a worker sets its seat's state before it looks for
 //! work, and all of these accesses are sequentially consistent.
@@ -19,8 +18,6 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
-
 use super::memory::Scratch;
 use super::x86::FloatMode;
 use crate::device::{Error, Level, Result};
@@ -28,7 +25,7 @@ use crate::process;
 use crate::sync::Mutex;
 pub use job::{Split, Task};
 use runner::Jobs;
-pub use runner::Runner;
+pub use runner::{Runner, panicked};
 pub use seats::Binding;
 use seats::Seats;
 pub use spin::{Padded, spin_until};
@@ -41,7 +38,8 @@ pub trait Runnable: Send + Sync {
 /// The workers end when this is dropped.
 pub struct Pool {
     pub board: Arc<Board>,
-    threads: Mutex<Option<ThreadPool>>,
+    /// How many seats have their worker.
+    started: Mutex<usize>,
     stack_bytes: usize,
     generation: u32,
 }
@@ -50,22 +48,19 @@ impl Pool {
     pub fn new(cpus: &[u32], binding: Binding, stack_bytes: usize) -> Pool {
         let seats = Seats::new(cpus, binding);
         let board = Board { seats, jobs: Jobs::new(), ready: Mutex::default(), ready_count: Padded::default() };
-        Pool { board: Arc::new(board), threads: Mutex::new(None), stack_bytes, generation: process::generation() }
+        Pool { board: Arc::new(board), started: Mutex::new(0), stack_bytes, generation: process::generation() }
     }
 
-    /// Starts the workers, unless they are running.
+    /// Starts the workers that are not running yet.
     pub fn start(&self) -> Result<()> {
-        let mut threads = self.threads.lock();
-        if threads.is_none() {
-            let builder = ThreadPoolBuilder::new()
-                .num_threads(self.board.seats.count())
-                .stack_size(self.stack_bytes)
-                .thread_name(|seat| format!("amdocl-cpu-{seat}"));
-            let started = process::with_signals_blocked(|| builder.build())
-                .map_err(|error| Error::OutOfResources(format!("cannot start the CPU device's threads: {error}")))?;
+        let mut started = self.started.lock();
+        for seat in *started..self.board.seats.count() {
             let board = self.board.clone();
-            started.spawn_broadcast(move |thread| board.serve(thread.index()));
-            *threads = Some(started);
+            process::spawn_thread_with_stack(&format!("amdocl-cpu-{seat}"), self.stack_bytes, move || {
+                board.serve(seat)
+            })
+            .map_err(|error| Error::OutOfResources(format!("cannot start the CPU device's threads: {error}")))?;
+            *started += 1;
         }
         Ok(())
     }
@@ -78,10 +73,8 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        if self.is_inherited() {
-            // Stopping threads that do not exist could wait for a lock that one of them held.
-            std::mem::forget(std::mem::take(&mut self.threads));
-        } else {
+        // Stopping threads that do not exist could wait for a lock that one of them held.
+        if !self.is_inherited() {
             self.board.ready_count.store(STOP, SeqCst);
             self.board.seats.wake_all();
         }
@@ -131,12 +124,16 @@ impl Board {
         self.seats.occupy(seat);
         FloatMode::KERNEL.apply();
         let mut runner = Runner { board: self, seat, scratch: &mut Scratch::default(), is_guest: false };
+        while process::contain_panic(|| self.work_until_stopped(&mut runner)).is_none() {}
+    }
+
+    fn work_until_stopped(&self, runner: &mut Runner<'_>) {
         loop {
             match self.ready_count.load(SeqCst) {
                 STOP => return,
-                1.. => self.take_ready(seat).into_iter().for_each(|work| work.run(&mut runner)),
+                1.. => self.take_ready(runner.seat).into_iter().for_each(|work| work.run(runner)),
                 0 if runner.help(None, || true) => {}
-                0 => self.idle(&mut runner),
+                0 => self.idle(runner),
             }
         }
     }

@@ -7,7 +7,13 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use super::Board;
 use super::job::{Job, Task};
 use super::spin::Padded;
+use crate::device::Fault;
 use crate::device::cpu::memory::Scratch;
+
+/// The fault of a command in which the driver panicked.
+pub fn panicked() -> Fault {
+    Fault("an internal error in the driver; AMDOCL_LOG=1 shows where".into())
+}
 
 /// A pool's jobs, each with a bit in two masks.
 pub struct Jobs {
@@ -57,13 +63,16 @@ pub struct Runner<'a> {
 }
 
 impl Runner<'_> {
-    /// Runs all of `task`, with whoever comes to help. `None` if there is no memory for it.
-    pub fn lead(&mut self, task: &Task<'_>) -> Option<()> {
-        let (Board { jobs, seats, .. }, scratch) = (self.board, self.scratch.reserve(task.scratch_bytes)?);
+    /// Runs all of `task`, with whoever comes to help.
+    pub fn lead(&mut self, task: &Task<'_>) -> Result<(), Fault> {
+        let starved =
+            || format!("there was no memory for a work-group's {} local and private bytes", task.scratch_bytes);
+        let scratch = self.scratch.reserve(task.scratch_bytes).ok_or_else(|| Fault(starved().into()))?;
+        let Board { jobs, seats, .. } = self.board;
         let is_worth_sharing = task.split.count > task.split.grain && seats.count() > 1;
         let Some(index) = is_worth_sharing.then(|| jobs.claim()).flatten() else {
             (task.run)(0..task.split.count, scratch);
-            return Some(());
+            return Ok(());
         };
         let job = jobs.all[index].get_or_init(|| Box::new(Job::new(seats.count())));
         // SAFETY: `claim` made this thread the only leader, and `finish` follows.
@@ -73,9 +82,9 @@ impl Runner<'_> {
         job.begin(task, scratch);
         job.work(task, self.seat, scratch);
         jobs.withdraw(index);
-        job.finish();
+        let is_whole = job.finish();
         jobs.led.fetch_and(!(1 << index), Release);
-        Some(())
+        if is_whole { Ok(()) } else { Err(panicked()) }
     }
 
     /// Helps with an open job, of `owner` if one is given, provided that `is_wanted` holds once the job cannot end.

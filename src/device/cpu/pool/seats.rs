@@ -1,12 +1,11 @@
 //! A seat for each compute unit: where its worker runs, whether it is awake, and whom to wake.
 
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize};
-use std::thread::{self, Thread};
 
 use super::spin::{Padded, idle_until};
 use crate::device::cpu::affinity::{Mask, current_cpu};
+use crate::sync::{Condvar, Mutex};
 
 /// Each thread that takes up a job wakes this many more, so that no one makes all the system calls.
 const RECRUITS: usize = 2;
@@ -29,7 +28,8 @@ pub enum Binding {
 struct Seat {
     cpu: u32,
     state: AtomicU8,
-    worker: OnceLock<Thread>,
+    bed: Mutex<()>,
+    bell: Condvar,
     /// Host threads that are working or spinning in the worker's place.
     guests: Padded<AtomicU32>,
 }
@@ -69,11 +69,9 @@ impl Seats {
 
     /// Makes the calling thread the seat's worker.
     pub fn occupy(&self, seat: usize) {
-        let Seat { cpu, worker, .. } = &self.seats[seat];
-        worker.get_or_init(thread::current);
         match &self.binding {
             Binding::Floating(cpus) => Mask::of(cpus).bind_this_thread(),
-            Binding::Pinned | Binding::Confined => Mask::of(&[*cpu]).bind_this_thread(),
+            Binding::Pinned | Binding::Confined => Mask::of(&[self.seats[seat].cpu]).bind_this_thread(),
         }
     }
 
@@ -118,15 +116,13 @@ impl Seats {
 
     /// For the seat's worker: sleeps until it is woken, unless work has just come.
     pub fn sleep(&self, seat: usize, has_work: impl Fn() -> bool) {
-        let state = &self.seats[seat].state;
+        let Seat { state, bed, bell, .. } = &self.seats[seat];
         self.sleepers.fetch_add(1, SeqCst);
         state.store(ASLEEP, SeqCst);
         if has_work() {
             state.store(BUSY, SeqCst);
         }
-        while state.load(Acquire) == ASLEEP {
-            thread::park();
-        }
+        drop(bell.wait_while(bed.lock(), |()| state.load(Acquire) == ASLEEP));
         self.sleepers.fetch_sub(1, SeqCst);
     }
 
@@ -155,10 +151,11 @@ impl Seats {
 
     /// Whether the worker was asleep.
     fn wake(&self, seat: usize) -> bool {
-        let Seat { state, worker, .. } = &self.seats[seat];
+        let Seat { state, bed, bell, .. } = &self.seats[seat];
         let was_asleep = state.load(SeqCst) == ASLEEP && state.compare_exchange(ASLEEP, BUSY, SeqCst, SeqCst).is_ok();
         if was_asleep {
-            worker.wait().unpark();
+            drop(bed.lock());
+            bell.notify_all();
         }
         was_asleep
     }

@@ -1,5 +1,6 @@
 //! The device through its trait, with Rust functions in the place of compiled kernels.
 
+mod panics;
 mod scheduling;
 
 use std::ffi::c_void;
@@ -308,7 +309,7 @@ fn a_partition_that_fails_midway_leaves_no_child() {
 #[test]
 fn a_numa_sub_device_s_memory_prefers_its_node() {
     let machine = Machine { cpus: vec![0, 1, 2, 3], ..machine(4) };
-    machine.topology.set(synthetic(&[0, 1], 1, 1)).unwrap();
+    machine.topology.set(synthetic(&[0, 1], 1, 1).into()).unwrap();
     let root = CpuDevice::root(machine);
     let policy_of = |device: &dyn Device| {
         const OF_ADDRESS: usize = 2;
@@ -357,4 +358,34 @@ fn a_small_overrun_harms_no_other_buffer() {
     };
     (0..sizes.len()).for_each(|index| with_overrun(index).fill(index as u8));
     assert!((0..sizes.len()).all(|index| with_overrun(index).iter().all(|&byte| byte == index as u8)));
+}
+
+#[test]
+fn the_slack_of_a_large_buffer_takes_no_memory() {
+    const BYTES: usize = 32 << 20;
+    let request = MemoryRequest { bytes: BYTES, alignment: 128, placement: Placement::Device };
+    let buffer = CpuDevice::root(machine(1)).allocate(&request).unwrap();
+    let start = buffer.host_pointer().unwrap().as_ptr();
+    let first_page = start.wrapping_sub(BYTES / 8).map_addr(|address| address & !4095);
+    let mut pages = vec![0u8; (BYTES + BYTES / 4) / 4096];
+    // SAFETY: the buffer is this long, and `mincore` writes a byte for each page, or fails if one is not mapped.
+    unsafe {
+        start.write_bytes(1, BYTES);
+        assert_eq!(libc::mincore(first_page.cast(), pages.len() * 4096, pages.as_mut_ptr()), 0);
+    }
+    // The buffer is staggered within its first huge page.
+    let resident = pages.iter().filter(|&page| page & 1 == 1).count() * 4096;
+    assert!(resident <= BYTES + (128 << 10), "{resident}");
+}
+
+#[test]
+fn local_memory_has_slack_of_its_own_on_both_sides() {
+    const SLACK: usize = 256 << 10;
+    let mut areas = [(); 3].map(|()| memory::Scratch::default());
+    let starts = areas.each_mut().map(|area| area.reserve(4096).unwrap());
+    // SAFETY: this is the slack that is under test.
+    let with_slack =
+        |index: usize| unsafe { std::slice::from_raw_parts_mut(starts[index].sub(SLACK), 4096 + 2 * SLACK) };
+    (0..3).for_each(|index| with_slack(index).fill(index as u8));
+    assert!((0..3).all(|index| with_slack(index).iter().all(|&byte| byte == index as u8)));
 }

@@ -42,12 +42,12 @@ fn units_that_keep_pace_each_run_one_stretch_of_neighbours_and_the_same_one_ever
     for _ in 0..3 {
         let (meeting, done) = (Meeting::default(), Mutex::new(Vec::new()));
         run(&mut *stream, NEEDS, (UNITS * EACH) as usize, &|group| {
-            done.lock().push((thread::current().name().unwrap().to_owned(), group));
+            done.lock().push((std::fs::read_to_string("/proc/thread-self/comm").unwrap(), group));
             assert!(meeting.attend(UNITS));
         });
         let done = done.into_inner();
         for unit in 0..UNITS {
-            let own = done.iter().filter(|(name, _)| *name == format!("amdocl-cpu-{unit}")).map(|(_, group)| *group);
+            let own = done.iter().filter(|(name, _)| *name == format!("amdocl-cpu-{unit}\n")).map(|(_, group)| *group);
             assert!(own.eq(unit * EACH..(unit + 1) * EACH), "{done:?}");
         }
     }

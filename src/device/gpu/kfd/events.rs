@@ -1,11 +1,10 @@
 //! Sleeping until the GPU has news.
 
-use std::fs::File;
 use std::io;
 use std::time::Duration;
 
 use super::memory::{Kind, Memory, PAGE};
-use super::{AddressSpace, Obstacle, TRAP_BEACON, ioctl};
+use super::{AddressSpace, Kfd, Obstacle, TRAP_BEACON, ioctl};
 use crate::sync::Mutex;
 
 const EVENT_PAGE_BYTES: u64 = 0x8000;
@@ -140,7 +139,7 @@ impl Alarm {
 }
 
 impl Exceptions {
-    fn new(kfd: &'static File) -> io::Result<Exceptions> {
+    fn new(kfd: &'static Kfd) -> io::Result<Exceptions> {
         Ok(Exceptions {
             page_fault: Event::new(kfd, MEMORY_EXCEPTION, 0)?,
             reset: Event::new(kfd, HARDWARE_EXCEPTION, 0)?,
@@ -149,13 +148,13 @@ impl Exceptions {
 }
 
 struct Event {
-    kfd: &'static File,
+    kfd: &'static Kfd,
     id: u32,
     slot: u32,
 }
 
 impl Event {
-    fn new(kfd: &'static File, kind: u32, page_handle: u64) -> io::Result<Event> {
+    fn new(kfd: &'static Kfd, kind: u32, page_handle: u64) -> io::Result<Event> {
         // An exception stays set, or its record would be lost if it came just as a wait timed out.
         let auto_reset = (kind == SIGNAL).into();
         let made = ioctl::ask(kfd, ioctl::CreateEvent { page_handle, kind, auto_reset, ..Default::default() })?;

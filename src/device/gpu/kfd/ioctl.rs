@@ -1,18 +1,18 @@
 //! The argument blocks of Linux's `kfd_ioctl.h`, as far as this driver uses them.
 
-use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
+
+use super::Kfd;
 
 /// Makes the call that `arguments` stands for, repeating it if a signal interrupts.
 ///
 /// # Safety
 /// Every host address in `arguments` points to what the kernel expects there.
-pub unsafe fn call<R: Request>(kfd: &File, mut arguments: R) -> io::Result<R> {
+pub unsafe fn call<R: Request>(kfd: &Kfd, mut arguments: R) -> io::Result<R> {
     let number = R::DIRECTION << 30 | (size_of::<R>() as u64) << 16 | u64::from(b'K') << 8 | R::NUMBER;
     loop {
         // SAFETY: the block has the size that `number` encodes, and the caller vouches for what it points to.
-        if unsafe { libc::ioctl(kfd.as_raw_fd(), number, &raw mut arguments) } == 0 {
+        if unsafe { libc::ioctl(kfd.descriptor()?, number, &raw mut arguments) } == 0 {
             return Ok(arguments);
         }
         let error = io::Error::last_os_error();
@@ -23,7 +23,7 @@ pub unsafe fn call<R: Request>(kfd: &File, mut arguments: R) -> io::Result<R> {
 }
 
 /// As [`call`], for a block through which the kernel touches no host memory.
-pub fn ask<R: Plain>(kfd: &File, arguments: R) -> io::Result<R> {
+pub fn ask<R: Plain>(kfd: &Kfd, arguments: R) -> io::Result<R> {
     // SAFETY: a plain block holds no host address.
     unsafe { call(kfd, arguments) }
 }

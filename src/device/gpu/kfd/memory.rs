@@ -1,7 +1,7 @@
 //! Whole buffers of the kernel driver, mapped at one address for CPU and GPU.
 
 use std::fs::File;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering, fence};
 use std::{io, ptr};
 
@@ -71,7 +71,14 @@ impl Memory {
         let mut memory = Memory::reserve(space, bytes, alignment)?;
         let offset = memory.back(kind.flags(), 0)?;
         if kind != Kind::Vram {
-            memory.map_on_host(Some((&space.render, offset)))?;
+            match space.render.get() {
+                Ok(render) => memory.map_on_host(Some((render.as_raw_fd(), offset)))?,
+                // The host has closed the render node, and no other opening of it may map this address space's buffers.
+                Err(_) => {
+                    let dma_buf = memory.export()?;
+                    memory.map_on_host(Some((dma_buf.as_raw_fd(), 0)))?
+                }
+            }
         }
         memory.make_resident()
     }
@@ -99,7 +106,7 @@ impl Memory {
     /// The process's doorbells on this GPU. Only the CPU rings them, so they need no buffer.
     pub(super) fn doorbells(space: &'static AddressSpace, offset: u64, bytes: u64) -> io::Result<Memory> {
         let mut memory = Memory::reserve(space, bytes, PAGE)?;
-        memory.map_on_host(Some((space.kfd, offset)))?;
+        memory.map_on_host(Some((space.kfd.descriptor()?, offset)))?;
         Ok(memory)
     }
 
@@ -107,7 +114,7 @@ impl Memory {
     pub(super) fn registers(space: &'static AddressSpace) -> io::Result<Memory> {
         let mut memory = Memory::reserve(space, PAGE, PAGE)?;
         let offset = memory.back(Flags::MMIO | Flags::COHERENT, 0)?;
-        memory.map_on_host(Some((space.kfd, offset)))?;
+        memory.map_on_host(Some((space.kfd.descriptor()?, offset)))?;
         Ok(memory)
     }
 
@@ -147,9 +154,9 @@ impl Memory {
     }
 
     /// Maps a file at an offset over the reservation, or else fresh pages.
-    fn map_on_host(&mut self, source: Option<(&File, u64)>) -> io::Result<()> {
+    fn map_on_host(&mut self, source: Option<(RawFd, u64)>) -> io::Result<()> {
         let (flags, descriptor, offset) = match source {
-            Some((file, offset)) => (libc::MAP_SHARED, file.as_raw_fd(), offset as i64),
+            Some((descriptor, offset)) => (libc::MAP_SHARED, descriptor, offset as i64),
             None => (libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0),
         };
         let (start, length) = (self.address as *mut libc::c_void, self.bytes as usize);

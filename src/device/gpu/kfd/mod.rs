@@ -5,6 +5,7 @@
 mod aql;
 mod compute_queue;
 mod copy_queue;
+mod device_file;
 mod events;
 mod ioctl;
 mod memory;
@@ -28,7 +29,8 @@ pub use scratch::ScratchRules;
 pub use signal::Signal;
 pub use topology::{Node, Obstacle, survey};
 
-use crate::process::{self, PerProcess};
+use self::device_file::{Kfd, open_device};
+use crate::process::{self, Kept, PerProcess};
 use crate::sync::Mutex;
 
 /// The source of the kernel `trap_handler`, whose entry goes to [`Adapter::set_trap_handler`].
@@ -44,7 +46,7 @@ const TRAP_BEACON: u64 = 0xd000;
 /// [`Adapter::open`] leaves its progress here for the next attempt.
 #[derive(Default)]
 struct Claims {
-    kfd: Option<&'static File>,
+    kfd: Option<&'static Kfd>,
     spaces: Vec<&'static AddressSpace>,
     reports_errors: bool,
     event_page: Option<Memory>,
@@ -54,8 +56,8 @@ static CLAIMS: PerProcess<Mutex<Claims>> = PerProcess::new(Mutex::default);
 
 /// This process's virtual memory on one GPU.
 struct AddressSpace {
-    kfd: &'static File,
-    render: File,
+    kfd: &'static Kfd,
+    render: Kept<File>,
     gpu_id: u32,
     generation: u32,
 }
@@ -164,21 +166,15 @@ impl Claims {
         }
         let kfd = match self.kfd {
             Some(kfd) => kfd,
-            None => self.kfd.insert(Box::leak(Box::new(open_device(topology::KFD_PATH)?))),
+            None => self.kfd.insert(Box::leak(Box::new(Kfd::open()?))),
         };
         let (render, gpu_id) = (open_device(&node.render_path)?, node.gpu_id);
-        ioctl::ask(kfd, ioctl::AcquireVm { render: render.as_raw_fd() as u32, gpu_id }).map_err(taken_if_busy)?;
+        ioctl::ask(kfd, ioctl::AcquireVm { render: render.get()?.as_raw_fd() as u32, gpu_id })
+            .map_err(taken_if_busy)?;
         let space = Box::leak(Box::new(AddressSpace { kfd, render, gpu_id, generation: process::generation() }));
         self.spaces.push(space);
         Ok(space)
     }
-}
-
-fn open_device(path: &str) -> io::Result<File> {
-    File::options().read(true).write(true).open(path).map_err(|error| match error.kind() {
-        io::ErrorKind::PermissionDenied | io::ErrorKind::NotFound => io::Error::other(topology::refusal(path, &error)),
-        kind => io::Error::new(kind, format!("cannot open {path}: {error}")),
-    })
 }
 
 fn taken_if_busy(error: io::Error) -> io::Error {

@@ -1,10 +1,19 @@
-//! Living in someone else's process: its forks, its signals and its clock.
+//! Living in someone else's process: its forks, its signals, its descriptors, its threads and its clock.
 
-use std::io;
+mod descriptor;
+mod thread;
+
 use std::mem::MaybeUninit;
+use std::ops::Deref;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
 use std::time::{Duration, Instant};
+
+use once_cell::race::OnceBox;
+
+pub use descriptor::Kept;
+pub use thread::{spawn_thread, spawn_thread_with_stack};
 
 static GENERATION: AtomicU32 = AtomicU32::new(0);
 /// The forks under way, and the calls that [`between_forks`] has let in.
@@ -106,9 +115,36 @@ impl<T> Drop for PerProcess<T> {
     }
 }
 
-/// Starts a detached thread that never takes a signal meant for the host.
-pub fn spawn_thread(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    with_signals_blocked(|| std::thread::Builder::new().name(name.into()).spawn(body)).map(drop)
+/// A value made on first use, which a forked child may go on using.
+///
+/// No thread waits for another to make it, since after a fork that other thread would never finish. Threads that race
+/// each make one and all but one are dropped, so making it should start nothing.
+pub struct Lazy<T, F = fn() -> T> {
+    value: OnceBox<T>,
+    make: F,
+}
+
+impl<T, F> Lazy<T, F> {
+    pub const fn new(make: F) -> Lazy<T, F> {
+        Lazy { value: OnceBox::new(), make }
+    }
+
+    pub fn if_made(&self) -> Option<&T> {
+        self.value.get()
+    }
+}
+
+impl<T, F: Fn() -> T> Deref for Lazy<T, F> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.value.get_or_init(|| Box::new((self.make)()))
+    }
+}
+
+/// `None` if `body` panicked, which the panic hook has logged.
+pub fn contain_panic<T>(body: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(body)).ok()
 }
 
 /// Threads and processes started in `body` inherit the mask. Faults stay open, for debuggers and the host's handlers.
@@ -144,8 +180,7 @@ pub fn holds_in_child(check: impl FnOnce() -> bool) -> bool {
         let child = libc::fork();
         if child == 0 {
             libc::alarm(30);
-            let held = std::panic::catch_unwind(std::panic::AssertUnwindSafe(check));
-            libc::_exit(i32::from(!matches!(held, Ok(true))));
+            libc::_exit(i32::from(contain_panic(check) != Some(true)));
         }
         let mut status = -1;
         libc::waitpid(child, &mut status, 0);
@@ -169,18 +204,22 @@ mod tests {
     }
 
     #[test]
-    fn our_threads_block_signals_and_the_caller_does_not() {
-        fn blocks_interrupt() -> bool {
-            let mut mask = MaybeUninit::uninit();
-            // SAFETY: `pthread_sigmask` fills in the set that `sigismember` reads.
-            unsafe {
-                libc::pthread_sigmask(libc::SIG_BLOCK, ptr::null(), mask.as_mut_ptr());
-                libc::sigismember(mask.as_ptr(), libc::SIGINT) == 1
+    fn a_child_makes_the_value_that_a_thread_of_its_parent_was_still_making() {
+        let (parent, meeting) = (std::process::id(), std::sync::Barrier::new(2));
+        let value = Lazy::new(|| {
+            if std::process::id() == parent {
+                meeting.wait();
+                meeting.wait();
             }
-        }
-        let (sender, receiver) = std::sync::mpsc::channel();
-        spawn_thread("test", move || sender.send(blocks_interrupt()).unwrap()).unwrap();
-        assert!(receiver.recv().unwrap());
-        assert!(!blocks_interrupt());
+            7
+        });
+        let held = std::thread::scope(|scope| {
+            scope.spawn(|| *value);
+            meeting.wait();
+            let held = holds_in_child(|| *value == 7);
+            meeting.wait();
+            held
+        });
+        assert!(held && value.if_made() == Some(&7));
     }
 }
