@@ -1,100 +1,87 @@
-//! Random kernels, written side by side as source and as steps for the reference. All are valid and free of races.
+//! Random statements, written side by side as source and as steps for the reference. All are valid and free of races.
 
-use crate::expression::{ADD, AND, Expression, LESS, REMAINDER, Scope, UNIFORM_END, VARYING, apply, constant, scalar};
+use crate::expression::{
+    ADD, AND, EQUAL, Expression, LESS, MULTIPLY, REMAINDER, Scope, UNIFORM_END, VARYING, Wrapping, apply, constant,
+    index, scalar,
+};
+use crate::launch::{ATOMIC_WORDS, SCATTERED_WORDS, TOTALS};
+use crate::lvalue::Lvalue;
 use crate::random::Random;
-use crate::reference::{ARRAY_WORDS, Item, LARGEST_GROUP, Memory, Step};
+use crate::reference::{ARRAY_WORDS, Item, Memory, Space, Step};
 
-pub const HELPERS: &str = "\
-uint trade(local uint *slots, uint me, uint mine, uint other) {
-    slots[me] = mine;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    uint theirs = slots[other];
-    barrier(CLK_LOCAL_MEM_FENCE);
-    return theirs;
-}
-";
-
-/// Holds what `trade` is given while the work-item waits.
-const SPARE_SCALAR: usize = 31;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Style {
-    Mixed,
-    /// Every kernel has barriers, and whatever passes through one shows in the result.
-    Barriers,
-}
-
-pub struct Kernel {
-    pub name: String,
-    pub source: String,
-    pub steps: Vec<Step>,
+/// Which work-items are sure to reach a point together.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Together {
+    Nobody,
+    SubGroup,
+    Group,
 }
 
 /// What may happen at a point of the kernel.
 #[derive(Clone)]
-struct Place<'a> {
-    scope: Scope<'a>,
-    depth: usize,
-    /// All work-items of the group get here together.
-    together: bool,
-    /// No barrier follows, so a work-item may return by itself.
-    past_barriers: bool,
-    /// The labels for `continue` and `break`, and whether only the whole group may take them.
-    in_loop: Option<([usize; 2], bool)>,
+pub struct Place<'a> {
+    pub scope: Scope<'a>,
+    pub depth: usize,
+    pub together: Together,
+    /// No barrier or collective function follows, so a work-item may return by itself.
+    pub past_barriers: bool,
+    /// The labels for `continue` and `break`, and who must take them together.
+    pub in_loop: Option<([usize; 2], Together)>,
 }
 
-struct Writer<'a> {
-    random: &'a Random,
-    style: Style,
-    source: String,
-    steps: Vec<Step>,
+pub struct Writer<'a> {
+    pub random: &'a Random,
+    pub source: String,
+    pub steps: Vec<Step>,
     labels: usize,
     /// The statements that may still be written.
     budget: usize,
+    /// Which of the scattered words of `totals` a work-item owns, if any.
+    scattered: Wrapping,
 }
 
-impl Kernel {
-    pub fn new(seed: u64, style: Style) -> Kernel {
-        let random = &Random::new(seed);
-        let name = format!("k{seed}");
-        let source = format!(
-            "kernel void {name}(global uint *out, global uint *totals, global const uint *in, global const uint *zeros, uint n) {{\n"
-        );
-        let mut writer = Writer { random, style, source, steps: Vec::new(), labels: 0, budget: 0 };
-        let [sees_group, has_vectors, has_array] = [2, 4, 3].map(|odds| random.one_in(odds));
-        let sees_group = sees_group || style == Style::Barriers;
-        let scope = Scope { random, sees_group, has_vectors, has_array, counters: Vec::new() };
-        let mut place = Place { together: scope.sees_group, scope, depth: 1, past_barriers: false, in_loop: None };
-        writer.declarations(&place);
-        if place.together {
-            writer.spend(2 + random.below(4), &place);
-        }
-        if style == Style::Barriers {
-            writer.synchronize(&place);
-        }
-        (place.together, place.past_barriers) = (false, true);
-        writer.spend(if sees_group { 1 + random.below(3) } else { 3 + random.below(6) }, &place);
-        writer.summary(&place);
-        Kernel { name, source: writer.source + "}\n", steps: writer.steps }
+impl<'a> Writer<'a> {
+    pub fn new(scope: &Scope<'a>) -> Writer<'a> {
+        let scattered = scope.wrapping(index(), SCATTERED_WORDS, false);
+        Writer { random: scope.random, source: String::new(), steps: Vec::new(), labels: 0, budget: 0, scattered }
     }
-}
 
-impl Writer<'_> {
-    fn line(&mut self, place: &Place, text: impl AsRef<str>) {
+    pub fn line(&mut self, place: &Place, text: impl AsRef<str>) {
         self.source += &format!("{}{}\n", "    ".repeat(place.depth), text.as_ref());
     }
 
-    fn act(&mut self, action: impl Fn(&mut Item, &mut Memory) + 'static) {
+    pub fn act(&mut self, action: impl Fn(&mut Item, &mut Memory) + 'static) {
         self.steps.push(Step::Do(Box::new(action)));
     }
 
-    fn set(&mut self, number: usize, value: Expression) {
+    /// Sets a scalar in the reference alone.
+    pub fn set(&mut self, number: usize, value: Expression) {
         self.act(move |item, memory| item.scalars[number] = value.value(item, memory));
     }
 
-    fn assign(&mut self, place: &Place, number: usize, value: Expression) {
+    pub fn assign(&mut self, place: &Place, number: usize, value: Expression) {
         self.line(place, format!("v{number} = {value};"));
         self.set(number, value);
+    }
+
+    pub fn store(&mut self, place: &Place, target: &Lvalue, value: Expression) {
+        let (text, effect) = target.write(value);
+        self.line(place, text);
+        self.act(effect);
+    }
+
+    pub fn add_to(&mut self, place: &Place, target: &Lvalue, value: Expression) {
+        self.store(place, target, apply(ADD, target.read(), value));
+    }
+
+    /// Writes what `body` writes under `condition`.
+    pub fn only_if(&mut self, place: &Place, condition: Expression, body: impl FnOnce(&mut Self, Place)) {
+        let end = self.label();
+        self.line(place, format!("if ({condition}) {{"));
+        self.steps.push(Step::JumpUnless(condition, end));
+        body(self, Place { depth: place.depth + 1, together: Together::Nobody, ..place.clone() });
+        self.line(place, "}");
+        self.steps.push(Step::Label(end));
     }
 
     fn label(&mut self) -> usize {
@@ -102,52 +89,7 @@ impl Writer<'_> {
         self.labels - 1
     }
 
-    fn declarations(&mut self, place: &Place) {
-        self.line(
-            place,
-            "uint index = get_global_linear_id(), v0 = index, v1 = in[index], v2 = n, v3 = 3, v4 = n, v5 = 5;",
-        );
-        self.line(place, format!("uint4 q0 = (uint4)(index, n, 1, 2), q1 = 7; uint array[{ARRAY_WORDS}] = {{0}};"));
-        if place.scope.sees_group {
-            self.line(
-                place,
-                "uint me = get_local_linear_id(), size = get_local_size(0) * get_local_size(1) * get_local_size(2);",
-            );
-            self.line(place, format!("local uint slots[{LARGEST_GROUP}], counter;"));
-        }
-        self.act(|item, memory| {
-            let (index, n) = (item.index, memory.argument);
-            item.scalars[..UNIFORM_END].copy_from_slice(&[index, memory.input[index as usize], n, 3, n, 5]);
-            item.vectors = [[index, n, 1, 2], [7; 4]];
-        });
-    }
-
-    /// Makes every variable count in the result.
-    fn summary(&mut self, place: &Place) {
-        let mut parts: Vec<_> = (0..UNIFORM_END).map(scalar).collect();
-        if place.scope.has_array {
-            parts.push(place.scope.element(0));
-        }
-        let mix = |sum, part| apply(("(A * 31u + B)", |a, b| a.wrapping_mul(31).wrapping_add(b)), sum, part);
-        let hash = parts.into_iter().reduce(mix).unwrap();
-        if place.scope.has_vectors {
-            self.line(place, format!("vstore4(vload4(index, out) ^ (q0 + q1 * 3u + {hash}), index, out);"));
-        } else {
-            self.line(place, format!("out[index * 4] ^= {hash};"));
-        }
-        let has_vectors = place.scope.has_vectors;
-        self.act(move |item, memory| {
-            let (hash, [q0, q1]) = (hash.value(item, memory), item.vectors);
-            let words = &mut memory.output[item.index as usize * 4..];
-            if has_vectors {
-                (0..4).for_each(|i| words[i] ^= q0[i].wrapping_add(q1[i].wrapping_mul(3)).wrapping_add(hash));
-            } else {
-                words[0] ^= hash;
-            }
-        });
-    }
-
-    fn spend(&mut self, statements: usize, place: &Place) {
+    pub fn spend(&mut self, statements: usize, place: &Place) {
         self.budget = statements;
         while self.budget > 0 {
             self.statement(place);
@@ -163,51 +105,46 @@ impl Writer<'_> {
 
     fn statement(&mut self, place: &Place) {
         self.budget = self.budget.saturating_sub(1);
-        let may_nest = self.budget > 0 && place.depth < 5;
-        match self.random.below(20) {
+        let (features, may_nest) = (place.scope.features, self.budget > 0 && place.depth < 5);
+        let may_synchronize = features.has_barriers() && place.together == Together::Group;
+        let may_collect = features.has_sub_groups && place.together >= Together::SubGroup;
+        match self.random.below(24) {
             0..4 if may_nest => self.branch(place),
             4..8 if may_nest => self.repeat(place),
             8 if may_nest => self.switch(place),
-            9 if may_nest && place.together => self.uneven_loop(place),
-            0..12 if place.together && self.random.one_in(2) => self.synchronize(place),
+            9 if may_nest && may_synchronize => self.uneven_loop(place),
             10..14 if place.in_loop.is_some() || self.random.one_in(3) => self.leave(place),
-            _ if place.together && self.style == Style::Barriers && self.random.one_in(2) => self.synchronize(place),
+            14..18 if features.layout.is_some() && place.scope.walk.is_none() => self.walk(place),
+            18 if may_nest => self.alone(place),
+            _ if may_collect && self.random.one_in(2) => self.collect(place),
+            _ if may_synchronize && self.random.one_in(2) => self.synchronize(place),
             _ => self.simple(place),
         }
     }
 
     fn simple(&mut self, place: &Place) {
-        let (random, scope) = (self.random, &place.scope);
-        match random.below(10) {
-            0 if place.together => self.assign(place, VARYING + random.below(UNIFORM_END - VARYING), scope.uniform(2)),
-            1 | 6 if scope.has_vectors => {
+        let (random, scope, features) = (self.random, &place.scope, place.scope.features);
+        match random.below(14) {
+            0 if place.together == Together::Group => {
+                self.assign(place, VARYING + random.below(UNIFORM_END - VARYING), scope.uniform(2));
+            }
+            1..3 | 12 if features.has_vectors => {
                 let (number, value) = (random.below(2), scope.vector(2));
                 self.line(place, format!("q{number} = {value};"));
                 self.act(move |item, memory| item.vectors[number] = value.value(item, memory));
             }
-            2 | 3 if scope.has_array => {
-                let (at, value, byte) =
-                    (scope.place_in_array(0), scope.any(1), random.one_in(6).then(|| random.below(4)));
-                let target = byte.map_or(format!("array[{at}]"), |byte| format!("((uchar *)array)[{at} * 4 + {byte}]"));
-                self.line(place, format!("{target} = {value};"));
-                let (kept, shift) = byte.map_or((0, 0), |byte| (!(0xff << (byte * 8)), byte * 8));
-                self.act(move |item, memory| {
-                    let (at, value) = (at.value(item, memory) as usize, value.value(item, memory));
-                    item.array[at] = (item.array[at] & kept) | ((value << shift) & !kept);
-                });
+            3..7 if features.has_array || features.has_mixed_sizes => {
+                self.store(place, &scope.private(0), scope.any(1))
             }
-            4 => {
-                let word = random.below(4);
-                self.add_to_output(place, word, scope.any(1));
-            }
-            5 if random.one_in(2) => {
-                let (at, value) = (apply(AND, scope.any(0), constant(3)), scope.any(0));
+            7 => self.add_to(place, &scope.output(), scope.any(1)),
+            8 if random.one_in(2) => {
+                let (at, value) = (apply(REMAINDER, scope.any(0), constant(ATOMIC_WORDS as u32)), scope.any(0));
                 self.line(place, format!("atomic_add(&totals[{at}], {value});"));
-                self.act(move |item, memory| {
-                    let (at, value) = (at.value(item, memory) as usize, value.value(item, memory));
-                    memory.totals[at] = memory.totals[at].wrapping_add(value);
-                });
+                let total = Lvalue::word(TOTALS, at);
+                self.act(total.write(apply(ADD, total.read(), value)).1);
             }
+            9 => self.by_wrapping_index(place),
+            10 | 11 if features.layout.is_some() => self.store(place, &scope.own(true, true), scope.any(1)),
             _ => {
                 let number = random.below(VARYING);
                 let value = if random.one_in(2) { apply(ADD, scalar(number), scope.any(1)) } else { scope.any(2) };
@@ -216,20 +153,74 @@ impl Writer<'_> {
         }
     }
 
-    fn add_to_output(&mut self, place: &Place, word: usize, value: Expression) {
-        self.line(place, format!("out[index * 4 + {word}] += {value};"));
-        self.act(move |item, memory| {
-            let (at, value) = (item.index as usize * 4 + word, value.value(item, memory));
-            memory.output[at] = memory.output[at].wrapping_add(value);
+    fn by_wrapping_index(&mut self, place: &Place) {
+        let scope = &place.scope;
+        let (is_within, target) = match self.random.below(4) {
+            0 if scope.features.has_array => {
+                let Wrapping { index, is_within } = scope.wrapping(index(), ARRAY_WORDS, true);
+                (is_within, Lvalue::word(Space::Private, index))
+            }
+            1 => {
+                let at = apply(ADD, self.scattered.index.clone(), constant(ATOMIC_WORDS as u32));
+                (self.scattered.is_within.clone(), Lvalue::word(TOTALS, at))
+            }
+            _ => return self.add_to(place, &scope.output(), scope.guarded_load()),
+        };
+        self.only_if(place, is_within, |writer, inner| writer.add_to(&inner, &target, scope.any(0)));
+    }
+
+    /// One work-item runs a block by itself, and reaches its own elements by an address that is uniform.
+    fn alone(&mut self, place: &Place) {
+        let chosen = apply(AND, place.scope.uniform(0), constant(31));
+        self.only_if(place, apply(EQUAL, index(), chosen.clone()), |writer, mut inner| {
+            inner.scope.cell = chosen;
+            writer.add_to(&inner, &inner.scope.output(), inner.scope.any(1));
+            writer.statement(&inner);
+        });
+    }
+
+    /// A loop over `count` that walks along rows or columns, and often keeps a sum in global memory.
+    fn walk(&mut self, place: &Place) {
+        let (random, ty) = (self.random, place.scope.features.id_type);
+        let sum = place.scope.own(true, false);
+        if random.one_in(3) {
+            self.store(place, &sum, constant(0));
+        }
+        let bounds = [Expression::new("0", |_, _| 0), Expression::new("count", |_, memory| memory.launch.count)];
+        self.count(place, ty, bounds, Together::Group, |writer, counter, mut outer| {
+            outer.scope.walk = Some(scalar(counter));
+            let inner = Place { depth: outer.depth + 1, ..outer };
+            let scope = &inner.scope;
+            let factor =
+                || if random.one_in(2) { scope.own(false, true) } else { scope.in_matrix(scalar(counter)) }.read();
+            let term = apply(if random.one_in(4) { scope.operator() } else { MULTIPLY }, factor(), factor());
+            match random.below(8) {
+                0..3 => writer.add_to(&inner, &sum, term),
+                3 => writer.only_if(&inner, scope.condition(), |writer, inner| writer.add_to(&inner, &sum, term)),
+                4 => writer.store(&inner, &scope.own(true, true), term),
+                5 => writer.store(&inner, &scope.own(true, true), apply(ADD, scope.own(false, false).read(), term)),
+                _ => {
+                    let number = random.below(VARYING);
+                    writer.assign(&inner, number, apply(ADD, scalar(number), term));
+                }
+            }
+            if random.one_in(3) {
+                writer.statement(&inner);
+            }
         });
     }
 
     /// A condition, and the place under it.
-    fn test<'a>(&self, place: &Place<'a>) -> (Expression, Place<'a>) {
-        if self.random.one_in(if place.together { 2 } else { 4 }) {
-            return (place.scope.uniform_condition(), place.clone());
-        }
-        (place.scope.condition(), Place { together: false, ..place.clone() })
+    fn test<'b>(&self, place: &Place<'b>) -> (Expression, Place<'b>) {
+        let scope = &place.scope;
+        let (condition, agree) = if scope.features.has_sub_groups && self.random.one_in(2) {
+            (scope.compare(scope.of_sub_group(), scope.uniform(0)), Together::SubGroup)
+        } else if self.random.one_in(if place.together == Together::Group { 2 } else { 4 }) {
+            (scope.compare(scope.uniform(1), scope.uniform(0)), Together::Group)
+        } else {
+            (scope.condition(), Together::Nobody)
+        };
+        (condition, Place { together: place.together.min(agree), ..place.clone() })
     }
 
     fn branch(&mut self, place: &Place) {
@@ -248,7 +239,8 @@ impl Writer<'_> {
 
     fn switch(&mut self, place: &Place) {
         let (selector, end) = (apply(REMAINDER, place.scope.any(0), constant(4)), self.label());
-        let (cases, inner) = ([0; 3].map(|_| self.label()), Place { together: false, in_loop: None, ..place.clone() });
+        let (cases, inner) =
+            ([0; 3].map(|_| self.label()), Place { together: Together::Nobody, in_loop: None, ..place.clone() });
         self.line(place, format!("switch ({selector}) {{"));
         for (value, case) in (0..).zip(cases) {
             self.steps.push(Step::JumpUnless(apply(("", |a, b| a ^ b), selector.clone(), constant(value)), case));
@@ -267,25 +259,27 @@ impl Writer<'_> {
         self.steps.push(Step::Label(end));
     }
 
-    /// Writes a `for` loop around what `body` writes, given the counter and the place inside.
+    /// Writes a `for` loop around what `body` writes, given the counter and the place inside. `agree` says which
+    /// work-items have the same bounds.
     fn count(
         &mut self,
         place: &Place,
+        ty: &str,
         [from, to]: [Expression; 2],
-        uniform: bool,
+        agree: Together,
         body: impl FnOnce(&mut Self, usize, Place),
     ) {
         let (counter, [top, next, end]) = (UNIFORM_END + 2 * place.depth, [0; 3].map(|_| self.label()));
         let (limit, mut inner) = (counter + 1, place.clone());
         self.line(
             place,
-            format!("for (uint v{counter} = {from}, v{limit} = {to}; v{counter} < v{limit}; v{counter}++) {{"),
+            format!("for ({ty} v{counter} = {from}, v{limit} = {to}; v{counter} < v{limit}; v{counter}++) {{"),
         );
         self.set(counter, from);
         self.set(limit, to);
         self.steps.extend([Step::Label(top), Step::JumpUnless(apply(LESS, scalar(counter), scalar(limit)), end)]);
-        inner.scope.counters.push((counter, uniform));
-        inner.together &= uniform;
+        inner.scope.counters.push((counter, agree == Together::Group));
+        inner.together = place.together.min(agree);
         inner.in_loop = Some(([next, end], inner.together));
         body(self, counter, inner);
         self.line(place, "}");
@@ -295,24 +289,29 @@ impl Writer<'_> {
     }
 
     fn repeat(&mut self, place: &Place) {
-        let (scope, uniform) = (&place.scope, self.random.one_in(2));
+        let scope = &place.scope;
         let few = |value, most| apply(REMAINDER, value, constant(most));
-        let from = if uniform || self.random.one_in(2) { constant(0) } else { few(scope.any(0), 3) };
-        let to = few(if uniform { scope.uniform(1) } else { scope.any(1) }, 6);
-        self.count(place, [from, to], uniform, |writer, _, inner| writer.block(&inner));
+        let (from, to, agree) = match self.random.below(4) {
+            0 if scope.features.has_sub_groups => (constant(0), scope.of_sub_group(), Together::SubGroup),
+            0 | 1 => (constant(0), scope.uniform(1), Together::Group),
+            2 => (constant(0), scope.any(1), Together::Nobody),
+            _ => (few(scope.any(0), 3), scope.any(1), Together::Nobody),
+        };
+        let ty = self.random.pick(&["uint", "int", "int", "uchar", "short", "ulong"]);
+        self.count(place, ty, [from, few(to, 6)], agree, |writer, _, inner| writer.block(&inner));
     }
 
     /// Work-items leave at different times, but its barriers run only on the rounds that all of them make.
     fn uneven_loop(&mut self, place: &Place) {
         let shared = 1 + self.random.below(3) as u32;
         let to = apply(ADD, apply(AND, place.scope.any(0), constant(3)), constant(shared));
-        self.count(place, [constant(0), to], false, |writer, counter, inner| {
+        self.count(place, "uint", [constant(0), to], Together::Nobody, |writer, counter, inner| {
             let (skip, mut inner) = (writer.label(), Place { in_loop: None, depth: inner.depth + 1, ..inner });
             writer.line(&inner, format!("if (v{counter} < {shared}u) {{"));
             writer.steps.push(Step::JumpUnless(apply(LESS, scalar(counter), constant(shared)), skip));
-            inner.together = true;
+            inner.together = Together::Group;
             writer.synchronize(&inner);
-            inner.together = false;
+            inner.together = Together::Nobody;
             writer.line(&inner, "}");
             writer.steps.push(Step::Label(skip));
             writer.statement(&inner);
@@ -322,54 +321,15 @@ impl Writer<'_> {
     fn leave(&mut self, place: &Place) {
         let (condition, inner) = self.test(place);
         let (word, step) = match place.in_loop {
-            Some((labels, as_one)) if (inner.together || !as_one) && !self.random.one_in(5) => {
+            Some((labels, needed)) if inner.together >= needed && !self.random.one_in(5) => {
                 let which = self.random.below(2);
                 (["continue", "break"][which], Step::Jump(labels[which]))
             }
-            _ if inner.together || place.past_barriers => ("return", Step::Return),
+            _ if inner.together == Together::Group || place.past_barriers => ("return", Step::Return),
             _ => return self.simple(place),
         };
         let stay = self.label();
         self.line(place, format!("if ({condition}) {word};"));
         self.steps.extend([Step::JumpUnless(condition, stay), step, Step::Label(stay)]);
-    }
-
-    fn synchronize(&mut self, place: &Place) {
-        let (number, mut mine) = (self.random.below(VARYING), place.scope.any(1));
-        if self.style == Style::Barriers {
-            mine = apply(ADD, mine, Expression::new("me", |item, _| item.me));
-        }
-        if self.random.one_in(5) {
-            self.add_up(place, number, mine);
-        } else {
-            self.trade(place, number, mine);
-        }
-        if self.style == Style::Barriers {
-            self.add_to_output(place, 3, scalar(number));
-        }
-    }
-
-    fn trade(&mut self, place: &Place, number: usize, mine: Expression) {
-        let other = apply(REMAINDER, place.scope.any(1), Expression::new("size", |item, _| item.group_items));
-        self.line(place, format!("v{number} += trade(slots, me, {mine}, {other});"));
-        self.set(SPARE_SCALAR, other);
-        self.act(move |item, memory| memory.slots[item.me as usize] = mine.value(item, memory));
-        self.steps.push(Step::Barrier);
-        let theirs = Expression::new("", |item, memory| memory.slots[item.scalars[SPARE_SCALAR] as usize]);
-        self.set(number, apply(ADD, scalar(number), theirs));
-        self.steps.push(Step::Barrier);
-    }
-
-    /// Sums over the group with an atomic in local memory.
-    fn add_up(&mut self, place: &Place, number: usize, mine: Expression) {
-        let wait = "barrier(CLK_LOCAL_MEM_FENCE);";
-        self.line(place, format!("if (me == 0) counter = 0; {wait} atomic_add(&counter, {mine}); {wait}"));
-        self.act(|_, memory| memory.counter = 0);
-        self.steps.push(Step::Barrier);
-        self.act(move |item, memory| memory.counter = memory.counter.wrapping_add(mine.value(item, memory)));
-        self.steps.push(Step::Barrier);
-        self.assign(place, number, Expression::new("counter", |_, memory| memory.counter));
-        self.line(place, wait);
-        self.steps.push(Step::Barrier);
     }
 }

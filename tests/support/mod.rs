@@ -33,7 +33,7 @@ pub use context::platform;
 pub use counters::{counter, growth};
 pub use handles::{Context, Device, Event, Kernel, Program, Queue};
 pub use images::{Format, Image, Sampler, Shape};
-pub use process::{isolated, repeat_all_on_simulated_gpu, simulated, tree};
+pub use process::{build_for_chips, isolated, repeat_all_on_simulated_gpu, simulated, tree};
 pub use program::{Argument, Local};
 pub use semaphore::Semaphore;
 pub use session::Session;

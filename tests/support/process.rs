@@ -68,7 +68,7 @@ pub fn repeat_all_on_simulated_gpu() {
 }
 
 /// Checks that a program also compiles and links for each chip that `TEST_CHIPS` lists, with commas between them.
-pub(super) fn build_for_chips(source: &[u8], options: &str) {
+pub fn build_for_chips(source: &[u8], options: &str) {
     let Ok(chips) = env::var("TEST_CHIPS") else { return };
     // Intel's extensions tie a kernel to the CPU, or to one size of sub-group.
     if String::from_utf8_lossy(source).contains("intel_") {
