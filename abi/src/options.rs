@@ -25,6 +25,8 @@ pub struct Options {
     pub warnings: Vec<String>,
     pub no_warnings: bool,
     pub optimization_disabled: bool,
+    /// The program promises to keep C's rules on which types may alias.
+    pub strict_aliasing: bool,
     pub debug_info: bool,
     pub uniform_groups: bool,
     pub kernel_arg_info: bool,
@@ -126,8 +128,10 @@ impl Options {
             b"-cl-mad-enable" => self.math.mad = true,
             b"-cl-uniform-work-group-size" => self.uniform_groups = true,
             b"-cl-kernel-arg-info" => self.kernel_arg_info = true,
-            // The first is deprecated; programs written for other drivers carry the rest.
-            b"-cl-strict-aliasing" | b"-O" | b"-O1" | b"-O2" | b"-O3" | b"-O4" | b"-O5" => {}
+            b"-cl-strict-aliasing" => self.strict_aliasing = true,
+            b"-fno-strict-aliasing" => self.strict_aliasing = false,
+            // Programs written for other drivers carry these.
+            b"-O" | b"-O1" | b"-O2" | b"-O3" | b"-O4" | b"-O5" => {}
             _ => match (name.strip_prefix("-cl-std="), name.strip_prefix("-W")) {
                 (Some(standard), _) => self.language = Language::parse(standard)?,
                 (_, Some(warning)) if is_warning_name(warning) => self.warnings.push(warning.into()),

@@ -8,6 +8,9 @@ pub const SOURCE_NAME: &str = "<source>";
 /// On a module whose line tables the user asked for. Others have them only to place link errors and bad accesses.
 pub const DEBUG_MARK: &str = "amdocl.debug";
 
+/// On a function that was compiled under `-cl-strict-aliasing`. The types of other functions' accesses mean nothing.
+pub const STRICT_ALIASING: &str = "amdocl-strict-aliasing";
+
 /// With a kernel's name, the name of the function that does its work and that other kernels call.
 pub const BODY_PREFIX: &str = "__clang_ocl_kern_imp_";
 

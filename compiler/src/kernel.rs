@@ -20,6 +20,7 @@ pub fn generate(program: &Ir, name: &str, target: &Target, trace: &mut dyn Trace
         let sub_group_size = signature.sub_group_size(target);
         library::link(&module, target, sub_group_size)?;
         let module = library::handles::lower(module)?;
+        leniency::allow_type_punning(&module);
         leniency::allow_unset_arguments(&module);
         crate::denormals::flush_conversions(&module, name);
         show_module(trace, "library", &module);

@@ -103,11 +103,20 @@ pub fn compile(
     // Programs use `inline` and never give the external definition that C asks for.
     module.functions().filter(|function| function.is_inline_copy()).for_each(|function| function.make_internal());
     crate::denormals::apply_option(&module, &source.options, target);
+    if trusts_aliasing_rules(&source.options) {
+        let definitions = module.functions().filter(|function| !function.is_declaration());
+        definitions.for_each(|function| function.set_text_attribute(conventions::STRICT_ALIASING, ""));
+    }
     if source.options.debug_info {
         module.mark(conventions::DEBUG_MARK);
     }
     kept.into_iter().for_each(|kept| kept.store_in(&module));
     Ok(module)
+}
+
+/// Much published code reads its data through pointers of another type, so only an explicit promise counts.
+fn trusts_aliasing_rules(options: &Options) -> bool {
+    options.strict_aliasing && !options.optimization_disabled
 }
 
 #[derive(Default)]
@@ -183,8 +192,7 @@ impl CommandLine {
         let flags = [
             (options.no_warnings, "-w"),
             (options.uniform_groups, "-cl-uniform-work-group-size"),
-            // Kernels are always optimized, but no longer on the promise that they keep to C's aliasing rules.
-            (options.optimization_disabled, "-relaxed-aliasing"),
+            (!trusts_aliasing_rules(options), "-relaxed-aliasing"),
             (math.single_precision_constants, "-cl-single-precision-constant"),
             (math.correctly_rounded, "-cl-fp32-correctly-rounded-divide-sqrt"),
             (math.mad, "-cl-mad-enable"),

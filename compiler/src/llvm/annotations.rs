@@ -81,7 +81,11 @@ impl Value {
     }
 
     pub fn allow_no_error(self) {
-        ffi!(LLVMSetMetadata(self.of(LLVMIsAInstruction), metadata_kind("fpmath"), std::ptr::null_mut()));
+        self.remove_metadata("fpmath");
+    }
+
+    pub fn remove_metadata(self, kind: &str) {
+        ffi!(LLVMSetMetadata(self.of(LLVMIsAInstruction), metadata_kind(kind), std::ptr::null_mut()));
     }
 
     pub fn text_attribute(self, key: &str) -> Option<String> {

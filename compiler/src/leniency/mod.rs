@@ -6,6 +6,16 @@
 use crate::conventions;
 use crate::llvm::{Builder, IntPredicate, Module, Opcode, Place, Value};
 
+/// Lets memory be read as another type than it was written as. SPIR and old binaries say otherwise without being asked.
+pub fn allow_type_punning(module: &Module) {
+    let unpromised =
+        module.functions().filter(|function| function.text_attribute(conventions::STRICT_ALIASING).is_none());
+    for instruction in unpromised.flat_map(Value::instructions) {
+        instruction.remove_metadata("tbaa");
+        instruction.remove_metadata("tbaa.struct");
+    }
+}
+
 /// Lets a call take a variable that is unset, as when one work-item sets a value that all then pass to a broadcast.
 pub fn allow_unset_arguments(module: &Module) {
     let allow = |holder: Value, count| {
