@@ -45,7 +45,7 @@ pub struct Launch {
     pub local_bytes: u64,
     /// The address of the program's variables.
     pub variables: u64,
-    /// The address of the buffer that `printf` appends to.
+    /// The address of a [`crate::printf::CpuHeader`].
     pub printf_buffer: u64,
     /// See [`crate::enqueue::ALIGNMENT`].
     pub nursery: u64,

@@ -24,7 +24,7 @@ pub struct Hidden {
     pub global_offset: [u64; 3],
     /// Offset 64. LLVM reads the low 16 bits.
     pub dimensions: u64,
-    /// Offset 72.
+    /// Offset 72: the address of a [`crate::printf::GpuHeader`], if the kernel prints.
     pub printf_buffer: u64,
     pub reserved_80: [u64; 5],
     /// Offset 120: the bytes of all `local` arguments. LLVM reads the low 32 bits.

@@ -24,7 +24,7 @@ pub struct Signature {
     pub attributes: String,
     /// Whether the group size has to divide the global size.
     pub uniform_groups: bool,
-    /// Whether the kernel can reach `printf`, and so needs a buffer for it.
+    /// Whether the kernel can reach `printf`.
     pub prints: bool,
     /// Whether the kernel can reach a function of `cl_intel_subgroups`.
     pub uses_intel_sub_groups: bool,

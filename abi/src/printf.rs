@@ -1,10 +1,49 @@
-//! The buffer that `printf` appends to, which the host turns into text.
+//! The records that calls of `printf` leave for the host to turn into text.
 //!
-//! It is made of 64-bit words. The header's three are the index of the first free word, the capacity, and a spare that
-//! takes the writes of records that do not fit. A record is its length, the format, and the arguments. The format and
-//! each argument are an [`Item`] and its payload. A length of 0 ends a buffer that overflowed.
+//! A record is made of 64-bit words: a [seal](sealed_words), the format, and the arguments. The format and each argument
+//! are an [`Item`] and its payload. A work-item reserves zeroed room, fills it, and stores the seal last, so the host can
+//! print while kernels run and no amount of text is too much. Room comes from a [`CpuHeader`] or a [`GpuHeader`].
 
-pub const HEADER_WORDS: usize = 3;
+use std::sync::atomic::AtomicU64;
+
+/// The high half of a seal. It lets the host find the records behind one that a fault left unfinished.
+const SEAL_TAG: u64 = 0xf0c1_5ea1;
+
+/// If `word` is a seal, the length of its record, which includes the seal.
+pub fn sealed_words(word: u64) -> Option<usize> {
+    (word >> 32 == SEAL_TAG && word as u32 != 0).then_some(word as u32 as usize)
+}
+
+/// What `printf_buffer` points to on the CPU.
+#[repr(C)]
+pub struct CpuHeader {
+    /// Makes room for a record of this many words. Returns its distance from this header in words, or 0 for none.
+    pub reserve: extern "C" fn(u32) -> i64,
+    /// Takes the stores of a record that has no room.
+    pub spare: AtomicU64,
+}
+
+/// What `printf_buffer` points to on a GPU. The host only writes it before its first use, so the GPU's atomic additions
+/// stay in its own cache and need no atomics on the bus.
+#[repr(C)]
+pub struct GpuHeader {
+    /// The words that were ever reserved.
+    pub reserved: u64,
+    /// Takes the stores of a record that has no room.
+    pub spare: u64,
+    /// The address of a [`Ring`].
+    pub ring: u64,
+}
+
+pub const RING_WORDS: usize = 2 << 20;
+
+/// Fine-grained memory that a GPU's records go round in. A wave waits until the host has emptied the room that it reserved.
+#[repr(C)]
+pub struct Ring {
+    /// The words that the host has ever emptied.
+    pub emptied: AtomicU64,
+    pub words: [AtomicU64; RING_WORDS],
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Item {

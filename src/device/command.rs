@@ -46,8 +46,8 @@ pub struct Launch<'a> {
     pub local_bytes: usize,
     /// The address of the program's variables, or 0.
     pub variables: u64,
-    /// The address of the buffer that `printf` appends to, or 0.
-    pub printf_buffer: u64,
+    /// Whether the kernel may call `printf`. See [`super::Stream::flush_output`].
+    pub prints: bool,
     /// Where the kernel leaves what it enqueues, or 0.
     pub nursery: u64,
 }

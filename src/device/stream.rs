@@ -17,6 +17,9 @@ pub trait Stream: Send {
     /// Every point in `after` is already submitted on this device. The code and memory that `work` names stay alive
     /// until the returned value is reached.
     unsafe fn submit(&mut self, work: &[Command<'_>], after: &[Point], observe: Observe) -> Result<u64>;
+
+    /// Returns once all that finished launches have printed is on standard output. It gets there soon in any case.
+    fn flush_output(&mut self) {}
 }
 
 /// How a stream would like to be treated.

@@ -157,6 +157,10 @@ impl Stream for Traced {
         self.timeline().watch(value, Arc::new(Finished { track: self.track.clone(), value }));
         Ok(value)
     }
+
+    fn flush_output(&mut self) {
+        self.stream.flush_output();
+    }
 }
 
 struct Finished {

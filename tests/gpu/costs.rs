@@ -105,3 +105,20 @@ fn a_semaphore_between_queues_needs_no_trip_to_the_host() {
         assert_eq!(other.read(&data), [fold(1, 1); 64]);
     });
 }
+
+#[test]
+fn launches_that_may_print_need_no_system_fence_and_leave_no_memory_behind() {
+    simulated("gfx1100", &[("AMDOCL_GPU_QUEUES", "1")], || {
+        let session = Session::new();
+        let data = session.zeroed::<u32>(1);
+        let kernel = session.build(r#"kernel void k(global uint *a) { if (*a) printf("!"); }"#, "").kernel("k");
+        kernel.set_all(&[&data]);
+        let before = counter("allocated_bytes");
+        let queues: Vec<_> = (0..20).map(|_| session.context.queue(&session.device, 0)).collect();
+        let launch_on_each = || queues.iter().for_each(|queue| queue.launch(&kernel, &[1], &[]).wait());
+        let [acquires, releases] = growth(["system_acquires", "system_releases"], launch_on_each);
+        // A new buffer takes one acquire, and a slow machine may need a few.
+        assert!(acquires < 10 && releases == 0, "{acquires} acquires and {releases} releases");
+        eventually(|| counter("allocated_bytes") < before + (1 << 20));
+    });
+}

@@ -151,3 +151,12 @@ fn a_fault_in_a_replay_names_the_kernel_if_it_is_profiled_and_otherwise_the_cand
         buffer.enqueue(&session.queue).wait();
     });
 }
+
+#[test]
+fn what_a_kernel_printed_before_it_aborted_is_not_lost_and_printing_goes_on() {
+    let output = simulated("gfx1100", &[], || {
+        let session = fails(r#"if (get_global_id(0) == 5) { printf("<why>"); __builtin_trap(); }"#, &["aborted"]);
+        session.run(&session.build(r#"kernel void k() { printf("<later>"); }"#, "").kernel("k"), &[], &[1], None);
+    });
+    output.inspect(|output| assert!(String::from_utf8_lossy(&output.stdout).contains("<why><later>"), "{output:?}"));
+}

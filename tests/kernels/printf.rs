@@ -1,5 +1,9 @@
 //! `printf`, through to the process's standard output.
 
+use std::io::{PipeReader, Read};
+use std::os::fd::AsRawFd;
+use std::time::Duration;
+
 use crate::PRAGMAS;
 use crate::support::{Session, isolated};
 
@@ -50,14 +54,94 @@ fn lines_of_diverging_work_items_stay_whole() {
 }
 
 #[test]
-fn a_full_buffer_drops_whole_calls() {
+fn a_launch_prints_far_more_than_the_buffer_that_the_device_reports() {
     let text = "x".repeat(4000);
-    let check = |results: Vec<i32>| {
-        assert!(results.contains(&-1));
-        println!(">{}", results.iter().filter(|&&result| result == 0).count());
-    };
-    if let Some(mut lines) = run(&format!(r#"out[i] = printf(">%s\n", "{text}");"#), 5000, check) {
-        let printed = lines.pop().unwrap().parse().unwrap();
-        assert!(printed > 0 && lines == vec![text; printed]);
+    let body = format!(r#"for (int n = 0; n < 3; n++) out[i] |= printf(">%04d %d %s\n", i, n, "{text}");"#);
+    if let Some(mut lines) = run(&body, 3200, |results| assert_eq!(results, [0; 3200])) {
+        // The sort is stable, so each work-item's own lines must have come in order.
+        lines.sort_by(|a, b| a[..4].cmp(&b[..4]));
+        let expected = (0..3200).flat_map(|i| [0, 1, 2].map(|n| format!("{i:04} {n} {text}")));
+        assert!(lines.iter().cloned().eq(expected), "{} lines", lines.len());
     }
+}
+
+#[test]
+fn a_wide_field_is_whole() {
+    if let Some(lines) = run(r#"printf(">%70000d|%-5000s|\n", 7, "a");"#, 1, drop) {
+        assert!(lines == [format!("{}7|a{}|", " ".repeat(69_999), " ".repeat(4999))]);
+    }
+}
+
+/// Points standard output at a pipe of one page with these flags, calls `print`, and returns what `read` gets.
+fn through_a_pipe(flags: i32, print: impl FnOnce(), read: impl FnOnce(PipeReader) -> Vec<u8> + Send) -> Vec<u8> {
+    let (reader, writer) = std::io::pipe().unwrap();
+    // SAFETY: the process is the test's own, and the descriptors are open.
+    std::thread::scope(|scope| unsafe {
+        let (reading, saved) = (scope.spawn(|| read(reader)), libc::dup(1));
+        libc::fcntl(writer.as_raw_fd(), libc::F_SETPIPE_SZ, 4096);
+        libc::fcntl(writer.as_raw_fd(), libc::F_SETFL, flags);
+        libc::dup2(writer.as_raw_fd(), 1);
+        print();
+        libc::dup2(saved, 1);
+        drop(writer);
+        reading.join().unwrap()
+    })
+}
+
+#[test]
+fn writes_that_are_short_interrupted_or_would_block_lose_nothing() {
+    extern "C" fn ignore(_: i32) {}
+    isolated(&[], || {
+        let session = Session::new();
+        let source = r#"kernel void k() { for (int n = 0; n < 200; n++) printf("%999d\n", n); }"#;
+        let kernel = session.build(source, "").kernel("k");
+        // SAFETY: the handler does nothing. Without `SA_RESTART` it interrupts system calls.
+        let writer = unsafe {
+            let action = libc::sigaction { sa_sigaction: ignore as *const () as usize, ..std::mem::zeroed() };
+            libc::sigaction(libc::SIGUSR1, &action, std::ptr::null_mut());
+            libc::pthread_self()
+        };
+        let print = || {
+            // SAFETY: the format has no conversion.
+            unsafe { libc::printf(c"host:".as_ptr()) };
+            session.run(&kernel, &[], &[1], None);
+        };
+        let read_slowly = |mut reader: PipeReader| {
+            let mut text = Vec::new();
+            while reader.by_ref().take(4096).read_to_end(&mut text).unwrap() > 0 {
+                // The first signal cuts a write short, and the second finds the next one with nothing written.
+                for _ in 0..2 {
+                    std::thread::sleep(Duration::from_micros(500));
+                    // SAFETY: the writer waits for this thread.
+                    unsafe { libc::pthread_kill(writer, libc::SIGUSR1) };
+                }
+            }
+            text
+        };
+        let expected = "host:".to_owned() + &(0..200).map(|n| format!("{n:999}\n")).collect::<String>();
+        for flags in [0, libc::O_NONBLOCK] {
+            let text = through_a_pipe(flags, print, read_slowly);
+            assert!(text == expected.as_bytes(), "{} of {} bytes", text.len(), expected.len());
+        }
+    });
+}
+
+#[test]
+fn text_arrives_though_nobody_waits_for_the_launch() {
+    isolated(&[], || {
+        let session = Session::new();
+        let kernel = session.build(r#"kernel void k() { printf("hello"); }"#, "").kernel("k");
+        let (tell, hear) = std::sync::mpsc::channel();
+        let print = || {
+            session.queue.launch(&kernel, &[1], &[]);
+            let _ = hear.recv_timeout(Duration::from_secs(60));
+        };
+        let text = through_a_pipe(0, print, |reader| {
+            let mut text = Vec::new();
+            reader.take(5).read_to_end(&mut text).unwrap();
+            tell.send(()).unwrap();
+            text
+        });
+        assert_eq!(text, b"hello");
+    });
 }

@@ -86,6 +86,9 @@ pub fn register_pressure(analysis: &Analysis, width: u32, isa: Isa) -> f64 {
 
 /// The host takes far longer to format a record than a kernel to write it, so `printf` has no say in the width.
 fn is_printing(instruction: Value) -> bool {
+    if instruction.opcode() == Some(Opcode::Call) && instruction.callee().is_none() {
+        return instruction.operands().last().is_some_and(is_printing);
+    }
     let Some(access) = Access::of(instruction) else { return false };
     let mut bases =
         std::iter::successors(Some(access.address), |at| (at.opcode() == Some(Opcode::Gep)).then(|| at.operand(0)));

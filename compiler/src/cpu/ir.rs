@@ -136,9 +136,9 @@ impl Access {
     }
 }
 
-/// The values that an instruction other than a phi or a branch computes with.
+/// The values that an instruction other than a phi or a branch computes with. The target of an indirect call is one.
 pub fn inputs(instruction: Value) -> Vec<Value> {
-    if instruction.opcode() == Some(Opcode::Call) { instruction.arguments() } else { instruction.operands().collect() }
+    if instruction.callee().is_some() { instruction.arguments() } else { instruction.operands().collect() }
 }
 
 /// Which types name an element-wise intrinsic's overload.

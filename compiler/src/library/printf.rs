@@ -1,8 +1,10 @@
-//! Replaces each call of the variadic `printf` by stores to the buffer that [`amdocl_abi::printf`] describes.
+//! Replaces each call of the variadic `printf` by stores to a record that [`amdocl_abi::printf`] describes.
 //!
-//! With a literal format, what remains is one atomic addition and a store for each word, which vectorize like any code.
+//! With a literal format, what remains is a reservation and a store for each word, which vectorize like any code.
 
-use amdocl_abi::printf::{Item, Piece, pieces};
+use std::mem::offset_of;
+
+use amdocl_abi::printf::{CpuHeader, Item, Piece, pieces};
 use amdocl_abi::target::Target;
 
 use crate::llvm::{Builder, Module, Opcode, Type, TypeKind, Value};
@@ -12,19 +14,22 @@ pub const NAME: &str = "printf";
 /// Part of a record.
 enum Part {
     Word(Value),
-    /// A generic pointer to text that is known only at run time.
-    Text(Value),
+    /// Text that is known only at run time. The pointer is generic.
+    Text {
+        pointer: Value,
+        length: Value,
+    },
 }
 
 pub fn lower(module: &Module, target: &Target) -> Result<(), String> {
     let Some(printf) = module.function(NAME).filter(|printf| printf.is_declaration()) else { return Ok(()) };
-    let generic = Type::pointer(if matches!(target, Target::Cpu(_)) { 4 } else { 0 });
+    let is_cpu = matches!(target, Target::Cpu(_));
     for call in printf.users() {
         let is_pointer = |format: &Value| format.ty().address_space().is_some();
         if call.callee() != Some(printf) || !call.arguments().first().is_some_and(is_pointer) {
             return Err("printf is used other than in a call with a format".to_owned());
         }
-        let record = Record { module, builder: Builder::before(call), generic, call };
+        let record = Record { module, builder: Builder::before(call), is_cpu, call };
         let status = record.write(&record.parts());
         if call.ty() == status.ty() {
             call.replace_uses_with(status);
@@ -38,7 +43,7 @@ pub fn lower(module: &Module, target: &Target) -> Result<(), String> {
 struct Record<'a> {
     module: &'a Module,
     builder: Builder,
-    generic: Type,
+    is_cpu: bool,
     call: Value,
 }
 
@@ -60,7 +65,9 @@ impl Record<'_> {
 
     fn text(&self, pointer: Value) -> Vec<Part> {
         let Some(mut text) = literal(pointer) else {
-            return vec![Part::Text(self.builder.cast(Opcode::AddrSpaceCast, pointer, self.generic))];
+            let generic = Type::pointer(if self.is_cpu { 4 } else { 0 });
+            let pointer = self.builder.cast(Opcode::AddrSpaceCast, pointer, generic);
+            return vec![Part::Text { pointer, length: self.library("text_length", Type::int(32), &[pointer]) }];
         };
         let item = Item::Text { bytes: text.len() as u32 };
         text.resize(8 * item.payload_words(), 0);
@@ -88,23 +95,38 @@ impl Record<'_> {
 
     /// Returns `printf`'s result.
     fn write(&self, parts: &[Part]) -> Value {
-        let int = Type::int(32);
         let size = |part: &Part| match *part {
             Part::Word(_) => Value::i32(1),
-            Part::Text(text) => self.library("text_words", int, &[text]),
+            // An item, and the bytes rounded up to words.
+            Part::Text { length, .. } => {
+                self.builder.binary(Opcode::LShr, self.builder.add(length, Value::i32(8 + 7)), Value::i32(3))
+            }
         };
         let mut offsets = vec![Value::i32(1)];
         for (index, part) in parts.iter().enumerate() {
             offsets.push(self.builder.add(offsets[index], size(part)));
         }
-        let record = self.library("reserve", int, &[offsets[parts.len()]]);
+        let record = self.reserve(offsets[parts.len()]);
         for (part, &offset) in parts.iter().zip(&offsets) {
             match *part {
                 Part::Word(word) => self.library("put", Type::void(), &[record, offset, word]),
-                Part::Text(text) => self.library("put_text", Type::void(), &[record, offset, text]),
+                Part::Text { pointer, length } => {
+                    self.library("put_text", Type::void(), &[record, offset, pointer, length])
+                }
             };
         }
-        self.library("status", int, &[record])
+        self.library("seal", Type::int(32), &[record, offsets[parts.len()]])
+    }
+
+    /// On the CPU this is a call to the driver through a pointer, which the library's OpenCL C cannot express.
+    fn reserve(&self, words: Value) -> Value {
+        if !self.is_cpu {
+            return self.library("reserve", Type::int(64), &[words]);
+        }
+        let field = Value::i64(offset_of!(CpuHeader, reserve) as i64);
+        let header = self.library("buffer", Type::pointer(1), &[]);
+        let function = self.builder.load(Type::pointer(0), self.builder.offset(header, field));
+        self.builder.call_through(Type::function(Type::int(64), &[words.ty()]), function, &[words])
     }
 
     fn library(&self, name: &str, result: Type, arguments: &[Value]) -> Value {

@@ -30,6 +30,7 @@ pub struct Groups {
     pub scratch_bytes: usize,
     pub stack_bytes: u64,
     pub split: Split,
+    pub prints: bool,
 }
 
 impl Groups {
@@ -48,7 +49,7 @@ impl Groups {
             dimensions: grid.dimensions.into(),
             local_bytes: launch.local_bytes as u64,
             variables: launch.variables,
-            printf_buffer: launch.printf_buffer,
+            printf_buffer: super::printf::header_address(),
             nursery: launch.nursery,
         };
         let count: u64 = shared.group_count.iter().product();
@@ -65,6 +66,7 @@ impl Groups {
             scratch_bytes: private_offset + needs.private_bytes(shared.group_size) as usize,
             stack_bytes: needs.stack_bytes,
             split: Split { count, grain, in_order: needs.sees_group_order },
+            prints: launch.prints,
             shared,
         }
     }

@@ -15,6 +15,7 @@ mod machine;
 mod memory;
 mod partition;
 mod pool;
+mod printf;
 mod progress;
 mod stream;
 #[cfg(test)]

@@ -10,6 +10,7 @@ use super::check::Checker;
 use super::launch::Groups;
 use super::pool::guest::LARGEST_FRAME_BYTES;
 use super::pool::{Runner, Split, Task};
+use super::printf;
 use super::transfer::{Fill, Transfer};
 use super::x86::FloatMode;
 use crate::device::{Command, Fault, Point, Prepared, Replay, Times};
@@ -167,13 +168,15 @@ impl Batch {
                     lead(groups.split, groups.scratch_bytes, &|some, scratch| {
                         checker.watch(|| groups.run(some, block.as_ptr().cast(), scratch))
                     })?;
+                    groups.prints.then(printf::flush);
                     checker.conclude()?
                 }
                 Action::Launch(groups, index) => {
                     let block = &self.arguments[*index..];
                     lead(groups.split, groups.scratch_bytes, &|some, scratch| {
                         groups.run(some, block.as_ptr().cast(), scratch)
-                    })?
+                    })?;
+                    groups.prints.then(printf::flush);
                 }
                 Action::Copy(transfer) => lead(transfer.split(), 0, &|blocks, _| transfer.run(blocks))?,
                 Action::Fill(fill) => lead(fill.split(), 0, &|blocks, _| fill.run(blocks))?,

@@ -19,7 +19,7 @@ use super::open::Gpu;
 use super::step::Step;
 use super::stream::GpuStream;
 use super::timeline::{Errand, Submission};
-use crate::device::Result;
+use crate::device::{Launch, Result};
 
 const LOCAL: Fences = Fences { acquire: Scope::Agent, release: Scope::Agent };
 
@@ -91,6 +91,26 @@ impl Batch<'_> {
         let step = self.gpu().steps.begin(&self.gpu().adapter, None)?;
         self.stream.line.send(Errand { after, work: Box::new(work), step: step.clone() });
         Ok(self.add(step))
+    }
+
+    /// A launch of the application's, with what it needs of the host.
+    pub fn run_kernel(&mut self, launch: &Launch<'_>) -> Result<()> {
+        if launch.nursery != 0 {
+            // The host writes to the nursery between rounds.
+            self.gpu().rings.note_outside_write();
+        }
+        if !launch.prints {
+            return self.launch(launch).map(drop);
+        }
+        let buffer = self.stream.line.ring.printf.buffer(self.gpu())?;
+        let used = &mut self.stream.print_buffers;
+        if used.last().is_none_or(|last| last.as_ptr() != Arc::as_ptr(&buffer)) {
+            used.retain(|earlier| earlier.strong_count() > 0);
+            used.push(Arc::downgrade(&buffer));
+        }
+        let outcome = self.launch_printing_to(launch, buffer.address());
+        self.submission.steps.last().into_iter().for_each(|last| buffer.keep_until(last.clone()));
+        outcome.map(drop)
     }
 
     fn add(&mut self, step: Arc<Step>) -> Arc<Step> {

@@ -63,7 +63,7 @@ pub trait Blit: Launcher {
             grid,
             local_bytes: 0,
             variables: 0,
-            printf_buffer: 0,
+            prints: false,
             nursery: 0,
         })
     }

@@ -6,7 +6,6 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, ErrorKind};
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::kfd::{Kind, Memory};
 use super::open::Gpu;
@@ -25,7 +24,8 @@ pub enum Region {
     Upload,
     /// System memory standing in for VRAM. Only the GPU touches it.
     Spill,
-    /// Coarse-grained system memory: the GPU caches it, and the host sees it between commands.
+    /// Coarse-grained system memory: the GPU caches it, and the host sees it between commands. Whoever writes to
+    /// it from the host must [say so](super::ring::Rings::note_outside_write).
     Shared,
     /// Fine-grained system memory.
     Coherent,
@@ -51,7 +51,6 @@ impl Region {
 #[derive(Default)]
 pub struct Heap {
     state: Mutex<State>,
-    shared_blocks: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -90,7 +89,6 @@ impl Heap {
                 self.state.lock().add(region, slot_bytes.unwrap_or(memory.bytes()), memory)
             }
         };
-        self.shared_blocks.fetch_add((region == Region::Shared).into(), Ordering::Relaxed);
         Ok(Block { gpu, region, address, bytes })
     }
 
@@ -103,7 +101,6 @@ impl Heap {
     }
 
     fn free(&self, block: &Block) {
-        self.shared_blocks.fetch_sub((block.region == Region::Shared).into(), Ordering::Relaxed);
         let unused = self.state.lock().put_back(block.address);
         drop(unused);
     }
@@ -115,11 +112,6 @@ impl Heap {
         for start in unused {
             state.remove(start);
         }
-    }
-
-    /// Whether the host may have written something that the GPU caches.
-    pub fn has_shared_memory(&self) -> bool {
-        self.shared_blocks.load(Ordering::Relaxed) != 0
     }
 
     /// Whether a range of host addresses is memory that the GPU has already.

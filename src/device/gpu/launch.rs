@@ -29,18 +29,29 @@ pub trait Launcher {
     /// `make` is given the queue's address.
     fn send(&mut self, kernel: &Arc<str>, make: impl FnOnce(u64) -> Dispatch) -> Result<Self::Sent>;
 
-    /// Returns the launch's last packet.
+    /// For a kernel that does not print. Returns the launch's last packet.
     fn launch(&mut self, launch: &Launch<'_>) -> Result<Self::Sent> {
+        assert!(!launch.prints, "the kernel needs a buffer");
+        self.launch_printing_to(launch, 0)
+    }
+
+    fn launch_printing_to(&mut self, launch: &Launch<'_>, printf_buffer: u64) -> Result<Self::Sent> {
         let kernel: &dyn Any = &**launch.kernel;
         let kernel: &Kernel = kernel.downcast_ref().expect("the kernel was loaded by this device");
         let mut last = None;
         for piece in pieces(&launch.grid)? {
-            last = Some(self.dispatch(kernel, launch, &piece)?);
+            last = Some(self.dispatch(kernel, launch, &piece, printf_buffer)?);
         }
         Ok(last.expect("no grid is empty"))
     }
 
-    fn dispatch(&mut self, kernel: &Kernel, launch: &Launch<'_>, piece: &Piece) -> Result<Self::Sent> {
+    fn dispatch(
+        &mut self,
+        kernel: &Kernel,
+        launch: &Launch<'_>,
+        piece: &Piece,
+        printf_buffer: u64,
+    ) -> Result<Self::Sent> {
         // The descriptor counts the hidden arguments only if the kernel reads them, and then they come last.
         let (declared, explicit) = (u64::from(kernel.descriptor.argument_bytes), launch.arguments.len() as u64);
         let hidden_offset = declared.checked_sub(HIDDEN_BYTES).filter(|_| declared > explicit.next_multiple_of(16));
@@ -51,7 +62,7 @@ pub trait Launcher {
         self.send(&kernel.name, |queue| {
             if let Some(offset) = hidden_offset {
                 let dynamic_local_bytes = (local_bytes - kernel.descriptor.local_bytes).into();
-                let hidden = Hidden { queue, dynamic_local_bytes, ..hidden(launch, piece) };
+                let hidden = Hidden { queue, dynamic_local_bytes, printf_buffer, ..hidden(launch, piece) };
                 // SAFETY: `Hidden` is integers without padding.
                 buffer.write(offset, &unsafe { std::mem::transmute::<Hidden, [u8; HIDDEN_BYTES as usize]>(hidden) });
             }
@@ -77,7 +88,6 @@ fn hidden(launch: &Launch<'_>, piece: &Piece) -> Hidden {
         remainder: axes.map(|axis| (piece.size[axis] % group_size[axis] as u32) as u16),
         global_offset: offset.map(|offset| offset as u64),
         dimensions: dimensions.into(),
-        printf_buffer: launch.printf_buffer,
         nursery: launch.nursery,
         global_size: size.map(|size| size as u64),
         first_group: piece.first_group,

@@ -16,6 +16,7 @@ mod kfd;
 mod launch;
 mod monitor;
 mod open;
+mod printf;
 mod rect;
 mod recycler;
 mod replay;

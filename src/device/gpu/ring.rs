@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 use super::kfd::{ComputeQueue, Dispatch, Fences, Packet, Scope, Stall};
 use super::open::Gpu;
+use super::printf::PrintSlot;
 use super::scratch::Scratch;
 use super::sentence;
 use super::step::{InFlight, Step};
@@ -77,6 +78,7 @@ pub struct Run<'a> {
 #[derive(Default)]
 pub struct Ring {
     pub streams: AtomicUsize,
+    pub printf: PrintSlot,
     priority: Level,
     state: Mutex<State>,
 }
@@ -152,7 +154,7 @@ impl Ring {
             let culprit = state.in_flight.running_kernel().map_or("a command".into(), |name| format!("kernel {name}"));
             let fault = Fault(format!("{culprit} {what} on {}", gpu.node().chip.name()).into());
             crate::log!("{}", fault.0);
-            state.close(&fault);
+            self.close(&mut state, &fault);
         }
         let Some(scratch) = &state.scratch else { return false };
         if scratch.wave_bytes * scratch.waves <= KEPT_SCRATCH_BYTES && self.streams.load(Ordering::Relaxed) > 0 {
@@ -179,7 +181,14 @@ impl Ring {
     }
 
     pub fn abandon(&self, fault: &Fault) {
-        self.state.lock().close(fault);
+        self.close(&mut self.state.lock(), fault);
+    }
+
+    fn close(&self, state: &mut State, fault: &Fault) {
+        state.queue = None;
+        state.scratch = None;
+        self.printf.abandon();
+        state.in_flight.fail(fault);
     }
 }
 
@@ -232,11 +241,5 @@ impl State {
             self.queue = None;
             self.scratch = None;
         }
-    }
-
-    fn close(&mut self, fault: &Fault) {
-        self.queue = None;
-        self.scratch = None;
-        self.in_flight.fail(fault);
     }
 }

@@ -1,8 +1,8 @@
 //! An in-order stream of commands, bound for life to one ring and one copy engine.
 
 use std::any::Any;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use super::batch::Batch;
@@ -11,6 +11,7 @@ use super::copier::Copier;
 use super::kfd::Scope;
 use super::launch::Launcher;
 use super::open::Gpu;
+use super::printf::PrintBuffer;
 use super::ring::Ring;
 use super::sentence;
 use super::step::Step;
@@ -31,6 +32,8 @@ pub struct GpuStream {
     /// Steps off this ring that the next packet has to wait for.
     pub awaited: Vec<Arc<Step>>,
     pub staging: Staging,
+    /// Those that its launches have had. One that is gone has been printed.
+    pub print_buffers: Vec<Weak<PrintBuffer>>,
     timeline: Arc<dyn Timeline>,
 }
 
@@ -44,7 +47,8 @@ impl GpuStream {
         ring.streams.fetch_add(1, Ordering::Relaxed);
         let line = GpuTimeline::new(gpu, ring, throttle);
         let copier = gpu.copiers.iter().cycle().nth(number);
-        GpuStream { gpu, timeline: line.clone(), line, copier, awaited: Vec::new(), staging: Staging::default() }
+        let (awaited, staging, print_buffers) = Default::default();
+        GpuStream { gpu, timeline: line.clone(), line, copier, awaited, staging, print_buffers }
     }
 
     /// Runs work of the driver's own, and waits for it.
@@ -61,9 +65,6 @@ impl GpuStream {
     /// An error means that nothing was submitted. A failure part of the way shows as the submission's fault.
     fn record(&mut self, record: impl FnOnce(&mut Batch<'_>) -> Result<()>) -> Result<u64> {
         self.gpu.check()?;
-        if self.gpu.heap.has_shared_memory() {
-            self.gpu.rings.note_outside_write();
-        }
         let mut batch = Batch::new(self);
         let outcome = record(&mut batch);
         let mut submission = batch.submission;
@@ -105,7 +106,7 @@ impl Stream for GpuStream {
             for (index, command) in work.iter().enumerate() {
                 batch.release = if index + 1 == work.len() { last_release } else { Scope::Agent };
                 match *command {
-                    Command::Launch(ref launch) => drop(batch.launch(launch)?),
+                    Command::Launch(ref launch) => batch.run_kernel(launch)?,
                     // SAFETY: the caller keeps the memory alive.
                     Command::Copy { from, to, extent } => unsafe { batch.copy(from, to, extent) }?,
                     Command::Fill { address, bytes, pattern } => drop(batch.fill(address, bytes as u64, pattern)?),
@@ -120,6 +121,12 @@ impl Stream for GpuStream {
             }
             Ok(())
         })
+    }
+
+    fn flush_output(&mut self) {
+        if !self.gpu.adapter.is_inherited() {
+            self.print_buffers.iter().filter_map(Weak::upgrade).for_each(|buffer| buffer.flush());
+        }
     }
 }
 

@@ -9,9 +9,8 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use smallvec::SmallVec;
 
-use super::output::Output;
 use super::work::{Resource, Work};
-use crate::device::{Command, Fault, Hints, Launch, Observe, Point, Stream, Timeline};
+use crate::device::{Fault, Hints, Observe, Point, Stream, Timeline};
 use crate::platform::track::Track;
 use crate::platform::{Device, Result};
 
@@ -59,7 +58,6 @@ pub struct Lane {
     end: u64,
     /// Each with the value that its command reaches.
     unretired: VecDeque<(u64, Entry)>,
-    output: Output,
     track: Option<Arc<Track>>,
 }
 
@@ -68,6 +66,7 @@ enum Entry {
     /// Every command has one, so that every fault is noticed.
     Command {
         is_observed: bool,
+        prints: bool,
     },
 }
 
@@ -151,14 +150,17 @@ impl Lanes {
     pub fn retire(&mut self, retired: &mut Retired) {
         for lane in self.lanes.iter_mut().filter(|lane| !lane.unretired.is_empty()) {
             let reached = lane.timeline.reached();
-            lane.output.print_finished(reached);
             lane.track.iter().for_each(|track| track.write_finished(reached));
             while !retired.is_full()
                 && let Some((value, entry)) = lane.unretired.pop_front_if(|(value, _)| *value <= reached)
             {
                 match entry {
                     Entry::Resource(resource) => retired.resources.push(resource),
-                    Entry::Command { is_observed } => {
+                    Entry::Command { is_observed, prints } => {
+                        // Under the queue's lock, which keeps the text ahead of any sign that its kernel is complete.
+                        if prints {
+                            lane.stream.flush_output();
+                        }
                         retired.fault = lane.timeline.fault(value).map(|fault| (fault, is_observed))
                     }
                 }
@@ -170,55 +172,23 @@ impl Lanes {
 impl Lane {
     fn open(device: &Device, hints: Hints, title: impl FnOnce() -> String) -> Result<Lane> {
         let (stream, track) = Track::attach(device.backend.open_stream(hints)?, device, title);
-        Ok(Lane {
-            timeline: stream.timeline().clone(),
-            stream,
-            end: 0,
-            unretired: VecDeque::new(),
-            output: Output::default(),
-            track,
-        })
+        Ok(Lane { timeline: stream.timeline().clone(), stream, end: 0, unretired: VecDeque::new(), track })
     }
 
     pub fn stream(&mut self) -> &mut dyn Stream {
         &mut *self.stream
     }
 
-    /// The point to wait for before a launch that prints can be submitted, if any.
-    pub fn printing_obstacle(&mut self) -> Option<Point> {
-        self.output.print_finished(self.timeline.reached());
-        self.output.obstacle().map(|value| Point { timeline: self.timeline.clone(), value })
-    }
-
-    /// `device` is the lane's, and `after` has only its points.
-    pub fn submit(
-        &mut self,
-        device: &Device,
-        work: &Work<'_>,
-        after: &[Point],
-        observe: Observe,
-        is_observed: bool,
-    ) -> Result<Point> {
+    /// `after` has only points of the lane's device.
+    pub fn submit(&mut self, work: &Work<'_>, after: &[Point], observe: Observe, is_observed: bool) -> Result<Point> {
         // More entries than a command has as a rule, so that the list grows here, where it may fail to.
         self.unretired.try_reserve(16).map_err(|_| crate::device::Error::OutOfHostMemory)?;
-        let mut submit = |commands: &[Command<'_>], observe| {
-            self.track.iter().for_each(|track| track.announce(work));
-            // SAFETY: the work's resources are kept below until it is finished, and `HostPointer` vouches for the rest.
-            unsafe { self.stream.submit(commands, after, observe) }
-        };
-        let end = match work.to_command() {
-            Some(Command::Launch(launch)) if work.prints() => {
-                let buffer = self.output.take_buffer(device)?;
-                let launch = Command::Launch(Launch { printf_buffer: buffer.address(), ..launch });
-                let end = submit(&[buffer.reset(), launch], Observe { host_visible: true, ..observe })?;
-                self.output.print_at(end, buffer);
-                end
-            }
-            command => submit(command.as_slice(), observe)?,
-        };
+        self.track.iter().for_each(|track| track.announce(work));
+        // SAFETY: the work's resources are kept below until it is finished, and `HostPointer` vouches for the rest.
+        let end = unsafe { self.stream.submit(work.to_command().as_slice(), after, observe) }?;
         self.end = end;
         work.each_resource(|resource| self.unretired.push_back((end, Entry::Resource(resource))));
-        self.unretired.push_back((end, Entry::Command { is_observed }));
+        self.unretired.push_back((end, Entry::Command { is_observed, prints: work.prints() }));
         Ok(Point { timeline: self.timeline.clone(), value: end })
     }
 

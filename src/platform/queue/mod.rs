@@ -7,7 +7,6 @@
 mod held;
 mod host_task;
 mod lanes;
-mod output;
 mod script;
 mod svm;
 mod transfer;
@@ -98,7 +97,7 @@ struct Order {
 /// How an attempt to submit a command ended.
 enum Attempt {
     Submitted(Point),
-    /// The host must first see this reached: by another device's transfer, or by a launch with a buffer for `printf`.
+    /// The host must first see this reached, for example by another device's transfer.
     Awaits(Point),
 }
 
@@ -297,9 +296,6 @@ impl Queue {
             after.add(barrier.clone());
         }
         let lane = state.lanes.choose(&self.device, order.follows_all, after);
-        if let Some(point) = work.prints().then(|| lane.printing_obstacle()).flatten() {
-            return Ok(Attempt::Awaits(point));
-        }
         for used in work.uses.iter() {
             let mut route = Route { domain: self.domain, stream: lane.stream(), after };
             if let Some(point) = used.buffer.storage.prepare(used.domain, &used.range, used.access, &mut route)? {
@@ -308,7 +304,7 @@ impl Queue {
         }
         let mut observe = observer.observe;
         observe.times = observe.times.or_else(|| observer.event?.start_profile());
-        let point = lane.submit(&self.device, work, after, observe, observer.is_observed)?;
+        let point = lane.submit(work, after, observe, observer.is_observed)?;
         work.uses.iter().for_each(Use::note_submitted);
         if order.is_barrier {
             state.barrier = Some(point.clone());

@@ -149,7 +149,7 @@ impl<'a> Work<'a> {
                 grid,
                 local_bytes,
                 variables: kernel.variables_address(),
-                printf_buffer: 0,
+                prints: kernel.signature.prints,
                 nursery: kin.nursery,
             }),
             Action::Replay { ref replay, .. } => Command::Replay(replay),

@@ -77,7 +77,7 @@ fn submit(
         grid: Grid { dimensions: 1, offset: [0; 3], size: [items, 1, 1], group_size: [1; 3] },
         local_bytes: 0,
         variables: 0,
-        printf_buffer: 0,
+        prints: false,
         nursery: 0,
     };
     // SAFETY: the code is part of this program, and the caller keeps the body alive.

@@ -1,40 +1,20 @@
-//! Turns what a kernel's `printf` calls recorded into text. [`amdocl_abi::printf`] has the buffer's layout.
+//! Turns the record of one `printf` call into text. [`amdocl_abi::printf`] has its layout.
 //!
-//! A kernel can write anything to the buffer, so a damaged record ends the output and does nothing worse.
+//! A kernel can write anything to a record, so a damaged one ends early and does nothing worse.
 
 use std::ffi::CString;
 
-use amdocl_abi::printf::{Conversion, HEADER_WORDS, Item, Piece, pieces};
+use amdocl_abi::printf::{Conversion, Item, Piece, pieces};
 
-pub const BUFFER_BYTES: usize = 16 << 20;
+/// The largest width or precision that is honoured, as a format spells it. C promises only 4095.
+const LARGEST_NUMBER: &[u8] = b"999999";
 
-/// What a buffer starts with before a launch.
-pub const HEADER: &[u8] = [HEADER_WORDS.to_le_bytes(), (BUFFER_BYTES / 8).to_le_bytes()].as_flattened();
+/// Room for a field at the first attempt.
+const USUAL_FIELD_BYTES: usize = 64;
 
-/// The most text that one conversion gives, whatever width or precision it asks for.
-const MAX_FIELD_BYTES: usize = 4096;
+pub type Word = [u8; 8];
 
-type Word = [u8; 8];
-
-/// How much of a buffer is in use, from its first [`HEADER`]`.len()` bytes.
-pub fn used(header: &[u8]) -> usize {
-    header.first_chunk().map_or(0, |&word| usize::from_le_bytes(word).min(BUFFER_BYTES / 8) * 8)
-}
-
-pub fn render(buffer: &[u8]) -> Vec<u8> {
-    let words = buffer[..used(buffer).min(buffer.len())].as_chunks().0;
-    let mut rest = words.get(HEADER_WORDS..).unwrap_or_default();
-    let mut text = Vec::new();
-    while let Some(([_, items @ ..], next)) =
-        rest.first().and_then(|&length| rest.split_at_checked(usize::from_le_bytes(length)))
-    {
-        render_record(items, &mut text);
-        rest = next;
-    }
-    text
-}
-
-fn render_record(mut words: &[Word], text: &mut Vec<u8>) {
+pub fn render_record(mut words: &[Word], text: &mut Vec<u8>) {
     let mut items = std::iter::from_fn(|| {
         let (&first, rest) = words.split_first()?;
         let item = Item::decode(u64::from_le_bytes(first));
@@ -96,7 +76,19 @@ enum Field {
 }
 
 fn append(style: &[u8], field: Field, text: &mut Vec<u8>) {
-    let mut output = [0u8; MAX_FIELD_BYTES + 1];
+    let (start, mut room) = (text.len(), USUAL_FIELD_BYTES);
+    loop {
+        text.resize(start + room, 0);
+        let length = format_field(style, &field, &mut text[start..]);
+        if length < room {
+            return text.truncate(start + length);
+        }
+        room = length + 1;
+    }
+}
+
+/// Returns the length of the whole field, which is cut short unless `output` is longer.
+fn format_field(style: &[u8], field: &Field, output: &mut [u8]) -> usize {
     macro_rules! format {
         ($specifier:expr, $value:expr) => {{
             let format = [b"%", &*capped(style), $specifier, b"\0"].concat();
@@ -105,22 +97,21 @@ fn append(style: &[u8], field: Field, text: &mut Vec<u8>) {
             unsafe { libc::snprintf(output.as_mut_ptr().cast(), output.len(), format.as_ptr().cast(), $value) }
         }};
     }
-    let length = match field {
+    let length = match *field {
         Field::Integer(specifier, value) => format!(&[b'l', specifier], value),
         Field::Float(specifier, value) => format!(&[specifier], value),
         Field::Character(value) => format!(b"c", libc::c_int::from(value)),
-        Field::Text(value) => format!(b"s", value.as_ptr()),
+        Field::Text(ref value) => format!(b"s", value.as_ptr()),
     };
-    text.extend(&output[..usize::try_from(length).unwrap_or(0).min(MAX_FIELD_BYTES)]);
+    usize::try_from(length).unwrap_or(0)
 }
 
-/// The C library works out a whole field before it cuts it, which for a width or precision in the billions takes seconds
-/// and gigabytes. Four digits are more than [`MAX_FIELD_BYTES`].
+/// A width or precision in the billions would take seconds and gigabytes.
 fn capped(style: &[u8]) -> Vec<u8> {
-    let is_huge = |five: &[u8]| five[0] != b'0' && five.iter().all(u8::is_ascii_digit);
-    let Some(start) = style.windows(5).position(is_huge) else { return style.to_vec() };
+    let is_huge = |digits: &[u8]| digits[0] != b'0' && digits.iter().all(u8::is_ascii_digit);
+    let Some(start) = style.windows(LARGEST_NUMBER.len() + 1).position(is_huge) else { return style.to_vec() };
     let digits = style[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
-    [&style[..start], b"9999", &capped(&style[start + digits..])].concat()
+    [&style[..start], LARGEST_NUMBER, &capped(&style[start + digits..])].concat()
 }
 
 #[cfg(test)]
@@ -131,8 +122,8 @@ mod tests {
 
     #[test]
     fn huge_widths_and_precisions_are_capped() {
-        assert_eq!(capped(b"-02000000000.10000"), b"-09999.9999");
-        assert_eq!(capped(b"+0000012.4096"), b"+0000012.4096");
+        assert_eq!(capped(b"-02000000000.1000000"), b"-0999999.999999");
+        assert_eq!(capped(b"+0000012.409600"), b"+0000012.409600");
     }
 
     proptest! {
@@ -148,9 +139,9 @@ mod tests {
             for (count, kind, payload) in arguments {
                 items.extend([kind << 32 | count, payload].into_iter().flat_map(u64::to_le_bytes));
             }
-            let length = 1 + items.len() / 8;
-            let buffer = [[HEADER_WORDS + length, 0, 0, length].map(usize::to_le_bytes).as_flattened(), &items].concat();
-            prop_assert!(render(&buffer).len() <= items.len() * MAX_FIELD_BYTES);
+            let (words, mut text) = (items.as_chunks().0, Vec::new());
+            render_record(words, &mut text);
+            prop_assert!(text.len() <= words.len() * 1_000_000);
         }
     }
 }
