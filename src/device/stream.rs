@@ -11,7 +11,8 @@ pub trait Stream: Send {
     fn timeline(&self) -> &Arc<dyn Timeline>;
 
     /// Runs `work`, which may be empty, behind `after` and behind all earlier work on this stream. Returns the value
-    /// that the timeline reaches when it is done. The work starts without any further call.
+    /// that the timeline reaches when it is done. The work starts without any further call, and this one never waits for
+    /// the device.
     ///
     /// # Safety
     /// Every point in `after` is already submitted on this device. The code and memory that `work` names stay alive
@@ -66,6 +67,9 @@ pub trait Timeline: std::any::Any + Send + Sync {
 
     /// Returns once `value`, which is already submitted, is reached. The caller's thread may do some of the work.
     fn wait(&self, value: u64);
+
+    /// Holds up a submitter that is far ahead of the device, but never for good. The caller holds no lock.
+    fn pace(&self) {}
 
     /// Tells `watcher` once `value` is reached: at once if it already is, otherwise from a thread that holds no lock.
     fn watch(&self, value: u64, watcher: Arc<dyn Watcher>);

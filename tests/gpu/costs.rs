@@ -4,7 +4,7 @@ use std::ptr::{null, null_mut};
 
 use crate::spy::{Costs, costs};
 use crate::support::cl::*;
-use crate::support::{CommandBuffer, Semaphore, Session, check, simulated};
+use crate::support::{CommandBuffer, Queue, Semaphore, Session, check, simulated};
 use crate::{counter, eventually, fold, fold_kernel, growth};
 
 const COUNTERS: [&str; 5] = ["packets", "interrupts", "system_acquires", "system_releases", "allocations"];
@@ -120,5 +120,17 @@ fn launches_that_may_print_need_no_system_fence_and_leave_no_memory_behind() {
         // A new buffer takes one acquire, and a slow machine may need a few.
         assert!(acquires < 10 && releases == 0, "{acquires} acquires and {releases} releases");
         eventually(|| counter("allocated_bytes") < before + (1 << 20));
+    });
+}
+
+#[test]
+fn idle_queues_keep_no_staging_buffers() {
+    simulated("gfx1100", &[("AMDOCL_GPU_QUEUES", "1"), ("AMDOCL_GPU_SDMA", "0")], || {
+        let session = Session::new();
+        let data = session.buffer(&[7u32; 16]);
+        let queues: Vec<_> = (0..20).map(|_| session.context.queue(&session.device, 0)).collect();
+        let read_twice = |queue: &Queue| (0..2).for_each(|_| assert_eq!(queue.read(&data), [7; 16]));
+        read_twice(&queues[0]);
+        assert_eq!(growth(["allocated_bytes"], || queues.iter().for_each(read_twice)), [0]);
     });
 }

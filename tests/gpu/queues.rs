@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::support::cl::*;
-use crate::support::{Event, HIGH, LOW, MEDIUM, PRIORITY, Session, simulated};
+use crate::support::{Context, Device, Event, HIGH, LOW, MEDIUM, PRIORITY, Session, simulated};
 use crate::{counter, fold, fold_kernel, growth, on_machines};
 
 #[test]
@@ -84,6 +84,43 @@ fn a_full_ring_wraps_and_arguments_in_flight_are_not_reused() {
         }
         assert_eq!(session.read(&buffer), [(0..10_000).fold(0, fold)]);
     });
+}
+
+/// The GPU's first kernel ends only when a held command of the CPU has run, behind held commands that overfill the rings.
+fn a_full_ring_holds_up_no_other_device() {
+    let (gpu, cpu) = (Device::gpu(), Device::cpu());
+    let context = Context::new(&[&gpu, &cpu]);
+    let (full, other) = (context.queue(&gpu, 0), context.queue(&cpu, 0));
+    let source = "kernel void await(global atomic_uint *flag) {
+            while (!atomic_load_explicit(flag, memory_order_relaxed, memory_scope_all_svm_devices)) {}
+        }
+        kernel void raise(global atomic_uint *flag) { atomic_store(flag, 1); }";
+    let program = context.build(source, "-cl-std=CL2.0");
+    let flag = unsafe { clSVMAlloc(context.raw(), CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS, 4, 0) };
+    unsafe { flag.cast::<u32>().write(0) };
+    let [waiting, raising] = ["await", "raise"].map(|name| {
+        let kernel = program.kernel(name);
+        assert_eq!(unsafe { clSetKernelArgSVMPointer(kernel.raw(), 0, flag) }, CL_SUCCESS);
+        kernel
+    });
+    let (gate, buffer, values) = (context.user_event(), context.buffer(&[0u32; 6000]), Vec::from_iter(0..6000u32));
+    let mut last = full.launch(&waiting, &[1], &[&gate]);
+    for (index, value) in values.iter().enumerate() {
+        let source = std::ptr::from_ref(value).cast();
+        let write = |count, waits, event| unsafe {
+            clEnqueueWriteBuffer(full.raw(), buffer.raw(), CL_FALSE, 4 * index, 4, source, count, waits, event)
+        };
+        last = full.try_enqueue(&[], write).unwrap();
+    }
+    other.launch(&raising, &[1], &[&gate]);
+    gate.try_set_status(CL_COMPLETE).unwrap();
+    crate::eventually(|| last.status() == CL_COMPLETE);
+    assert_eq!(full.read(&buffer), values);
+}
+
+on_machines! { a_full_ring_holds_up_no_other_device;
+    a_full_compute_ring_holds_up_no_other_device: "gfx1100", "AMDOCL_GPU_SDMA" = "0";
+    a_full_sdma_ring_holds_up_no_other_device: "gfx1100", "AMDOCL_GPU_SDMA" = "1";
 }
 
 #[test]

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::kfd::{CopyQueue, Transfer};
 use super::open::Gpu;
-use super::ring::FULL_RING_PAUSE;
 use super::step::{InFlight, Step};
 use crate::device::{Fault, Result};
 use crate::sync::Mutex;
@@ -29,19 +28,23 @@ impl Copier {
         Ok(())
     }
 
-    /// Starts a transfer behind all earlier ones, waiting for room if need be. The engine must have been opened.
+    /// Queues a transfer behind all earlier ones, and never waits for room. The engine must have been opened.
     pub fn push(&self, gpu: &'static Gpu, transfer: &Transfer<'_>) -> Result<Arc<Step>> {
         let step = gpu.steps.begin(&gpu.adapter, None)?;
-        loop {
-            let mut state = self.0.lock();
-            gpu.check()?;
-            if state.queue.as_mut().expect("only a lost GPU closes it").try_push(transfer, &step.signal) {
-                state.in_flight.push(step.clone(), None);
-                return Ok(step);
-            }
-            drop(state);
-            std::thread::sleep(FULL_RING_PAUSE);
+        let mut state = self.0.lock();
+        gpu.check()?;
+        let queue = state.queue.as_mut().expect("only a lost GPU closes it");
+        queue.write(transfer, &step.signal);
+        if queue.start() == 1 {
+            gpu.monitor.interrupt(gpu);
         }
+        state.in_flight.push(step.clone(), None);
+        Ok(step)
+    }
+
+    /// Starts transfers that had no room. Returns whether some are left.
+    pub fn refill(&self) -> bool {
+        self.0.lock().queue.as_mut().is_some_and(|queue| queue.start() > 0)
     }
 
     pub fn abandon(&self, fault: &Fault) {

@@ -25,6 +25,7 @@ mod ring;
 mod scratch;
 mod self_test;
 mod sharing;
+mod staging;
 mod step;
 mod stream;
 mod timeline;
@@ -49,6 +50,9 @@ use super::{
     MemoryRequest, Mirror, Partition, Plan, Result, Scheme, Stream,
 };
 use crate::{log, settings};
+
+/// What a command or the GPU failed of, when the driver panicked on its behalf.
+const INTERNAL_ERROR: &str = "an internal error in the driver; AMDOCL_LOG=1 shows where";
 
 /// The GPUs that can be used. This only reads files: a GPU is opened when it is first given something to do.
 pub fn discover() -> Vec<Arc<dyn Device>> {

@@ -3,10 +3,12 @@
 //! It always listens for trouble: a queue that wants scratch, a trap, a page fault, a reset. It listens for completions
 //! only while someone waits for one, so that launches which nobody watches cost no system call.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use super::INTERNAL_ERROR;
 use super::kfd::Disaster;
 use super::open::Gpu;
 use super::ring::SCRATCH_PATIENCE;
@@ -20,11 +22,14 @@ use crate::sync::Mutex;
 const BUSY_TIMEOUT: Duration = Duration::from_millis(100);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// How often a full ring is topped up. It holds several times as much work.
+const REFILL_PERIOD: Duration = Duration::from_millis(2);
+
 #[derive(Default)]
 pub struct Monitor {
     started: AtomicBool,
     listening: AtomicBool,
-    /// Those of live streams, and of closed ones that still have work in flight.
+    /// Those that somebody waits for. The others cost the monitor nothing.
     timelines: Mutex<Vec<Arc<GpuTimeline>>>,
 }
 
@@ -38,56 +43,78 @@ impl Monitor {
         Ok(())
     }
 
-    pub fn adopt(&self, timeline: Arc<GpuTimeline>) {
-        let mut timelines = self.timelines.lock();
-        if timelines.len() == timelines.capacity() {
-            timelines.retain(is_needed);
-        }
-        timelines.push(timeline);
-    }
-
     /// To be called after a timeline has gained a sleeper, a watcher or an errand.
-    pub fn listen(&self, gpu: &Gpu) {
-        if !self.listening.swap(true, Ordering::SeqCst) {
-            gpu.adapter.alarm.interrupt().unwrap_or_else(|error| log!("{error}"));
+    pub fn listen(&self, gpu: &Gpu, timeline: Arc<GpuTimeline>) {
+        let is_new = !timeline.is_monitored.swap(true, Ordering::SeqCst);
+        if is_new {
+            self.timelines.lock().push(timeline);
+        }
+        // The monitor may have heard of a new timeline's completion just before it had that on its list.
+        if !self.listening.swap(true, Ordering::SeqCst) || is_new {
+            self.interrupt(gpu);
         }
     }
 
+    /// Makes the monitor look at everything again.
+    pub fn interrupt(&self, gpu: &Gpu) {
+        gpu.adapter.alarm.interrupt().unwrap_or_else(|error| log!("{error}"));
+    }
+
+    /// A panic may have left a queue unattended, so it loses the GPU. That ends every step, and later rounds then wake
+    /// those who wait.
     fn run(&self, gpu: &'static Gpu) {
-        let mut timelines = Vec::new();
         loop {
-            // Whoever starts to wait from here on may be missed by this round, and so interrupts the next sleep.
-            self.listening.store(false, Ordering::SeqCst);
-            let holds_scratch = gpu.rings.all().filter(|ring| ring.attend(gpu)).count() > 0;
-            timelines.extend_from_slice(&self.timelines.lock());
-            let awaited = timelines.drain(..).filter(|timeline| timeline.serve()).count() > 0;
-            self.timelines.lock().retain(is_needed);
-
-            self.listening.fetch_or(awaited, Ordering::SeqCst);
-            let timeout = match (awaited, holds_scratch) {
-                (true, _) => BUSY_TIMEOUT,
-                (false, true) => SCRATCH_PATIENCE,
-                (false, false) => IDLE_TIMEOUT,
-            };
-            // A disaster's event stays set, and a lost GPU has no more to say: only errands can be left.
-            if gpu.check().is_err() {
+            if catch_unwind(AssertUnwindSafe(|| self.round(gpu))).is_err() {
+                let _ = catch_unwind(AssertUnwindSafe(|| gpu.lose(INTERNAL_ERROR.into())));
                 std::thread::sleep(BUSY_TIMEOUT);
-                continue;
-            }
-            match gpu.adapter.alarm.wait(awaited, timeout) {
-                Ok(None) => {}
-                Ok(Some(disaster)) => gpu.lose(explain(gpu, &disaster)),
-                Err(error) => {
-                    log!("{error}");
-                    std::thread::sleep(Duration::from_millis(1));
-                }
             }
         }
     }
-}
 
-fn is_needed(timeline: &Arc<GpuTimeline>) -> bool {
-    Arc::strong_count(timeline) > 1 || !timeline.is_idle()
+    fn round(&self, gpu: &'static Gpu) {
+        // Whoever starts to wait from here on may be missed by this round, and so interrupts the next sleep.
+        self.listening.store(false, Ordering::SeqCst);
+        // A disaster's event stays set, and a lost GPU has no more to say: only errands and waiters can be left.
+        if gpu.check().is_err() {
+            self.serve_timelines();
+            return std::thread::sleep(BUSY_TIMEOUT);
+        }
+        let holds_scratch = gpu.rings.all().filter(|ring| ring.attend(gpu)).count() > 0;
+        let overflowing = gpu.rings.all().filter(|ring| ring.refill()).count()
+            + gpu.copiers.iter().filter(|copier| copier.refill()).count();
+        let awaited = self.serve_timelines();
+        self.listening.fetch_or(awaited, Ordering::SeqCst);
+        let timeout = match () {
+            () if overflowing > 0 => REFILL_PERIOD,
+            () if awaited => BUSY_TIMEOUT,
+            () if holds_scratch => SCRATCH_PATIENCE,
+            () => IDLE_TIMEOUT,
+        };
+        match gpu.adapter.alarm.wait(awaited, timeout) {
+            Ok(None) => {}
+            Ok(Some(disaster)) => gpu.lose(explain(gpu, &disaster)),
+            Err(error) => {
+                log!("{error}");
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        }
+    }
+
+    /// Returns whether someone still waits. A timeline stays listed while it is served, so that a panic drops none.
+    fn serve_timelines(&self) -> bool {
+        let (listed, mut awaited) = (self.timelines.lock().clone(), false);
+        let mut stays = Vec::with_capacity(listed.len());
+        for timeline in &listed {
+            // A waiter who comes after this lists the timeline anew, and one who came before is seen by `serve`.
+            timeline.is_monitored.store(false, Ordering::SeqCst);
+            let is_awaited = timeline.serve();
+            stays.push(is_awaited && !timeline.is_monitored.swap(true, Ordering::SeqCst));
+            awaited |= is_awaited;
+        }
+        let mut stays = stays.into_iter();
+        self.timelines.lock().retain(|_| stays.next().unwrap_or(true));
+        awaited
+    }
 }
 
 fn explain(gpu: &Gpu, disaster: &Disaster) -> String {

@@ -13,6 +13,7 @@ use super::kernel::{self, Home, Kernel};
 use super::kfd::{self, Adapter, Node, Obstacle};
 use super::monitor::Monitor;
 use super::ring::Rings;
+use super::staging::Spares;
 use super::step::Steps;
 use super::{self_test, sentence};
 use crate::device::{Error, Fault, MemoryRequest, Placement, Result};
@@ -28,6 +29,7 @@ pub struct Gpu {
     pub heap: Heap,
     pub steps: Steps,
     pub constants: Constants,
+    pub staging: Spares,
     pub rings: Rings,
     pub copiers: Vec<Copier>,
     pub clock: Clock,
@@ -76,6 +78,7 @@ impl Gpu {
             heap: Heap::default(),
             steps: Steps::default(),
             constants: Constants::default(),
+            staging: Spares::default(),
             rings: Rings::new(settings::get().gpu_queues),
             copiers: (0..node.copy_engines.min(2)).map(|_| Copier::default()).collect(),
             monitor: Monitor::default(),

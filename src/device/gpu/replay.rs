@@ -92,21 +92,19 @@ impl Batch<'_> {
         self.send_run(&packets, replay, release)
     }
 
-    /// Takes more than one doorbell only if the ring is too full.
-    fn send_run(&mut self, mut packets: &[Named<'_>], replay: &Replay, release: Scope) -> Result<()> {
-        let stamps_each = self.submission.profile.is_some();
-        while !packets.is_empty() {
-            self.wait_in_ring()?;
-            let run = Run { packets, kernels: replay.kernels.as_ref(), release, stamps_each };
-            let (count, steps) = self.stream.line.ring.push_run(self.gpu(), &run)?;
-            if stamps_each {
-                let named =
-                    packets.iter().zip(&steps).filter_map(|(&(_, name), step)| Some((name?.clone(), step.clone())));
-                self.submission.kernels.extend(named);
-            }
-            self.submission.steps.extend(steps);
-            packets = &packets[count..];
+    fn send_run(&mut self, packets: &[Named<'_>], replay: &Replay, release: Scope) -> Result<()> {
+        if packets.is_empty() {
+            return Ok(());
         }
+        self.wait_in_ring()?;
+        let stamps_each = self.submission.profile.is_some();
+        let run = Run { packets, kernels: replay.kernels.as_ref(), release, stamps_each };
+        let steps = self.stream.line.ring.push_run(self.gpu(), &run)?;
+        if stamps_each {
+            let named = packets.iter().zip(&steps).filter_map(|(&(_, name), step)| Some((name?.clone(), step.clone())));
+            self.submission.kernels.extend(named);
+        }
+        self.submission.steps.extend(steps);
         Ok(())
     }
 }

@@ -2,6 +2,9 @@
 //!
 //! A queue pins tens of megabytes for its save area, and the GPU runs only a few at once. So there is a fixed number of
 //! rings, each of which makes its queue when it is first used and makes another after losing it.
+//!
+//! Nobody waits for room in a ring, since a submitter holds locks that other queues and devices need. Packets that do
+//! not fit *overflow* into the host's memory, and the monitor moves them on.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, MutexGuard};
@@ -18,8 +21,11 @@ use super::step::{InFlight, Step};
 use crate::device::{Fault, Level, Result};
 use crate::sync::Mutex;
 
-/// How long a submitter sleeps before it looks at a full ring again. The ring holds far more work than that.
-pub const FULL_RING_PAUSE: Duration = Duration::from_micros(200);
+/// With more packets than this waiting for room, [`Ring::pace`] holds a submitter back.
+const MOST_OVERFLOW: usize = 16 << 10;
+
+/// The GPU takes far longer for that many packets, so it does not run dry meanwhile.
+const PACING_PAUSE: Duration = Duration::from_millis(10);
 
 /// How long a ring keeps scratch that no kernel uses.
 pub const SCRATCH_PATIENCE: Duration = Duration::from_secs(1);
@@ -80,6 +86,8 @@ pub struct Ring {
     pub streams: AtomicUsize,
     pub printf: PrintSlot,
     priority: Level,
+    /// The packets that wait for room. Written under the lock.
+    overflow: AtomicUsize,
     state: Mutex<State>,
 }
 
@@ -96,7 +104,7 @@ struct State {
 }
 
 impl Ring {
-    /// Starts a packet behind all earlier ones, waiting for room if need be. `make` is given the queue's address.
+    /// Queues a packet behind all earlier ones. `make` is given the queue's address.
     pub fn push<'a>(
         &self,
         gpu: &'static Gpu,
@@ -105,44 +113,65 @@ impl Ring {
         make: impl FnOnce(u64) -> Packet<'a>,
     ) -> Result<Arc<Step>> {
         let step = gpu.steps.begin(&gpu.adapter, Some(self))?;
-        let mut state = self.lock_with_room(gpu)?;
+        let mut state = self.lock_open(gpu)?;
         let packet = make(state.queue().address());
         state.write(gpu, &packet, fences, Some((step.clone(), kernel.cloned())));
-        state.queue().start();
+        self.start(gpu, &mut state);
         Ok(step)
     }
 
-    /// Starts as many of the packets as fit, and at least one, with one doorbell. Returns their number and their steps.
-    pub fn push_run(&self, gpu: &'static Gpu, run: &Run<'_>) -> Result<(usize, SmallVec<[Arc<Step>; 1]>)> {
-        let mut state = self.lock_with_room(gpu)?;
-        let count = state.queue().room().min(run.packets.len());
+    /// Queues the packets, of which there is at least one, with one doorbell. Returns their steps.
+    pub fn push_run(&self, gpu: &'static Gpu, run: &Run<'_>) -> Result<SmallVec<[Arc<Step>; 1]>> {
+        let (mut state, count) = (self.lock_open(gpu)?, run.packets.len());
         let first_with_step = if run.stamps_each { 0 } else { count - 1 };
         let steps = (first_with_step..count).map(|_| gpu.steps.begin(&gpu.adapter, Some(self)));
         let steps: SmallVec<[_; 1]> = steps.collect::<Result<_>>()?;
-        for (index, &(&dispatch, kernel)) in run.packets[..count].iter().enumerate() {
-            let release = if index + 1 == run.packets.len() { run.release } else { Scope::Agent };
+        for (index, &(&dispatch, kernel)) in run.packets.iter().enumerate() {
+            let release = if index + 1 == count { run.release } else { Scope::Agent };
             let kernel = if run.stamps_each { kernel } else { run.kernels };
             let step = index.checked_sub(first_with_step).map(|index| (steps[index].clone(), kernel.cloned()));
             state.write(gpu, &Packet::Dispatch(dispatch), Fences { acquire: Scope::Agent, release }, step);
         }
-        state.queue().start();
-        Ok((count, steps))
+        self.start(gpu, &mut state);
+        Ok(steps)
     }
 
-    /// Waits until the ring has a queue with a free slot.
-    fn lock_with_room(&self, gpu: &'static Gpu) -> Result<MutexGuard<'_, State>> {
+    fn lock_open(&self, gpu: &'static Gpu) -> Result<MutexGuard<'_, State>> {
+        let mut state = self.state.lock();
+        // Under the lock, so that no step slips in after a lost GPU's rings were abandoned.
+        gpu.check()?;
+        if state.queue.is_none() {
+            state.queue = Some(ComputeQueue::new(&gpu.adapter, self.priority)?);
+        }
+        Ok(state)
+    }
+
+    fn start(&self, gpu: &Gpu, state: &mut State) {
+        let overflow = state.queue().start();
+        if overflow > 0 && self.overflow.load(Ordering::Relaxed) == 0 {
+            gpu.monitor.interrupt(gpu);
+        }
+        self.overflow.store(overflow, Ordering::Relaxed);
+    }
+
+    /// Starts packets that had no room. Returns whether some are left.
+    pub fn refill(&self) -> bool {
+        let mut state = self.state.lock();
+        let overflow = state.queue.as_mut().map_or(0, ComputeQueue::start);
+        self.overflow.store(overflow, Ordering::Relaxed);
+        overflow > 0
+    }
+
+    /// Waits while the overflow is large and shrinks. A GPU that stands still may be waiting for the caller.
+    pub fn pace(&self) {
+        let mut before = usize::MAX;
         loop {
-            let mut state = self.state.lock();
-            // Under the lock, so that no step slips in after a lost GPU's rings were abandoned.
-            gpu.check()?;
-            if state.queue.is_none() {
-                state.queue = Some(ComputeQueue::new(&gpu.adapter, self.priority)?);
+            let overflow = self.overflow.load(Ordering::Relaxed);
+            if overflow <= MOST_OVERFLOW || overflow >= before {
+                return;
             }
-            if state.queue().room() > 0 {
-                return Ok(state);
-            }
-            drop(state);
-            std::thread::sleep(FULL_RING_PAUSE);
+            before = overflow;
+            std::thread::sleep(PACING_PAUSE);
         }
     }
 
@@ -187,6 +216,7 @@ impl Ring {
     fn close(&self, state: &mut State, fault: &Fault) {
         state.queue = None;
         state.scratch = None;
+        self.overflow.store(0, Ordering::Relaxed);
         self.printf.abandon();
         state.in_flight.fail(fault);
     }
@@ -194,7 +224,7 @@ impl Ring {
 
 impl State {
     fn queue(&mut self) -> &mut ComputeQueue {
-        self.queue.as_mut().expect("`lock_with_room` opened it")
+        self.queue.as_mut().expect("`lock_open` opened it")
     }
 
     /// A packet without a step must be followed by one that has one, before the ring is unlocked.

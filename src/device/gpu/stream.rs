@@ -14,9 +14,9 @@ use super::open::Gpu;
 use super::printf::PrintBuffer;
 use super::ring::Ring;
 use super::sentence;
+use super::staging::Staging;
 use super::step::Step;
 use super::timeline::GpuTimeline;
-use super::transfer::Staging;
 use crate::device::{Command, Error, Fault, Hints, Level, Observe, Point, Result, Stream, Timeline};
 use crate::process::now_ns;
 
@@ -133,5 +133,8 @@ impl Stream for GpuStream {
 impl Drop for GpuStream {
     fn drop(&mut self) {
         self.line.ring.streams.fetch_sub(1, Ordering::Relaxed);
+        if !self.gpu.adapter.is_inherited() {
+            self.line.close();
+        }
     }
 }

@@ -2,12 +2,14 @@
 
 use std::any::Any;
 use std::collections::{BTreeMap, VecDeque};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, MutexGuard};
+use std::sync::{Arc, MutexGuard, Weak};
 use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
 
+use super::INTERNAL_ERROR;
 use super::open::Gpu;
 use super::ring::Ring;
 use super::step::{Ending, Step};
@@ -17,6 +19,9 @@ use crate::sync::{Condvar, Mutex};
 
 /// About what an interrupt and two wake-ups take. Shorter work is not worth sleeping for.
 const SPIN: Duration = Duration::from_micros(50);
+
+/// An idle stream keeps room for no more submissions than this.
+const KEPT_SUBMISSIONS: usize = 256;
 
 /// Done when all its steps are. The last step is never done before the others, short of a fault.
 #[derive(Default)]
@@ -43,8 +48,11 @@ pub struct Errand {
 }
 
 pub struct GpuTimeline {
+    this: Weak<GpuTimeline>,
     gpu: &'static Gpu,
     pub ring: &'static Ring,
+    /// Whether it is on the monitor's list.
+    pub is_monitored: AtomicBool,
     spin: Duration,
     reached: AtomicU64,
     has_faults: AtomicBool,
@@ -69,18 +77,32 @@ struct State {
 
 impl GpuTimeline {
     pub fn new(gpu: &'static Gpu, ring: &'static Ring, throttle: Level) -> Arc<GpuTimeline> {
-        let timeline = Arc::new(GpuTimeline {
+        Arc::new_cyclic(|this| GpuTimeline {
+            this: this.clone(),
             gpu,
             ring,
+            is_monitored: AtomicBool::new(false),
             spin: if throttle == Level::Low { Duration::ZERO } else { SPIN },
             reached: AtomicU64::new(0),
             has_faults: AtomicBool::new(false),
             state: Mutex::default(),
             advanced: Condvar::default(),
             errands: Mutex::default(),
-        });
-        gpu.monitor.adopt(timeline.clone());
-        timeline
+        })
+    }
+
+    fn call_monitor(&self) {
+        self.gpu.monitor.listen(self.gpu, self.this.upgrade().expect("`self` is borrowed from an `Arc`"));
+    }
+
+    /// Its stream is gone. The monitor keeps what the last submissions hold until they are done.
+    pub fn close(&self) {
+        let mut state = self.advance();
+        if !state.pending.is_empty() {
+            state.awaited = self.reached.load(Ordering::Relaxed) + state.pending.len() as u64;
+            drop(state);
+            self.call_monitor();
+        }
     }
 
     /// Returns the submission's value.
@@ -104,7 +126,7 @@ impl GpuTimeline {
     pub fn send(&self, errand: Errand) {
         self.errands.lock().push_back(errand);
         if self.run_errands() {
-            self.gpu.monitor.listen(self.gpu);
+            self.call_monitor();
         }
     }
 
@@ -117,8 +139,10 @@ impl GpuTimeline {
                 return !errands.is_empty();
             };
             let start = now_ns();
-            (errand.work)();
-            errand.step.end(Ending::OnHost([start, now_ns()]));
+            errand.step.end(match catch_unwind(AssertUnwindSafe(errand.work)) {
+                Ok(()) => Ending::OnHost([start, now_ns()]),
+                Err(_) => Ending::Failed(Fault(INTERNAL_ERROR.into())),
+            });
         }
     }
 
@@ -128,13 +152,9 @@ impl GpuTimeline {
         let mut state = self.advance();
         let (due, awaited) = (std::mem::take(&mut state.due), state.awaited > self.reached.load(Ordering::Relaxed));
         drop(state);
-        due.iter().for_each(|watcher| watcher.wake());
+        // The panic hook has logged a panic, and the other watchers still have to hear.
+        due.iter().for_each(|watcher| drop(catch_unwind(AssertUnwindSafe(|| watcher.wake()))));
         errands_left || awaited
-    }
-
-    pub fn is_idle(&self) -> bool {
-        let state = self.advance();
-        state.pending.is_empty() && state.due.is_empty()
     }
 
     /// Retires the submissions that are done.
@@ -149,10 +169,14 @@ impl GpuTimeline {
                 state.faults.insert(value, fault);
                 self.has_faults.store(true, Ordering::Release);
             }
-            self.record_times(&done, &mut state.last_end_ns);
+            // The submission is off the list, so it has to be counted whatever happens.
+            let _ = catch_unwind(AssertUnwindSafe(|| self.record_times(&done, &mut state.last_end_ns)));
             state.due.append(&mut done.watchers);
             drop(done);
             self.reached.store(value, Ordering::Release);
+        }
+        if state.pending.is_empty() {
+            state.pending.shrink_to(KEPT_SUBMISSIONS);
         }
         if value != before && state.sleepers > 0 {
             self.advanced.notify_all();
@@ -190,7 +214,7 @@ impl GpuTimeline {
         let mut state = self.state.lock();
         (state.awaited, state.sleepers) = (state.awaited.max(value), state.sleepers + 1);
         drop(state);
-        self.gpu.monitor.listen(self.gpu);
+        self.call_monitor();
         let unfinished = |_: &mut State| self.reached.load(Ordering::Relaxed) < value;
         let (mut state, outcome) = self.advanced.wait_timeout_while(self.advance(), patience, unfinished);
         state.sleepers -= 1;
@@ -211,6 +235,10 @@ impl Timeline for GpuTimeline {
         while self.reached() < value && !self.wait_for(value, Duration::from_secs(3600)) {}
     }
 
+    fn pace(&self) {
+        self.ring.pace();
+    }
+
     fn watch(&self, value: u64, watcher: Arc<dyn Watcher>) {
         if !self.gpu.adapter.is_inherited() {
             let mut state = self.advance();
@@ -218,7 +246,7 @@ impl Timeline for GpuTimeline {
                 submission.watchers.push(watcher);
                 state.awaited = state.awaited.max(value);
                 drop(state);
-                return self.gpu.monitor.listen(self.gpu);
+                return self.call_monitor();
             }
         }
         watcher.wake();

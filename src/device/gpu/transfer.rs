@@ -15,29 +15,20 @@ use std::sync::atomic::Ordering;
 use super::batch::Batch;
 use super::blit::Blit;
 use super::copier::Copier;
-use super::heap::{Block, Region};
 use super::kfd::{Memory, Scope, Transfer};
 use super::launch::Launcher;
 use super::open::Gpu;
 use super::rect::Rect;
 use super::sentence;
+use super::staging::STAGING_BYTES;
 use super::step::Step;
-use crate::device::{Allocation, Place, Result};
+use crate::device::{Place, Result};
 use crate::{log, settings};
 
-const STAGING_BYTES: usize = 2 << 20;
 const CARRIED_BYTES: usize = 16 << 10;
 
 /// Below this, starting an SDMA engine and flushing the cache for it costs more than the copy.
 const SDMA_BYTES: usize = 512 << 10;
-
-/// A stream's two staging buffers, each with the last step that uses it.
-#[derive(Default)]
-pub struct Staging {
-    buffers: [Option<Arc<Block>>; 2],
-    users: [Option<Arc<Step>>; 2],
-    next: usize,
-}
 
 /// Counts in [`Gpu::downloads`] while it lives.
 struct Download(&'static Gpu);
@@ -216,13 +207,7 @@ impl Batch<'_> {
 
     /// Its slot and address.
     fn next_staging_buffer(&mut self) -> Result<(usize, u64)> {
-        let (gpu, staging) = (self.gpu(), &mut self.stream.staging);
-        let slot = staging.next;
-        staging.next ^= 1;
-        let buffer = match &mut staging.buffers[slot] {
-            Some(buffer) => buffer.clone(),
-            empty => empty.insert(Arc::new(gpu.take(Region::Coherent, STAGING_BYTES as u64, 1)?)).clone(),
-        };
+        let (slot, buffer) = self.stream.staging.next(self.stream.gpu)?;
         let address = buffer.address();
         self.hold(buffer);
         Ok((slot, address))

@@ -190,8 +190,9 @@ impl Queue {
                     point.timeline.wait(point.value);
                     self.conclude()?;
                     point.timeline.fault(point.value).map_or(Ok(()), Err)?;
-                } else if should_retire {
-                    self.retire();
+                } else {
+                    point.timeline.pace();
+                    should_retire.then(|| self.retire());
                 }
                 return Ok(event);
             }

@@ -1,5 +1,6 @@
 //! An AQL ring and the descriptor (`amd_queue_t`) through which firmware runs it.
 
+use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -48,6 +49,10 @@ pub struct ComputeQueue {
     _save_area: Memory,
     _end_of_pipe: Option<Memory>,
     written: u64,
+    /// The packets that the doorbell has announced.
+    started: u64,
+    /// Packets for which the ring has had no room yet.
+    overflow: VecDeque<[u32; 16]>,
 }
 
 impl ComputeQueue {
@@ -111,6 +116,8 @@ impl ComputeQueue {
             _save_area: save_area,
             _end_of_pipe: end_of_pipe,
             written: 0,
+            started: 0,
+            overflow: VecDeque::new(),
         })
     }
 
@@ -124,24 +131,38 @@ impl ComputeQueue {
     }
 
     /// One slot stays empty, as some firmware takes a full ring for an empty one.
-    pub fn room(&self) -> usize {
-        (PACKETS - 1 - (self.written - self.read_index())) as usize
+    fn has_room(&self) -> bool {
+        self.written - self.read_index() < PACKETS - 1
     }
 
-    /// Adds a packet, for [`ComputeQueue::start`]. There must be room, and `completion` must be armed.
+    /// Adds a packet, for [`ComputeQueue::start`]. `completion` must be armed.
     pub fn write(&mut self, packet: &Packet<'_>, fences: Fences, completion: Option<&Signal>) {
         let commands = aql::forget_code_commands(self.adapter.node.chip.family()).len() as u32;
         let words = packet.encode(fences, completion, (self.extras.address() + FORGET_CODE, commands));
+        if self.overflow.is_empty() && self.has_room() { self.place(&words) } else { self.overflow.push_back(words) }
+    }
+
+    fn place(&mut self, words: &[u32; 16]) {
         let slot = self.written % PACKETS * PACKET_BYTES;
         self.written += 1;
         self.ring.put(slot + 4, &words[1..]);
         self.ring.word(slot).store(words[0], Ordering::Release);
     }
 
-    /// Starts the packets written so far, with one doorbell.
-    pub fn start(&mut self) {
-        self.descriptor.quad(WRITE_INDEX).store(self.written, Ordering::Release);
-        self.queue.ring(self.written - 1);
+    /// Starts the packets that the ring has room for, with one doorbell. Returns how many need a later call.
+    pub fn start(&mut self) -> usize {
+        while !self.overflow.is_empty() && self.has_room() {
+            let words = self.overflow.pop_front().expect("it is not empty");
+            self.place(&words);
+        }
+        if self.overflow.is_empty() {
+            self.overflow.shrink_to_fit();
+        }
+        if std::mem::replace(&mut self.started, self.written) != self.written {
+            self.descriptor.quad(WRITE_INDEX).store(self.written, Ordering::Release);
+            self.queue.ring(self.written - 1);
+        }
+        self.overflow.len()
     }
 
     pub fn stall(&self) -> Option<Stall> {

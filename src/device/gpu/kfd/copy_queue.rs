@@ -1,5 +1,6 @@
 //! An SDMA ring: copies that leave the compute units free.
 
+use std::collections::VecDeque;
 use std::io;
 use std::sync::atomic::Ordering;
 
@@ -35,6 +36,8 @@ pub struct CopyQueue {
     pointers: Memory,
     /// In bytes, never wrapping.
     written: u64,
+    /// The packets of each transfer that is not in the ring yet.
+    unstarted: VecDeque<Vec<u32>>,
 }
 
 impl CopyQueue {
@@ -58,12 +61,26 @@ impl CopyQueue {
         // SAFETY: the buffers are later fields of the same struct.
         let queue = unsafe { UserQueue::create(adapter, request) }?;
         let written = pointers.quad(WRITE_POINTER).load(Ordering::Relaxed);
-        Ok(CopyQueue { queue, adapter, ring, pointers, written })
+        Ok(CopyQueue { queue, adapter, ring, pointers, written, unstarted: VecDeque::new() })
     }
 
-    /// Starts a transfer, unless the ring has no room for it. `completion` must be armed.
-    pub fn try_push(&mut self, transfer: &Transfer<'_>, completion: &Signal) -> bool {
-        let words = self.encode(transfer, completion);
+    /// Adds a transfer, for [`CopyQueue::start`]. `completion` must be armed.
+    pub fn write(&mut self, transfer: &Transfer<'_>, completion: &Signal) {
+        self.unstarted.push_back(self.encode(transfer, completion));
+    }
+
+    /// Starts the transfers that the ring has room for. Returns how many need a later call.
+    pub fn start(&mut self) -> usize {
+        while let Some(words) = self.unstarted.pop_front() {
+            if !self.try_start(&words) {
+                self.unstarted.push_front(words);
+                break;
+            }
+        }
+        self.unstarted.len()
+    }
+
+    fn try_start(&mut self, words: &[u32]) -> bool {
         let (bytes, until_end) = (4 * words.len() as u64, RING_BYTES - self.written % RING_BYTES);
         // Packets do not wrap: the rest of the ring is filled with no-ops instead.
         let padding = if bytes > until_end { until_end } else { 0 };
@@ -72,7 +89,7 @@ impl CopyQueue {
             return false;
         }
         self.ring.put(self.written % RING_BYTES, &vec![0; padding as usize / 4]);
-        self.ring.put((self.written + padding) % RING_BYTES, &words);
+        self.ring.put((self.written + padding) % RING_BYTES, words);
         self.written += padding + bytes;
         self.pointers.quad(WRITE_POINTER).store(self.written, Ordering::Release);
         self.queue.ring(self.written);
