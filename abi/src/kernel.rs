@@ -55,6 +55,8 @@ pub struct Argument {
     pub name: String,
     pub type_name: String,
     pub qualifiers: Qualifiers,
+    /// Whether the kernel's code writes through this pointer. Where the compiler loses track of it, `const` decides.
+    pub is_written: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

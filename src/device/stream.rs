@@ -12,7 +12,7 @@ pub trait Stream: Send {
 
     /// Runs `work`, which may be empty, behind `after` and behind all earlier work on this stream. Returns the value
     /// that the timeline reaches when it is done. The work starts without any further call, and this one never waits for
-    /// the device.
+    /// the device. Where a fault can fail work that did not cause it, the work fails if one of `after` does.
     ///
     /// # Safety
     /// Every point in `after` is already submitted on this device. The code and memory that `work` names stay alive

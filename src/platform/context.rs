@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, MutexGuard, Weak};
 
 use opencl_sys::*;
 
@@ -42,6 +42,8 @@ pub struct Context {
     /// As the application gave them.
     pub properties: Vec<cl_properties>,
     pub(super) domains: Arc<Domains>,
+    /// Only where devices have different domains. See [`Context::lock_coherence`].
+    coherence: Option<Mutex<()>>,
     pub pointers: Pointers,
     listener: Listener,
     /// By address.
@@ -62,9 +64,11 @@ unsafe impl Object for Context {
 impl Context {
     pub fn new(devices: Vec<Arc<Device>>, properties: Vec<cl_properties>, listener: Listener) -> Arc<Context> {
         let devices = distinct(devices);
+        let is_mixed = devices.iter().any(|device| device.info().memory_domain != devices[0].info().memory_domain);
         Arc::new(Context {
             header: Header::new::<Context>(),
             domains: Arc::new(Domains::of(&devices)),
+            coherence: is_mixed.then(Mutex::default),
             devices,
             properties,
             pointers: Pointers::default(),
@@ -105,6 +109,11 @@ impl Context {
     pub(super) fn only_domain(&self) -> Option<DomainId> {
         let first = self.domains.of_device(&self.devices[0]);
         self.devices.iter().all(|device| self.domains.of_device(device) == first).then_some(first)
+    }
+
+    /// Held from a command's look at the ledgers until its writes are in them, or another device's could come between.
+    pub(super) fn lock_coherence(&self) -> Option<MutexGuard<'_, ()>> {
+        self.coherence.as_ref().map(Mutex::lock)
     }
 
     /// As [`Listener::report`].

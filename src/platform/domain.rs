@@ -104,7 +104,7 @@ impl Domain {
     }
 }
 
-pub fn wait_for(point: &Point) -> Result<()> {
+fn wait_for(point: &Point) -> Result<()> {
     point.timeline.wait(point.value);
     point.timeline.fault(point.value).map_or(Ok(()), |fault| Err(fault.into()))
 }

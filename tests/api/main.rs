@@ -19,6 +19,7 @@ mod programs;
 mod queues;
 mod semaphores;
 mod simulated;
+mod simulated_coherence;
 mod stored;
 
 use std::ffi::c_void;

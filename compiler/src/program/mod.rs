@@ -6,6 +6,7 @@
 mod check;
 mod signature;
 mod variables;
+mod writes;
 
 use amdocl_abi::program::{Ir, Linkage, Program, Variables};
 use amdocl_abi::target::Target;

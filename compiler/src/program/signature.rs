@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use amdocl_abi::kernel::{Argument, ArgumentKind, ImageAccess, Qualifiers, Signature};
 
+use super::writes;
 use crate::conventions;
 use crate::llvm::{Module, Note, Place, Type, TypeKind, Value};
 
@@ -96,6 +97,7 @@ fn signature(module: &Module, kernel: Value) -> Result<Signature, String> {
             name,
             type_name,
             qualifiers,
+            is_written: kind == ArgumentKind::Global && writes::through(parameter).unwrap_or(!qualifiers.is_const),
         });
     }
     Ok(Signature {

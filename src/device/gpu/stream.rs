@@ -95,7 +95,7 @@ impl Stream for GpuStream {
             for point in after {
                 let timeline: &dyn Any = &*point.timeline;
                 let timeline: &GpuTimeline = timeline.downcast_ref().expect("the point is on this device");
-                if let Some(step) = timeline.last_step(point.value) {
+                if let Some(step) = timeline.add_as_prerequisite(point.value, &mut batch.submission) {
                     batch.wait_for(step);
                 }
             }

@@ -35,7 +35,9 @@ pub struct Submission {
     pub kernels: Vec<(Arc<str>, Arc<Step>)>,
     /// Leading steps that only wait for other work, and so do not count in the times.
     pub waiting_steps: usize,
-    /// Why only part of the work could be submitted.
+    /// The steps of other submissions that this one waits for. If one of them fails, so does this.
+    pub prerequisites: SmallVec<[Arc<Step>; 2]>,
+    /// Why only part of the work could be submitted, or why something that it waits for has failed.
     pub fault: Option<Fault>,
     watchers: Vec<Arc<dyn Watcher>>,
 }
@@ -112,10 +114,19 @@ impl GpuTimeline {
         self.reached.load(Ordering::Relaxed) + state.pending.len() as u64
     }
 
-    /// The step that ends a submission, unless the submission is known to be done.
-    pub fn last_step(&self, value: u64) -> Option<Arc<Step>> {
+    /// Makes `waiter` fail if the submission that reaches `value` does. Returns the step that ends that submission,
+    /// unless it is known to be done.
+    pub fn add_as_prerequisite(&self, value: u64, waiter: &mut Submission) -> Option<Arc<Step>> {
         let mut state = self.state.lock();
-        self.find(&mut state, value)?.steps.last().cloned()
+        let (last, fault) = match self.find(&mut state, value) {
+            Some(awaited) => {
+                waiter.prerequisites.extend(awaited.steps.iter().cloned());
+                (awaited.steps.last().cloned(), awaited.fault.clone())
+            }
+            None => (None, state.faults.get(&value).cloned()),
+        };
+        waiter.fault = waiter.fault.take().or(fault);
+        last
     }
 
     fn find<'a>(&self, state: &'a mut State, value: u64) -> Option<&'a mut Submission> {
@@ -165,7 +176,9 @@ impl GpuTimeline {
         while let Some(mut done) = state.pending.pop_front_if(|next| next.steps.iter().rev().all(|step| step.is_done()))
         {
             value += 1;
-            if let Some(fault) = done.fault.take().or_else(|| done.steps.iter().find_map(|step| step.fault())) {
+            if let Some(fault) =
+                done.fault.take().or_else(|| done.steps.iter().chain(&done.prerequisites).find_map(|step| step.fault()))
+            {
                 state.faults.insert(value, fault);
                 self.has_faults.store(true, Ordering::Release);
             }

@@ -3,13 +3,11 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use amdocl_abi::kernel::{ArgumentKind, ImageAccess};
 use opencl_sys::*;
 use smallvec::SmallVec;
 
-use super::pointers::use_through;
+use super::pointers::{access_through, use_through};
 use super::{Binding, Kernel, Kin, NdRange, place_local, reach, slot};
-use crate::platform::memory::Access;
 use crate::platform::queue::{Action, Use};
 use crate::platform::{Buffer, Enqueued, Queue, Request, Result, Work};
 
@@ -115,7 +113,7 @@ impl Kernel {
                     place.start
                 }
                 &Binding::Pointer { address, is_checked } => {
-                    let used = use_through(queue, address, argument.kind == ArgumentKind::Global)?;
+                    let used = use_through(queue, address, Some(argument))?;
                     let is_the_systems = || queue.device.is_cpu() && queue.context.pointers.find(address).is_none();
                     ensure!(
                         used.is_some() || !is_checked || is_the_systems(),
@@ -129,15 +127,8 @@ impl Kernel {
                 }
                 Binding::Buffer(buffer) => {
                     let buffer = buffer.upgrade().ok_or_else(|| refuse("is a buffer that has been released"))?;
-                    let may_write = match argument.kind {
-                        ArgumentKind::Image(access) => access != ImageAccess::ReadOnly,
-                        kind => kind != ArgumentKind::Constant && buffer.flags.kernel_writes(),
-                    };
-                    snapshot.uses.push(Use::whole(
-                        buffer,
-                        queue.domain,
-                        if may_write { Access::Update } else { Access::Read },
-                    ));
+                    let access = access_through(argument, &buffer);
+                    snapshot.uses.push(Use::whole(buffer, queue.domain, access));
                     snapshot.uses[snapshot.uses.len() - 1].buffer.argument(queue.domain)?
                 }
             };
@@ -149,7 +140,7 @@ impl Kernel {
             }
         }
         for &address in arguments.indirect.iter().flatten() {
-            snapshot.uses.extend(use_through(queue, address, true)?);
+            snapshot.uses.extend(use_through(queue, address, None)?);
         }
         Ok(())
     }

@@ -1,9 +1,11 @@
 //! Memory that a kernel is given by address.
 
+use amdocl_abi::kernel::{Argument, ArgumentKind, ImageAccess};
+
 use super::{Binding, Kernel};
 use crate::platform::memory::Access;
 use crate::platform::queue::Use;
-use crate::platform::{Queue, Result};
+use crate::platform::{Buffer, Queue, Result};
 
 /// The lists of `clSetKernelExecInfo`. Each replaces only an earlier one of its kind.
 #[derive(Clone, Copy)]
@@ -27,9 +29,19 @@ impl Kernel {
 }
 
 /// A kernel may go anywhere from a pointer, so it uses the whole allocation. `None` if the driver made none there.
-pub(super) fn use_through(queue: &Queue, address: u64, may_write: bool) -> Result<Option<Use>> {
+pub(super) fn use_through(queue: &Queue, address: u64, argument: Option<&Argument>) -> Result<Option<Use>> {
     let Some(buffer) = queue.context.pointers.reach(queue.domain, address) else { return Ok(None) };
     buffer.address(queue.domain)?;
-    let access = if may_write && buffer.flags.kernel_writes() { Access::Update } else { Access::Read };
+    let indirect = || buffer.flags.kernel_access(buffer.flags.kernel_writes());
+    let access = argument.map_or_else(indirect, |argument| access_through(argument, &buffer));
     Ok(Some(Use::whole(buffer, queue.domain, access)))
+}
+
+/// What a kernel does to the memory object behind one of its arguments.
+pub(super) fn access_through(argument: &Argument, buffer: &Buffer) -> Access {
+    match argument.kind {
+        ArgumentKind::Constant | ArgumentKind::Image(ImageAccess::ReadOnly) => Access::Read,
+        ArgumentKind::Global => buffer.flags.kernel_access(argument.is_written),
+        _ => Access::Update,
+    }
 }

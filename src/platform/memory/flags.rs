@@ -4,6 +4,7 @@ use std::fmt;
 
 use opencl_sys::*;
 
+use super::Access;
 use crate::platform::Result;
 
 bitflags::bitflags! {
@@ -94,6 +95,16 @@ impl Flags {
 
     pub fn kernel_writes(self) -> bool {
         !self.intersects(Flags::READ_ONLY | Flags::IMMUTABLE)
+    }
+
+    /// What a kernel does to memory that it has a `global` pointer to. Writing to `CL_MEM_READ_ONLY` memory is a common
+    /// mistake that other drivers forgive, so what the code shows counts for more than the flag.
+    pub(in crate::platform) fn kernel_access(self, is_written: bool) -> Access {
+        match (is_written && self.is_mutable(), self.kernel_writes()) {
+            (true, _) => Access::Update,
+            (false, true) => Access::LikelyRead,
+            (false, false) => Access::Read,
+        }
     }
 
     pub fn is_mutable(self) -> bool {

@@ -1,17 +1,17 @@
 //! The bytes behind a buffer and its sub-buffers, and their coherence between memory domains.
 //!
-//! A ledger says which bytes are valid in which domain, as of all the commands submitted so far. That is enough,
-//! because a command is submitted only once those that it depends on in other domains are complete. Bytes move between
-//! a device and the host, by a copy that the device runs; between two devices they take both steps.
+//! A [`Ledger`] says which bytes are valid where. They move between a device and the host, by a copy that the device
+//! runs; between two devices they take both steps. A copy follows the commands that still write its source, so devices
+//! that write one buffer with no event between them take turns, and neither loses what it wrote.
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::External;
-use super::ranges::Ranges;
+use super::ledger::{Arrival, Ledger};
 use crate::device::{Allocation, Mirror, Observe, Point, Stream};
 use crate::platform::Result;
-use crate::platform::domain::{DomainId, Domains, HOST, copy_run, wait_for};
+use crate::platform::domain::{DomainId, Domains, HOST, copy_run};
 use crate::platform::queue::Points;
 use crate::sync::Mutex;
 
@@ -26,8 +26,8 @@ pub struct Storage {
     replicas: Box<[OnceLock<Replica>]>,
     /// Held while a mirror is made, since two cannot have one address.
     mirroring: Mutex<()>,
-    /// One holding for each domain. Bytes that exist only once need none.
-    ledger: Option<Mutex<Vec<Holding>>>,
+    /// Bytes that exist only once need none.
+    ledger: Option<Mutex<Ledger>>,
     pub(super) external: Option<External>,
 }
 
@@ -43,16 +43,12 @@ impl From<Box<dyn Allocation>> for Replica {
     }
 }
 
-#[derive(Default)]
-struct Holding {
-    valid: Ranges,
-    /// Transfers that may not have delivered their part of `valid` yet, each with the domain that runs it.
-    arrivals: Vec<(DomainId, Point)>,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
     Read,
+    /// By a kernel that shows no write, but is allowed one through a pointer that it has from elsewhere. Other domains
+    /// lose their copies, but need not wait for it to get new ones.
+    LikelyRead,
     /// May read and write any of the bytes.
     Update,
     /// Makes every byte's old value irrelevant.
@@ -73,7 +69,7 @@ impl Storage {
     /// Has no memory until [`Storage::address`] is asked for.
     pub fn new(domains: Arc<Domains>, bytes: usize) -> Storage {
         let replicas = domains.ids().map(|_| OnceLock::new()).collect();
-        let ledger = (domains.ids().len() > 1).then(|| Mutex::new(domains.ids().map(|_| Holding::default()).collect()));
+        let ledger = (domains.ids().len() > 1).then(|| Mutex::new(Ledger::new(domains.ids().len())));
         Storage { bytes, mirror: None, domains, replicas, mirroring: Mutex::default(), ledger, external: None }
     }
 
@@ -169,7 +165,7 @@ impl Storage {
         let Some(ledger) = &self.ledger else { return Ok(()) };
         let obstacle = || self.supply(&mut ledger.lock(), domain, range, access, None);
         while let Some(point) = obstacle()? {
-            wait_for(&point)?;
+            point.timeline.wait(point.value);
         }
         if access != Access::Read {
             self.note_write(domain, range);
@@ -179,14 +175,15 @@ impl Storage {
 
     fn supply(
         &self,
-        ledger: &mut [Holding],
+        ledger: &mut Ledger,
         domain: DomainId,
         range: &Range<usize>,
         access: Access,
         mut route: Option<&mut Route<'_>>,
     ) -> Result<Option<Point>> {
-        if access != Access::Overwrite && !ledger[domain.0].valid.covers(range) {
-            let missing = ledger[domain.0].valid.gaps(range);
+        ledger.settle()?;
+        let missing = if access == Access::Overwrite { Vec::new() } else { ledger.missing(domain, range) };
+        if !missing.is_empty() {
             let downloads = self.domains.ids().skip(1).filter(|&source| source != domain).map(|source| (source, HOST));
             for (from, to) in downloads.chain((domain != HOST).then_some((HOST, domain))) {
                 if let Some(obstacle) = self.transfer(ledger, from, to, &missing, route.as_deref_mut())? {
@@ -195,38 +192,50 @@ impl Storage {
             }
         }
         Ok(match route {
-            Some(route) => ledger[domain.0].await_arrivals(Some(route.domain), route.after),
-            None => ledger[domain.0].await_arrivals(None, &mut Points::default()),
+            Some(route) => ledger.await_arrivals(domain, Some(route.domain), route.after),
+            None => ledger.await_arrivals(domain, None, &mut Points::default()),
         })
     }
 
-    /// A command that writes `range` in `domain` has been submitted.
+    /// `range` has been written in `domain`.
     pub fn note_write(&self, domain: DomainId, range: &Range<usize>) {
-        let Some(ledger) = &self.ledger else { return };
-        for (id, holding) in self.domains.ids().zip(ledger.lock().iter_mut()) {
-            if id == domain { holding.valid.insert(range) } else { holding.valid.remove(range) }
-        }
+        self.note_submitted_write(domain, range, None);
+    }
+
+    /// A command that writes `range` in `domain` has been submitted. A copy of those bytes has to follow `writer`.
+    pub fn note_submitted_write(&self, domain: DomainId, range: &Range<usize>, writer: Option<&Point>) {
+        self.ledger.iter().for_each(|ledger| ledger.lock().note_write(domain, range, writer));
     }
 
     /// Copies the parts of `wanted` that `from` has and `to` lacks. One of the two is the host.
     fn transfer(
         &self,
-        ledger: &mut [Holding],
+        ledger: &mut Ledger,
         from: DomainId,
         to: DomainId,
         wanted: &[Range<usize>],
         route: Option<&mut Route<'_>>,
     ) -> Result<Option<Point>> {
-        let offered = wanted.iter().flat_map(|range| ledger[from.0].valid.within(range));
-        let parts: Vec<_> = offered.flat_map(|range| ledger[to.0].valid.gaps(&range)).collect();
+        let parts = ledger.transferable(from, to, wanted);
         if parts.is_empty() {
             return Ok(None);
+        }
+        // If the bytes fail to reach the source, this copy would overwrite the only good ones with what is there.
+        if let Some(arrival) = ledger.arrival_of(from, &parts) {
+            return Ok(Some(arrival));
         }
         let runner = if from == HOST { to } else { from };
         let route = route.filter(|route| route.domain == runner);
         let mut after = route.as_ref().map(|route| route.after.clone()).unwrap_or_default();
+        for writer in ledger.writers_of(from, &parts).iter().cloned() {
+            // The domain's own stream serves every queue, and so must not stand behind a kernel.
+            if from == HOST || route.is_none() {
+                return Ok(Some(writer));
+            }
+            after.add(writer);
+        }
         if let Some(obstacle) =
-            [from, to].iter().find_map(|side| ledger[side.0].await_arrivals(Some(runner), &mut after))
+            [from, to].iter().find_map(|&side| ledger.await_arrivals(side, Some(runner), &mut after))
         {
             return Ok(Some(obstacle));
         }
@@ -243,23 +252,8 @@ impl Storage {
             // SAFETY: as above.
             unsafe { self.domains[runner].submit(&copies, &after, Observe::default()) }?
         };
-        parts.iter().for_each(|part| ledger[to.0].valid.insert(part));
-        ledger[to.0].arrivals.push((runner, point));
+        ledger.note_transfer(to, Arrival { from, runner, parts, point });
         Ok(None)
-    }
-}
-
-impl Holding {
-    /// Adds the unfinished arrivals that `waiter` runs itself to `after`, and returns one of the others.
-    fn await_arrivals(&mut self, waiter: Option<DomainId>, after: &mut Points) -> Option<Point> {
-        self.arrivals.retain(|(_, point)| !point.is_reached());
-        for (runner, point) in &self.arrivals {
-            if Some(*runner) != waiter {
-                return Some(point.clone());
-            }
-            after.add(point.clone());
-        }
-        None
     }
 }
 
@@ -267,9 +261,7 @@ impl Drop for Storage {
     fn drop(&mut self) {
         // A command outlasts its transfers, unless it failed after they had started.
         if let Some(ledger) = &self.ledger {
-            for (_, point) in ledger.lock().iter().flat_map(|holding| &holding.arrivals) {
-                point.timeline.wait(point.value);
-            }
+            ledger.lock().wait_for_arrivals();
         }
         // The host's goes last, since it keeps anything else from taking the mirrors' address.
         self.replicas.reverse();

@@ -175,26 +175,30 @@ impl Queue {
         }
         let event = self.event_for(work.command, request);
         let order = self.order_of(work.command, request);
-        let mut after = Points::default();
 
         let mut state = self.state.lock();
-        // A failure in the wait list is not this call's failure: the command is held, and then terminated.
-        if state.backlog.admits(order) && matches!(self.gather(request.waits, &mut after), Ok(None)) {
+        loop {
+            let mut after = Points::default();
+            // A failure in the wait list is not this call's failure: the command is held, and then terminated.
+            if !state.backlog.admits(order) || !matches!(self.gather(request.waits, &mut after), Ok(None)) {
+                break;
+            }
             let is_observed = request.wants_event || request.blocking;
             let observe = Observe { blocking: request.blocking, ..Observe::default() };
             let observer = Observer { event: event.as_ref(), observe, is_observed };
-            if let Attempt::Submitted(point) = self.submit(&mut state, work, order, &mut after, observer)? {
-                let should_retire = state.lanes.should_retire();
-                drop(state);
-                if request.blocking {
-                    point.timeline.wait(point.value);
-                    self.conclude()?;
-                    point.timeline.fault(point.value).map_or(Ok(()), Err)?;
-                } else {
-                    point.timeline.pace();
-                    should_retire.then(|| self.retire());
+            match self.submit(&mut state, work, order, &mut after, observer)? {
+                Attempt::Submitted(point) => {
+                    let should_retire = state.lanes.should_retire();
+                    drop(state);
+                    return self.answer_submitted(&point, request, should_retire).map(|()| event);
                 }
-                return Ok(event);
+                // This thread has to wait anyway, and so saves the trip through the ordering thread.
+                Attempt::Awaits(point) if request.blocking => {
+                    drop(state);
+                    point.timeline.wait(point.value);
+                    state = self.state.lock();
+                }
+                Attempt::Awaits(_) => break,
             }
         }
 
@@ -227,6 +231,21 @@ impl Queue {
     fn event_for(self: &Arc<Self>, command: cl_command_type, request: &Request<'_>) -> Option<Arc<Event>> {
         let is_profiled = self.properties() & CL_QUEUE_PROFILING_ENABLE != 0;
         request.wants_event.then(|| Event::for_command(self, command, is_profiled))
+    }
+
+    /// Ends the enqueue call of a command that has gone to its device.
+    #[inline]
+    fn answer_submitted(&self, point: &Point, request: &Request<'_>, should_retire: bool) -> Result<()> {
+        if request.blocking {
+            point.timeline.wait(point.value);
+            self.conclude()?;
+            return point.timeline.fault(point.value).map_or(Ok(()), |fault| Err(fault.into()));
+        }
+        point.timeline.pace();
+        if should_retire {
+            self.retire();
+        }
+        Ok(())
     }
 
     /// Ends the enqueue call of a held command.
@@ -297,6 +316,7 @@ impl Queue {
             after.add(barrier.clone());
         }
         let lane = state.lanes.choose(&self.device, order.follows_all, after);
+        let _alone = self.context.lock_coherence();
         for used in work.uses.iter() {
             let mut route = Route { domain: self.domain, stream: lane.stream(), after };
             if let Some(point) = used.buffer.storage.prepare(used.domain, &used.range, used.access, &mut route)? {
@@ -306,7 +326,7 @@ impl Queue {
         let mut observe = observer.observe;
         observe.times = observe.times.or_else(|| observer.event?.start_profile());
         let point = lane.submit(work, after, observe, observer.is_observed)?;
-        work.uses.iter().for_each(Use::note_submitted);
+        work.note_submitted(&point);
         if order.is_barrier {
             state.barrier = Some(point.clone());
         }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use opencl_sys::cl_command_type;
 
-use crate::device::{Command, Grid, Launch, Place, Replay, Times};
+use crate::device::{Command, Grid, Launch, Place, Point, Replay, Times};
 use crate::platform::Buffer;
 use crate::platform::domain::DomainId;
 use crate::platform::kernel::{CallBlock, Kin};
@@ -79,12 +79,6 @@ impl Use {
     pub fn whole(buffer: Arc<Buffer>, domain: DomainId, access: Access) -> Use {
         Use { range: buffer.range.clone(), buffer, domain, access }
     }
-
-    pub(super) fn note_submitted(&self) {
-        if self.access != Access::Read {
-            self.buffer.storage.note_write(self.domain, &self.range);
-        }
-    }
 }
 
 impl<'a> Work<'a> {
@@ -155,6 +149,14 @@ impl<'a> Work<'a> {
             Action::Replay { ref replay, .. } => Command::Replay(replay),
             Action::Call { function, ref block } => Command::Call { function, argument: block.pointer() },
         })
+    }
+
+    /// Tells the ledgers what the command writes. `end` is its point.
+    pub(super) fn note_submitted(&self, end: &Point) {
+        for Use { buffer, range, domain, access } in self.uses.iter().filter(|used| used.access != Access::Read) {
+            let writes = *access != Access::LikelyRead && !matches!(self.action, Action::Nothing);
+            buffer.storage.note_submitted_write(*domain, range, writes.then_some(end));
+        }
     }
 
     pub(super) fn each_resource(&self, mut keep: impl FnMut(Resource)) {

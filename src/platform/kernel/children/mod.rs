@@ -206,8 +206,9 @@ impl Script for Family {
         let round = self.plan(&mut unsafe { nursery.view() });
         self.nursery = Some(nursery);
         let work = |(index, action)| {
-            let uses = if index == 0 { self.uses.clone() } else { Vec::new() };
-            Work { command: CL_COMMAND_NDRANGE_KERNEL, action, uses: uses.into() }
+            // Another device may take replicated bytes between any two launches.
+            let uses = self.uses.iter().filter(|used| index == 0 || used.buffer.storage.is_replicated());
+            Work { command: CL_COMMAND_NDRANGE_KERNEL, action, uses: uses.cloned().collect() }
         };
         Ok(round?.into_iter().enumerate().map(work).collect())
     }
