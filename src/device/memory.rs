@@ -16,8 +16,10 @@ pub struct MemoryRequest {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Placement {
-    /// Wherever kernels run fastest.
+    /// Where kernels run fastest, or in slower memory if that is full.
     Device,
+    /// Where kernels run fastest, or nowhere.
+    Fastest,
     /// Host memory at the same address on host and device, consistent at the boundaries of commands.
     Shared,
     /// As `Shared`, and consistent while kernels run.

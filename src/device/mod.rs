@@ -74,11 +74,17 @@ pub trait Device: Send + Sync {
     /// The file has at least `bytes`. Fails if the device cannot use it in place.
     fn import(&self, file: File, bytes: usize, is_writable: bool) -> Result<Box<dyn ExternalMemory>>;
 
-    /// Makes a range of host addresses valid on a device outside the host's memory domain.
+    /// Makes a range of host addresses valid on a device outside the host's memory domain. The placement is a twin's.
     ///
     /// # Safety
     /// The range is whole pages of the caller's, which outlive the result. No other mirror on this device overlaps it.
-    unsafe fn mirror(&self, _address: u64, _bytes: usize, _kind: Mirror) -> Result<Box<dyn Allocation>> {
+    unsafe fn mirror(
+        &self,
+        _address: u64,
+        _bytes: usize,
+        _kind: Mirror,
+        _placement: Placement,
+    ) -> Result<Box<dyn Allocation>> {
         unreachable!("the host's domain has the pages already")
     }
 

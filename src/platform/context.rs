@@ -46,8 +46,8 @@ pub struct Context {
     coherence: Option<Mutex<()>>,
     pub pointers: Pointers,
     listener: Listener,
-    /// By address.
-    queues: Mutex<BTreeMap<usize, Weak<Queue>>>,
+    /// The queues that may have commands, by address. One leaves when it is found idle, and costs nothing from then on.
+    busy_queues: Mutex<BTreeMap<usize, Weak<Queue>>>,
     pub device_queues: DeviceQueues,
     pub destructors: Destructors,
 }
@@ -73,7 +73,7 @@ impl Context {
             properties,
             pointers: Pointers::default(),
             listener,
-            queues: Mutex::default(),
+            busy_queues: Mutex::default(),
             device_queues: DeviceQueues::default(),
             destructors: Destructors::default(),
         })
@@ -121,22 +121,23 @@ impl Context {
         self.listener.report(sentence);
     }
 
-    pub(super) fn add_queue(&self, queue: &Arc<Queue>) {
-        self.queues.lock().insert(queue.handle().addr(), Arc::downgrade(queue));
+    pub(super) fn add_busy_queue(&self, queue: &Arc<Queue>) {
+        self.busy_queues.lock().insert(queue.handle().addr(), Arc::downgrade(queue));
     }
 
-    pub(super) fn remove_queue(&self, queue: &Queue) {
-        self.queues.lock().remove(&queue.handle().addr());
+    pub(super) fn remove_busy_queue(&self, queue: &Queue) {
+        self.busy_queues.lock().remove(&queue.handle().addr());
     }
 
     /// Makes the queues let go of what their commands use as those finish, with no further call by the application.
     pub(super) fn retire_unprompted(&self) {
-        self.live_queues().iter().for_each(Queue::retire_unprompted);
+        self.busy_queues().iter().for_each(Queue::retire_unprompted);
     }
 
     /// Waits for every command that is enqueued so far. Their failures are left for their own queues to report.
     pub fn wait_for_queues(&self) {
-        for queue in self.live_queues() {
+        self.retire_unprompted();
+        for queue in self.busy_queues() {
             // A device that refuses a marker is lost, and runs nothing any more.
             if let Ok(marker) = queue.mark(CL_COMMAND_MARKER, &[]) {
                 marker.wait();
@@ -144,7 +145,7 @@ impl Context {
         }
     }
 
-    fn live_queues(&self) -> Vec<Arc<Queue>> {
-        self.queues.lock().values().filter_map(Weak::upgrade).collect()
+    fn busy_queues(&self) -> Vec<Arc<Queue>> {
+        self.busy_queues.lock().values().filter_map(Weak::upgrade).collect()
     }
 }

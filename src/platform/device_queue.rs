@@ -5,7 +5,6 @@ use std::sync::{Arc, Weak};
 use amdocl_abi::enqueue as abi;
 use opencl_sys::*;
 
-use super::kernel::Spares;
 use super::object::Kind;
 use super::{Context, Device, Header, Object, Result};
 use crate::sync::Mutex;
@@ -29,7 +28,6 @@ pub struct DeviceQueue {
 #[derive(Default)]
 pub struct DeviceQueues {
     entries: Mutex<Vec<Entry>>,
-    pub(super) spares: Spares,
 }
 
 /// Has what is needed under the lock, since letting go of an upgraded `queue` may take that lock.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::memory::making_room;
 use super::track::Track;
 use super::{Device, Platform, Result};
 use crate::device::{Allocation, Command, Hints, MemoryRequest, Observe, Place, Placement, Point, Stream};
@@ -61,7 +62,12 @@ impl std::ops::Index<DomainId> for Domains {
 }
 
 impl Domain {
+    /// May wait for released memory, so the caller holds no queue's lock.
     pub fn allocate(&self, bytes: usize, alignment: usize) -> Result<Box<dyn Allocation>> {
+        Ok(making_room(|placement| self.device.backend.allocate(&MemoryRequest { bytes, alignment, placement }))?)
+    }
+
+    pub fn allocate_without_waiting(&self, bytes: usize, alignment: usize) -> Result<Box<dyn Allocation>> {
         Ok(self.device.backend.allocate(&MemoryRequest { bytes, alignment, placement: Placement::Device })?)
     }
 

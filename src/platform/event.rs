@@ -170,7 +170,11 @@ impl Event {
         self.settle();
         let mut state = self.state.lock();
         state.callbacks.push(Callback { trigger, call: Box::new(call) });
-        self.serve_callbacks(&mut state);
+        if self.status_in(&state.stage) <= trigger {
+            self.serve_callbacks(&mut state)
+        } else {
+            self.watch(&mut state)
+        }
         Ok(())
     }
 
@@ -220,14 +224,19 @@ impl Event {
 
     /// Makes this user event end as `leader` does.
     pub(super) fn follow(self: Arc<Self>, leader: Arc<Event>) {
-        let mut state = leader.state.lock();
+        leader.when_finished(move |status| _ = self.advance(Stage::Finished(status)));
+    }
+
+    /// Gives `task` the final status: at once if there is one, and otherwise on the ordering thread.
+    pub(super) fn when_finished(self: Arc<Self>, task: impl FnOnce(cl_int) + Send + 'static) {
+        let mut state = self.state.lock();
         if let Stage::Finished(status) = state.stage {
             drop(state);
-            self.advance(Stage::Finished(status));
+            task(status);
         } else {
-            let again = leader.clone();
-            state.dependants.push(Box::new(move || self.follow(again)));
-            leader.watch(&mut state);
+            let again = self.clone();
+            state.dependants.push(Box::new(move || again.when_finished(task)));
+            self.watch(&mut state);
         }
     }
 

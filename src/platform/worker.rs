@@ -6,6 +6,8 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 
 use super::Result;
 use crate::device::{Error, Point, Watcher};
@@ -41,7 +43,18 @@ pub fn when_reached(point: &Point, task: impl FnOnce() + Send + 'static) {
     // A thread that a device's pinned worker started would inherit its one CPU.
     let worker = ORDERING.get();
     worker.start(&mut worker.state.lock());
+    worker.alarms.fetch_add(1, SeqCst);
     point.timeline.watch(point.value, Arc::new(Alarm(Mutex::new(Some(Box::new(task))))));
+}
+
+pub fn is_ordering_thread() -> bool {
+    !MAY_CALL_USER.get()
+}
+
+/// For a task on the ordering thread: whether anything else is going to happen without a call by the application.
+pub fn has_work_ahead() -> bool {
+    let worker = ORDERING.get();
+    worker.alarms.load(SeqCst) > 0 || !worker.state.lock().tasks.is_empty()
 }
 
 /// Runs the application's code on the callback thread.
@@ -61,6 +74,7 @@ impl Watcher for Alarm {
     fn wake(&self) {
         if let Some(task) = self.0.lock().take() {
             defer(task);
+            ORDERING.get().alarms.fetch_sub(1, SeqCst);
         }
     }
 }
@@ -70,6 +84,8 @@ struct Worker {
     may_call_user: bool,
     state: Mutex<State>,
     posted: Condvar,
+    /// The tasks that wait for a point before they are posted.
+    alarms: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -81,7 +97,7 @@ struct State {
 
 impl Worker {
     fn new(name: &'static str, may_call_user: bool) -> Worker {
-        Worker { name, may_call_user, state: Mutex::default(), posted: Condvar::default() }
+        Worker { name, may_call_user, state: Mutex::default(), posted: Condvar::default(), alarms: AtomicUsize::new(0) }
     }
 
     /// If no thread can be had, tasks pile up until a later attempt succeeds.

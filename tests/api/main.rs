@@ -17,6 +17,7 @@ mod kernels;
 mod ordering;
 mod programs;
 mod queues;
+mod released;
 mod semaphores;
 mod simulated;
 mod simulated_coherence;

@@ -62,6 +62,19 @@ fn buffers_go_to_system_memory_when_vram_is_full() {
 }
 
 #[test]
+fn released_buffers_make_room_before_one_goes_to_system_memory() {
+    let output = simulated("gfx1100,vram=64,stall=50", &[LOG], || {
+        let session = Session::new();
+        for _ in 0..8 {
+            let buffer = session.context.try_buffer::<u32>(0, 5 * MIB).unwrap();
+            session.queue.fill(&buffer.try_part(0..1, 0).unwrap(), 1, &[]);
+        }
+        session.queue.finish();
+    });
+    output.inspect(|output| assert!(!String::from_utf8_lossy(&output.stderr).contains("VRAM is full"), "{output:?}"));
+}
+
+#[test]
 fn running_out_of_vram_is_an_error_that_leaks_and_loses_nothing() {
     simulated("gfx1100,vram=64", &[("AMDOCL_GPU_SPILL", "0")], || {
         let session = Session::new();

@@ -47,7 +47,7 @@ use self::open::Gpu;
 use self::sharing::DmaBuf;
 use super::{
     AffinityDomains, Allocation, Card, Command, Device, DeviceInfo, Error, Executable, ExternalMemory, Hints,
-    MemoryRequest, Mirror, Partition, Plan, Result, Scheme, Stream,
+    MemoryRequest, Mirror, Partition, Placement, Plan, Result, Scheme, Stream,
 };
 use crate::{log, settings};
 
@@ -122,9 +122,15 @@ impl Device for GpuDevice {
         Ok(Box::new(DmaBuf::import(self.gpu()?, file)?))
     }
 
-    unsafe fn mirror(&self, address: u64, bytes: usize, kind: Mirror) -> Result<Box<dyn Allocation>> {
+    unsafe fn mirror(
+        &self,
+        address: u64,
+        bytes: usize,
+        kind: Mirror,
+        placement: Placement,
+    ) -> Result<Box<dyn Allocation>> {
         // SAFETY: passed on to the caller.
-        Ok(Box::new(unsafe { self.gpu()?.mirror(address, bytes as u64, kind) }?))
+        Ok(Box::new(unsafe { self.gpu()?.mirror(address, bytes as u64, kind, placement) }?))
     }
 
     fn load(&self, code: &KernelCode) -> Result<Arc<dyn Executable>> {

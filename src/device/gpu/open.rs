@@ -142,17 +142,24 @@ impl Gpu {
     pub fn allocate(&'static self, request: &MemoryRequest) -> Result<Block> {
         let take = |region| self.take(region, request.bytes as u64, request.alignment as u64);
         match request.placement {
-            Placement::Device => {
-                take(Region::Vram).or_else(|error| self.spill(error, request.bytes as u64, || take(Region::Spill)))
-            }
+            Placement::Device | Placement::Fastest => take(Region::Vram)
+                .or_else(|error| self.spill(error, request.placement, request.bytes as u64, || take(Region::Spill))),
             Placement::Shared => take(Region::Shared),
             Placement::Coherent => take(Region::Coherent),
         }
     }
 
     /// Answers a failure to allocate VRAM with system memory, if that is allowed.
-    pub fn spill(&self, error: Error, bytes: u64, allocate: impl FnOnce() -> Result<Block>) -> Result<Block> {
-        if error != Error::OutOfDeviceMemory || !(settings::get().gpu_spill || self.node().integrated) {
+    pub fn spill(
+        &self,
+        error: Error,
+        placement: Placement,
+        bytes: u64,
+        allocate: impl FnOnce() -> Result<Block>,
+    ) -> Result<Block> {
+        // An APU's VRAM is system memory too, and no faster.
+        let is_allowed = self.node().integrated || settings::get().gpu_spill && placement != Placement::Fastest;
+        if error != Error::OutOfDeviceMemory || !is_allowed {
             return Err(error);
         }
         log!("VRAM is full: a buffer of {bytes} bytes goes to system memory");

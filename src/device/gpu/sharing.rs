@@ -8,18 +8,20 @@ use super::heap::{Block, Region};
 use super::kfd::{Kind, PAGE, Scope};
 use super::open::Gpu;
 use super::stream::GpuStream;
-use crate::device::{Allocation, ExternalMemory, Mirror, Result};
+use crate::device::{Allocation, ExternalMemory, Mirror, Placement, Result};
 use crate::process::Kept;
 
 impl Gpu {
     /// # Safety
     /// As for [`crate::device::Device::mirror`].
-    pub unsafe fn mirror(&'static self, address: u64, bytes: u64, kind: Mirror) -> Result<Block> {
+    pub unsafe fn mirror(&'static self, address: u64, bytes: u64, kind: Mirror, placement: Placement) -> Result<Block> {
         let twin = |kind| {
             self.making_room(|| self.heap.adopt(self, Region::Twin, self.adapter.allocate_at(kind, address, bytes)))
         };
         match kind {
-            Mirror::Twin => twin(Kind::Vram).or_else(|error| self.spill(error, bytes, || twin(Kind::System))),
+            Mirror::Twin => {
+                twin(Kind::Vram).or_else(|error| self.spill(error, placement, bytes, || twin(Kind::System)))
+            }
             Mirror::InPlace => {
                 // SAFETY: passed on to the caller.
                 self.heap.adopt(self, Region::Coherent, unsafe { self.adapter.pin_in_place(address, bytes) })

@@ -1,9 +1,12 @@
 //! What a `cl_mem` is: a range of bytes with a role. Buffers and sub-buffers are the plain case.
 
+use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::fmt::Display;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use opencl_sys::*;
 
@@ -27,7 +30,9 @@ pub struct Buffer {
     /// As the application gave them.
     pub properties: Vec<cl_mem_properties>,
     pub(in crate::platform) storage: Arc<Storage>,
-    mappings: Mutex<Vec<Mapping>>,
+    /// Whether it has stopped counting as an owner of the storage.
+    is_given_up: AtomicBool,
+    mappings: Mutex<Mappings>,
     pub destructors: Destructors,
     pub parent: Option<Arc<Buffer>>,
     pub context: Arc<Context>,
@@ -38,6 +43,13 @@ pub enum Role {
     Plain,
     Image(Box<Image>),
     Pipe(super::Pipe),
+}
+
+#[derive(Default)]
+struct Mappings {
+    /// By address, and then by age.
+    open: BTreeMap<(u64, u64), Mapping>,
+    ever_made: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,7 +70,9 @@ unsafe impl Object for Buffer {
     }
 
     fn abandoned(self: &Arc<Self>) {
-        if Arc::strong_count(self) > 1 {
+        let is_in_use = Arc::strong_count(self) > 1;
+        self.give_up(is_in_use || Arc::strong_count(&self.storage) > 1);
+        if is_in_use {
             self.context.retire_unprompted();
         }
     }
@@ -148,8 +162,28 @@ impl Buffer {
         properties: Vec<cl_mem_properties>,
     ) -> Arc<Buffer> {
         let (header, context) = (Header::new::<Buffer>(), context.clone());
-        let (mappings, destructors) = Default::default();
-        Arc::new(Buffer { header, role, flags, range, properties, storage, mappings, destructors, parent, context })
+        let (is_given_up, mappings, destructors) = Default::default();
+        storage.add_owner();
+        Arc::new(Buffer {
+            header,
+            role,
+            flags,
+            range,
+            properties,
+            storage,
+            is_given_up,
+            mappings,
+            destructors,
+            parent,
+            context,
+        })
+    }
+
+    /// The application has no more use for it. With `is_in_use`, commands or other views may.
+    pub(in crate::platform) fn give_up(&self, is_in_use: bool) {
+        if !self.is_given_up.swap(true, Relaxed) {
+            self.storage.remove_owner(&self.context, is_in_use);
+        }
     }
 
     pub fn object_type(&self) -> cl_mem_object_type {
@@ -179,7 +213,7 @@ impl Buffer {
     }
 
     pub fn map_count(&self) -> usize {
-        self.mappings.lock().len()
+        self.mappings.lock().open.len()
     }
 
     pub(in crate::platform) fn address(&self, domain: DomainId) -> Result<u64> {
@@ -204,14 +238,16 @@ impl Buffer {
     }
 
     pub(in crate::platform) fn add_mapping(&self, mapping: Mapping) {
-        self.mappings.lock().push(mapping);
+        let Mappings { open, ever_made } = &mut *self.mappings.lock();
+        *ever_made += 1;
+        open.insert((mapping.address, *ever_made), mapping);
     }
 
     /// Of several mappings at one address, the oldest goes first.
     pub(in crate::platform) fn remove_mapping(&self, address: u64) -> Option<Mapping> {
         let mut mappings = self.mappings.lock();
-        let index = mappings.iter().position(|mapping| mapping.address == address)?;
-        Some(mappings.remove(index))
+        let (&oldest, _) = mappings.open.range((address, 0)..=(address, u64::MAX)).next()?;
+        mappings.open.remove(&oldest)
     }
 }
 

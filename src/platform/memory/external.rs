@@ -11,7 +11,7 @@ use opencl_sys::*;
 
 use super::buffer::check_size;
 use super::storage::Storage;
-use super::{Access, Buffer, Flags, Role};
+use super::{Access, Buffer, Flags, Role, making_room};
 use crate::device::{self, ExternalMemory};
 use crate::platform::domain::{DomainId, HOST};
 use crate::platform::{Context, Device, Enqueued, Entry, Error, Queue, Request, Result};
@@ -66,7 +66,7 @@ impl External {
         device.map_or(Ok(()), |device| context.check_has("device", device))?;
         check_size(size, context.max_allocation_bytes())?;
         let home = device.map_or(HOST, |device| context.domains.of_device(device));
-        let memory = context.domains[home].device.backend.allocate_exportable(size)?;
+        let memory = making_room(|_| context.domains[home].device.backend.allocate_exportable(size))?;
         Ok(External { memory, home, devices: context.devices.clone(), is_imported: false })
     }
 }

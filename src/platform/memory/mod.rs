@@ -10,6 +10,7 @@ mod pipe;
 mod pointers;
 mod ranges;
 mod rect;
+mod released;
 mod shared;
 mod storage;
 
@@ -20,5 +21,6 @@ pub use operand::Operand;
 pub use pipe::Pipe;
 pub use pointers::Pointers;
 pub use rect::Rect;
+pub(super) use released::making_room;
 pub use shared::{Shared, Sharing};
 pub use storage::{Access, Route};

@@ -5,14 +5,17 @@
 //! that write one buffer with no event between them take turns, and neither loses what it wrote.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::AcqRel;
 use std::sync::{Arc, OnceLock};
 
 use super::External;
 use super::ledger::{Arrival, Ledger};
+use super::released::{Listing, making_room};
 use crate::device::{Allocation, Mirror, Observe, Point, Stream};
-use crate::platform::Result;
 use crate::platform::domain::{DomainId, Domains, HOST, copy_run};
 use crate::platform::queue::Points;
+use crate::platform::{Context, Result};
 use crate::sync::Mutex;
 
 const PAGE: usize = 4096;
@@ -29,6 +32,10 @@ pub struct Storage {
     /// Bytes that exist only once need none.
     ledger: Option<Mutex<Ledger>>,
     pub(super) external: Option<External>,
+    /// The memory objects on these bytes that the application has not released.
+    owners: AtomicUsize,
+    /// Set once only commands keep the bytes. Declared last, so that it is dropped when they are free.
+    released: OnceLock<Listing>,
 }
 
 struct Replica {
@@ -70,7 +77,8 @@ impl Storage {
     pub fn new(domains: Arc<Domains>, bytes: usize) -> Storage {
         let replicas = domains.ids().map(|_| OnceLock::new()).collect();
         let ledger = (domains.ids().len() > 1).then(|| Mutex::new(Ledger::new(domains.ids().len())));
-        Storage { bytes, mirror: None, domains, replicas, mirroring: Mutex::default(), ledger, external: None }
+        let (mirroring, owners, released) = Default::default();
+        Storage { bytes, mirror: None, domains, replicas, mirroring, ledger, external: None, owners, released }
     }
 
     /// Has one address on the host and on every device.
@@ -100,6 +108,17 @@ impl Storage {
         storage.note_write(external.home, &(0..bytes));
         storage.external = Some(external);
         storage
+    }
+
+    pub(super) fn add_owner(&self) {
+        self.owners.fetch_add(1, AcqRel);
+    }
+
+    /// With `is_in_use`, something other than its owners may keep the storage.
+    pub(super) fn remove_owner(&self, context: &Arc<Context>, is_in_use: bool) {
+        if self.owners.fetch_sub(1, AcqRel) == 1 && is_in_use {
+            self.released.get_or_init(|| Listing::new(context));
+        }
     }
 
     /// Whether this is shared virtual memory.
@@ -139,8 +158,9 @@ impl Storage {
         let (address, _alone) = (self.address(HOST)?, self.mirroring.lock());
         if slot.get().is_none() {
             let backend = &self.domains[domain].device.backend;
+            let bytes = self.bytes.next_multiple_of(PAGE);
             // SAFETY: `mirrored` took these pages, and they are dropped last.
-            let allocation = unsafe { backend.mirror(address, self.bytes.next_multiple_of(PAGE), kind) }?;
+            let allocation = making_room(|placement| unsafe { backend.mirror(address, bytes, kind, placement) })?;
             slot.get_or_init(|| allocation.into());
         }
         Ok(address)
@@ -238,6 +258,11 @@ impl Storage {
             [from, to].iter().find_map(|&side| ledger.await_arrivals(side, Some(runner), &mut after))
         {
             return Ok(Some(obstacle));
+        }
+        // Bytes on their way between two GPUs may be the first that the host has, and the queue is locked.
+        if self.replicas[HOST.0].get().is_none() {
+            let allocation = self.domains[HOST].allocate_without_waiting(self.bytes, Storage::ALIGNMENT)?;
+            self.replicas[HOST.0].get_or_init(|| allocation.into());
         }
         let (source, target) = (self.address(from)?, self.address(to)?);
         let copy = |part: &Range<usize>| {

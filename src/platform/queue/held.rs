@@ -100,6 +100,7 @@ impl Queue {
         request: &Request<'_>,
         event: &Arc<Event>,
     ) {
+        self.list_as_busy(state);
         let backlog = &mut state.backlog;
         let ticket = backlog.next;
         backlog.next += 1;

@@ -20,6 +20,9 @@ const GPU_LANES: usize = 8;
 /// Enqueueing looks for finished commands once in this many, since asking a device for its progress misses the cache.
 const RETIREMENT_PERIOD: usize = 64;
 
+/// An idle lane keeps room for no more entries than this.
+const KEPT_ENTRIES: usize = 4096;
+
 /// Points to wait for: the latest one on each timeline.
 #[derive(Clone, Default)]
 pub struct Points(SmallVec<[Point; GPU_LANES]>);
@@ -164,6 +167,9 @@ impl Lanes {
                         retired.fault = lane.timeline.fault(value).map(|fault| (fault, is_observed))
                     }
                 }
+            }
+            if lane.unretired.is_empty() {
+                lane.unretired.shrink_to(KEPT_ENTRIES);
             }
         }
     }

@@ -58,6 +58,8 @@ struct State {
     unreported: Option<Error>,
     /// Whether a task is on its way to retire commands.
     is_watched: bool,
+    /// Whether it is among the context's busy queues.
+    is_listed: bool,
 }
 
 /// The arguments that all enqueue calls share.
@@ -116,7 +118,7 @@ unsafe impl Object for Queue {
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        self.context.remove_queue(self);
+        self.context.remove_busy_queue(self);
     }
 }
 
@@ -133,8 +135,15 @@ impl Queue {
     ) -> Result<Arc<Queue>> {
         context.check_has("device", device)?;
         let lanes = Lanes::new(device, properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0, hints)?;
-        let state = State { lanes, backlog: Backlog::default(), barrier: None, unreported: None, is_watched: false };
-        let queue = Arc::new(Queue {
+        let state = State {
+            lanes,
+            backlog: Backlog::default(),
+            barrier: None,
+            unreported: None,
+            is_watched: false,
+            is_listed: false,
+        };
+        Ok(Arc::new(Queue {
             header: Header::new::<Queue>(),
             properties: properties.into(),
             property_list,
@@ -142,9 +151,7 @@ impl Queue {
             domain: context.domains.of_device(device),
             device: device.clone(),
             context: context.clone(),
-        });
-        context.add_queue(&queue);
-        Ok(queue)
+        }))
     }
 
     pub fn properties(&self) -> cl_command_queue_properties {
@@ -188,6 +195,7 @@ impl Queue {
             let observer = Observer { event: event.as_ref(), observe, is_observed };
             match self.submit(&mut state, work, order, &mut after, observer)? {
                 Attempt::Submitted(point) => {
+                    self.list_as_busy(&mut state);
                     let should_retire = state.lanes.should_retire();
                     drop(state);
                     return self.answer_submitted(&point, request, should_retire).map(|()| event);
@@ -367,7 +375,17 @@ impl Queue {
     /// Retires every submitted command in due course, with no further call by the application.
     pub(super) fn retire_unprompted(self: &Arc<Self>) {
         self.retire();
-        self.watch(&mut self.state.lock());
+        let mut state = self.state.lock();
+        self.watch(&mut state);
+        if !state.is_watched && state.backlog.is_empty() && std::mem::take(&mut state.is_listed) {
+            self.context.remove_busy_queue(self);
+        }
+    }
+
+    fn list_as_busy(self: &Arc<Self>, state: &mut State) {
+        if !std::mem::replace(&mut state.is_listed, true) {
+            self.context.add_busy_queue(self);
+        }
     }
 
     fn watch(self: &Arc<Self>, state: &mut State) {

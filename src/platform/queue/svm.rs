@@ -10,7 +10,7 @@ use super::{Action, Enqueued, Queue, Request, Use, Work};
 use crate::device::Place;
 use crate::platform::domain::{DomainId, Domains, HOST, copy_run};
 use crate::platform::memory::{Access, Mapping};
-use crate::platform::{Entry, Result, Shared};
+use crate::platform::{Entry, Result, Shared, worker};
 
 /// How much of a copy between two GPUs is on the host at a time.
 const RELAY_BYTES: usize = 8 << 20;
@@ -167,12 +167,14 @@ impl Queue {
         let given = addresses.iter().enumerate().filter(|&(_, &address)| address != 0);
         let find = |(index, &address)| Shared::starting_at(&self.context, Entry("svm_pointers", index), address, false);
         let doomed = given.map(find).collect::<Result<Vec<_>>>()?;
+        worker::require_ordering()?;
         let event = self.mark(CL_COMMAND_SVM_FREE, request.waits)?;
-        event.add_callback(CL_COMPLETE, |_, status| {
+        doomed.iter().for_each(|shared| shared.buffer.give_up(true));
+        event.clone().when_finished(|status| {
             if status == CL_COMPLETE {
                 doomed.into_iter().for_each(Shared::free);
             }
-        })?;
+        });
         Ok(request.wants_event.then_some(event))
     }
 

@@ -15,14 +15,12 @@ use amdocl_abi::enqueue::{self as abi, Block, Header, MARKER};
 use opencl_sys::*;
 
 use self::events::{Details, Events};
-pub(in crate::platform) use self::nursery::Spares;
 use self::nursery::{Entry, Nursery, View, damaged};
 use self::schedule::{EventId, Schedule};
 use super::{NdRange, place_local, reach, slot};
 use crate::device::Times;
-use crate::platform::domain::DomainId;
 use crate::platform::queue::{Action, Script, Use};
-use crate::platform::{Context, Loaded, Queue, Result, Work};
+use crate::platform::{Loaded, Queue, Result, Work};
 
 /// The most work in a round, which keeps the ordering thread and a GPU's ring from being taken up for long.
 const ROUND: usize = 1024;
@@ -37,8 +35,6 @@ pub struct Kin {
 }
 
 pub struct Family {
-    context: Arc<Context>,
-    domain: DomainId,
     /// The application's kernel.
     root: Arc<Loaded>,
     /// Its launch, until that is run.
@@ -79,8 +75,6 @@ impl Family {
             ..Header::default()
         };
         Some(Family {
-            context: queue.context.clone(),
-            domain: queue.domain,
             root: Arc::clone(kernel),
             first: Some(work.to_owned().action),
             uses: work.uses.to_vec(),
@@ -197,10 +191,9 @@ impl Family {
 
 impl Script for Family {
     fn next_round(&mut self) -> Result<Vec<Work<'static>>> {
-        let spares = &self.context.device_queues.spares;
         let mut nursery = match self.nursery.take() {
             Some(nursery) => nursery,
-            None => spares.take(&self.root.device, self.domain, self.header.capacity as usize)?,
+            None => Nursery::take(&self.root.device, self.header.capacity as usize)?,
         };
         // SAFETY: a script is called only while none of its work runs.
         let round = self.plan(&mut unsafe { nursery.view() });
@@ -217,7 +210,7 @@ impl Script for Family {
 impl Drop for Family {
     fn drop(&mut self) {
         if let Some(nursery) = self.nursery.take() {
-            self.context.device_queues.spares.keep(nursery);
+            nursery.keep_as_spare();
         }
     }
 }

@@ -6,24 +6,23 @@ use amdocl_abi::enqueue::{self as abi, Block, Header, Record};
 use opencl_sys::CL_OUT_OF_RESOURCES;
 
 use crate::device::{Allocation, MemoryRequest, Placement};
-use crate::platform::domain::DomainId;
 use crate::platform::{Device, Error, Loaded, Result};
+use crate::process::PerProcess;
 use crate::sync::Mutex;
 
 const MAX_SPARES: usize = 4;
+
+/// The nurseries of finished families, kept because a GPU takes long to pin one. All contexts share them.
+static SPARES: PerProcess<Mutex<Vec<Nursery>>> = PerProcess::new(Mutex::default);
 
 const WORD: usize = size_of::<u64>();
 
 pub struct Nursery {
     memory: Box<dyn Allocation>,
-    domain: DomainId,
+    memory_domain: u32,
     /// The bytes behind the fixed part.
     capacity: usize,
 }
-
-/// The nurseries of finished families, kept because a GPU takes long to pin one.
-#[derive(Default)]
-pub struct Spares(Mutex<Vec<Nursery>>);
 
 pub struct View<'a> {
     /// As the device sees it.
@@ -43,25 +42,24 @@ pub fn damaged() -> Error {
     error!(CL_OUT_OF_RESOURCES, "a kernel wrote over its device queue, or used an event or queue that was not valid")
 }
 
-impl Spares {
-    pub(super) fn take(&self, device: &Device, domain: DomainId, capacity: usize) -> Result<Nursery> {
-        let serves = |spare: &mut Nursery| spare.domain == domain && spare.capacity >= capacity;
-        if let Some(spare) = self.0.lock().extract_if(.., serves).next() {
+impl Nursery {
+    pub fn take(device: &Device, capacity: usize) -> Result<Nursery> {
+        let memory_domain = device.info().memory_domain;
+        let serves = |spare: &mut Nursery| spare.memory_domain == memory_domain && spare.capacity >= capacity;
+        if let Some(spare) = SPARES.get().lock().extract_if(.., serves).next() {
             return Ok(spare);
         }
         let bytes = size_of::<abi::Nursery>() + capacity;
         let request = MemoryRequest { bytes, alignment: abi::ALIGNMENT, placement: Placement::Shared };
-        Ok(Nursery { memory: device.backend.allocate(&request)?, domain, capacity })
+        Ok(Nursery { memory: device.backend.allocate(&request)?, memory_domain, capacity })
     }
 
-    pub(super) fn keep(&self, nursery: Nursery) {
-        let mut spares = self.0.lock();
-        spares.insert(0, nursery);
+    pub fn keep_as_spare(self) {
+        let mut spares = SPARES.get().lock();
+        spares.insert(0, self);
         spares.truncate(MAX_SPARES);
     }
-}
 
-impl Nursery {
     /// # Safety
     /// No kernel that has the nursery runs while the view lasts.
     pub unsafe fn view(&mut self) -> View<'_> {
