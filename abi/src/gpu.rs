@@ -37,7 +37,9 @@ pub struct Hidden {
     pub variables: u64,
     /// Offset 184, ours: see [`crate::enqueue::ALIGNMENT`].
     pub nursery: u64,
-    pub reserved_192: u64,
+    /// Offset 192, ours: the address of a 32-bit word that is 0 until kernels can reach the host's pages across PCIe.
+    /// Prebuilt packets outlast that moment, so they cannot carry the word itself.
+    pub bus_mark: u64,
     /// Offset 200: the address of the queue's descriptor.
     pub queue: u64,
     /// Offset 208, ours: the launch's groups, partial ones included.

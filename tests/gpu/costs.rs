@@ -134,3 +134,24 @@ fn idle_queues_keep_no_staging_buffers() {
         assert_eq!(growth(["allocated_bytes"], || queues.iter().for_each(read_twice)), [0]);
     });
 }
+
+#[test]
+fn atomics_that_pcie_lacks_become_loops_only_once_the_gpu_reaches_the_hosts_pages() {
+    simulated("gfx1100", &[], || {
+        let session = Session::new();
+        let source = "kernel void bits(global uint *a) { atomic_or(a + get_global_id(0) % 2, 1u << get_global_id(0)); }
+            kernel void sum(global uint *a) { atomic_add(a + get_global_id(0) % 2, 1u << get_global_id(0)); }";
+        let program = session.build(source, "");
+        let instructions = |name| {
+            let (kernel, data) = (program.kernel(name), session.zeroed::<u32>(2));
+            let [count] = growth(["wave_instructions"], || session.run(&kernel, &[&data], &[32], None));
+            assert_eq!(session.read(&data), [0x5555_5555, 0xaaaa_aaaa]);
+            count
+        };
+        let [bits, sum] = ["bits", "sum"].map(instructions);
+        assert!(!unsafe { clSVMAlloc(session.context.raw(), CL_MEM_SVM_FINE_GRAIN_BUFFER, 4, 0) }.is_null());
+        // Sixteen lanes contend for each word, and one wins each turn of the loop.
+        assert!(instructions("bits") > bits + 16);
+        assert_eq!(instructions("sum"), sum);
+    });
+}

@@ -23,6 +23,15 @@
     (scope == memory_scope_all_devices ? __scoped_atomic_##OPERATION(__VA_ARGS__, __MEMORY_SCOPE_SYSTEM) \
                                        : __scoped_atomic_##OPERATION(__VA_ARGS__, __MEMORY_SCOPE_DEVICE))
 
+// PCIe carries only integer addition, exchange and compare-and-swap, and drops any other operation. LLVM builds those
+// from compare-and-swap at the widest scope alone, so they take that scope once the host's pages are within reach.
+PURE bool __amdocl_reaches_across_bus(void);
+#define IS_SAFE_ON_BUS(OPERATION, SPACE, T) (IS_LOCAL_##SPACE || (IS_ADD_##OPERATION && (T)0.5f == 0))
+enum { IS_LOCAL_local = 1, IS_LOCAL_global = 0, IS_LOCAL_generic = 0 };
+enum { IS_ADD_add = 1, IS_ADD_sub = 0, IS_ADD_min = 0, IS_ADD_max = 0, IS_ADD_and = 0, IS_ADD_or = 0, IS_ADD_xor = 0 };
+#define FETCH_SCOPE(OPERATION, SPACE, T, scope) \
+    (IS_SAFE_ON_BUS(OPERATION, SPACE, T) || !__amdocl_reaches_across_bus() ? scope : memory_scope_all_devices)
+
 void __amdocl_before_atomic(memory_order order, memory_scope scope);
 void __amdocl_after_atomic(memory_order order, memory_scope scope);
 #define before_atomic __amdocl_before_atomic
@@ -37,6 +46,8 @@ void __amdocl_after_atomic(memory_order order, memory_scope scope);
 #define STORE_ORDER __ATOMIC_RELEASE
 
 #define ATOMIC(OPERATION, scope, ...) __atomic_##OPERATION(__VA_ARGS__)
+
+#define FETCH_SCOPE(OPERATION, SPACE, T, scope) scope
 
 #define before_atomic(order, scope)
 #define after_atomic(order, scope)
@@ -61,7 +72,8 @@ void __amdocl_after_atomic(memory_order order, memory_scope scope);
     BUILTIN T atomic_fetch_##OPERATION##_explicit(volatile SPACE atomic_##T *p, V operand, memory_order order, \
                                                   memory_scope scope) {                                        \
         before_atomic(order, scope);                                                                           \
-        T old = ATOMIC(fetch_##OPERATION, scope, (SPACE T *)p, (T)operand, UPDATE_ORDER);                      \
+        T old = ATOMIC(fetch_##OPERATION, FETCH_SCOPE(OPERATION, SPACE, T, scope), (SPACE T *)p, (T)operand,   \
+                       UPDATE_ORDER);                                                                          \
         after_atomic(order, scope);                                                                            \
         return old;                                                                                            \
     }                                                                                                          \

@@ -2,8 +2,11 @@
 
 #include "atomic.h"
 
-#define BINARY(PREFIX, NAME, SPACE, T) \
-    BUILTIN T PREFIX##NAME(volatile SPACE T *p, T operand) { return UPDATE(fetch_##NAME, (SPACE T *)p, operand); }
+#define BINARY(PREFIX, NAME, SPACE, T)                                                                       \
+    BUILTIN T PREFIX##NAME(volatile SPACE T *p, T operand) {                                                 \
+        return ATOMIC(fetch_##NAME, FETCH_SCOPE(NAME, SPACE, T, memory_scope_device), (SPACE T *)p, operand, \
+                      UPDATE_ORDER);                                                                         \
+    }
 
 #define LEGACY(SPACE, PREFIX, T)                                                                             \
     BINARY(PREFIX, add, SPACE, T)                                                                            \
@@ -14,7 +17,7 @@
     BINARY(PREFIX, or, SPACE, T)                                                                             \
     BINARY(PREFIX, xor, SPACE, T)                                                                            \
     BUILTIN T PREFIX##inc(volatile SPACE T *p) { return PREFIX##add(p, (T)1); }                              \
-    BUILTIN T PREFIX##dec(volatile SPACE T *p) { return PREFIX##sub(p, (T)1); }                              \
+    BUILTIN T PREFIX##dec(volatile SPACE T *p) { return PREFIX##add(p, (T)-1); }                             \
     BUILTIN T PREFIX##xchg(volatile SPACE T *p, T value) { return UPDATE(exchange_n, (SPACE T *)p, value); } \
     BUILTIN T PREFIX##cmpxchg(volatile SPACE T *p, T expected, T value) {                                    \
         ATOMIC(compare_exchange_n, memory_scope_device, (SPACE T *)p, &expected, value, false, UPDATE_ORDER, \

@@ -16,7 +16,8 @@ typedef struct {
     ulong first_group[3];
     global void *variables;
     ulong nursery;
-    ulong reserved_192[2];
+    constant uint *bus_mark;
+    ulong queue;
     ulong group_count[3];
 } Hidden;
 
@@ -46,6 +47,7 @@ uint __amdocl_work_dim(void) { return hidden->dimensions; }
 global void *__amdocl_variables(void) { return hidden->variables; }
 global void *__amdocl_printf_buffer(void) { return hidden->printf_buffer; }
 ulong __amdocl_nursery(void) { return hidden->nursery; }
+bool __amdocl_reaches_across_bus(void) { return *hidden->bus_mark != 0; }
 
 void __amdocl_barrier(void) { __builtin_amdgcn_s_barrier(); }
 

@@ -9,7 +9,7 @@ use super::constants::ConstantBuffer;
 use super::kernel::Kernel;
 use super::kfd::Dispatch;
 use super::open::Gpu;
-use crate::device::{Error, Grid, Launch, Result};
+use crate::device::{Allocation, Error, Grid, Launch, Result};
 
 const HIDDEN_BYTES: u64 = size_of::<Hidden>() as u64;
 
@@ -59,10 +59,11 @@ pub trait Launcher {
         buffer.write(0, launch.arguments);
 
         let local_bytes = (launch.local_bytes as u32).max(kernel.descriptor.local_bytes);
+        let bus_mark = self.gpu().bus_mark().address();
         self.send(&kernel.name, |queue| {
             if let Some(offset) = hidden_offset {
                 let dynamic_local_bytes = (local_bytes - kernel.descriptor.local_bytes).into();
-                let hidden = Hidden { queue, dynamic_local_bytes, printf_buffer, ..hidden(launch, piece) };
+                let hidden = Hidden { queue, dynamic_local_bytes, printf_buffer, bus_mark, ..hidden(launch, piece) };
                 // SAFETY: `Hidden` is integers without padding.
                 buffer.write(offset, &unsafe { std::mem::transmute::<Hidden, [u8; HIDDEN_BYTES as usize]>(hidden) });
             }

@@ -36,8 +36,8 @@ pub struct Gpu {
     pub monitor: Monitor,
     /// Submitted transfers that have yet to write ordinary host memory.
     pub downloads: AtomicUsize,
-    /// The blit kernels, and the trap handler, which only has to stay loaded.
-    built_ins: OnceLock<(Blitter, Kernel)>,
+    /// The blit kernels, the trap handler, which only has to stay loaded, and the [`Gpu::bus_mark`].
+    built_ins: OnceLock<(Blitter, Kernel, Block)>,
     /// Held while the GPU is being made ready.
     preparing: Mutex<()>,
     ready: AtomicBool,
@@ -101,8 +101,11 @@ impl Gpu {
             let [handler] = kernel::build(self.node(), kfd::TRAP_HANDLER, ["trap_handler"])?;
             let handler = Kernel::load(self, &handler, Home::System)?;
             let blitter = Blitter::load(self)?;
+            let bus_mark = self.take(Region::Coherent, size_of::<u32>() as u64, 1)?;
+            // SAFETY: the block is new.
+            unsafe { bus_mark.write(0, &0u32.to_le_bytes()) };
             self.adapter.set_trap_handler(handler.entry())?;
-            self.built_ins.get_or_init(|| (blitter, handler));
+            self.built_ins.get_or_init(|| (blitter, handler, bus_mark));
         }
         Ok(())
     }
@@ -121,6 +124,11 @@ impl Gpu {
 
     pub fn blitter(&self) -> &Blitter {
         &self.built_ins.get().expect("only an equipped GPU is given work").0
+    }
+
+    /// The word that [`amdocl_abi::gpu::Hidden::bus_mark`] points to.
+    pub fn bus_mark(&self) -> &Block {
+        &self.built_ins.get().expect("only an equipped GPU is given work").2
     }
 
     /// Fails if the GPU takes no more work from this process.

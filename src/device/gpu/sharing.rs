@@ -23,6 +23,10 @@ impl Gpu {
                 twin(Kind::Vram).or_else(|error| self.spill(error, placement, bytes, || twin(Kind::System)))
             }
             Mirror::InPlace => {
+                if !self.node().integrated {
+                    // SAFETY: one byte changes, and a kernel that runs meanwhile may see either value.
+                    unsafe { self.bus_mark().write(0, &[1]) };
+                }
                 // SAFETY: passed on to the caller.
                 self.heap.adopt(self, Region::Coherent, unsafe { self.adapter.pin_in_place(address, bytes) })
             }
