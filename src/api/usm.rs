@@ -96,8 +96,7 @@ unsafe fn free(context: cl_context, pointer: *mut c_void, is_blocking: bool) -> 
     if !pointer.is_null() {
         let shared = Shared::starting_at(&context, "ptr", pointer as u64, true)?;
         if is_blocking {
-            // Any kernel may reach the memory through a pointer that it finds.
-            context.wait_for_queues();
+            shared.wait_for_users();
         }
         shared.free();
     }

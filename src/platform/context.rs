@@ -134,18 +134,7 @@ impl Context {
         self.busy_queues().iter().for_each(Queue::retire_unprompted);
     }
 
-    /// Waits for every command that is enqueued so far. Their failures are left for their own queues to report.
-    pub fn wait_for_queues(&self) {
-        self.retire_unprompted();
-        for queue in self.busy_queues() {
-            // A device that refuses a marker is lost, and runs nothing any more.
-            if let Ok(marker) = queue.mark(CL_COMMAND_MARKER, &[]) {
-                marker.wait();
-            }
-        }
-    }
-
-    fn busy_queues(&self) -> Vec<Arc<Queue>> {
+    pub(super) fn busy_queues(&self) -> Vec<Arc<Queue>> {
         self.busy_queues.lock().values().filter_map(Weak::upgrade).collect()
     }
 }

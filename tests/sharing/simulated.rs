@@ -42,6 +42,34 @@ fn one_address_serves_two_gpus_and_the_cpu() {
 }
 
 #[test]
+fn coarse_memory_needs_no_mapping_to_be_the_hosts_side_of_a_read_or_a_write() {
+    simulated("gfx1100", &[], || {
+        let (_, context, queues) = all_devices();
+        let (kernel, buffer) = (context.build(KERNELS, "").kernel("fold"), context.buffer(&[0u32; 8]));
+        for queue in &queues {
+            let svm = Svm::new(&context, COARSE, 8);
+            let on_gpu = |k| queues[0].launch(svm::point(&kernel, svm.start, k), &[8], &[]).wait();
+            svm::fill(&queues[0], svm.start, 1, 32).unwrap();
+            on_gpu(2);
+            let (raw, memory, pointer) = (queue.raw(), buffer.raw(), svm.start.cast());
+            let write = |count, waits, event| unsafe {
+                clEnqueueWriteBuffer(raw, memory, CL_FALSE, 0, 32, pointer, count, waits, event)
+            };
+            queue.try_enqueue(&[], write).unwrap().wait();
+            assert_eq!(queue.read(&buffer), [fold(1, 2); 8]);
+
+            queue.write(&buffer, 0, &[9; 8]);
+            let read = |count, waits, event| unsafe {
+                clEnqueueReadBuffer(raw, memory, CL_FALSE, 0, 32, pointer, count, waits, event)
+            };
+            queue.try_enqueue(&[], read).unwrap().wait();
+            on_gpu(3);
+            assert_eq!(svm.read(&queues[0]), [fold(9, 3); 8]);
+        }
+    });
+}
+
+#[test]
 fn a_buffer_follows_its_address_from_device_to_device() {
     simulated("gfx1100,gfx1100", &[], || {
         let (_, context, queues) = all_devices();

@@ -141,6 +141,20 @@ fn a_blocking_free_waits_for_commands() {
 }
 
 #[test]
+fn a_blocking_free_leaves_memory_to_a_held_kernel_that_does_not_name_it() {
+    let Session { context, queue, device } = Session::new();
+    let (data, gate) = (allocate(&context, SHARED, &device, 4 << 20), context.user_event());
+    words(data, 1)[0] = 7;
+    let source = "kernel void k(global ulong *p) { *p = *(global uint *)*p; }";
+    let (kernel, pointer) = (context.build(source, "").kernel("k"), context.buffer(&[data as u64]));
+    kernel.set_all(&[&pointer]);
+    queue.launch(&kernel, &[1], &[&gate]);
+    assert_eq!(call!(clMemBlockingFreeINTEL(context.raw(), data)), CL_SUCCESS);
+    gate.try_set_status(CL_COMPLETE).unwrap();
+    assert_eq!(queue.read(&pointer), [7]);
+}
+
+#[test]
 fn bad_calls_are_refused() {
     const INVALID_PROPERTY: Result<*mut u32> = Err(CL_INVALID_PROPERTY);
     let Session { context, queue, device } = Session::new();

@@ -11,7 +11,7 @@ use opencl_sys::CL_COMMAND_COMMAND_BUFFER_KHR;
 use crate::device::{Prepared, Replay};
 use crate::platform::kernel::Family;
 use crate::platform::queue::{Action, Script};
-use crate::platform::{Enqueued, Queue, Request, Result, Work};
+use crate::platform::{Buffer, Enqueued, Queue, Request, Result, Work};
 
 pub struct Recorded {
     /// Keeps alive what the prepared command names.
@@ -77,6 +77,10 @@ struct InTurn {
 }
 
 impl Script for InTurn {
+    fn names(&self, buffer: &Buffer) -> bool {
+        self.parts.0.iter().flat_map(|part| part.uses.iter()).any(|used| used.is_of(buffer))
+    }
+
     fn next_round(&mut self) -> Result<Vec<Work<'static>>> {
         let mut round = self.nested.as_mut().map_or(Ok(Vec::new()), |nested| nested.next_round())?;
         if !round.is_empty() {

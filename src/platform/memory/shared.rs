@@ -88,6 +88,12 @@ impl Shared {
         self.buffer.abandoned();
     }
 
+    /// Waits for the commands that may use it. Their failures are left for their own queues to report.
+    pub fn wait_for_users(&self) {
+        self.buffer.context.retire_unprompted();
+        self.buffer.context.busy_queues().iter().for_each(|queue| queue.wait_for_users_of(&self.buffer));
+    }
+
     pub fn is_unified(&self) -> bool {
         matches!(self.sharing, Sharing::Unified { .. })
     }

@@ -12,7 +12,7 @@ use opencl_sys::CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
 use super::script::Run;
 use super::{Attempt, Observer, Order, Points, Queue, Request, State, Work};
 use crate::device::Observe;
-use crate::platform::{Event, Result, worker};
+use crate::platform::{Buffer, Event, Result, worker};
 
 /// A held command's place in its queue.
 type Ticket = u64;
@@ -53,6 +53,14 @@ impl Backlog {
     /// Whether it is a new command's turn at once.
     pub fn admits(&self, order: Order) -> bool {
         self.is_empty() || self.is_turn_of(self.next, order)
+    }
+
+    pub fn events_of_users(&self, buffer: &Buffer) -> Vec<Arc<Event>> {
+        let is_user = |job: &Job| match job {
+            Job::Work(work) => work.uses.iter().any(|used| used.is_of(buffer)),
+            Job::Script(run) => run.names(buffer),
+        };
+        self.commands.values().filter(|held| is_user(&held.job)).map(|held| held.event.clone()).collect()
     }
 
     fn is_turn_of(&self, ticket: Ticket, order: Order) -> bool {

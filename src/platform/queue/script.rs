@@ -12,7 +12,7 @@ use opencl_sys::CL_COMMAND_COMMAND_BUFFER_KHR;
 use super::{Attempt, Observer, Order, Points, Queue, State, Work};
 use crate::device::{Observe, Point, Times, note_kernel_times};
 
-use crate::platform::{Error, Event, Result};
+use crate::platform::{Buffer, Error, Event, Result};
 
 /// Is dropped only when none of its work is in flight.
 pub trait Script: Send {
@@ -21,6 +21,9 @@ pub trait Script: Send {
     ///
     /// Called on the ordering thread under the queue's lock, so it must not block or call the application.
     fn next_round(&mut self) -> Result<Vec<Work<'static>>>;
+
+    /// Whether some of its work uses the bytes of `buffer`.
+    fn names(&self, buffer: &Buffer) -> bool;
 }
 
 /// A script, and how far it has got.
@@ -38,6 +41,10 @@ pub struct Run {
 impl Run {
     pub fn new(script: Box<dyn Script>) -> Run {
         Run { script, unsubmitted: VecDeque::new(), submitted: Vec::new(), kernels: Vec::new(), failure: None }
+    }
+
+    pub fn names(&self, buffer: &Buffer) -> bool {
+        self.script.names(buffer)
     }
 
     pub fn has_begun(&self) -> bool {

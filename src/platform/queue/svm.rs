@@ -6,11 +6,11 @@ use std::sync::Arc;
 use opencl_sys::*;
 
 use super::transfer::{Transfer, map_access, migration};
-use super::{Action, Enqueued, Queue, Request, Use, Work};
+use super::{Action, Enqueued, Points, Queue, Request, Use, Work};
 use crate::device::Place;
 use crate::platform::domain::{DomainId, Domains, HOST, copy_run};
 use crate::platform::memory::{Access, Mapping};
-use crate::platform::{Entry, Result, Shared, worker};
+use crate::platform::{Buffer, Entry, Result, Shared, worker};
 
 /// How much of a copy between two GPUs is on the host at a time.
 const RELAY_BYTES: usize = 8 << 20;
@@ -176,6 +176,23 @@ impl Queue {
             }
         });
         Ok(request.wants_event.then_some(event))
+    }
+
+    /// Any kernel may reach the memory through a pointer that it finds, so this waits for all that the device has. But a
+    /// held command may be waiting for the calling thread, so unless it names the memory it only keeps that alive.
+    pub(in crate::platform) fn wait_for_users_of(self: &Arc<Self>, buffer: &Arc<Buffer>) {
+        let (state, mut ends) = (self.state.lock(), Points::default());
+        state.lanes.add_ends(&mut ends);
+        let (users, has_held) = (state.backlog.events_of_users(buffer), !state.backlog.is_empty());
+        drop(state);
+        // A device that refuses a marker is lost, and runs nothing any more.
+        if has_held && let Ok(marker) = self.mark(CL_COMMAND_MARKER, &[]) {
+            let kept = buffer.clone();
+            marker.when_finished(move |_| drop(kept));
+        }
+        ends.iter().for_each(|end| end.timeline.wait(end.value));
+        users.iter().for_each(|event| _ = event.wait());
+        self.retire();
     }
 
     /// The application's function has returned by the time that the command is complete.

@@ -16,7 +16,12 @@ use crate::platform::{Buffer, Event, Operand, Rect, Result, Role};
 type Uses = SmallVec<[Use; 2]>;
 
 /// The application's side of a read or a write.
-pub struct HostPointer(Place);
+pub struct HostPointer {
+    place: Place,
+    /// From the first byte to the end of the last row.
+    bytes: usize,
+    is_dense: bool,
+}
 
 impl HostPointer {
     /// # Safety
@@ -25,7 +30,18 @@ impl HostPointer {
         ensure!(!base.is_null(), CL_INVALID_VALUE, "`ptr` is NULL");
         let fits = (base as usize).checked_add(rect.span.end).is_some();
         ensure!(fits, CL_INVALID_VALUE, "the region at `ptr` runs past the end of the address space");
-        Ok(HostPointer(rect.place(base as u64, true)))
+        Ok(HostPointer { place: rect.place(base as u64, true), bytes: rect.span.len(), is_dense: rect.is_dense() })
+    }
+
+    /// The use of the host's replica, if this points into coarse-grained SVM whose bytes may be on a GPU. While the
+    /// application has that mapped it may have written there, so the host's bytes are then taken as they are.
+    fn used(&self, queue: &Queue, access: Access) -> Option<Use> {
+        let may_be_replicated = queue.context.domains.ids().len() > 1 && self.bytes > 0;
+        let shared = may_be_replicated.then(|| queue.context.pointers.find(self.place.address))??;
+        let range = shared.range("ptr", self.place.address, self.bytes).ok()?;
+        let access = if access == Access::Overwrite && !self.is_dense { Access::Update } else { access };
+        let is_tracked = shared.buffer.storage.is_replicated() && shared.buffer.map_count() == 0;
+        is_tracked.then(|| Use::new(shared.buffer.clone(), &range, HOST, access))
     }
 }
 
@@ -47,7 +63,8 @@ impl<'a> Transfer<'a> {
         let mut uses = Uses::new();
         let from = queue.locate(buffer, rect, Access::Read, &mut uses)?;
         buffer.check_host_access(true, false)?;
-        Ok(Transfer::between(queue, command, from, to.0, rect, uses))
+        uses.extend(to.used(queue, Access::Overwrite));
+        Ok(Transfer::between(queue, command, from, to.place, rect, uses))
     }
 
     pub fn write(
@@ -60,7 +77,8 @@ impl<'a> Transfer<'a> {
         let mut uses = Uses::new();
         let to = queue.locate(buffer, rect, Access::Overwrite, &mut uses)?;
         buffer.check_host_access(false, true)?;
-        Ok(Transfer::between(queue, command, from.0, to, rect, uses))
+        uses.extend(from.used(queue, Access::Read));
+        Ok(Transfer::between(queue, command, from.place, to, rect, uses))
     }
 
     /// The two boxes have the same extent.

@@ -76,6 +76,11 @@ impl Use {
         Use { buffer, range: start + range.start..start + range.end, domain, access }
     }
 
+    /// Whether it is a use of the storage that `buffer` is a view of.
+    pub fn is_of(&self, buffer: &Buffer) -> bool {
+        Arc::ptr_eq(&self.buffer.storage, &buffer.storage)
+    }
+
     pub fn whole(buffer: Arc<Buffer>, domain: DomainId, access: Access) -> Use {
         Use { range: buffer.range.clone(), buffer, domain, access }
     }

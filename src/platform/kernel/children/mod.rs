@@ -20,7 +20,7 @@ use self::schedule::{EventId, Schedule};
 use super::{NdRange, place_local, reach, slot};
 use crate::device::Times;
 use crate::platform::queue::{Action, Script, Use};
-use crate::platform::{Loaded, Queue, Result, Work};
+use crate::platform::{Buffer, Loaded, Queue, Result, Work};
 
 /// The most work in a round, which keeps the ordering thread and a GPU's ring from being taken up for long.
 const ROUND: usize = 1024;
@@ -190,6 +190,10 @@ impl Family {
 }
 
 impl Script for Family {
+    fn names(&self, buffer: &Buffer) -> bool {
+        self.uses.iter().any(|used| used.is_of(buffer))
+    }
+
     fn next_round(&mut self) -> Result<Vec<Work<'static>>> {
         let mut nursery = match self.nursery.take() {
             Some(nursery) => nursery,
