@@ -26,7 +26,6 @@ AT_FAULT = (
     "api@clgetextensionfunctionaddressforplatform",
     "api@clsetkernelarg",
     "program@build@include-directories",
-    "program@execute@amdgcn-f32-inline-immediates",
     "program@execute@builtin@builtin-float-tanpi-1.0.generated",
 )
 # It wants argument information withheld unless an option asks for it, and programs rely on our not doing so.

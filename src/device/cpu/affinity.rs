@@ -30,8 +30,8 @@ impl Mask {
     }
 
     fn of_thread(id: libc::pid_t) -> Option<Mask> {
-        // SAFETY: the size is that of the words.
         Mask::read(|words| {
+            // SAFETY: the size is that of the words.
             match unsafe { libc::sched_getaffinity(id, size_of_val(words), words.as_mut_ptr().cast()) } {
                 0 => Ok(()),
                 _ => Err(io::Error::last_os_error()),
