@@ -7,6 +7,7 @@ pub mod enqueue;
 pub mod gpu;
 pub mod il;
 pub mod image;
+pub mod inputs;
 pub mod kernel;
 pub mod language;
 pub mod options;

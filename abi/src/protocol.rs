@@ -3,13 +3,13 @@
 //! `amdocl-compiler --serve` reads requests from standard input, a stream socket, and answers each on the same socket.
 
 use std::io::{self, Read, Write};
-use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use crate::il::Il;
+use crate::inputs::Input;
 use crate::kernel::KernelCode;
 use crate::options::Options;
 use crate::program::{Ir, Linkage, Program};
@@ -60,22 +60,14 @@ pub struct Reply {
     /// `None` if the job failed, and then the log says why.
     pub product: Option<Product>,
     pub log: String,
-    /// The files that the product depends on, or `None` if it must not be cached (it used `__TIME__`, say).
-    pub inputs: Option<Vec<InputFile>>,
+    /// The paths that the product depends on, or `None` if it must not be cached (it used `__TIME__`, say).
+    pub inputs: Option<Vec<Input>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Product {
     Program(Program),
     Kernel(KernelCode),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct InputFile {
-    /// As the compiler opened it: absolute, or relative to the request's folder.
-    pub path: PathBuf,
-    /// The BLAKE3 hash of the content, or `None` for a file that was looked for and absent.
-    pub hash: Option<[u8; 32]>,
 }
 
 pub fn send(mut stream: impl Write, message: &impl Serialize) -> io::Result<()> {

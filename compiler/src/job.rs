@@ -2,10 +2,11 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use amdocl_abi::inputs::{Input, Survey};
 use amdocl_abi::program::{Linkage, Program};
-use amdocl_abi::protocol::{InputFile, Job, Product, Reply, Request, Source};
+use amdocl_abi::protocol::{Job, Product, Reply, Request, Source};
 use amdocl_abi::target::Target;
-use amdocl_shim::Report;
+use amdocl_shim::{LookUp, Report};
 
 use crate::conventions::SOURCE_NAME;
 use crate::source::{self, Lines};
@@ -20,8 +21,10 @@ pub fn run(request: &Request) -> Reply {
         Err(format!("error: the compiler failed on this program: {}\n", text.unwrap_or_default()))
     });
     // The protocol carries paths as text.
-    let cacheable = !report.read_clock && report.files.keys().all(|path| path.to_str().is_some());
-    let inputs = cacheable.then(|| report.files.into_iter().map(|(path, hash)| InputFile { path, hash }).collect());
+    let cacheable = !report.read_clock && report.look_ups.keys().all(|path| path.to_str().is_some());
+    let mut survey = Survey::default();
+    let describe = |(path, LookUp { found, hash })| Input { path, found: survey.describe(found.as_ref()), hash };
+    let inputs = cacheable.then(|| report.look_ups.into_iter().map(describe).collect());
     match outcome {
         Ok(product) => Reply { product: Some(product), log: report.log, inputs },
         Err(errors) => Reply { product: None, log: report.log + &errors, inputs },

@@ -8,7 +8,8 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use amdocl_abi::protocol::{InputFile, Reply};
+use amdocl_abi::inputs::{Input, Survey};
+use amdocl_abi::protocol::Reply;
 use serde::Serialize;
 
 use crate::files::{require_private, require_room};
@@ -61,7 +62,7 @@ impl<'a> Cache<'a> {
             }
         };
         let reply = self.read(key).inspect_err(complain).ok()?;
-        reply.inputs.as_ref()?.iter().all(|input| is_unchanged(input, current_folder)).then_some(reply)
+        are_unchanged(reply.inputs.as_ref()?, current_folder).then_some(reply)
     }
 
     pub fn store(&self, key: &Key, reply: &Reply) {
@@ -153,13 +154,13 @@ impl<'a> Cache<'a> {
     }
 }
 
-fn is_unchanged(input: &InputFile, current_folder: &Path) -> bool {
-    let path = current_folder.join(&input.path);
-    let hash = || Some(*blake3::Hasher::new().update_reader(File::open(&path).ok()?).ok()?.finalize().as_bytes());
-    match input.hash {
-        Some(_) => path.is_file() && hash() == input.hash,
-        None => !path.exists(),
-    }
+fn are_unchanged(inputs: &[Input], current_folder: &Path) -> bool {
+    let mut survey = Survey::default();
+    inputs.iter().all(|input| {
+        let path = current_folder.join(&input.path);
+        let hash = || Some(*blake3::Hasher::new().update_reader(File::open(&path).ok()?).ok()?.finalize().as_bytes());
+        survey.describe(path.metadata().ok().as_ref()) == input.found && (input.hash.is_none() || hash() == input.hash)
+    })
 }
 
 #[cfg(test)]
@@ -167,6 +168,7 @@ mod tests {
     use std::fs::Permissions;
     use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
+    use amdocl_abi::inputs::Found;
     use amdocl_abi::kernel::KernelCode;
     use amdocl_abi::protocol::Product;
     use tempfile::TempDir;
@@ -190,8 +192,9 @@ mod tests {
             cpu: None,
             source_folder: None,
         };
-        let inputs = inputs.iter().map(|(path, content)| InputFile {
+        let inputs = inputs.iter().map(|(path, content)| Input {
             path: path.into(),
+            found: content.map_or(Found::Nothing, |text| Found::File { identity: 0, bytes: text.len() as u64 }),
             hash: content.map(|text| blake3::hash(text.as_bytes()).into()),
         });
         Reply { product: Some(Product::Kernel(code)), log: log.into(), inputs: Some(inputs.collect()) }

@@ -1,8 +1,9 @@
 //! A small pool of compiler processes, each doing one job at a time.
 
-use std::io::{BufRead, BufReader, ErrorKind};
-use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
 
 use amdocl_abi::protocol::{self, Reply, Request};
 
@@ -14,19 +15,38 @@ use crate::sync::{Condvar, Mutex};
 /// Each holds LLVM and may grow to hundreds of megabytes.
 const MOST_PROCESSES: usize = 8;
 
+/// The files of LLVM's and clang's shared libraries, with colons between them, as `build.rs` found them.
+const LIBRARIES: &str = env!("AMDOCL_LLVM_LIBRARIES");
+/// Stands in for a library that this machine keeps elsewhere, since installing any library rewrites it.
+const LOADER_CACHE: &str = "/etc/ld.so.cache";
+
 #[derive(Clone, PartialEq)]
 pub struct Compiler {
     path: PathBuf,
-    /// Tells builds apart without reading the file, and survives installing or moving it.
+    /// Tells apart builds of the compiler and of its libraries, and survives installing or moving the compiler.
     pub build: String,
 }
 
 impl Compiler {
     pub fn at(path: PathBuf) -> Result<Compiler, String> {
-        let file = path.metadata().map_err(|error| format!("cannot find the compiler {}: {error}", path.display()))?;
-        let build = format!("{} {} {}.{:09}", env!("CARGO_PKG_VERSION"), file.size(), file.mtime(), file.mtime_nsec());
-        Ok(Compiler { path, build })
+        Compiler::with_libraries(path, LIBRARIES.split(':').map(Path::new))
     }
+
+    fn with_libraries<'a>(path: PathBuf, libraries: impl Iterator<Item = &'a Path>) -> Result<Compiler, String> {
+        let own =
+            fingerprint(&path).map_err(|error| format!("cannot find the compiler {}: {error}", path.display()))?;
+        let libraries =
+            libraries.filter_map(|path| fingerprint(path).or_else(|_| fingerprint(LOADER_CACHE.as_ref())).ok());
+        let parts: Vec<_> = [env!("CARGO_PKG_VERSION").into(), own].into_iter().chain(libraries).collect();
+        Ok(Compiler { path, build: parts.join(", ") })
+    }
+}
+
+/// Some systems give all files one time. So the first page counts too, which is where a linker puts the build ID.
+fn fingerprint(path: &Path) -> io::Result<String> {
+    let (file, mut page) = (File::open(path)?, [0; 4096]);
+    let (found, length) = (file.metadata()?, file.read_at(&mut page, 0)?);
+    Ok(format!("{} {}.{:09} {}", found.size(), found.mtime(), found.mtime_nsec(), blake3::hash(&page[..length])))
 }
 
 #[derive(Default)]
@@ -178,6 +198,28 @@ mod tests {
         compiler.install(&format!("{SERVE} # newer"));
         assert_eq!(compiler.exchange().unwrap(), "answered");
         assert_eq!(compiler.starts(), 2);
+    }
+
+    #[test]
+    fn another_library_makes_another_build_even_with_the_same_size_and_time() {
+        let compiler = StandIn::new(SERVE);
+        let library = compiler.file("library");
+        let build_with = |content: &str| {
+            fs::write(&library, content).unwrap();
+            File::open(&library).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+            Compiler::with_libraries(compiler.file("run"), [&*library].into_iter()).unwrap().build
+        };
+        assert_eq!(build_with("22.1.0"), build_with("22.1.0"));
+        assert_ne!(build_with("22.1.0"), build_with("22.1.1"));
+    }
+
+    #[test]
+    fn the_libraries_that_count_are_those_that_the_compiler_loads() {
+        let compiler = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("amdocl-compiler");
+        let listing = String::from_utf8(Command::new("ldd").arg(compiler).output().unwrap().stdout).unwrap();
+        let loaded: Vec<_> =
+            listing.split_whitespace().filter_map(|word| Path::new(word).canonicalize().ok()).collect();
+        assert_eq!(LIBRARIES.split(':').filter(|library| loaded.contains(&library.into())).count(), 2, "{listing}");
     }
 
     #[test]

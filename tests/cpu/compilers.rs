@@ -1,5 +1,6 @@
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 
 use crate::support::cl::*;
 use crate::support::{isolated, tree};
@@ -47,6 +48,56 @@ fn the_cache_notices_another_header_or_another_folder() {
         assert_eq!(value_in("b"), 3);
         write("b/first/value.h", 4);
         assert_eq!(value_in("b"), 4);
+    });
+}
+
+/// Each case has a source, its options, and a change in the folder after which `VALUE` is 2 and no longer 1.
+#[test]
+fn the_cache_notices_whatever_changes_a_look_up() {
+    const FILES: &str = "mkdir first second third
+        echo '#define VALUE 1' > second/value.h; echo '#define VALUE 2' > third/value.h
+        printf '#pragma once\\n+ 1\\n' > once.h; ln -s once.h again.h; echo '#include_next <value.h>' > next.h
+        ln -s second link; ln -s first twin; ln -s absent.h dangling.h; : > empty";
+    let optional = |test: &str| format!("#if {test}\n#define VALUE 2\n#else\n#define VALUE 1\n#endif");
+    let value = || "#include <value.h>".to_owned();
+    let cases = [
+        (value(), "-I link", "rm link; ln -s third link"),
+        (value(), "-I later -I second", "cp -r third later"),
+        (value(), "-I first -I twin -I second", "rm twin; cp -r third twin"),
+        ("#include <next.h>".into(), "-I . -I first -I second", "cp third/value.h first"),
+        (optional("__has_include(\"new.h\")"), "", ": > new.h"),
+        (optional("__has_include(\"dangling.h\")"), "", ": > absent.h"),
+        (optional("!__has_include(\"once.h\")"), "", "rm once.h"),
+        (optional("__has_include(\"first\")"), "", "rmdir first; : > first"),
+        (optional("__has_embed(\"empty\") == __STDC_EMBED_FOUND__"), "", "echo > empty"),
+        ("enum { VALUE = 0\n#include \"once.h\"\n#include \"again.h\"\n};".into(), "", "rm again.h; cp once.h again.h"),
+    ];
+    isolated(&[], || {
+        let session = session();
+        let shell = |script| assert!(Command::new("sh").args(["-ec", script]).status().unwrap().success());
+        for (head, options, change) in &cases {
+            let root = tempfile::tempdir().unwrap();
+            std::env::set_current_dir(&root).unwrap();
+            shell(FILES);
+            assert_eq!(evaluate(&session, head, "VALUE", options), 1, "{head} {options}");
+            shell(change);
+            assert_eq!(evaluate(&session, head, "VALUE", options), 2, "{head} {options}");
+        }
+    });
+}
+
+#[test]
+fn the_cache_notices_a_header_in_a_folder_that_was_the_current_one() {
+    isolated(&[], || {
+        let (session, root) = (session(), tempfile::tempdir().unwrap());
+        let [project, defaults, elsewhere] = ["project", "defaults", "elsewhere"].map(|name| root.path().join(name));
+        [&project, &defaults, &elsewhere].into_iter().for_each(|folder| fs::create_dir(folder).unwrap());
+        let options = format!("-I . -I {} -I {}", project.display(), defaults.display());
+        for (value, header_in, current) in [(1, &defaults, &project), (2, &project, &elsewhere)] {
+            fs::write(header_in.join("value.h"), format!("#define VALUE {value}")).unwrap();
+            std::env::set_current_dir(current).unwrap();
+            assert_eq!(evaluate(&session, "#include \"value.h\"", "VALUE", &options), value);
+        }
     });
 }
 

@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{CString, OsStr, c_char, c_void};
+use std::fs::Metadata;
 use std::marker::PhantomData;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -19,10 +20,24 @@ pub const OPENCL_BASE_HEADER: &[u8] = include_bytes!(concat!(env!("CLANG_HEADERS
 #[derive(Default)]
 pub struct Report {
     pub log: String,
-    /// The hash of each real file that was read, and `None` for each file or folder that was missed.
-    pub files: BTreeMap<PathBuf, Option<[u8; 32]>>,
+    /// Each path that was looked up on the disk.
+    pub look_ups: BTreeMap<PathBuf, LookUp>,
     /// The source asked for the date or time.
     pub read_clock: bool,
+}
+
+pub struct LookUp {
+    /// What the path led to when clang first asked.
+    pub found: Option<Metadata>,
+    /// The hash of the content, if it was read.
+    pub hash: Option<[u8; 32]>,
+}
+
+impl Report {
+    fn look_up(&mut self, path: Bytes<'_>) -> &mut LookUp {
+        let entry = self.look_ups.entry(OsStr::from_bytes(path.get()).into());
+        entry.or_insert_with_key(|path| LookUp { found: path.metadata().ok(), hash: None })
+    }
 }
 
 pub struct Limits {
@@ -117,8 +132,13 @@ extern "C" fn amdocl_report_log(report: &mut Report, text: Bytes<'_>) {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn amdocl_report_file(report: &mut Report, path: Bytes<'_>, content: Option<&Bytes<'_>>) {
-    report.files.insert(OsStr::from_bytes(path.get()).into(), content.map(|bytes| blake3::hash(bytes.get()).into()));
+extern "C" fn amdocl_report_look_up(report: &mut Report, path: Bytes<'_>) {
+    report.look_up(path);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn amdocl_report_content(report: &mut Report, path: Bytes<'_>, content: Bytes<'_>) {
+    report.look_up(path).hash = Some(blake3::hash(content.get()).into());
 }
 
 #[unsafe(no_mangle)]

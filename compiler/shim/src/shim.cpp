@@ -27,12 +27,13 @@ struct File {
 
 struct Report;
 extern "C" void amdocl_report_log(Report *, Bytes text);
-extern "C" void amdocl_report_file(Report *, Bytes path, const Bytes *content);
+extern "C" void amdocl_report_look_up(Report *, Bytes path);
+extern "C" void amdocl_report_content(Report *, Bytes path, Bytes content);
 extern "C" void amdocl_report_clock(Report *);
 
 namespace {
 
-// Reports the files that a compilation reads or misses. Devices and pipes are refused, as reading one may never end.
+// Reports each path that a compilation looks up or reads. Devices and pipes are refused, as reading one may never end.
 struct WatchedFiles : vfs::ProxyFileSystem {
   Report *report;
   uint64_t largest;
@@ -41,11 +42,11 @@ struct WatchedFiles : vfs::ProxyFileSystem {
       : ProxyFileSystem(vfs::getRealFileSystem()), report(report), largest(largest) {}
 
   ErrorOr<vfs::Status> status(const Twine &path) override {
-    auto found = ProxyFileSystem::status(path);
-    if (!found)
-      amdocl_report_file(report, StringRef(path.str()), nullptr);
-    return found;
+    amdocl_report_look_up(report, StringRef(path.str()));
+    return ProxyFileSystem::status(path);
   }
+
+  bool exists(const Twine &path) override { return bool(status(path)); }
 
   // Hands clang the very bytes that were reported, however the file changes meanwhile.
   struct Snapshot : vfs::File {
@@ -71,9 +72,24 @@ struct WatchedFiles : vfs::ProxyFileSystem {
     auto read = getUnderlyingFS().getBufferForFile(path, -1, true, /*IsVolatile=*/true);
     if (!read)
       return read.getError();
-    Bytes content = (*read)->getBuffer();
-    amdocl_report_file(report, StringRef(path.str()), &content);
+    amdocl_report_content(report, StringRef(path.str()), (*read)->getBuffer());
     return std::make_unique<Snapshot>(*found, std::move(*read));
+  }
+};
+
+// The files in memory lie in the current folder, so the overlay answers for it and its parents without asking the disk.
+// Yet it matters to the result whether a folder on the search path is the current one.
+struct Overlay : vfs::OverlayFileSystem {
+  Report *report;
+
+  Overlay(Report *report, uint64_t largest)
+      : OverlayFileSystem(makeIntrusiveRefCnt<WatchedFiles>(report, largest)), report(report) {}
+
+  ErrorOr<vfs::Status> status(const Twine &path) override {
+    auto found = OverlayFileSystem::status(path);
+    if (found && found->isDirectory())
+      amdocl_report_look_up(report, StringRef(path.str()));
+    return found;
   }
 };
 
@@ -170,7 +186,7 @@ struct Compiler : clang::CompilerInstance {
 extern "C" Module *amdocl_clang(LLVMContext *context, const char *const *arguments, size_t argumentCount,
                                 const File *files, size_t fileCount, uint64_t largestFile, uint64_t mostTokens,
                                 Report *report) {
-  auto system = makeIntrusiveRefCnt<vfs::OverlayFileSystem>(makeIntrusiveRefCnt<WatchedFiles>(report, largestFile));
+  auto system = makeIntrusiveRefCnt<Overlay>(report, largestFile);
   auto memory = makeIntrusiveRefCnt<vfs::InMemoryFileSystem>();
   system->pushOverlay(memory);
   for (const File &file : ArrayRef(files, fileCount))

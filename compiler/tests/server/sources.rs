@@ -1,7 +1,8 @@
 use std::fs;
 use std::path::Path;
 
-use amdocl_abi::protocol::{InputFile, Job};
+use amdocl_abi::inputs::Found;
+use amdocl_abi::protocol::Job;
 
 use crate::client::{CPU, Compiler, assert_has, source};
 
@@ -79,12 +80,11 @@ fn files_read_and_missed_are_reported() {
     fs::create_dir(&folder).unwrap();
     fs::write(folder.join("n.h"), "#define N 1").unwrap();
     let inputs = compiler.run(Job::Build(source("#include \"n.h\"", "-I gone -I\"é b\""))).inputs.unwrap();
-    let read = InputFile { path: "é b/n.h".into(), hash: Some(blake3::hash(b"#define N 1").into()) };
-    assert!(inputs.contains(&read), "{inputs:?}");
-    for missed in ["./n.h", "gone"] {
-        assert!(inputs.iter().any(|input| input.path == Path::new(missed) && input.hash.is_none()), "{inputs:?}");
-    }
-    assert_eq!(compiler.run(Job::Build(source(KERNEL, ""))).inputs, Some(Vec::new()));
+    let input = |path| inputs.iter().find(|input| input.path == Path::new(path)).expect(path);
+    assert_eq!(input("é b/n.h").hash, Some(blake3::hash(b"#define N 1").into()));
+    assert_eq!([input("./n.h").found, input("gone").found], [Found::Nothing; 2]);
+    let inputs = compiler.run(Job::Build(source(KERNEL, ""))).inputs.unwrap();
+    assert!(inputs.iter().all(|input| input.hash.is_none()) && inputs.len() <= 2, "{inputs:?}");
 }
 
 #[test]
