@@ -29,7 +29,6 @@ pub struct Options {
     pub strict_aliasing: bool,
     pub debug_info: bool,
     pub uniform_groups: bool,
-    pub kernel_arg_info: bool,
     pub create_library: bool,
     /// A library lets the options of a later link change its maths.
     pub enable_link_options: bool,
@@ -127,7 +126,8 @@ impl Options {
             b"-cl-fp32-correctly-rounded-divide-sqrt" => self.math.correctly_rounded = true,
             b"-cl-mad-enable" => self.math.mad = true,
             b"-cl-uniform-work-group-size" => self.uniform_groups = true,
-            b"-cl-kernel-arg-info" => self.kernel_arg_info = true,
+            // Argument information is always kept, because it helps users and harms nobody.
+            b"-cl-kernel-arg-info" => {}
             b"-cl-strict-aliasing" => self.strict_aliasing = true,
             b"-fno-strict-aliasing" => self.strict_aliasing = false,
             // Programs written for other drivers carry these.

@@ -43,7 +43,9 @@ fn the_last_language_wins() {
 
 #[test]
 fn deprecated_options_change_nothing() {
-    assert_eq!(build("-cl-strict-aliasing -cl-no-subgroup-ifp -O3"), Options::default());
+    assert_eq!(build("-cl-kernel-arg-info -cl-no-subgroup-ifp -O3"), Options::default());
+    assert!(build("-cl-strict-aliasing").strict_aliasing);
+    assert_eq!(build("-cl-strict-aliasing -fno-strict-aliasing"), Options::default());
 }
 
 #[test]

@@ -147,7 +147,8 @@ pub unsafe extern "C" fn clGetKernelInfo(
     })
 }
 
-/// Answers whether or not the program was built with `-cl-kernel-arg-info`.
+/// Answers even without `-cl-kernel-arg-info`. The specification wants an error then, but the answer helps users and
+/// harms nobody.
 pub unsafe extern "C" fn clGetKernelArgInfo(
     kernel: cl_kernel,
     index: cl_uint,
