@@ -84,7 +84,8 @@ pub const FEATURES: &[&str] = &[
 
 /// All of the above.
 pub fn dialect() -> Dialect {
-    Dialect { version: VERSION, features: EXTENSIONS.iter().chain(FEATURES).map(|&name| name.into()).collect() }
+    let features = EXTENSIONS.iter().chain(FEATURES).map(|&name| name.into()).collect();
+    Dialect { version: VERSION, features, api_extensions: Vec::new() }
 }
 
 /// Extensions of the kernel language that only one kind of device has.

@@ -53,6 +53,8 @@ pub struct Dialect {
     pub version: u32,
     /// Extensions and `__opencl_c_` features.
     pub features: Vec<String>,
+    /// The device's other extensions. They have no macro, but a `#pragma` may name them.
+    pub api_extensions: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -22,6 +22,15 @@ __AMDOCL_HANDLE_TYPE(clk_event_t)
 #define CLK_NULL_EVENT __AMDOCL_HANDLE(clk_event_t, ~0ul)
 #endif
 
+// Clang's header has these only in OpenCL C 2.0 and later, though every language can meet such an image.
+#ifndef CLK_sRGB
+#define CLK_sRGB 0x10BF
+#define CLK_sRGBx 0x10C0
+#define CLK_sRGBA 0x10C1
+#define CLK_sBGRA 0x10C2
+#define CLK_ABGR 0x10C3
+#endif
+
 #ifdef cl_khr_extended_async_copies
 #define __AMDOCL_COPIES(TO, FROM)                                                                                  \
     __AMDOCL_COLLECTIVE event_t async_work_group_copy_2D2D(TO void *, size_t, const FROM void *, size_t, size_t,   \

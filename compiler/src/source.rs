@@ -114,6 +114,18 @@ pub fn compile(
     Ok(module)
 }
 
+/// A macro tells a program that it can use an extension or a feature, so it is defined exactly where that is true.
+fn has_macro(feature: &str, language: Language) -> bool {
+    let has_atomic_types = !matches!(language, Language::C(..200));
+    let starts_with_any = |prefixes: &[&str]| prefixes.iter().any(|prefix| feature.starts_with(prefix));
+    if starts_with_any(&["cl_ext_float_atomics", "__opencl_c_ext_fp"]) {
+        return has_atomic_types;
+    }
+    // The features that came with an extension are what makes clang declare its functions.
+    starts_with_any(&["cl_", "__opencl_c_integer_dot_product", "__opencl_c_kernel_clock"])
+        || matches!(language, Language::C(300..) | Language::Cxx(202100..))
+}
+
 /// Much published code reads its data through pointers of another type, so only an explicit promise counts.
 fn trusts_aliasing_rules(options: &Options) -> bool {
     options.strict_aliasing && !options.optimization_disabled
@@ -155,11 +167,11 @@ impl CommandLine {
         }
         self.add(format!("-D__OPENCL_VERSION__={}", dialect.version));
 
-        let enabled: String = dialect.features.iter().map(|feature| format!(",+{feature}")).collect();
+        let enabled: String =
+            dialect.features.iter().chain(&dialect.api_extensions).map(|name| format!(",+{name}")).collect();
         self.add(format!("-cl-ext=-all{enabled}"));
         // clang defines macros only for what it knows, and ties many extensions to 2.0 for no reason.
-        let has_feature_macros = matches!(language, Language::C(300..) | Language::Cxx(202100..));
-        for feature in dialect.features.iter().filter(|name| has_feature_macros || name.starts_with("cl_")) {
+        for feature in dialect.features.iter().filter(|name| has_macro(name, language)) {
             self.add(format!("-D{feature}=1"));
         }
         if dialect.features.iter().any(|feature| feature == "__opencl_c_images") {

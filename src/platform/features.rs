@@ -76,6 +76,8 @@ impl Device {
     }
 
     pub fn dialect(&self) -> Dialect {
-        language::dialect_for(&self.info().target)
+        let dialect = language::dialect_for(&self.info().target);
+        let names = self.extensions().map(|(name, _)| name.to_owned());
+        Dialect { api_extensions: names.filter(|name| !dialect.features.contains(name)).collect(), ..dialect }
     }
 }

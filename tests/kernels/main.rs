@@ -13,7 +13,9 @@ mod habits;
 mod integer;
 mod memory;
 mod numbers;
+mod pragmas;
 mod printf;
+mod unspecified;
 mod work_item;
 
 /// Turns on every built-in.

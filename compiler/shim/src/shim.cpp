@@ -1,5 +1,6 @@
 // The C++ side of lib.rs, which documents these functions and mirrors these types.
 
+#include <clang/Basic/TargetInfo.h>
 #include <clang/CodeGen/CodeGenAction.h>
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/MultiplexConsumer.h>
@@ -131,6 +132,24 @@ struct EventLists : clang::ASTConsumer {
   }
 };
 
+// Clang warns of `#pragma OPENCL EXTENSION` for an extension that it does not know, that needs no pragma, or that it ties
+// to a later version of the language. None of that is the program's fault if the device has the extension.
+struct ExtensionPragmas : clang::PPCallbacks {
+  clang::CompilerInstance &compiler;
+  ExtensionPragmas(clang::CompilerInstance &compiler) : compiler(compiler) {}
+
+  void PragmaOpenCLExtension(clang::SourceLocation start, const clang::IdentifierInfo *name, clang::SourceLocation end,
+                             unsigned) override {
+    if (!compiler.getTarget().getSupportedOpenCLOpts().lookup(name->getName()))
+      return;
+    clang::DiagnosticsEngine &log = compiler.getDiagnostics();
+    log.pushMappings(start);
+    log.setSeverityForGroup(clang::diag::Flavor::WarningOrError, "ignored-pragmas", clang::diag::Severity::Ignored,
+                            start);
+    log.popMappings(end);
+  }
+};
+
 // Counts the preprocessor's work, since a few lines of macros can ask for any amount of it.
 struct Compilation : clang::EmitLLVMOnlyAction {
   Report *report;
@@ -160,6 +179,7 @@ struct Compilation : clang::EmitLLVMOnlyAction {
   bool BeginSourceFileAction(clang::CompilerInstance &clang) override {
     clang::Preprocessor &preprocessor = clang.getPreprocessor();
     preprocessor.addPPCallbacks(std::make_unique<Macros>(*this));
+    preprocessor.addPPCallbacks(std::make_unique<ExtensionPragmas>(clang));
     preprocessor.setPreprocessToken(true);
     preprocessor.setTokenWatcher([this](const clang::Token &) { spend(1); });
     return EmitLLVMOnlyAction::BeginSourceFileAction(clang);
