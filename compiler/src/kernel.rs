@@ -18,10 +18,10 @@ pub fn generate(program: &Ir, name: &str, target: &Target, trace: &mut dyn Trace
         let signature = program::signatures(&module)?.pop().expect("the kernel was kept");
         show_module(trace, "kernel", &module);
         let sub_group_size = signature.sub_group_size(target);
+        leniency::before_linking(&module);
         library::link(&module, target, sub_group_size)?;
         let module = library::handles::lower(module)?;
-        leniency::allow_type_punning(&module);
-        leniency::allow_unset_arguments(&module);
+        leniency::after_linking(&module);
         crate::denormals::flush_conversions(&module, name);
         show_module(trace, "library", &module);
         match target {

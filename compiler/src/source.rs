@@ -33,6 +33,8 @@ const FIXED_ARGUMENTS: &[&str] = &[
     "-fno-ident",
     "-fno-threadsafe-statics",
     "-fno-rtti",
+    // Otherwise a constant that is out of range has become poison before `leniency` sees it.
+    "-fno-strict-float-cast-overflow",
     "-fdebug-compilation-dir=.",
     "-disable-pragma-debug-crash",
     "-ferror-limit",

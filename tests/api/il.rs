@@ -1,11 +1,9 @@
 //! SPIR-V and SPIR, as their usual producers make them.
 
 use std::ffi::c_void;
-use std::io::Write;
-use std::process::{Command, Stdio};
 
 use crate::support::cl::*;
-use crate::support::{Local, Program, Result, Session, Shape, check};
+use crate::support::{Local, Program, Result, Session, Shape, assemble_spir, check, pipe, spir, spir_v};
 
 const WORKOUT: &str = include_str!("il/workout.cl");
 const BY_HAND: &str = include_str!("il/by_hand.spvasm");
@@ -14,28 +12,6 @@ const CL_INVALID_SPEC_ID: cl_int = -71;
 
 unsafe extern "C" {
     fn clSetProgramSpecializationConstant(program: cl_program, id: u32, size: usize, value: *const c_void) -> cl_int;
-}
-
-fn pipe(command: &str, input: impl AsRef<[u8]>) -> Vec<u8> {
-    let words: Vec<_> = command.split(' ').collect();
-    let mut child =
-        Command::new(words[0]).args(&words[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    child.stdin.take().unwrap().write_all(input.as_ref()).unwrap();
-    let output = child.wait_with_output().unwrap();
-    assert!(output.status.success(), "{command} failed");
-    output.stdout
-}
-
-fn spir(source: &str, options: &str) -> Vec<u8> {
-    pipe(&format!("clang-15 -target spir64 -cl-kernel-arg-info -emit-llvm -c {options} -x cl - -o -"), source)
-}
-
-fn assemble_spir(text: String) -> Vec<u8> {
-    pipe("clang-15 -target spir64 -emit-llvm -c -O0 -x ir - -o -", text)
-}
-
-fn spir_v(source: &str, options: &str) -> Vec<u8> {
-    pipe("llvm-spirv-15 - -o -", spir(source, options))
 }
 
 fn specialize(program: &Program, id: u32, value: &[u8]) -> Result<()> {
@@ -178,6 +154,33 @@ fn spir_takes_shift_counts_modulo_the_width() {
     let counts = session.buffer(&(0..64u32).collect::<Vec<_>>());
     session.run(&kernel, &[&counts], &[64], None);
     assert_eq!(session.read(&counts), (0..64).map(|count| 5u32.wrapping_shl(count)).collect::<Vec<_>>());
+}
+
+#[test]
+fn spir_v_takes_shift_counts_modulo_the_width() {
+    let session = Session::new();
+    let source = "kernel void k(global uint *a) { size_t i = get_global_id(0); a[i] = 5u << a[i]; }";
+    let text = String::from_utf8(spir(source, "-O2 -S")).unwrap().replace(", 31\n", ", -1\n");
+    let il = pipe("llvm-spirv-15 - -o -", assemble_spir(text));
+    let counts = session.buffer(&(0..64u32).collect::<Vec<_>>());
+    session.run(&built(session.context.try_program_from_il(&il).unwrap()).kernel("k"), &[&counts], &[64], None);
+    assert_eq!(session.read(&counts), (0..64).map(|count| 5u32.wrapping_shl(count)).collect::<Vec<_>>());
+}
+
+#[test]
+fn spir_is_not_held_to_the_types_that_it_gives_its_accesses() {
+    let session = Session::new();
+    let source = "kernel void k(global uint *a, int length) {
+        uint block[16] = {0};
+        for (int j = 0; j < length; j++) ((ushort *)block)[j] = *a + j;
+        *a = block[0];
+    }";
+    let options = "-O2 -Xclang -disable-llvm-passes";
+    assert!(String::from_utf8(spir(source, &format!("{options} -S"))).unwrap().contains("!tbaa"));
+    let program = session.context.try_program_from_binary(&session.device, &spir(source, options)).unwrap();
+    let a = session.buffer(&[1u32]);
+    session.run(&built(program).kernel("k"), &[&a, &4], &[1], None);
+    assert_eq!(session.read(&a), [0x2_0001]);
 }
 
 #[test]

@@ -120,3 +120,47 @@ fn lanes_keep_the_address_of_their_own_branch() {
         count: atomic_inc(counter);";
     assert_eq!(after(&Session::new(), body)[..2], [4, 12]);
 }
+
+#[test]
+fn words_may_be_written_as_shorts() {
+    let source = "kernel void k(global uint *a, int length) {
+        uint i = get_global_id(0), block[16] = {0};
+        for (int j = 0; j < length; j++) ((ushort *)block)[j] = a[i] + j;
+        a[i] = block[0];
+    }";
+    let session = Session::new();
+    for options in ["", "-fno-strict-aliasing", "-cl-strict-aliasing -cl-opt-disable"] {
+        let a = session.buffer(&[1u32, 5]);
+        session.run(&session.build(source, options).kernel("k"), &[&a, &4], &[2], None);
+        assert_eq!(session.read(&a), [0x2_0001, 0x6_0005], "{options}");
+    }
+}
+
+#[test]
+fn recursion_may_be_written_where_it_needs_no_stack() {
+    let source = "
+        int gcd(int a, int b) { return b ? gcd(b, a % b) : a; }
+        int bits(int n) { return n < 2 ? 0 : 1 + bits(n / 2); }
+        int power(int x, int n) { if (n == 0) return 1; return x * power(x, n - 1); }
+        bool is_odd(uint n);
+        bool is_even(uint n) { return n == 0 || is_odd(n - 1); }
+        bool is_odd(uint n) { return n != 0 && is_even(n - 1); }
+        int twice(int x, bool again) { return again ? twice(x, false) ^ twice(x + 1, false) : 2 * x; }
+        void fill(global int *to, int count) { if (count) { *to = count; fill(to + 1, count - 1); } }
+        kernel void k(global int *a) {
+            local int shared[4];
+            int i = get_local_id(0), x = 10 + i, spare[4];
+            shared[i] = spare[i] = gcd(x, 36);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            a += 8 * i;
+            a[0] = shared[3 - i] + spare[i], a[1] = bits(128), a[2] = power(x, i), a[3] = is_even(x), a[4] = twice(x, false);
+            fill(a + 5, 3);
+        }";
+    let session = Session::new();
+    let expected = [[3, 7, 1, 1, 20], [13, 7, 11, 0, 22], [13, 7, 144, 1, 24], [3, 7, 2197, 0, 26]];
+    for options in ["", "-cl-opt-disable -g", "-cl-std=CLC++2021"] {
+        let a = session.zeroed::<i32>(32);
+        session.run(&session.build(source, options).kernel("k"), &[&a], &[4], Some(&[4]));
+        assert_eq!(session.read(&a), expected.map(|row| [&row[..], &[3, 2, 1]].concat()).concat(), "{options}");
+    }
+}

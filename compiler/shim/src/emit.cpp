@@ -1,5 +1,7 @@
-// Code generation, as the C interface does it but for one more pass. lib.rs documents the function.
+// Code generation, as the C interface does it but for one more pass, and one setter that it lacks.
+// lib.rs documents the functions.
 
+#include <llvm-c/Core.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
@@ -54,4 +56,10 @@ extern "C" MemoryBuffer *amdocl_emit(TargetMachine *machine, Module *module, boo
     report_fatal_error("the target has no code generator", /*gen_crash_diag=*/false);
   pipeline.run(*module);
   return MemoryBuffer::getMemBufferCopy(code).release();
+}
+
+extern "C" void amdocl_remove_fast_math(Instruction *instruction, LLVMFastMathFlags removed) {
+  LLVMFastMathFlags kept = LLVMGetFastMathFlags(wrap(instruction)) & ~removed;
+  instruction->copyFastMathFlags(FastMathFlags());
+  LLVMSetFastMathFlags(wrap(instruction), kept);
 }

@@ -10,7 +10,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use llvm_sys::prelude::{LLVMContextRef, LLVMMemoryBufferRef, LLVMModuleRef};
+use llvm_sys::LLVMFastMathFlags;
+use llvm_sys::prelude::{LLVMContextRef, LLVMMemoryBufferRef, LLVMModuleRef, LLVMValueRef};
 use llvm_sys::target_machine::LLVMTargetMachineRef;
 
 /// The header that declares OpenCL C's types and constants. Built in, so that no clang need be installed.
@@ -123,6 +124,9 @@ unsafe extern "C" {
     /// Gives an object file or assembly, in a buffer that the caller owns. Errors go to the module's context.
     #[link_name = "amdocl_emit"]
     pub fn emit(machine: LLVMTargetMachineRef, module: LLVMModuleRef, assembly: bool) -> LLVMMemoryBufferRef;
+    /// Takes `flags` from an instruction that can have them. `LLVMSetFastMathFlags` can only add flags.
+    #[link_name = "amdocl_remove_fast_math"]
+    pub fn remove_fast_math(instruction: LLVMValueRef, flags: LLVMFastMathFlags);
     fn amdocl_lld(arguments: *const *const c_char, argument_count: usize, report: *mut c_void) -> bool;
 }
 

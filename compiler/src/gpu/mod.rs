@@ -140,6 +140,7 @@ impl Variant {
         let least = if kernel.notes("reqd_work_group_size").is_empty() { 1 } else { limit };
         kernel.set_text_attribute(GROUP_SIZES, &format!("{least},{limit}"));
         module.run_passes("default<O3>", Some(machine))?;
+        leniency::after_optimizing(&module);
         let optimized = keep_ir.then(|| module.clone());
         let image = linker::shared_object(&machine.emit(module, Output::Object)?, &[])?;
         let [local_bytes, private_bytes] = segment_sizes(&image, name).ok_or("the code object has no descriptor")?;

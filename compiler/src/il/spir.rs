@@ -51,7 +51,6 @@ pub fn read(input: &Il, target: &Target) -> Result<Module, String> {
     let parameters: Vec<_> = kernels.iter().map(|&kernel| parameters(kernel)).collect::<Result<_, _>>()?;
     let mut glue = Glue::new(&module, target);
     for function in module.functions().collect::<Vec<_>>() {
-        function.instructions().for_each(wrap_shift_count);
         if input.options.math.correctly_rounded {
             function.instructions().for_each(Value::allow_no_error);
         }
@@ -74,15 +73,6 @@ pub fn read(input: &Il, target: &Target) -> Result<Module, String> {
         .for_each(Value::erase);
     glue.finish(input)?;
     Ok(module)
-}
-
-/// SPIR takes a shift count modulo the width, as OpenCL C does. In LLVM a larger one gives poison.
-fn wrap_shift_count(instruction: Value) {
-    let is_shift = matches!(instruction.opcode(), Some(Opcode::Shl | Opcode::LShr | Opcode::AShr));
-    if let Some(bits) = instruction.ty().scalar().int_bits().filter(|bits| is_shift && bits.is_power_of_two()) {
-        let mask = instruction.ty().constant(i64::from(bits) - 1);
-        instruction.set_operand(1, Builder::before(instruction).and(instruction.operand(1), mask));
-    }
 }
 
 /// The C API cannot change the type of a value, but text can. Private pointers stay in space 0, as generic ones.

@@ -103,6 +103,20 @@ impl Value {
         }
     }
 
+    /// Takes back a `getelementptr`'s promise that it only moves forward. Does nothing to another value.
+    pub fn allow_negative_offset(self) {
+        if self.opcode() == Some(Opcode::Gep) {
+            ffi!(LLVMGEPSetNoWrapFlags(self.0, LLVMGEPGetNoWrapFlags(self.0) & !llvm_sys::LLVMGEPFlagNUW));
+        }
+    }
+
+    /// Takes back an instruction's promise that its operands and its result are finite.
+    pub fn allow_infinity_and_nan(self) {
+        if ffi!(LLVMCanValueUseFastMathFlags(self.of(LLVMIsAInstruction))) != 0 {
+            ffi!(amdocl_shim::remove_fast_math(self.0, llvm_sys::LLVMFastMathNoInfs | llvm_sys::LLVMFastMathNoNaNs));
+        }
+    }
+
     /// Takes back the promise that a global variable is never written.
     pub fn make_writable(self) {
         ffi!(LLVMSetGlobalConstant(self.of(LLVMIsAGlobalVariable), 0));

@@ -11,6 +11,7 @@ use super::{Type, Value, c_string, chain, ffi};
 #[derive(Clone, Copy)]
 pub enum Place {
     Function,
+    Result,
     Parameter(u32),
 }
 
@@ -18,6 +19,7 @@ impl Place {
     fn index(self) -> LLVMAttributeIndex {
         match self {
             Place::Function => LLVMAttributeFunctionIndex,
+            Place::Result => llvm_sys::LLVMAttributeReturnIndex,
             Place::Parameter(index) => index + 1,
         }
     }

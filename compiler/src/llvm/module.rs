@@ -121,6 +121,10 @@ impl Module {
         Value::maybe(ffi!(LLVMGetNamedFunctionWithLength(self.0, name.as_ptr().cast(), name.len())))
     }
 
+    pub fn global(&self, name: &str) -> Option<Value> {
+        Value::maybe(ffi!(LLVMGetNamedGlobalWithLength(self.0, name.as_ptr().cast(), name.len())))
+    }
+
     /// A new internal variable with no initial value.
     pub fn add_variable(&self, name: &str, ty: Type, space: u32) -> Value {
         let variable = Value(ffi!(LLVMAddGlobalInAddressSpace(self.0, ty.0, c_string(name).as_ptr(), space)));

@@ -118,6 +118,11 @@ impl Value {
         self.is(LLVMIsAConstantExpr)
     }
 
+    /// A constant vector, array or struct whose members are its operands. Plain runs of numbers are stored otherwise.
+    pub fn lists_members(self) -> bool {
+        self.is(LLVMIsAConstantVector) || self.is(LLVMIsAConstantArray) || self.is(LLVMIsAConstantStruct)
+    }
+
     /// Undefined or poison.
     pub fn is_undefined(self) -> bool {
         ffi!(LLVMIsUndef(self.0)) != 0
@@ -150,9 +155,15 @@ impl Value {
         Type(ffi!(LLVMGlobalGetValueType(self.of(LLVMIsAGlobalValue))))
     }
 
-    /// Leaves a variable defined, with no particular value at the start.
+    /// Leaves a variable defined, and holding whatever its memory held before, which the optimizer cannot know.
     pub fn forget_initializer(self) {
         ffi!(LLVMSetInitializer(self.of(LLVMIsAGlobalVariable), LLVMGetUndef(self.content_type().0)));
+        ffi!(LLVMSetExternallyInitialized(self.0, 1));
+    }
+
+    pub fn set_initializer(self, content: Value) {
+        assert_eq!(content.ty(), self.content_type());
+        ffi!(LLVMSetInitializer(self.of(LLVMIsAGlobalVariable), content.of(LLVMIsAConstant)));
     }
 
     pub fn initializer(self) -> Option<Value> {

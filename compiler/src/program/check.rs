@@ -66,7 +66,10 @@ impl InlinedSizes {
                 Some((_, Some(&Some(known)))) => known,
                 Some((callee, None)) => self.of(callee)?,
                 Some((callee, Some(None))) => {
-                    let message = format!("recursive call to '{}'; OpenCL has no recursion", readable(&callee.name()));
+                    let message = format!(
+                        "recursive call to '{}' cannot become a loop, and OpenCL has no recursion",
+                        readable(&callee.name())
+                    );
                     return Err(error_at(instruction, &message));
                 }
             });

@@ -1,9 +1,10 @@
 //! Whole programs: linking them, checking them and describing them to the driver.
 //!
-//! A program's IR is what the front end made, unoptimized. In an executable only kernels and writable variables are
-//! external, nothing is unreachable, and the only declarations are intrinsics and built-ins.
+//! A program's IR is what the front end made, unoptimized unless it had recursion. In an executable only kernels and
+//! writable variables are external, nothing is unreachable, and the only declarations are intrinsics and built-ins.
 
 mod check;
+mod recursion;
 mod signature;
 mod variables;
 mod writes;
@@ -36,6 +37,7 @@ pub fn finish(module: Module, linkage: Linkage, target: &Target) -> Result<Progr
     let (mut described, mut variables, mut sources) = (Vec::new(), Variables::default(), Vec::new());
     if linkage == Linkage::Executable {
         seal(&module)?;
+        recursion::fold(&module)?;
         check::executable(&module, target)?;
         if !module.has_mark(DEBUG_MARK) && !target.checks_bounds() {
             module.strip_debug_info();

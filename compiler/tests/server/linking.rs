@@ -54,10 +54,10 @@ fn what_no_kernel_reaches_may_be_undefined() {
 
 #[test]
 fn recursion_is_placed() {
-    let text = "int g(int);\nint f(int x) { return g(x); }\nint g(int x) { return f(x); }\nkernel void k() { f(1); }";
+    let text = "int f(int x) {\n  if (x < 2) return x;\n  return f(x - 1) - f(x - 2); }\nkernel void k(global int *a) { *a = f(*a); }";
     assert_has(
         &Compiler::start(CPU).refusal(Job::Build(source(text, ""))),
-        "<source>:3:23: error: recursive call to 'f'",
+        "<source>:3:10: error: recursive call to 'f'",
     );
 }
 

@@ -98,6 +98,7 @@ pub fn simplify(module: &Module, signature: &Signature, machine: &Machine) -> Re
     let objects = Objects { item: item(module), signature, layout: module.layout() };
     objects.mark(0);
     module.run_passes(SIMPLIFY, Some(machine))?;
+    crate::leniency::after_optimizing(module);
     item(module).instructions().for_each(Value::clear_fast_math);
     block_moves::expand(item(module), module.layout());
     // What the source promised, as by `restrict`, holds within one work-item and says nothing about its neighbours.
