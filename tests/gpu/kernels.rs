@@ -122,3 +122,21 @@ fn a_kernel_with_more_private_memory_than_a_wave_can_have_is_refused() {
         crate::assert_works(&session);
     });
 }
+
+/// This is a race, but on a card the store comes hundreds of cycles before any load returns.
+#[test]
+fn work_item_0_clears_a_sum_before_the_others_have_loaded_their_terms() {
+    simulated("gfx1100", &[], || {
+        let source = "kernel void total(global uint *sum, global const uint *terms) {
+            if (get_global_id(0) == 0) *sum = 0;
+            atomic_add(sum, terms[get_global_id(0)]);
+        }";
+        let session = Session::new();
+        let (kernel, sum) = (session.build(source, "").kernel("total"), session.buffer(&[7u32]));
+        let terms = session.buffer(&[1u32; 1024]);
+        for _ in 0..10 {
+            session.run(&kernel, &[&sum, &terms], &[1024], Some(&[256]));
+            assert_eq!(session.read(&sum), [1024]);
+        }
+    });
+}

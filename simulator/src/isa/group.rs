@@ -73,6 +73,7 @@ pub struct Group {
     place: Place,
     waves: Vec<Wave>,
     lds: Vec<u8>,
+    is_fresh: bool,
 }
 
 impl Group {
@@ -83,6 +84,7 @@ impl Group {
             place: Place::default(),
             waves: (0..kernel.waves_per_group()).map(|_| Wave::new(halves, vgprs, kernel.scratch_bytes())).collect(),
             lds: vec![0; (kernel.launch.lds_size as usize).next_multiple_of(LDS_GRANULE)],
+            is_fresh: true,
         }
     }
 
@@ -99,6 +101,7 @@ impl Group {
         let origin: [u32; 3] = array::from_fn(|d| id[d] * group_size[d]);
         self.place = Place { id, origin, size: array::from_fn(|d| group_size[d].min(grid_size[d] - origin[d])) };
         noise.fill(&mut self.lds);
+        self.is_fresh = true;
         let count = self.place.size.iter().product::<u32>().div_ceil(kernel.descriptor.wave_size());
         for (wave, index) in self.waves.iter_mut().zip(0..count) {
             wave.index = index;
@@ -126,6 +129,7 @@ impl Group {
             place: &self.place,
             lds: &mut self.lds,
             polled: false,
+            is_first_round: std::mem::take(&mut self.is_fresh),
             outputs: Default::default(),
         };
         let mut instructions = 0;
@@ -219,6 +223,7 @@ fn run_turn(wave: &mut Wave, context: &mut Context<'_>, code: &mut CodeCache, tu
         Stop::Barrier => wave.state = State::AtBarrier,
         Stop::End => wave.state = State::Ended,
         Stop::Sleep => context.polled = true,
+        Stop::Stall => {}
         Stop::InvalidateCode => code.invalidate(),
         Stop::Halt => return Err(Failure::Halted(wave.cause.clone().unwrap_or(fault(wave, FaultKind::Halt, None)))),
         Stop::Trap(id) => {

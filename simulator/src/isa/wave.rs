@@ -298,6 +298,9 @@ pub struct Context<'a> {
     pub lds: &'a mut [u8],
     /// Set by instructions with which a wave might be waiting for another group.
     pub polled: bool,
+    /// On a card a group's waves start within a few cycles of each other, and a load from memory takes hundreds. So
+    /// in the first round a wave stops after its first such load, and the others catch up.
+    pub is_first_round: bool,
     /// Room for the results of a vector instruction, or of both halves of a dual one.
     pub outputs: [Output; 2],
 }
@@ -306,6 +309,8 @@ pub struct Context<'a> {
 pub enum Stop {
     Barrier,
     Sleep,
+    /// See [`Context::is_first_round`].
+    Stall,
     End,
     Halt,
     InvalidateCode,

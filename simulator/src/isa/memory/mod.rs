@@ -6,7 +6,7 @@ mod space;
 
 use super::scalar::{Source, invalidate};
 use super::syntax::{Syntax, Value};
-use super::wave::{Context, Handler, Row, Step, Wave, lanes_of, vector_handler};
+use super::wave::{Context, Handler, Row, Step, Stop, Wave, lanes_of, vector_handler};
 use super::{Access, Cache, FaultKind, Path};
 use address::{Addressing, Buffer};
 use space::{Data, Spaces};
@@ -155,6 +155,7 @@ fn load(addressing: Addressing, pieces: Vec<Piece>, format: Format, path: Path, 
         #[inline(always)]
         move |wave, context| {
             context.polled |= path == Path::Coherent;
+            let mut is_global = false;
             each_half(
                 wave,
                 #[inline(always)]
@@ -162,6 +163,7 @@ fn load(addressing: Addressing, pieces: Vec<Piece>, format: Format, path: Path, 
                     let mut data = Data::default();
                     for piece in &pieces {
                         let lanes = addressing.resolve(wave, context.launch, half, piece.offset, piece.bytes)?;
+                        is_global |= lanes.global != 0;
                         let into = &mut data[piece.row..piece.end()];
                         Spaces::new(wave, context, half).load(&lanes, piece.bytes, path, into)?;
                     }
@@ -179,7 +181,8 @@ fn load(addressing: Addressing, pieces: Vec<Piece>, format: Format, path: Path, 
                     }
                     Ok(())
                 },
-            )
+            )?;
+            if is_global && context.is_first_round { Err(Stop::Stall) } else { Ok(()) }
         },
     )
 }
