@@ -32,7 +32,8 @@ pub struct Settings {
     pub cache_folder: Option<PathBuf>,
     pub cache_bytes: u64,
     pub cpu_isa: Isa,
-    pub cpu_width: Option<u32>,
+    pub cpu_widths: Widths,
+    pub cpu_variants: Variants,
     pub cpu_compute_units: Option<usize>,
     pub cpu_max_group_size: usize,
     pub cpu_max_allocation_bytes: Option<u64>,
@@ -52,6 +53,25 @@ pub struct Settings {
     pub gpu_self_test: bool,
 }
 
+/// The work-items in a vector that the user asked for.
+#[derive(Debug, Default)]
+pub struct Widths {
+    pub of_all: Option<u32>,
+    pub by_kernel: Vec<(String, u32)>,
+}
+
+/// How a CPU kernel gets code that fits its launches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Variants {
+    /// The promising plans are compiled in the background and timed.
+    Timed,
+    /// A launch waits for the plan with the lowest price, so every run has the same code.
+    Priced,
+    /// A launch waits for all plans, and they share its groups. This is for finding faults.
+    All,
+    None,
+}
+
 impl Settings {
     fn read(from: &mut Reader<'_>) -> Settings {
         Settings {
@@ -61,7 +81,8 @@ impl Settings {
             cache_folder: from.path("AMDOCL_CACHE_DIR").or_else(|| from.user_cache().map(|all| all.join("amdocl"))),
             cache_bytes: from.text("AMDOCL_CACHE_SIZE", bytes(0..=u64::MAX)).unwrap_or(1 << 30),
             cpu_isa: from.text("AMDOCL_CPU_ISA", runnable_isa).unwrap_or_else(Isa::host),
-            cpu_width: from.text("AMDOCL_CPU_WIDTH", one_of(&WIDTHS)),
+            cpu_widths: from.text("AMDOCL_CPU_WIDTH", widths).unwrap_or_default(),
+            cpu_variants: from.text("AMDOCL_CPU_VARIANTS", variants).unwrap_or(Variants::Timed),
             cpu_compute_units: from.text("AMDOCL_CPU_COMPUTE_UNITS", count(1..=1024)),
             cpu_max_group_size: from.text("AMDOCL_CPU_MAX_GROUP_SIZE", count(1..=MAX_GROUP_SIZE as _)).unwrap_or(1024),
             cpu_max_allocation_bytes: from.text("AMDOCL_CPU_MAX_ALLOCATION", bytes(1 << 20..=u64::MAX)),
@@ -177,6 +198,29 @@ fn one_of(choices: &[u32]) -> impl Fn(&str) -> Parsed<u32> {
     }
 }
 
+fn widths(text: &str) -> Parsed<Widths> {
+    let mut widths = Widths::default();
+    for item in text.split(',') {
+        let (kernel, number) = item.split_once('=').map_or((None, item), |(kernel, number)| (Some(kernel), number));
+        let width = one_of(&WIDTHS)(number.trim())?;
+        match kernel {
+            Some(kernel) => widths.by_kernel.push((kernel.trim().into(), width)),
+            None => widths.of_all = Some(width),
+        }
+    }
+    Ok(widths)
+}
+
+fn variants(text: &str) -> Parsed<Variants> {
+    match text.to_ascii_lowercase().as_str() {
+        "timed" => Ok(Variants::Timed),
+        "priced" => Ok(Variants::Priced),
+        "all" => Ok(Variants::All),
+        "none" => Ok(Variants::None),
+        _ => Err("expected timed, priced, all or none".into()),
+    }
+}
+
 fn bytes(range: RangeInclusive<u64>) -> impl Fn(&str) -> Parsed<u64> {
     move |text| match parse_size::Config::new().with_binary().parse_size(text) {
         Ok(size) if size < *range.start() => Err(format!("expected at least {} bytes", range.start())),
@@ -210,14 +254,18 @@ mod tests {
             ("AMDOCL_LOG", "On"),
             ("AMDOCL_CACHE_SIZE", "2G"),
             ("AMDOCL_CPU_ISA", "SSE2"),
-            ("AMDOCL_CPU_WIDTH", " 8 "),
+            ("AMDOCL_CPU_WIDTH", " 8, blur = 64"),
             ("AMDOCL_CPU_STACK_SIZE", "512KiB"),
             ("AMDOCL_CPU_COMPUTE_UNITS", ""),
         ]);
         assert_eq!(warnings, [""; 0]);
         assert!(settings.log);
         assert_eq!((settings.cache_bytes, settings.cpu_stack_bytes), (2 << 30, 512 << 10));
-        assert_eq!((settings.cpu_isa, settings.cpu_width, settings.cpu_compute_units), (Isa::Sse2, Some(8), None));
+        assert_eq!(
+            (settings.cpu_isa, settings.cpu_widths.of_all, settings.cpu_compute_units),
+            (Isa::Sse2, Some(8), None)
+        );
+        assert_eq!(settings.cpu_widths.by_kernel, [("blur".to_owned(), 64)]);
     }
 
     #[test]

@@ -11,6 +11,9 @@ pub const MAX_GROUP_PRIVATE_BYTES: u64 = 64 << 20;
 /// The alignment of the `local` and `private` areas given to an [`Entry`].
 pub const AREA_ALIGNMENT: usize = 4096;
 
+/// A kernel may read this much before and behind the `local` area, and write back what it has read.
+pub const LOCAL_MARGIN_BYTES: usize = 1024;
+
 /// Runs the work-groups `first..end`, numbered with x varying fastest, on the calling thread.
 ///
 /// `local` holds the group's local memory and `private` [`Needs::private_bytes`]. Both belong to the calling thread and
@@ -55,16 +58,18 @@ pub struct Launch {
 pub struct Needs {
     /// Work-items in a vector.
     pub width: u32,
-    /// The dimension along which they lie, 0 or 1.
+    /// The dimension along which they lie.
     pub axis: u8,
+    /// If the device regroups the work-items, a group must be a multiple of this, or reach to the grid's edge.
+    pub tile_step: [u32; 3],
     /// Private arrays and values saved across barriers, for one vector of work-items.
     pub vector_bytes: u64,
     /// With barriers, or sub-groups that wait for each other, all the vectors of a group are alive at once.
     pub has_barriers: bool,
     /// The most stack that the entry uses.
     pub stack_bytes: u64,
-    /// The kernel cannot tell how its work-items are grouped, so the device may group them as it likes, within
-    /// [`MAX_GROUP_SIZE`] and with partial groups.
+    /// The kernel cannot tell how its work-items are grouped, so the device may group them as it likes, with up to
+    /// [`MAX_GROUP_SIZE`] along each axis and with partial groups.
     pub regroupable: bool,
     /// The kernel has atomic, volatile or fenced accesses to global memory, so its groups must start in rising order.
     pub sees_group_order: bool,
@@ -75,6 +80,15 @@ pub struct Needs {
 }
 
 impl Needs {
+    /// The largest group that fits whatever its shape. One with rows of a single work-item has a vector for each.
+    pub fn largest_group(&self) -> u32 {
+        match MAX_GROUP_PRIVATE_BYTES / self.vector_bytes.max(1) {
+            0 => 0,
+            vectors if self.has_barriers => 1 << vectors.min(MAX_GROUP_SIZE.into()).ilog2(),
+            _ => MAX_GROUP_SIZE,
+        }
+    }
+
     /// The size of the `private` area for groups of at most this size.
     pub fn private_bytes(&self, group_size: [u64; 3]) -> u64 {
         let live_vectors = if self.has_barriers { self.vectors(group_size) } else { 1 };
@@ -86,5 +100,19 @@ impl Needs {
         let along = &mut size[usize::from(self.axis)];
         *along = along.div_ceil(self.width.into());
         size.iter().product()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn private_memory_lowers_the_group_size_and_then_refuses_the_kernel() {
+        let needs = Needs { width: 8, vector_bytes: 3 << 20, has_barriers: true, ..Needs::default() };
+        assert_eq!(needs.largest_group(), 16);
+        assert!(needs.private_bytes([1, 4, 4]) <= MAX_GROUP_PRIVATE_BYTES);
+        assert_eq!(Needs { has_barriers: false, ..needs }.largest_group(), MAX_GROUP_SIZE);
+        assert_eq!(Needs { vector_bytes: 65 << 20, ..needs }.largest_group(), 0);
     }
 }

@@ -110,6 +110,8 @@ pub struct KernelCode {
     pub width: u32,
     /// Present in code for the CPU. A GPU code object describes itself.
     pub cpu: Option<crate::cpu::Needs>,
+    /// Present in code for the CPU that may have variants.
+    pub choices: Option<crate::variant::Choices>,
     /// Where the driver has put the source of code with line tables. Debuggers need the object as a file too.
     #[serde(skip)]
     pub source_folder: Option<PathBuf>,

@@ -17,3 +17,4 @@ pub mod program;
 pub mod protocol;
 pub mod target;
 pub mod topology;
+pub mod variant;

@@ -14,6 +14,7 @@ use crate::kernel::KernelCode;
 use crate::options::Options;
 use crate::program::{Ir, Linkage, Program};
 use crate::target::Target;
+use crate::variant::Variant;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {
@@ -35,6 +36,8 @@ pub enum Job {
     Link { inputs: Vec<Ir>, options: Options },
     /// Native code for one kernel of an executable.
     Generate { program: Ir, kernel: String },
+    /// Native code for such a kernel, for the launches of which some facts hold.
+    Specialize { program: Ir, kernel: String, variant: Variant },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

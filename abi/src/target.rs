@@ -12,7 +12,7 @@ impl Target {
     /// The sizes of sub-group that a kernel may require, from the least.
     pub fn sub_group_sizes(&self) -> &'static [u32] {
         match self {
-            Target::Cpu(_) => &WIDTHS[2..],
+            Target::Cpu(_) => &WIDTHS[2..6],
             Target::Gpu(gpu) if gpu.chip.starts_with("gfx9") => &[64],
             Target::Gpu(_) => &[32, 64],
         }
@@ -44,7 +44,7 @@ pub struct CpuTarget {
 }
 
 /// The numbers of work-items that the vectorizer can put in one vector.
-pub const WIDTHS: [u32; 6] = [1, 2, 4, 8, 16, 32];
+pub const WIDTHS: [u32; 7] = [1, 2, 4, 8, 16, 32, 64];
 
 /// The x86-64 micro-architecture levels, v1 to v4.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -25,6 +25,7 @@ fn sample() -> (Program, KernelCode, Vec<u8>) {
         max_group_size: 6,
         width: 8,
         cpu: None,
+        choices: None,
         source_folder: None,
     };
     let bytes = write(&program, &[&code], &AVX2, b"build");

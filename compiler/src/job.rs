@@ -48,7 +48,12 @@ fn produce(job: &Job, target: &Target, report: &mut Report) -> Result<Product, S
             denormals::apply_option(&module, options, target);
             Product::Program(program::finish(module, linkage, target)?)
         }
-        Job::Generate { program, kernel } => Product::Kernel(kernel::generate(program, kernel, target, &mut Silent)?),
+        Job::Generate { program, kernel } => {
+            Product::Kernel(kernel::generate(program, kernel, target, None, &mut Silent)?)
+        }
+        Job::Specialize { program, kernel, variant } => {
+            Product::Kernel(kernel::generate(program, kernel, target, Some(variant), &mut Silent)?)
+        }
     })
 }
 

@@ -3,6 +3,7 @@
 use amdocl_abi::kernel::KernelCode;
 use amdocl_abi::program::Ir;
 use amdocl_abi::target::{GpuTarget, Target};
+use amdocl_abi::variant::Variant;
 
 use crate::llvm::Module;
 use crate::program::{self, Block};
@@ -12,7 +13,13 @@ use crate::{blocks, conventions, cpu, gpu, leniency, library};
 /// The stages that come before a back end's own.
 pub const STAGES: &[&str] = &["kernel", "library"];
 
-pub fn generate(program: &Ir, name: &str, target: &Target, trace: &mut dyn Trace) -> Result<KernelCode, String> {
+pub fn generate(
+    program: &Ir,
+    name: &str,
+    target: &Target,
+    variant: Option<&Variant>,
+    trace: &mut dyn Trace,
+) -> Result<KernelCode, String> {
     let mut run = || {
         let module = extract(program, name, target)?;
         let signature = program::signatures(&module)?.pop().expect("the kernel was kept");
@@ -25,7 +32,7 @@ pub fn generate(program: &Ir, name: &str, target: &Target, trace: &mut dyn Trace
         crate::denormals::flush_conversions(&module, name);
         show_module(trace, "library", &module);
         match target {
-            Target::Cpu(target) => cpu::generate(module, &signature, target, sub_group_size, trace),
+            Target::Cpu(target) => cpu::generate(module, &signature, target, sub_group_size, variant, trace),
             Target::Gpu(target) => {
                 gpu::generate(module, &signature, &GpuTarget { wave_size: sub_group_size, ..target.clone() }, trace)
             }

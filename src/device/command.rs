@@ -3,6 +3,8 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
+use amdocl_abi::variant::Buffers;
+
 use super::{Executable, Replay};
 
 /// A stream copies what it needs of the borrowed parts before `submit` returns.
@@ -42,6 +44,7 @@ pub struct Launch<'a> {
     /// The block that the kernel's signature lays out.
     pub arguments: &'a [u8],
     pub grid: Grid,
+    pub buffers: Buffers,
     /// The kernel's own local variables and all its `local` arguments.
     pub local_bytes: usize,
     /// The address of the program's variables, or 0.

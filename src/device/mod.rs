@@ -18,6 +18,7 @@ use std::sync::Arc;
 
 use amdocl_abi::kernel::KernelCode;
 
+use crate::toolchain::Recipe;
 pub use card::{Card, PciAddress};
 pub use command::{Command, Grid, Launch, Place};
 pub use info::{AffinityDomains, DeviceInfo};
@@ -88,8 +89,9 @@ pub trait Device: Send + Sync {
         unreachable!("the host's domain has the pages already")
     }
 
-    /// The result runs on this device and on any device with the same root.
-    fn load(&self, code: &KernelCode) -> Result<Arc<dyn Executable>>;
+    /// The result runs on this device and on any device with the same root. A backend may use `recipe` to make other
+    /// code for the kernel.
+    fn load(&self, code: &KernelCode, recipe: Option<Recipe>) -> Result<Arc<dyn Executable>>;
 
     /// Does in advance all that it can of a launch, a copy or a fill, for [`Command::Replay`] on any of its streams.
     fn prepare(&self, command: &Command<'_>) -> Result<Plan>;

@@ -11,6 +11,7 @@ use std::time::{Duration, SystemTime};
 use amdocl_abi::inputs::{Input, Survey};
 use amdocl_abi::protocol::Reply;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::files::{require_private, require_room};
 use crate::log;
@@ -56,20 +57,28 @@ impl<'a> Cache<'a> {
 
     /// The stored reply, if the files that it came from, seen from `current_folder`, are unchanged.
     pub fn load(&self, key: &Key, current_folder: &Path) -> Option<Reply> {
+        let reply: Reply = self.load_note(key)?;
+        are_unchanged(reply.inputs.as_ref()?, current_folder).then_some(reply)
+    }
+
+    pub fn store(&self, key: &Key, reply: &Reply) {
+        if reply.product.is_some() && reply.inputs.is_some() {
+            self.store_note(key, reply);
+        }
+    }
+
+    /// An entry that depends on nothing but its key.
+    pub fn load_note<T: DeserializeOwned>(&self, key: &Key) -> Option<T> {
         let complain = |error: &io::Error| {
             if error.kind() != io::ErrorKind::NotFound {
                 log!("ignoring {}: {error}", self.entry(key).display());
             }
         };
-        let reply = self.read(key).inspect_err(complain).ok()?;
-        are_unchanged(reply.inputs.as_ref()?, current_folder).then_some(reply)
+        self.read(key).inspect_err(complain).ok()
     }
 
-    pub fn store(&self, key: &Key, reply: &Reply) {
-        if reply.product.is_some()
-            && reply.inputs.is_some()
-            && let Err(error) = self.write(key, reply)
-        {
+    pub fn store_note(&self, key: &Key, note: &impl Serialize) {
+        if let Err(error) = self.write(key, note) {
             log!("cannot write to the cache {}: {error}", self.folder.display());
         }
     }
@@ -78,7 +87,7 @@ impl<'a> Cache<'a> {
         self.folder.join(format!("{}.{CACHE_ENTRY_EXTENSION}", key.0))
     }
 
-    fn read(&self, key: &Key) -> io::Result<Reply> {
+    fn read<T: DeserializeOwned>(&self, key: &Key) -> io::Result<T> {
         let mut file =
             File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(self.entry(key))?;
         let metadata = file.metadata()?;
@@ -98,8 +107,8 @@ impl<'a> Cache<'a> {
         rmp_serde::from_slice(content).map_err(io::Error::other)
     }
 
-    fn write(&self, key: &Key, reply: &Reply) -> io::Result<()> {
-        let content = rmp_serde::to_vec(reply).map_err(io::Error::other)?;
+    fn write(&self, key: &Key, note: &impl Serialize) -> io::Result<()> {
+        let content = rmp_serde::to_vec(note).map_err(io::Error::other)?;
         let blocks = ((blake3::OUT_LEN + content.len()) as u64).div_ceil(BLOCK_BYTES);
         if blocks * BLOCK_BYTES > self.limit_bytes / 2 {
             return Err(io::Error::other("the entry would take more than half of AMDOCL_CACHE_SIZE"));
@@ -190,6 +199,7 @@ mod tests {
             max_group_size: 1,
             width: 1,
             cpu: None,
+            choices: None,
             source_folder: None,
         };
         let inputs = inputs.iter().map(|(path, content)| Input {

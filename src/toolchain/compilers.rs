@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use amdocl_abi::protocol::{self, Reply, Request};
 
+use super::Priority;
 use super::helper::Helper;
 use crate::log;
 use crate::reserve::Metered;
@@ -51,6 +52,7 @@ fn fingerprint(path: &Path) -> io::Result<String> {
 
 #[derive(Default)]
 pub struct Pool {
+    priority: Priority,
     state: Mutex<State>,
     vacancy: Condvar,
 }
@@ -69,6 +71,10 @@ enum Failure {
 }
 
 impl Pool {
+    pub fn new(priority: Priority) -> Pool {
+        Pool { priority, ..Pool::default() }
+    }
+
     pub fn exchange(&self, compiler: &Compiler, request: &Request) -> Result<Reply, String> {
         let _turn = self.wait_for_turn();
         let path = compiler.path.display();
@@ -77,7 +83,8 @@ impl Pool {
             let was_idle = idle.is_some();
             let process = idle.map(Ok).unwrap_or_else(|| {
                 log!("starting {path}");
-                Helper::start(&compiler.path, &["--serve"]).map_err(|error| format!("cannot start {path}: {error}"))
+                let role = if self.priority == Priority::Low { "--serve-at-leisure" } else { "--serve" };
+                Helper::start(&compiler.path, &[role]).map_err(|error| format!("cannot start {path}: {error}"))
             })?;
             match ask(&process, request) {
                 Ok(reply) => {

@@ -3,6 +3,7 @@
 mod cache;
 mod compilers;
 pub mod helper;
+mod recipe;
 mod sources;
 mod traced;
 
@@ -11,25 +12,39 @@ use std::path::PathBuf;
 
 use amdocl_abi::protocol::{Job, Reply, Request};
 use amdocl_abi::target::Target;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::process::{Lazy, PerProcess};
 use crate::{log, settings};
 use cache::{Cache, Key};
 use compilers::{Compiler, Pool};
+pub use recipe::Recipe;
 pub use sources::with_sources;
 use traced::TracedJob;
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Priority {
+    #[default]
+    Normal,
+    /// In a compiler process that gives way to kernels and to the program.
+    Low,
+}
+
 /// Blocks until the job is done. If the compiler is missing or dies, the reply is a failure whose log says so.
 pub fn run(target: &Target, job: Job) -> Reply {
-    static POOL: PerProcess<Pool> = PerProcess::new(Pool::default);
+    run_at(Priority::Normal, target, job)
+}
+
+fn run_at(priority: Priority, target: &Target, job: Job) -> Reply {
+    // A process cannot raise its priority again, so each has a pool of its own.
+    static POOLS: PerProcess<[Pool; 2]> = PerProcess::new(|| [Priority::Normal, Priority::Low].map(Pool::new));
 
     let compiler = match Compiler::at(compiler_path()) {
         Ok(compiler) => compiler,
         Err(why) => return failure(why),
     };
-    let traced = TracedJob::begin(target, &job);
-    let settings = settings::get();
-    let cache = settings.cache_folder.as_deref().and_then(|folder| Cache::open(folder, settings.cache_bytes));
+    let (traced, cache) = (TracedJob::begin(target, &job), open_cache());
     let key = Key::of(&(&compiler.build, target, &job));
     // A host whose folder was deleted can still build whatever includes nothing from there.
     let folder = std::env::current_dir().unwrap_or_else(|_| "/".into());
@@ -39,12 +54,32 @@ pub fn run(target: &Target, job: Job) -> Reply {
         return reply;
     }
     let request = Request { target: target.clone(), folder: folder.into_os_string().into_vec().into(), job };
-    let reply = POOL.get().exchange(&compiler, &request).unwrap_or_else(failure);
+    let reply = POOLS.get()[priority as usize].exchange(&compiler, &request).unwrap_or_else(failure);
     if let Some(cache) = cache {
         cache.store(&key, &reply);
     }
     traced.into_iter().for_each(|job| job.end(&reply, false));
     reply
+}
+
+/// For a job that reads no file.
+fn find_cached(target: &Target, job: &Job) -> Option<Reply> {
+    let key = Key::of(&(&Compiler::at(compiler_path()).ok()?.build, target, job));
+    open_cache()?.load(&key, "/".as_ref())
+}
+
+/// Keeps `note` in the cache, for later runs with the same compiler.
+pub fn remember(subject: &impl Serialize, note: &impl Serialize) {
+    open_cache().inspect(|cache| cache.store_note(&Key::of(&(build_identity(), subject)), note));
+}
+
+pub fn recall<T: DeserializeOwned>(subject: &impl Serialize) -> Option<T> {
+    open_cache()?.load_note(&Key::of(&(build_identity(), subject)))
+}
+
+fn open_cache() -> Option<Cache<'static>> {
+    let settings = settings::get();
+    Cache::open(settings.cache_folder.as_deref()?, settings.cache_bytes)
 }
 
 /// Whether there is a compiler to run.

@@ -26,6 +26,7 @@ impl TracedJob {
                 Job::Translate { il, .. } => ("translate".into(), il.module.len()),
                 Job::Link { inputs, .. } => ("link".into(), inputs.iter().map(|input| input.bitcode.len()).sum()),
                 Job::Generate { program, kernel } => (format!("generate {kernel}"), program.bitcode.len()),
+                Job::Specialize { program, kernel, .. } => (format!("specialize {kernel}"), program.bitcode.len()),
             };
             let target = match target {
                 Target::Cpu(cpu) => cpu.isa.name(),
@@ -41,7 +42,10 @@ impl TracedJob {
             Some(Product::Program(program)) => {
                 self.details["kernels"] = program.kernels.iter().take(MOST_NAMES).map(|it| &*it.name).collect()
             }
-            Some(Product::Kernel(code)) => self.details["width"] = code.width.into(),
+            Some(Product::Kernel(code)) => {
+                self.details["width"] = code.width.into();
+                code.choices.iter().for_each(|choices| self.details["plan"] = choices.plan.to_string().into());
+            }
             None => self.details["failed"] = true.into(),
         }
         Row::of_this_thread().span("build", &self.name, [self.start, now_ns()], &self.details);

@@ -52,7 +52,7 @@ fn settings_shape_the_device_and_a_bad_one_warns_once() {
         assert_eq!(evaluate(&session(), "", "7", ""), 7);
     });
     if let Some(output) = output {
-        let warning = "amdocl: ignoring AMDOCL_CPU_WIDTH=wide: expected one of [1, 2, 4, 8, 16, 32]\n";
+        let warning = "amdocl: ignoring AMDOCL_CPU_WIDTH=wide: expected one of [1, 2, 4, 8, 16, 32, 64]\n";
         assert_eq!(String::from_utf8_lossy(&output.stderr), warning);
     }
 }

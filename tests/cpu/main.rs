@@ -8,6 +8,7 @@ mod slack;
 #[path = "../support/mod.rs"]
 mod support;
 mod synchronization;
+mod variants;
 mod vectorizer;
 
 use support::{Device, Session};

@@ -171,11 +171,11 @@ fn differ(launch: &Launch, found: &[Vec<u8>], expected: &[Vec<u8>]) -> Option<St
 /// An instruction set above the machine's is lowered to it, so these run anywhere. An empty setting leaves the choice
 /// to the driver.
 macro_rules! at {
-    ($($test:ident: $isa:literal, $width:literal, $seeds:expr;)*) => {$(
+    ($($test:ident: $isa:literal, $width:literal, $variants:literal, $seeds:expr;)*) => {$(
         #[test]
         fn $test() {
             run($seeds, |share| {
-                let settings = [("AMDOCL_CPU_ISA", $isa), ("AMDOCL_CPU_WIDTH", $width), ("AMDOCL_CACHE_SIZE", "0")];
+                let settings = [("AMDOCL_CPU_ISA", $isa), ("AMDOCL_CPU_WIDTH", $width), ("AMDOCL_CPU_VARIANTS", $variants), ("AMDOCL_CACHE_SIZE", "0")];
                 support::isolated(&[&settings[..], &[share]].concat(), || ());
             });
         }
@@ -183,16 +183,19 @@ macro_rules! at {
 }
 
 at! {
-    default_settings: "", "", 0..240;
-    avx2: "avx2", "", 240..280;
-    sse4: "sse4", "", 280..300;
-    sse2: "sse2", "", 300..320;
-    width_1: "", "1", 320..340;
-    width_2: "", "2", 340..360;
-    width_4: "", "4", 360..380;
-    width_8: "", "8", 380..400;
-    width_16: "", "16", 400..420;
-    width_32: "", "32", 420..440;
+    default_settings: "", "", "", 0..240;
+    avx2: "avx2", "", "", 240..280;
+    sse4: "sse4", "", "", 280..300;
+    sse2: "sse2", "", "", 300..320;
+    width_1: "", "1", "", 320..340;
+    width_2: "", "2", "", 340..360;
+    width_4: "", "4", "", 360..380;
+    width_8: "", "8", "", 380..400;
+    width_16: "", "16", "", 400..420;
+    width_32: "", "32", "", 420..440;
+    width_64: "", "64", "", 440..450;
+    cheapest_variants: "", "", "priced", 450..530;
+    all_variants: "", "", "all", 530..542;
 }
 
 #[test]

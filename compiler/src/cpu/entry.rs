@@ -3,49 +3,58 @@
 use std::mem::offset_of;
 
 use amdocl_abi::cpu::Launch;
+use amdocl_abi::variant::Form;
 
 use super::analysis::{Analysis, Lanes};
 use super::frame::{Frame, Group};
+use super::plan::{Rest, Widths};
 use super::regions::Regions;
 use super::widen::{self, Present, Vector, Wide, lane_numbers};
-use super::width::{Rest, Widths};
 use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntULE, LLVMIntULT};
 use crate::llvm::{Block, Builder, Opcode, Type, Value};
 
-/// `single` is the analysis at width 1, if `widths` runs some work-items one by one.
-pub fn build(frame: &Frame, analysis: &Analysis, single: Option<&Analysis>, widths: Widths) {
-    Entry { builder: Builder::at_end(frame.start), frame, analysis, single, widths }.groups();
-}
-
-struct Entry<'a> {
-    builder: Builder,
-    frame: &'a Frame,
-    analysis: &'a Analysis,
-    single: Option<&'a Analysis>,
-    widths: Widths,
+pub struct Entry<'a> {
+    pub builder: Builder,
+    pub frame: &'a Frame,
+    pub analysis: &'a Analysis,
+    /// The analysis at width 1, if `widths` runs some work-items one by one.
+    pub single: Option<&'a Analysis>,
+    pub form: Form,
+    pub widths: Widths,
+    /// The size of every group, if it is known.
+    pub group_size: Option<[u32; 3]>,
 }
 
 impl Entry<'_> {
-    fn groups(&self) {
+    pub fn build(&self) {
         let (builder, frame) = (&self.builder, self.frame);
         let field = |offset: usize| [0, 1, 2].map(|d| frame.launch_field(offset + d * size_of::<u64>()));
         let (counts, enqueued) = (field(offset_of!(Launch, group_count)), field(offset_of!(Launch, group_size)));
         let (offset, total) = (field(offset_of!(Launch, global_offset)), field(offset_of!(Launch, global_size)));
         let ids = self.coordinates(frame.groups[0], counts).map(|id| self.counter(id));
-        self.count(frame.groups[0], frame.groups[1], 1, |_| {
+        let known = self.group_size.map(|size| size.map(|extent| Value::i64(extent.into())));
+        self.count_by(frame.groups[0], frame.groups[1], |index| {
             let id = ids.map(|id| self.read(id));
-            let start = [0, 1, 2].map(|d| builder.mul(id[d], enqueued[d]));
-            let rest = |d: usize| builder.sub(total[d], start[d]);
-            let size = [0, 1, 2].map(|d| builder.intrinsic("umin", &[Type::int(64)], &[enqueued[d], rest(d)]));
+            let least = |one, other| builder.intrinsic("umin", &[Type::int(64)], &[one, other]);
+            let start = [0, 1, 2].map(|d| builder.mul(id[d], known.unwrap_or(enqueued)[d]));
+            let mut size =
+                known.unwrap_or_else(|| [0, 1, 2].map(|d| least(enqueued[d], builder.sub(total[d], start[d]))));
+            let mut taken = Value::i64(1);
+            if self.form.merges_groups {
+                taken = least(builder.sub(frame.groups[1], index), builder.sub(counts[0], id[0]));
+                size[0] = builder.mul(size[0], taken);
+            }
             let group = Group { id, size, origin: [0, 1, 2].map(|d| builder.add(offset[d], start[d])) };
             Regions { builder, frame, analysis: self.analysis }.emit(|start| self.vectors(&group, start));
 
-            let mut carry = Value::bool(true);
+            let mut carry = taken;
             for d in 0..3 {
-                let next = builder.add(id[d], builder.resize(carry, Type::int(64), false));
-                carry = builder.compare(LLVMIntEQ, next, counts[d]);
-                builder.store(builder.select(carry, Value::i64(0), next), ids[d]);
+                let next = builder.add(id[d], carry);
+                let wraps = builder.compare(LLVMIntEQ, next, counts[d]);
+                builder.store(builder.select(wraps, Value::i64(0), next), ids[d]);
+                carry = builder.resize(wraps, Type::int(64), false);
             }
+            taken
         });
         builder.ret(None);
     }
@@ -70,11 +79,12 @@ impl Entry<'_> {
                 run(width, index, self.ids_of_run(index, width, group), present)
             });
         }
-        let (along, across) = (self.analysis.axis(), 1 - self.analysis.axis());
-        self.count(Value::i64(0), layers, 1, |z| {
-            self.count(Value::i64(0), group.size[across], 1, |row| {
+        let (along, across) = (self.form.axis, self.form.row_axis());
+        self.count(Value::i64(0), group.size[3 - along - across], 1, |layer| {
+            self.count(Value::i64(0), group.size[across], self.form.jam, |row| {
                 self.cover(group.size[along], |first, width, present| {
-                    let mut local_id = [row, row, z].map(Wide::Uniform);
+                    let mut local_id = [layer; 3].map(Wide::Uniform);
+                    local_id[across] = Wide::Uniform(row);
                     local_id[along] = Wide::exact(first, (width > 1).into());
                     run(width, first, local_id, present);
                 });
@@ -137,13 +147,24 @@ impl Entry<'_> {
 
     /// Emits `for index in (from..to).step_by(step)`.
     fn count(&self, from: Value, to: Value, step: u32, body: impl FnOnce(Value)) {
+        if from.as_int().zip(to.as_int()).is_some_and(|(from, to)| from < to && to - from <= step.into()) {
+            return body(from);
+        }
+        self.count_by(from, to, |index| {
+            body(index);
+            Value::i64(step.into())
+        });
+    }
+
+    /// The same, where `body` gives the step.
+    fn count_by(&self, from: Value, to: Value, body: impl FnOnce(Value) -> Value) {
         let builder = &self.builder;
         let (before, looped, after) = (builder.block(), self.new_block("loop"), self.new_block("loop.done"));
         builder.branch(builder.compare(LLVMIntULT, from, to), looped, after);
         builder.move_to_end(looped);
         let index = builder.phi(Type::int(64), &[(from, before)]);
-        body(index);
-        let next = builder.add(index, Value::i64(step.into()));
+        let step = body(index);
+        let next = builder.add(index, step);
         index.add_incoming(next, builder.block());
         builder.branch(builder.compare(LLVMIntULT, next, to), looped, after);
         builder.move_to_end(after);

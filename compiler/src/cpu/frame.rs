@@ -5,10 +5,10 @@ use std::collections::HashMap;
 
 use amdocl_abi::cpu::{Launch, entry_symbol};
 use amdocl_abi::kernel::Signature;
-use amdocl_abi::target::Isa;
 
 use super::ir::LOCAL_SPACE;
 use super::prepare::describe_argument_block;
+use super::processor::Processor;
 use super::widen::LARGEST_VECTOR_BYTES;
 use crate::llvm::{Block, Builder, Module, Place, Type, Value};
 
@@ -29,7 +29,7 @@ pub struct Shared {
 
 pub struct Frame {
     pub function: Value,
-    pub isa: Isa,
+    pub processor: &'static Processor,
     pub local: Value,
     pub private: Value,
     pub groups: [Value; 2],
@@ -55,7 +55,7 @@ pub struct Frame {
 
 impl Frame {
     /// Starts a function of the type [`amdocl_abi::cpu::Entry`].
-    pub fn new(module: &Module, signature: &Signature, isa: Isa, region_set: Type) -> Frame {
+    pub fn new(module: &Module, signature: &Signature, processor: &'static Processor, region_set: Type) -> Frame {
         let (pointer, count) = (Type::pointer(0), Type::int(64));
         let ty = Type::function(Type::void(), &[pointer, pointer, Type::pointer(LOCAL_SPACE), pointer, count, count]);
         let function = module.declare(&entry_symbol(&signature.name), ty);
@@ -74,7 +74,7 @@ impl Frame {
         let (groups, shared) = ([first, end], RefCell::default());
         Frame {
             function,
-            isa,
+            processor,
             local,
             private,
             groups,

@@ -9,6 +9,9 @@ pub const CONSTANT_SPACE: u32 = 2;
 pub const PRIVATE_SPACE: u32 = 0;
 const GENERIC_SPACE: u32 = 4;
 
+/// The flag of an extension whose operand is within about 2^30 of zero wherever it is used. See `small_indices.rs`.
+pub const SMALL_INDEX: &str = "amdocl.small";
+
 /// The scalars that make up `ty`, in order, each with its offset in memory.
 pub fn leaves(ty: Type, layout: Layout) -> Vec<(Type, u64)> {
     let shifted = |ty: Type, by: u64| leaves(ty, layout).into_iter().map(move |(leaf, offset)| (leaf, offset + by));
@@ -65,15 +68,6 @@ impl Offsets {
         }
         offsets
     }
-}
-
-/// Whether `extension` widens a 32-bit index that is only used on local or private memory, both far smaller than 1 GiB.
-/// So a lane that makes an access has a small index, which is the same whether it is extended with its sign or not.
-pub fn indexes_small_object(extension: Value) -> bool {
-    let is_small = |user: &Value| {
-        user.is_in_bounds_gep() && matches!(user.ty().address_space(), Some(LOCAL_SPACE | PRIVATE_SPACE))
-    };
-    extension.operand(0).ty() == Type::int(32) && extension.users().iter().all(is_small)
 }
 
 /// The address space that `pointer` is known to point into, even if it has been made generic.

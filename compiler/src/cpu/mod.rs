@@ -2,89 +2,147 @@
 
 mod analysis;
 pub mod check;
-mod cost;
 mod entry;
 mod frame;
 mod group_order;
 mod ir;
 mod lines;
 mod object;
+mod plan;
 mod prepare;
 mod primitive;
+mod processor;
 mod rare_paths;
 mod regions;
 mod widen;
-mod width;
 
-use amdocl_abi::cpu::{MAX_GROUP_PRIVATE_BYTES, MAX_GROUP_SIZE, Needs};
+use std::rc::Rc;
+
+use amdocl_abi::cpu::Needs;
 use amdocl_abi::kernel::{KernelCode, Signature};
 use amdocl_abi::target::CpuTarget;
+use amdocl_abi::variant::{Choices, Plan, Variant};
 
 use self::analysis::Analysis;
+use self::entry::Entry;
 use self::frame::Frame;
+use self::plan::{Model, Planner, Ranking, Rest};
 use self::primitive::Primitive;
-use self::width::{Choice, Chooser, Rest};
-use crate::llvm::{Machine, Module, Motion, Output};
+use self::processor::Processor;
+use crate::llvm::{Builder, Machine, Module, Motion, Output};
 use crate::trace::Trace;
 
 /// What can be shown of a kernel, in order.
-pub const STAGES: &[&str] = &["inlined", "simplified", "width", "shapes", "widened", "optimized", "asm"];
+pub const STAGES: &[&str] = &["inlined", "simplified", "width", "plan", "shapes", "widened", "optimized", "asm"];
 
 const CLEAN_UP: &str = "function(mem2reg,instsimplify,simplifycfg,early-cse<memssa>,loop-mssa(licm<allowspeculation>),\
-    adce,simplifycfg),globaldce";
+    adce,loop(loop-deletion),simplifycfg),globaldce";
 const CLEAN_UP_IN_PLACE: &str = "function(mem2reg,instsimplify,simplifycfg,early-cse<memssa>,adce),globaldce";
 
 /// What is hoisted out of the loops around a larger kernel only goes to the stack, and the time to get it there grows
 /// with the square of the kernel's size. The kernel's own loops have lost their invariants before it is widened.
 const MOST_INSTRUCTIONS_TO_HOIST_FROM: usize = 2000;
 
-/// Needs: a module in which the kernel, with its built-ins linked, is the only root.
+/// Makes a kernel's first code, or `variant`. Needs: a module in which the kernel, with its built-ins linked, is the only root.
 pub fn generate(
     module: Module,
     signature: &Signature,
     target: &CpuTarget,
     sub_group_size: u32,
+    variant: Option<&Variant>,
     trace: &mut dyn Trace,
 ) -> Result<KernelCode, String> {
-    let mut machine = object::machine(target.isa)?;
+    let machine = object::machine(target.isa)?;
     prepare::flatten(&module, signature, target, sub_group_size, &machine)?;
     if target.checks_bounds {
         check::insert(&module, signature, &machine)?;
     }
     show(trace, "inlined", || module.to_string());
     prepare::simplify(&module, signature, &machine)?;
-    show(trace, "simplified", || module.to_string());
 
+    // What the device relies on is found before any fact is known, so that it holds for all variants alike.
+    let (sees_group_order, steering) = (group_order::is_visible(&module), prepare::facts::steering(&module, signature));
+    let primitives: Vec<_> = prepare::item(&module).instructions().filter_map(Primitive::called_by).collect();
+    let synchronizes = prepare::item(&module).instructions().any(|access| access.is_atomic() || access.is_volatile());
+    let has_local_memory = !prepare::item(&module).parameters()[1].users().is_empty()
+        || prepare::local_memory::variables(&module).any(|variable| !variable.users().is_empty());
+    let regroupable = !has_local_memory
+        && signature.required_group_size.is_none()
+        && !primitives.iter().any(|primitive| primitive.reveals_group());
+    let keeps_order =
+        sees_group_order || synchronizes || primitives.iter().any(|primitive| primitive.needs_sub_groups());
+
+    let facts = variant.map(|variant| &variant.facts);
+    if let Some(facts) = facts {
+        prepare::specialize(&module, signature, facts, &machine)?;
+    }
+    prepare::settle_memory(&module, signature, facts);
+    show(trace, "simplified", || module.to_string());
     let local_bytes = prepare::local_memory::place(&module)?;
-    let regroupable = prepare::item(&module).parameters()[1].users().is_empty()
-        && !prepare::item(&module).instructions().filter_map(Primitive::called_by).any(Primitive::reveals_group);
-    let axis = width::axis(prepare::item(&module), signature);
-    let chooser = Chooser { target, signature, sub_group_size, regroupable, axis };
-    let (module, choice) = choose_form(module, &chooser, &machine)?;
-    let width = choice.width;
-    show(trace, "width", || format!("width {width}: {}\n", choice.reason));
-    let item = prepare::item(&module);
-    let analysis = Analysis::new(item, module.layout(), width, axis)?;
+
+    let (processor, width) = (Processor::of(target.isa), target.width);
+    let planner =
+        Planner { machine: &machine, processor, signature, facts, width, sub_group_size, regroupable, keeps_order };
+    let ranking = match variant.and_then(|variant| variant.plan) {
+        Some(plan) => planner.adopt(&module, plan)?,
+        None => planner.rank(&module)?,
+    };
+    show(trace, "width", || describe_width(&ranking));
+    show(trace, "plan", || describe_plans(&ranking));
+    let (plan, contenders) = (ranking.plans[0].plan, ranking.contenders);
+    let rivals = ranking.plans[1..].iter().map(|rival| rival.plan).collect();
+    let module = { ranking }.plans.swap_remove(0).module;
+    let module = Rc::into_inner(module).expect("the other plans are gone");
+
+    let (image, needs) = emit(module, plan, &planner, trace)?;
+    // A record of `printf` or a child kernel costs more than any variant could save.
+    let has_variants = !target.checks_bounds && !signature.prints && !signature.enqueues && !signature.is_block;
+    Ok(KernelCode {
+        name: signature.name.clone(),
+        image,
+        local_bytes,
+        private_bytes: needs.vector_bytes.div_ceil(plan.width.into()),
+        max_group_size: needs.largest_group(),
+        width: plan.width,
+        cpu: Some(Needs { sees_group_order, ..needs }),
+        choices: has_variants.then_some(Choices { plan, steering, rivals, contenders }),
+        source_folder: None,
+    })
+}
+
+/// Widens `module`, which is in the form of `plan`, and makes a shared object of it.
+fn emit(module: Module, plan: Plan, planner: &Planner, trace: &mut dyn Trace) -> Result<(Vec<u8>, Needs), String> {
+    let (item, Plan { width, form }) = (prepare::item(&module), plan);
+    let analyse = |width| Analysis::new(item, module.layout(), width, form.axis);
+    let analysis = analyse(width)?;
     show(trace, "shapes", || analysis.to_string());
 
-    let frame = Frame::new(&module, signature, target.isa, analysis.region_set());
-    let widths = chooser.widths(&analysis, &choice);
-    let single = (widths.rest == Rest::OneByOne).then(|| Analysis::new(item, module.layout(), 1, axis)).transpose()?;
-    entry::build(&frame, &analysis, single.as_ref(), widths);
-    let mut needs = Needs {
+    let frame = Frame::new(&module, planner.signature, planner.processor, analysis.region_set());
+    let widths = planner.widths(plan, &analysis);
+    let single = (widths.rest == Rest::OneByOne).then(|| analyse(1)).transpose()?;
+    let group_size = planner.facts.and_then(|facts| facts.group_size);
+    let builder = Builder::at_end(frame.start);
+    Entry { builder, frame: &frame, analysis: &analysis, single: single.as_ref(), form, widths, group_size }.build();
+    let mut tile_step = [1; 3];
+    if planner.facts.is_some() {
+        (tile_step[form.axis], tile_step[form.row_axis()]) = (width, form.jam);
+    }
+    let model = Model { analysis: &analysis, width, processor: planner.processor };
+    let needs = Needs {
         width,
         axis: analysis.axis() as u8,
+        tile_step,
         vector_bytes: analysis.storage.record_bytes(),
         has_barriers: analysis.keeps_all_vectors(),
-        stack_bytes: 0,
         // Work-items that wait for each other must stay in the groups that the program gave them.
-        regroupable: regroupable && !analysis.suspends() && signature.required_group_size.is_none(),
-        sees_group_order: group_order::is_visible(&module),
+        regroupable: planner.regroupable && !analysis.suspends(),
         flushes_denormals: crate::denormals::are_flushed(item),
         item_cost: (analysis.flow.loops.is_empty() && !analysis.has_subroutines)
-            .then(|| cost::at_most(&analysis, width, target.isa).ceil() as u32),
+            .then(|| (model.of_every_block() / f64::from(form.jam)).ceil() as u32),
+        ..Needs::default()
     };
     let hoists = item.instructions().count() <= MOST_INSTRUCTIONS_TO_HOIST_FROM;
+    let mut machine: Machine = *planner.machine;
     machine.motion = Motion { sinks: false, hoists };
     frame.function.take_lines_of(item);
     crate::denormals::spread_from(item, &module);
@@ -102,45 +160,29 @@ pub fn generate(
     if trace.wants("asm") {
         trace.show("asm", &String::from_utf8_lossy(&machine.emit(module.clone(), Output::Assembly)?));
     }
-
-    let image;
-    (image, needs.stack_bytes) = object::link(module, &machine)?;
-    Ok(KernelCode {
-        name: signature.name.clone(),
-        image,
-        local_bytes,
-        private_bytes: needs.vector_bytes.div_ceil(width.into()),
-        max_group_size: max_group_size(&needs),
-        width,
-        cpu: Some(needs),
-        source_folder: None,
-    })
+    let (image, stack_bytes) = object::link(module, &machine)?;
+    Ok((image, Needs { stack_bytes, ..needs }))
 }
 
-/// Picks the width, and with it the form of the kernel: as written, or with its OpenCL vectors split into components.
-fn choose_form(written: Module, chooser: &Chooser, machine: &Machine) -> Result<(Module, Choice), String> {
-    let has_vectors = prepare::item(&written).instructions().any(|instruction| instruction.ty().lanes().is_some());
-    let scalarized = has_vectors.then(|| written.clone());
-    if let Some(module) = &scalarized {
-        prepare::scalarize(module, machine)?;
-        prepare::normalize(module, machine)?;
-        prepare::rejoin(&written, machine)?;
-    }
-    prepare::normalize(&written, machine)?;
-    let analyse = |module: &Module, width| Analysis::new(prepare::item(module), module.layout(), width, chooser.axis);
-    let split = analyse(scalarized.as_ref().unwrap_or(&written), chooser.natural())?;
-    let packed = has_vectors.then(|| analyse(&written, chooser.natural())).transpose()?;
-    let choice = chooser.choose(&analyse(&written, 1)?, &split, packed.as_ref());
-    Ok((scalarized.filter(|_| choice.width > 1 && !choice.is_packed).unwrap_or(written), choice))
+fn describe_width(ranking: &Ranking) -> String {
+    let chosen = &ranking.plans[0];
+    let other = ranking.plans.iter().find(|other| (other.plan.width == 1) != (chosen.plan.width == 1));
+    let reason = match (ranking.constraint, other) {
+        (Some(constraint), _) => constraint.into(),
+        (None, Some(other)) => {
+            format!("{} is an estimated {:.1} times as fast as {}", chosen.plan, other.price / chosen.price, other.plan)
+        }
+        (None, None) => format!("{} is its only plan", chosen.plan),
+    };
+    format!("width {}: {reason}\n", chosen.plan.width)
 }
 
-/// The limit has to hold for a group of any shape, and one with rows of a single work-item has a vector for each.
-fn max_group_size(needs: &Needs) -> u32 {
-    match MAX_GROUP_PRIVATE_BYTES / needs.vector_bytes.max(1) {
-        0 => 0,
-        vectors if needs.has_barriers => 1 << vectors.min(MAX_GROUP_SIZE.into()).ilog2(),
-        _ => MAX_GROUP_SIZE,
-    }
+fn describe_plans(ranking: &Ranking) -> String {
+    let line = |(place, priced): (usize, &plan::Priced)| {
+        let role = ["chosen", "timed", ""][usize::from(place > 0) + usize::from(place > ranking.contenders)];
+        format!("{role:6} {:10.2}  {}\n", priced.price, priced.plan)
+    };
+    ranking.plans.iter().enumerate().map(line).collect()
 }
 
 fn show(trace: &mut dyn Trace, stage: &str, text: impl FnOnce() -> String) {

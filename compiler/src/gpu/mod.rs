@@ -83,6 +83,7 @@ pub fn generate(
         max_group_size: variant.group_limit,
         width: target.wave_size,
         cpu: None,
+        choices: None,
         source_folder: None,
     })
 }

@@ -7,6 +7,8 @@ use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage};
 use super::context::current;
 use super::{Module, Type, TypeKind, Value, borrowed_text, c_string, ffi};
 
+const EXPECTED_TRIPS: &str = "amdocl.trips";
+
 /// A member of a metadata node.
 #[derive(Clone, Debug)]
 pub enum Note {
@@ -70,6 +72,37 @@ impl Value {
 
     pub fn set_notes(self, name: &str, notes: &[Note]) {
         ffi!(LLVMGlobalSetMetadata(self.of(LLVMIsAFunction), metadata_kind(name), node(notes)));
+    }
+
+    /// Notes something about an instruction. A pass that changes or merges the instruction drops the note.
+    pub fn set_flag(self, name: &str) {
+        self.set_instruction_notes(name, &[]);
+    }
+
+    pub fn has_flag(self, name: &str) -> bool {
+        self.instruction_notes(name).is_some()
+    }
+
+    /// Notes on the branch at a loop's end how often the loop is expected to run.
+    pub fn set_expected_trips(self, trips: f64) {
+        self.set_instruction_notes(EXPECTED_TRIPS, &[Note::Text(trips.to_string())]);
+    }
+
+    pub fn expected_trips(self) -> Option<f64> {
+        self.instruction_notes(EXPECTED_TRIPS)?.first()?.text().parse().ok()
+    }
+
+    fn set_instruction_notes(self, name: &str, notes: &[Note]) {
+        ffi!(LLVMSetMetadata(
+            self.of(LLVMIsAInstruction),
+            metadata_kind(name),
+            LLVMMetadataAsValue(current(), node(notes))
+        ));
+    }
+
+    fn instruction_notes(self, name: &str) -> Option<Vec<Note>> {
+        let node = Value::maybe(ffi!(LLVMGetMetadata(self.of(LLVMIsAInstruction), metadata_kind(name))))?;
+        Some(notes_in(node.0, 0))
     }
 
     /// Lets a floating-point instruction be wrong by so many units in the last place.

@@ -189,6 +189,10 @@ impl Value {
         self.opcode() == Some(Opcode::Or) && ffi!(LLVMGetIsDisjoint(self.0)) != 0
     }
 
+    pub fn is_addition(self) -> bool {
+        self.opcode() == Some(Opcode::Add) || self.is_disjoint_or()
+    }
+
     /// Whether an instruction carries the `afn` flag.
     pub fn is_approximate(self) -> bool {
         ffi!(LLVMCanValueUseFastMathFlags(self.of(LLVMIsAInstruction))) != 0

@@ -40,7 +40,7 @@ type Loaded<T> = Result<T, Box<dyn StdError>>;
 /// It has no state: a program's variables lie elsewhere.
 pub struct Code {
     pub entry: Entry,
-    hash: blake3::Hash,
+    pub hash: blake3::Hash,
     _home: Box<dyn Send + Sync>,
 }
 

@@ -2,13 +2,18 @@
 
 use std::any::Any;
 use std::ops::Range;
+use std::ptr::NonNull;
 
-use amdocl_abi::cpu::{self as abi, AREA_ALIGNMENT, Entry, MAX_GROUP_SIZE, Needs};
+use amdocl_abi::cpu::{self as abi, AREA_ALIGNMENT, Entry, LOCAL_MARGIN_BYTES, Needs};
+use amdocl_abi::variant::Buffers;
 
 use super::kernel::Kernel;
 use super::pool::Split;
+use super::tiles::Tiling;
+use super::variants::{Observed, Tuner};
 use super::x86::FloatMode;
-use crate::device::Launch;
+use crate::device::{Fault, Launch};
+use crate::settings::{self, Variants};
 
 /// Below this, a launch is over before other threads could join in and their caches be warm.
 const LEAST_SHARED_CYCLES: u64 = 40_000;
@@ -22,64 +27,176 @@ const GROUPS_PER_UNIT: usize = 16;
 /// With barriers, a whole group's values are alive at once, and should stay in the first-level cache.
 const SUGGESTED_WITH_BARRIERS: usize = 256;
 
+/// No variant could make up for the cost of watching a launch that is shorter.
+const LEAST_TUNED_CYCLES: u64 = 4_000;
+
+/// A trial cuts tiles this many times smaller, so that each entrant gets several.
+const TRIAL_DIVISOR: usize = 4;
+
+/// A variant that is compiled during a launch can join in if the scratch memory has room for it, and tiles have the rows.
+const SPARE_PRIVATE_BYTES: usize = 128 << 10;
+const SPARE_ROWS: usize = 4;
+
+/// Runs units of work on a pool's threads, each with scratch memory of the size given.
+pub type Lead<'a> = dyn FnMut(Split, usize, &(dyn Fn(Range<u64>, *mut u8) + Sync)) -> Result<(), Fault> + 'a;
+
+#[derive(Clone, Copy)]
 pub struct Groups {
     entry: Entry,
     shared: abi::Launch,
     private_offset: usize,
     flushes_denormals: bool,
+    is_regrouped: bool,
+    buffers: Buffers,
+    /// It lives as long as the kernel, which the command keeps.
+    tuner: Option<NonNull<Tuner>>,
     pub scratch_bytes: usize,
     pub stack_bytes: u64,
     pub split: Split,
     pub prints: bool,
 }
 
+// SAFETY: the tuner is only ever shared, and is `Sync`.
+unsafe impl Send for Groups {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Groups {}
+
 impl Groups {
     pub fn new(launch: &Launch<'_>, compute_units: usize) -> Groups {
         let kernel: &dyn Any = &**launch.kernel;
-        let Kernel { entry, needs, .. } = kernel.downcast_ref().expect("a backend is only given its own kernels");
+        let Kernel { entry, needs, tuner, .. } =
+            kernel.downcast_ref().expect("a backend is only given its own kernels");
         let grid = &launch.grid;
-        let cycles = estimate_cycles(needs, grid.size);
-        let threads = if cycles.is_some_and(|cycles| cycles < LEAST_SHARED_CYCLES) { 1 } else { compute_units };
-        let group_size = if needs.regroupable { rows(needs, grid.size, threads) } else { grid.group_size };
-        let shared = abi::Launch {
-            global_offset: grid.offset.map(|offset| offset as u64),
-            global_size: grid.size.map(|size| size as u64),
-            group_size: group_size.map(|size| size as u64),
-            group_count: [0, 1, 2].map(|axis| grid.size[axis].div_ceil(group_size[axis]) as u64),
-            dimensions: grid.dimensions.into(),
-            local_bytes: launch.local_bytes as u64,
-            variables: launch.variables,
-            printf_buffer: super::printf::header_address(),
-            nursery: launch.nursery,
+        let is_tiny = estimate_cycles(needs, grid.size).is_some_and(|cycles| cycles < LEAST_TUNED_CYCLES);
+        let is_tuned = !is_tiny || settings::get().cpu_variants == Variants::All;
+        let uncut = Groups {
+            entry: *entry,
+            shared: abi::Launch {
+                global_offset: grid.offset.map(|offset| offset as u64),
+                global_size: grid.size.map(|size| size as u64),
+                group_size: grid.group_size.map(|size| size as u64),
+                group_count: [0; 3],
+                dimensions: grid.dimensions.into(),
+                local_bytes: launch.local_bytes as u64,
+                variables: launch.variables,
+                printf_buffer: super::printf::header_address(),
+                nursery: launch.nursery,
+            },
+            private_offset: if launch.local_bytes == 0 {
+                0
+            } else {
+                (launch.local_bytes + LOCAL_MARGIN_BYTES).next_multiple_of(AREA_ALIGNMENT)
+            },
+            flushes_denormals: needs.flushes_denormals,
+            is_regrouped: needs.regroupable,
+            buffers: launch.buffers,
+            tuner: tuner.as_deref().filter(|_| is_tuned).map(NonNull::from),
+            scratch_bytes: 0,
+            stack_bytes: needs.stack_bytes,
+            split: Split { count: 0, grain: 1, in_order: needs.sees_group_order },
+            prints: launch.prints,
         };
+        uncut.for_code(*entry, needs, compute_units)
+    }
+
+    /// The same launch, cut as suits one code of its kernel.
+    pub fn for_code(&self, entry: Entry, needs: &Needs, compute_units: usize) -> Groups {
+        Groups { entry, ..self.cut(needs, Tiling::of(needs), compute_units) }
+    }
+
+    /// The same launch, cut so that any of several codes can run any group, and with luck one that is yet to come.
+    pub fn for_trial<'a>(&self, entrants: impl Iterator<Item = &'a Needs> + Clone, compute_units: usize) -> Groups {
+        let mut tiling = entrants.clone().map(Tiling::of).reduce(Tiling::with).expect("a trial has entrants");
+        let [x, y, z] = self.shared.global_size.map(|size| size as usize);
+        if !self.split.in_order && y * z >= SPARE_ROWS * GROUPS_PER_UNIT * compute_units && x > 1 {
+            tiling.step[1] = tiling.step[1].max(SPARE_ROWS);
+        }
+        tiling.divisor = if entrants.clone().count() > 1 { TRIAL_DIVISOR } else { 1 };
+        let groups = self.cut(entrants.clone().next().expect("a trial has entrants"), tiling, compute_units);
+        let private = entrants.map(|needs| needs.private_bytes(groups.shared.group_size) as usize).max().unwrap_or(0);
+        let spare = if private + self.private_offset > 0 { SPARE_PRIVATE_BYTES } else { 0 };
+        Groups { scratch_bytes: (self.private_offset + private + spare).max(self.scratch_bytes), ..groups }
+    }
+
+    fn cut(&self, needs: &Needs, tiling: Tiling, compute_units: usize) -> Groups {
+        let (mut shared, size) = (self.shared, self.shared.global_size.map(|size| size as usize));
+        let cycles = estimate_cycles(needs, size);
+        let threads = if cycles.is_some_and(|cycles| cycles < LEAST_SHARED_CYCLES) { 1 } else { compute_units };
+        if self.is_regrouped {
+            let items = (fair_group_size(needs, size, threads) / tiling.divisor).max(1);
+            shared.group_size = tiling.tile(size, items).map(|size| size as u64);
+        }
+        shared.group_count = [0, 1, 2].map(|axis| shared.global_size[axis].div_ceil(shared.group_size[axis]));
         let count: u64 = shared.group_count.iter().product();
         let grain = match cycles {
             _ if threads == 1 => count,
             Some(cycles) => count.div_ceil(cycles / GRAIN_CYCLES),
             None => 1,
         };
-        let private_offset = launch.local_bytes.next_multiple_of(AREA_ALIGNMENT);
-        Groups {
-            entry: *entry,
-            private_offset,
-            flushes_denormals: needs.flushes_denormals,
-            scratch_bytes: private_offset + needs.private_bytes(shared.group_size) as usize,
-            stack_bytes: needs.stack_bytes,
-            split: Split { count, grain, in_order: needs.sees_group_order },
-            prints: launch.prints,
-            shared,
+        let scratch_bytes = self.private_offset + needs.private_bytes(shared.group_size) as usize;
+        Groups { shared, scratch_bytes, split: Split { count, grain, ..self.split }, ..*self }
+    }
+
+    /// Whether code with these needs can run the groups as they are cut.
+    pub fn suits(&self, needs: &Needs) -> bool {
+        let abi::Launch { group_size, global_size, .. } = self.shared;
+        let fits = |axis: usize| {
+            group_size[axis] >= global_size[axis] || group_size[axis].is_multiple_of(needs.tile_step[axis].into())
+        };
+        (!self.is_regrouped || (0..3).all(fits))
+            && self.private_offset + needs.private_bytes(group_size) as usize <= self.scratch_bytes
+    }
+
+    /// The work-items in some groups, of which those at the grid's edges may be partial.
+    pub fn items_in(&self, groups: Range<u64>) -> u64 {
+        let abi::Launch { group_size, group_count: [columns, rows, _], global_size, .. } = self.shared;
+        let before = |group: u64| {
+            let id = [group % columns, group / columns % rows, group / columns / rows];
+            let start = [0, 1, 2].map(|axis| (id[axis] * group_size[axis]).min(global_size[axis]));
+            let [_, height, depth] = [0, 1, 2].map(|axis| group_size[axis].min(global_size[axis] - start[axis]));
+            start[2] * global_size[1] * global_size[0] + depth * (start[1] * global_size[0] + height * start[0])
+        };
+        before(groups.end) - before(groups.start)
+    }
+
+    /// Runs the launch with the best code that its kernel has for it.
+    ///
+    /// # Safety
+    /// The kernel and what its `arguments` name are alive.
+    pub unsafe fn perform(&self, arguments: &[u8], lead: &mut Lead<'_>) -> Result<(), Fault> {
+        let launch = Observed { grid: &self.shared, arguments, buffers: self.buffers, is_regrouped: self.is_regrouped };
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match self.tuner.filter(|_| launch.may_have_variants()) {
+                Some(tuner) => tuner.as_ref().run(self, &launch, lead),
+                None => self.run_all(arguments, lead),
+            }
         }
+    }
+
+    /// # Safety
+    /// As for [`Groups::perform`].
+    pub unsafe fn run_all(&self, arguments: &[u8], lead: &mut Lead<'_>) -> Result<(), Fault> {
+        // SAFETY: passed on from the caller, and `lead` gives scratch memory of the size that it was asked for.
+        lead(self.split, self.scratch_bytes, &|some, scratch| unsafe { self.run(some, arguments.as_ptr(), scratch) })
     }
 
     /// # Safety
     /// The kernel and what its `arguments` name are alive, and `scratch` is this thread's and large enough.
     pub unsafe fn run(&self, groups: Range<u64>, arguments: *const u8, scratch: *mut u8) {
+        // SAFETY: passed on from the caller.
+        unsafe { self.run_with(self.entry, groups, arguments, scratch) }
+    }
+
+    /// # Safety
+    /// As for [`Groups::run`], and `entry` is code of the same kernel that these groups suit.
+    pub unsafe fn run_with(&self, entry: Entry, groups: Range<u64>, arguments: *const u8, scratch: *mut u8) {
         let private = scratch.wrapping_add(self.private_offset);
         if self.flushes_denormals {
             FloatMode::FLUSHING.apply();
         }
         // SAFETY: passed on from the caller.
-        unsafe { (self.entry)(arguments, &self.shared, scratch, private, groups.start, groups.end) };
+        unsafe { entry(arguments, &self.shared, scratch, private, groups.start, groups.end) };
         if self.flushes_denormals {
             FloatMode::KERNEL.apply();
         }
@@ -98,11 +215,6 @@ fn fair_group_size(needs: &Needs, [x, y, z]: [usize; 3], threads: usize) -> usiz
     }
     let fair = (items / (threads * GROUPS_PER_UNIT)).max(needs.width as usize).min(items.div_ceil(threads));
     if fair < needs.width as usize { fair } else { 1 << fair.ilog2() }
-}
-
-/// Groups for a kernel that cannot see them: runs along x, as long as sharing the work allows.
-fn rows(needs: &Needs, size: [usize; 3], threads: usize) -> [usize; 3] {
-    [fair_group_size(needs, size, threads).min(size[0]).min(MAX_GROUP_SIZE as usize), 1, 1]
 }
 
 pub fn suggest_group_size(kernel: &Kernel, size: [usize; 3], must_divide: bool) -> [usize; 3] {
@@ -135,11 +247,12 @@ mod tests {
 
     #[test]
     fn rows_are_long_but_leave_work_for_every_thread() {
-        assert_eq!(rows(&NEEDS, [1 << 24, 1, 1], 4), [8192, 1, 1]);
-        assert_eq!(rows(&NEEDS, [1000, 1000, 1], 4), [1000, 1, 1]);
-        assert_eq!(rows(&NEEDS, [5000, 1, 1], 4), [64, 1, 1]);
-        assert_eq!(rows(&NEEDS, [4, 1, 1], 4), [1, 1, 1]);
-        assert_eq!(rows(&NEEDS, [5000, 1, 1], 1), [5000, 1, 1]);
+        let tile = |size, threads| Tiling::of(&NEEDS).tile(size, fair_group_size(&NEEDS, size, threads));
+        assert_eq!(tile([1 << 24, 1, 1], 4), [8192, 1, 1]);
+        assert_eq!(tile([1000, 1000, 1], 4), [1000, 8, 1]);
+        assert_eq!(tile([5000, 1, 1], 4), [64, 1, 1]);
+        assert_eq!(tile([4, 1, 1], 4), [1, 1, 1]);
+        assert_eq!(tile([5000, 1, 1], 1), [5000, 1, 1]);
     }
 
     #[test]

@@ -46,7 +46,7 @@ impl Machine {
             vendor_id: processor.vendor_id,
             target: Target::Cpu(CpuTarget {
                 isa: settings.cpu_isa,
-                width: settings.cpu_width,
+                width: settings.cpu_widths.of_all,
                 checks_bounds: settings.cpu_check_bounds,
             }),
             memory_domain: 0,
@@ -54,7 +54,8 @@ impl Machine {
             // Clients divide by it.
             clock_mhz: clock_mhz(cpus[0]).filter(|&mhz| mhz > 0).unwrap_or(1000),
             max_group_size: settings.cpu_max_group_size,
-            preferred_group_multiple: settings.cpu_width.unwrap_or(settings.cpu_isa.vector_bytes() / 4) as usize,
+            preferred_group_multiple: settings.cpu_widths.of_all.unwrap_or(settings.cpu_isa.vector_bytes() / 4)
+                as usize,
             vector_bytes: settings.cpu_isa.vector_bytes(),
             memory_bytes,
             max_allocation_bytes: settings.cpu_max_allocation_bytes.unwrap_or(memory_bytes / 2).min(memory_bytes),

@@ -20,7 +20,9 @@ mod progress;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod tiles;
 mod transfer;
+mod variants;
 mod work;
 mod x86;
 
@@ -35,6 +37,7 @@ use super::{
 };
 use crate::process::PerProcess;
 use crate::sync::Mutex;
+use crate::toolchain::Recipe;
 use external::MappedFile;
 use kernel::Kernel;
 use machine::Machine;
@@ -107,8 +110,8 @@ impl Device for CpuDevice {
         Ok(Box::new(MappedFile::open(file, bytes, is_writable)?))
     }
 
-    fn load(&self, code: &KernelCode) -> Result<Arc<dyn Executable>> {
-        Ok(Arc::new(Kernel::load(code, &self.info, self.machine.stack_bytes)?))
+    fn load(&self, code: &KernelCode, recipe: Option<Recipe>) -> Result<Arc<dyn Executable>> {
+        Ok(Arc::new(Kernel::load(code, recipe, &self.info, self.machine.stack_bytes)?))
     }
 
     fn prepare(&self, command: &Command<'_>) -> Result<Plan> {

@@ -173,9 +173,7 @@ impl Batch {
                 }
                 Action::Launch(groups, index) => {
                     let block = &self.arguments[*index..];
-                    lead(groups.split, groups.scratch_bytes, &|some, scratch| {
-                        groups.run(some, block.as_ptr().cast(), scratch)
-                    })?;
+                    groups.perform(std::slice::from_raw_parts(block.as_ptr().cast(), size_of_val(block)), &mut lead)?;
                     groups.prints.then(printf::flush);
                 }
                 Action::Copy(transfer) => lead(transfer.split(), 0, &|blocks, _| transfer.run(blocks))?,

@@ -58,6 +58,7 @@ pub trait Blit: Launcher {
         let arguments: SmallVec<[u8; 128]> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
         let grid = cover(extent, self.gpu().blitter().most_groups);
         self.launch(&Launch {
+            buffers: Default::default(),
             kernel,
             arguments: &arguments,
             grid,

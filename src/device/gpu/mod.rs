@@ -133,7 +133,7 @@ impl Device for GpuDevice {
         Ok(Box::new(unsafe { self.gpu()?.mirror(address, bytes as u64, kind, placement) }?))
     }
 
-    fn load(&self, code: &KernelCode) -> Result<Arc<dyn Executable>> {
+    fn load(&self, code: &KernelCode, _: Option<crate::toolchain::Recipe>) -> Result<Arc<dyn Executable>> {
         Ok(Arc::new(kernel::Kernel::load(self.gpu()?, code, kernel::Home::Vram)?))
     }
 

@@ -127,7 +127,16 @@ fn run_kernel(gpu: &'static Gpu, name: &str) -> Result<()> {
     let arguments = [out.address().to_le_bytes(), [0; 8]];
     let grid = Grid { dimensions: 1, offset: [0; 3], size: [ITEMS, 1, 1], group_size: [64, 1, 1] };
     let arguments = arguments.as_flattened();
-    let launch = Launch { kernel: &kernel, arguments, grid, local_bytes: 0, variables: 0, prints: false, nursery: 0 };
+    let launch = Launch {
+        kernel: &kernel,
+        arguments,
+        grid,
+        buffers: Default::default(),
+        local_bytes: 0,
+        variables: 0,
+        prints: false,
+        nursery: 0,
+    };
     GpuStream::run(gpu, |batch| {
         batch.fill(out.address(), 4 * ITEMS as u64, &[0])?;
         batch.launch(&launch).map(drop)

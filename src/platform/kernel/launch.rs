@@ -3,9 +3,11 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use amdocl_abi::kernel::ArgumentKind;
 use opencl_sys::*;
 use smallvec::SmallVec;
 
+use super::overlap::Extents;
 use super::pointers::{access_through, use_through};
 use super::{Binding, Kernel, Kin, NdRange, place_local, reach, slot};
 use crate::platform::queue::{Action, Use};
@@ -17,6 +19,7 @@ struct Snapshot {
     block: SmallVec<[u8; 512]>,
     uses: SmallVec<[Use; 32]>,
     local_bytes: u64,
+    extents: Extents,
 }
 
 impl Kernel {
@@ -57,6 +60,7 @@ impl Kernel {
             kernel: Cow::Borrowed(kernel),
             arguments,
             grid,
+            buffers: snapshot.extents.facts(),
             local_bytes: needed as usize,
             kin: Kin::default(),
         };
@@ -122,14 +126,24 @@ impl Kernel {
                         argument.name,
                         kernel.signature.name
                     );
+                    match &used {
+                        Some(Use { buffer, .. }) => {
+                            snapshot.extents.add(index, buffer.address(queue.domain)?, buffer.size())
+                        }
+                        None => snapshot.extents.add_unknown(index),
+                    }
                     snapshot.uses.extend(used);
                     address
                 }
                 Binding::Buffer(buffer) => {
                     let buffer = buffer.upgrade().ok_or_else(|| refuse("is a buffer that has been released"))?;
                     let access = access_through(argument, &buffer);
+                    let address = buffer.argument(queue.domain)?;
+                    if matches!(argument.kind, ArgumentKind::Global | ArgumentKind::Constant) {
+                        snapshot.extents.add(index, address, buffer.size());
+                    }
                     snapshot.uses.push(Use::whole(buffer, queue.domain, access));
-                    snapshot.uses[snapshot.uses.len() - 1].buffer.argument(queue.domain)?
+                    address
                 }
             };
             slot(&mut snapshot.block, argument).copy_from_slice(&address.to_le_bytes()[..argument.size as usize]);

@@ -4,6 +4,7 @@ mod children;
 mod grid;
 mod launch;
 mod native;
+mod overlap;
 mod pointers;
 mod reach;
 

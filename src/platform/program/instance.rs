@@ -70,7 +70,8 @@ impl Instance {
             )
         })?;
         require_room("the kernel's code", code.image.len())?;
-        let executable = self.device.backend.load(&toolchain::with_sources(code, &self.module.program.sources))?;
+        let with_sources = toolchain::with_sources(code, &self.module.program.sources);
+        let executable = self.device.backend.load(&with_sources, Some(self.module.recipe(index)))?;
         let numbers = signature.blocks.iter().filter(|_| !signature.is_block);
         let blocks =
             numbers.map(|&number| Ok((number, self.load(number as usize, program)?))).collect::<Result<_>>()?;

@@ -7,11 +7,12 @@ use amdocl_abi::il::is_spir;
 use amdocl_abi::kernel::KernelCode;
 use amdocl_abi::program::{Ir, Linkage, Program, Variables};
 use amdocl_abi::protocol::{Job, Product};
-use amdocl_abi::target::Target;
+use amdocl_abi::target::{CpuTarget, Target};
 use opencl_sys::*;
 
 use crate::platform::{Device, Entry, Result, require_room};
-use crate::toolchain;
+use crate::settings;
+use crate::toolchain::{self, Recipe};
 
 pub struct Module {
     pub program: Program,
@@ -24,6 +25,12 @@ pub struct Module {
     code: Box<[OnceLock<KernelCode>]>,
     /// Fixed by the first query, because the application asks for the size and the bytes in separate calls.
     binary: OnceLock<Vec<u8>>,
+}
+
+impl AsRef<Program> for Module {
+    fn as_ref(&self) -> &Program {
+        &self.program
+    }
 }
 
 impl Module {
@@ -57,7 +64,9 @@ impl Module {
             Contents::Ready { program, code } => {
                 let mut module = Module::new(program, target, true);
                 for code in code {
-                    if let Some(index) = module.program.kernels.iter().position(|kernel| kernel.name == code.name) {
+                    if let Some(index) = module.program.kernels.iter().position(|kernel| kernel.name == code.name)
+                        && module.target_of(index) == *target
+                    {
                         module.code[index] = code.into();
                     }
                 }
@@ -72,7 +81,8 @@ impl Module {
         if let Some(binary) = self.binary.get() {
             return Ok(binary);
         }
-        let code: Vec<_> = self.code.iter().filter_map(OnceLock::get).collect();
+        let usual = (0..self.code.len()).filter(|&index| self.target_of(index) == self.target);
+        let code: Vec<_> = usual.filter_map(|index| self.code[index].get()).collect();
         require_room("the binary", self.bytes() + code.iter().map(|code| code.image.len()).sum::<usize>())?;
         Ok(self.binary.get_or_init(|| binary::write(&self.program, &code, &self.target, toolchain::build_identity())))
     }
@@ -101,13 +111,30 @@ impl Module {
         self.program.kernels.iter().position(|signature| signature.name == kernel && !signature.is_block)
     }
 
+    pub(super) fn recipe(self: &Arc<Module>, index: usize) -> Recipe {
+        Recipe {
+            target: self.target_of(index),
+            program: self.clone(),
+            kernel: self.program.kernels[index].name.clone(),
+        }
+    }
+
+    /// The user may have asked for a width for this one kernel.
+    fn target_of(&self, index: usize) -> Target {
+        let mut asked = settings::get().cpu_widths.by_kernel.iter();
+        match (&self.target, asked.rfind(|(name, _)| *name == self.program.kernels[index].name)) {
+            (Target::Cpu(cpu), Some(&(_, width))) => Target::Cpu(CpuTarget { width: Some(width), ..cpu.clone() }),
+            (target, _) => target.clone(),
+        }
+    }
+
     /// The error is the compiler's log.
     pub(super) fn code(&self, index: usize) -> std::result::Result<&KernelCode, String> {
         if let Some(code) = self.code[index].get() {
             return Ok(code);
         }
         let job = Job::Generate { program: self.program.ir.clone(), kernel: self.program.kernels[index].name.clone() };
-        let reply = toolchain::run(&self.target, job);
+        let reply = toolchain::run(&self.target_of(index), job);
         match reply.product {
             Some(Product::Kernel(code)) => Ok(self.code[index].get_or_init(|| code)),
             _ => Err(reply.log),

@@ -5,6 +5,7 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::Arc;
 
+use amdocl_abi::variant::Buffers;
 use opencl_sys::cl_command_type;
 
 use crate::device::{Command, Grid, Launch, Place, Point, Replay, Times};
@@ -43,6 +44,7 @@ pub enum Action<'a> {
         kernel: Cow<'a, Arc<Loaded>>,
         arguments: Cow<'a, [u8]>,
         grid: Grid,
+        buffers: Buffers,
         local_bytes: usize,
         kin: Kin,
     },
@@ -103,10 +105,11 @@ impl<'a> Work<'a> {
                 Action::Fill { address, bytes, pattern: pattern.to_vec().into() }
             }
             Action::FillRect { to, extent, pattern } => Action::FillRect { to, extent, pattern },
-            Action::Launch { ref kernel, ref arguments, grid, local_bytes, ref kin } => Action::Launch {
+            Action::Launch { ref kernel, ref arguments, grid, buffers, local_bytes, ref kin } => Action::Launch {
                 kernel: Cow::Owned(Arc::clone(kernel)),
                 arguments: arguments.to_vec().into(),
                 grid,
+                buffers,
                 local_bytes,
                 kin: kin.clone(),
             },
@@ -142,15 +145,18 @@ impl<'a> Work<'a> {
             Action::Copy { from, to, extent } => Command::Copy { from, to, extent },
             Action::Fill { address, bytes, ref pattern } => Command::Fill { address, bytes, pattern },
             Action::FillRect { to, extent, pattern } => Command::FillRect { to, extent, pattern },
-            Action::Launch { ref kernel, ref arguments, grid, local_bytes, ref kin } => Command::Launch(Launch {
-                kernel: &kernel.executable,
-                arguments,
-                grid,
-                local_bytes,
-                variables: kernel.variables_address(),
-                prints: kernel.signature.prints,
-                nursery: kin.nursery,
-            }),
+            Action::Launch { ref kernel, ref arguments, grid, buffers, local_bytes, ref kin } => {
+                Command::Launch(Launch {
+                    buffers,
+                    kernel: &kernel.executable,
+                    arguments,
+                    grid,
+                    local_bytes,
+                    variables: kernel.variables_address(),
+                    prints: kernel.signature.prints,
+                    nursery: kin.nursery,
+                })
+            }
             Action::Replay { ref replay, .. } => Command::Replay(replay),
             Action::Call { function, ref block } => Command::Call { function, argument: block.pointer() },
         })

@@ -10,13 +10,14 @@ use super::schedule::Schedule;
 use super::shape::Shapes;
 use crate::cpu::ir::is_arithmetic;
 use crate::cpu::primitive::Primitive;
-use crate::llvm::Opcode;
+use crate::llvm::{Opcode, Value};
 
 pub struct Guards {
     /// For each block, whether it ends in a divergent branch that could be a guard.
     candidates: Vec<bool>,
     /// For each block, whether it can run again before the next barrier.
     pub repeats: Vec<bool>,
+    from_data: HashSet<Value>,
 }
 
 impl Guards {
@@ -50,7 +51,12 @@ impl Guards {
             shapes.divergent[block] && is_placed_well[block] && follows_ids
         };
         let candidates = (0..flow.nodes.len()).map(is_candidate).collect();
-        Guards { candidates, repeats: depths.into_iter().map(|depth| depth > 0).collect() }
+        Guards { candidates, repeats: depths.into_iter().map(|depth| depth > 0).collect(), from_data }
+    }
+
+    /// Whether lanes differ in `value` because of what they have loaded, and not just because of their ids.
+    pub fn follows_data(&self, value: Value) -> bool {
+        self.from_data.contains(&value)
     }
 
     /// The branches that stay divergent in the unmasked version of the region at `start`, and its schedule. A candidate

@@ -4,8 +4,8 @@
 //! the rules trust no promise that holds only for active lanes, such as `nsw`.
 
 use super::shape::Shape;
-use crate::cpu::ir::{Offsets, indexes_small_object, inputs};
-use crate::llvm::{Layout, Opcode, Type, Value};
+use crate::cpu::ir::{Offsets, SMALL_INDEX, inputs};
+use crate::llvm::{IntPredicate, Layout, Opcode, Type, Value};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Rule {
@@ -25,9 +25,31 @@ pub enum Check {
     Unclamped { signed: bool },
     /// The lanes differ only in low bits that a bitwise operation passes through.
     LowBits,
+    /// It does not wrap, and the lanes differ only in this many low bits, which a mask clears.
+    HighBits { cleared: u32 },
+    /// No lane equals the second operand.
+    NeverEqual,
+    /// It does not wrap, and a comparison with the second operand comes out alike at both ends.
+    OneSide { signed: bool },
+    /// It is a condition that has this value in all lanes.
+    Is(bool),
 }
 
 impl Rule {
+    /// For a comparison of a uniform integer with one that has `stride`.
+    pub fn of_comparison(comparison: Value, stride: i64, width: u32) -> Option<Rule> {
+        use IntPredicate::*;
+        let bits = comparison.operand(0).ty().int_bits().filter(|bits| (8..=64).contains(bits))?;
+        let check = match comparison.int_predicate() {
+            LLVMIntEQ | LLVMIntNE => Check::NeverEqual,
+            predicate => {
+                Check::OneSide { signed: matches!(predicate, LLVMIntSLT | LLVMIntSLE | LLVMIntSGT | LLVMIntSGE) }
+            }
+        };
+        let span = stride.checked_mul((width - 1).into())?.unsigned_abs();
+        (span < 1 << (bits - 1)).then_some(Rule { stride: 0, check: Some(check) })
+    }
+
     /// `spacing` multiplies the offsets of a `getelementptr`, as an interleaved private array needs.
     pub fn find(
         instruction: Value,
@@ -38,9 +60,14 @@ impl Rule {
     ) -> Option<Rule> {
         let opcode = if instruction.is_disjoint_or() { Opcode::Add } else { instruction.opcode()? };
         let inputs = inputs(instruction);
-        let bits = stride_bits(instruction.ty())?;
+        let is_condition = instruction.ty() == Type::int(1);
+        let bits = if is_condition { 64 } else { stride_bits(instruction.ty())? };
         let strides = inputs.iter().map(|&input| shape(input).stride()).collect::<Option<Vec<_>>>()?;
         let always = |stride: i64| Some(Rule { stride: stride << (64 - bits) >> (64 - bits), check: None });
+        // A condition can be the same in all lanes, but has no other stride.
+        if is_condition && opcode != Opcode::ICmp {
+            return always(0).filter(|_| strides.iter().all(|&stride| stride == 0));
+        }
         let constant = inputs.get(1).and_then(|input| input.as_int());
         let shift = constant.filter(|shift| (0..bits.into()).contains(shift));
         match opcode {
@@ -50,11 +77,15 @@ impl Rule {
             Opcode::Shl if shift.is_some() => return always(strides[0] << shift?),
             Opcode::Xor if constant == Some(-1) => return always(strides[0].wrapping_neg()),
             Opcode::Trunc | Opcode::PtrToInt | Opcode::AddrSpaceCast | Opcode::Freeze => return always(strides[0]),
-            Opcode::SExt if is_near(strides[0], width) && indexes_small_object(instruction) => {
+            Opcode::SExt if is_near(strides[0], width) && instruction.has_flag(SMALL_INDEX) => {
                 return always(strides[0]);
             }
             Opcode::IntToPtr if inputs[0].ty() == Type::int(64) => return always(strides[0]),
             Opcode::Select if strides[1] == strides[2] => return always(strides[1]),
+            // At an edge, a stencil takes a fixed index for its neighbour's.
+            Opcode::Select if shape(inputs[0]).is_likely() && strides[1..].contains(&0) => {
+                return Some(Rule { stride: strides[1] + strides[2], check: Some(Check::Is(strides[1] != 0)) });
+            }
             Opcode::Gep => {
                 let mut stride = strides[0];
                 for (index, scale) in Offsets::of(instruction, layout).terms {
@@ -80,6 +111,10 @@ impl Rule {
         let divisor_covers_span = constant.is_none_or(|divisor| divisor.unsigned_abs() > span);
         let signed = matches!(opcode, Opcode::SExt | Opcode::AShr | Opcode::SDiv | Opcode::SRem);
         match opcode {
+            Opcode::ICmp => Rule::of_comparison(instruction, stride, width),
+            Opcode::And if constant.is_some_and(|mask| mask != 0 && span >> mask.trailing_zeros() == 0) => {
+                checked(0, Check::HighBits { cleared: constant?.trailing_zeros() })
+            }
             Opcode::SExt | Opcode::ZExt => checked(stride, Check::NoWrap { signed }),
             Opcode::AShr | Opcode::LShr if i64::from(stride.trailing_zeros()) >= shift? => {
                 checked(stride >> shift?, Check::NoWrap { signed })
@@ -103,9 +138,9 @@ impl Rule {
     }
 }
 
-/// Whether all lanes of a 32-bit value lie within 2^30 of each other. Then none wraps if any of them is small.
+/// Whether all lanes of a 32-bit value lie within 2^29 of each other. Then none wraps if any of them is small.
 fn is_near(stride: i64, width: u32) -> bool {
-    stride.unsigned_abs().saturating_mul(width.into()) <= 1 << 30
+    stride.unsigned_abs().saturating_mul(width.into()) <= 1 << 29
 }
 
 /// The width of a type that can have a stride.

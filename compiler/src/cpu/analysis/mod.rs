@@ -1,5 +1,7 @@
 //! What the widener needs to know about a work-item function in normal form.
 
+mod address;
+mod counter;
 mod flow;
 mod guards;
 mod linear;
@@ -9,6 +11,8 @@ mod shape;
 mod storage;
 mod waiting;
 
+pub use address::Address;
+pub use counter::Counter;
 pub use flow::{Exit, Flow, Node};
 pub use guards::Guards;
 pub use linear::{Check, Rule};
@@ -24,6 +28,7 @@ pub struct Analysis {
     pub layout: Layout,
     pub flow: Flow,
     pub lanes: Lanes,
+    axis: usize,
     /// How values differ between the lanes of a vector.
     pub shapes: Shapes,
     pub arrays: PrivateArrays,
@@ -36,6 +41,7 @@ pub struct Analysis {
     /// Some loop repeats a compare-and-swap until it succeeds.
     pub retries: bool,
     pub has_subroutines: bool,
+    pub has_sub_groups: bool,
 }
 
 impl Analysis {
@@ -59,8 +65,21 @@ impl Analysis {
             repetitions.iter().filter(|(_, kind)| *kind == Repetition::Wait).map(|&(header, _)| header).collect();
         let retries = repetitions.iter().any(|(_, kind)| *kind == Repetition::Retry);
         let has_subroutines = item.instructions().filter_map(Value::callee).any(|callee| !callee.is_declaration());
-        let mut analysis =
-            Analysis { layout, flow, lanes, shapes, arrays, storage, ragged, guards, waits, retries, has_subroutines };
+        let mut analysis = Analysis {
+            layout,
+            flow,
+            lanes,
+            axis,
+            shapes,
+            arrays,
+            storage,
+            ragged,
+            guards,
+            waits,
+            retries,
+            has_subroutines,
+            has_sub_groups,
+        };
         if analysis.suspends() {
             analysis.storage.make_room_to_suspend(&analysis.flow, &analysis.shapes, layout, width);
         }
@@ -69,7 +88,7 @@ impl Analysis {
 
     /// The dimension along which work-items are taken first.
     pub fn axis(&self) -> usize {
-        if let Lanes::Row(axis) = self.lanes { axis } else { 0 }
+        if self.lanes == Lanes::Run { 0 } else { self.axis }
     }
 
     /// Whether a vector gives way to the others each time that it goes round a waiting loop.

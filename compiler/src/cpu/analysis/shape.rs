@@ -78,8 +78,6 @@ impl Shape {
 pub struct Shapes {
     /// Whatever is absent is uniform.
     shapes: HashMap<Value, Shape>,
-    /// Values that are treated as varying, although they probably have a stride.
-    forgotten: HashSet<Value>,
     /// For each block, whether lanes may disagree at its end.
     pub divergent: Vec<bool>,
     /// Some lanes may reach a barrier or return while others are still on their way elsewhere.
@@ -96,7 +94,6 @@ impl Shapes {
         let divergent = vec![false; flow.nodes.len()];
         let mut shapes = Shapes {
             shapes: HashMap::new(),
-            forgotten: HashSet::new(),
             divergent,
             ragged: false,
             // The lanes of a vector load at the same moment.
@@ -131,11 +128,6 @@ impl Shapes {
 
     pub fn is_uniform(&self, value: Value) -> bool {
         self.of(value) == Shape::Uniform
-    }
-
-    /// Whether the lanes' values have nothing to do with each other.
-    pub fn is_erratic(&self, value: Value) -> bool {
-        self.of(value).stride().is_none() && !self.forgotten.contains(&value)
     }
 
     /// How an instruction's stride follows from those of its operands, if it does.
@@ -208,13 +200,16 @@ impl Shapes {
         })
     }
 
-    /// An OpenCL vector stays whole unless it is made of scalars, or lies in an interleaved array.
+    /// An OpenCL vector stays whole unless it is made of scalars, is only taken apart, or lies in an interleaved array.
     fn pack(&mut self, flow: &Flow, arrays: &PrivateArrays) {
         for value in flow.instructions().filter(|value| is_packable(value.ty())) {
             let from_whole = || value.operand(0).ty().is_scalar() || is_packable(value.operand(0).ty());
             let stays_whole = match value.opcode() {
                 Some(Opcode::Phi) => true,
-                Some(Opcode::Load) => arrays.unit(value.operand(0)).is_none(),
+                Some(Opcode::Load) => {
+                    let is_taken_apart = value.users().iter().all(|user| user.opcode() == Some(Opcode::ExtractElement));
+                    arrays.unit(value.operand(0)).is_none() && !is_taken_apart
+                }
                 Some(Opcode::InsertElement) => {
                     self.of(value.operand(0)) == Shape::Packed && value.operand(2).as_int().is_some()
                 }
@@ -236,11 +231,7 @@ impl Shapes {
                 work.extend(value.operands());
             }
         }
-        for (&value, shape) in
-            self.shapes.iter_mut().filter(|(value, shape)| shape.is_likely() && !needed.contains(value))
-        {
-            *shape = Shape::Varying;
-            self.forgotten.insert(value);
-        }
+        let unneeded = self.shapes.iter_mut().filter(|(value, shape)| shape.is_likely() && !needed.contains(value));
+        unneeded.for_each(|(_, shape)| *shape = Shape::Varying);
     }
 }

@@ -10,7 +10,7 @@ use super::flow::Flow;
 use super::shape::Shapes;
 use crate::cpu::ir::{Access, Offsets, inputs, is_arithmetic, is_regular, leaves, leaves_its_block, reads_argument};
 use crate::cpu::primitive::Primitive;
-use crate::llvm::{Layout, Opcode, Value};
+use crate::llvm::{Block, Layout, Opcode, Value};
 
 /// The most instructions that are repeated to avoid saving a value.
 const RECOMPUTE_LIMIT: usize = 16;
@@ -172,6 +172,7 @@ impl Storage {
         let (homes, shared, mut record) = (HashMap::new(), HashMap::new(), arrays.record);
         let mut storage = Storage { homes, shared, tickets: 0, suspended: 0, record };
         if let Some(in_group) = in_group {
+            let has_stragglers = in_group.ragged || shapes.ragged;
             let starts: HashSet<_> = flow.region_starts().into_iter().collect();
             for value in flow.instructions() {
                 let crossed: Vec<_> = live_blocks(value, flow).intersection(&starts).copied().collect();
@@ -183,18 +184,48 @@ impl Storage {
                 } else if in_group.is_uniform(value) && shapes.is_uniform(value) {
                     storage.homes.insert(value, Home::Group);
                     crossed.into_iter().for_each(|start| storage.shared.entry(start).or_default().push(value));
+                } else if let Some(home) = storage.home_to_take_over(value, flow, shapes).filter(|_| !has_stragglers) {
+                    storage.homes.insert(value, home);
                 } else {
                     let parts = shapes.of(value).parts(value.ty(), width, layout);
                     let offsets = parts.into_iter().map(|part| record.reserve_vector(layout.stored_size(part)));
                     storage.homes.insert(value, Home::Record(offsets.collect()));
                 }
             }
-            if in_group.ragged || shapes.ragged {
+            if has_stragglers {
                 storage.tickets = record.reserve_vector(4 * u64::from(width));
             }
         }
         storage.record = record;
         storage
+    }
+
+    /// The place of the phi that `value` will become in a loop's next iteration, if that phi is dead by the time `value` is
+    /// made. A sum that lives across the barriers of a loop is then updated in place, and not copied in each iteration.
+    fn home_to_take_over(&self, value: Value, flow: &Flow, shapes: &Shapes) -> Option<Home> {
+        let block = flow.number(value.block());
+        let can_give_way = |&phi: &Value| {
+            let header = flow.number(phi.block());
+            let is_used_later = || {
+                let mut later =
+                    std::iter::successors(value.next_instruction(), |instruction| instruction.next_instruction());
+                let live = live_blocks(phi, flow);
+                let feeds_phi = |to: Block| to.phis().any(|it| it.incoming().any(|edge| edge == (phi, value.block())));
+                later.any(|instruction| instruction.operands().any(|operand| operand == phi))
+                    || value.block().successors().any(|to| live.contains(&flow.number(to)) || feeds_phi(to))
+            };
+            phi.opcode() == Some(Opcode::Phi)
+                && value.opcode() != Some(Opcode::Phi)
+                && matches!(self.home(phi), Some(Home::Record(_)))
+                && shapes.of(phi) == shapes.of(value)
+                && flow.loops.iter().any(|blocks| blocks.start == header && blocks.contains(&block))
+                && flow.nodes[header].loop_depth == flow.nodes[block].loop_depth
+                && !is_used_later()
+        };
+        let phis: Vec<_> =
+            value.users().into_iter().filter(|user| user.opcode() == Some(Opcode::Phi)).filter(can_give_way).collect();
+        // After the loop, or in another phi of its header, `value` is read before the first phi is written again.
+        phis.first().and_then(|&phi| self.home(phi)).cloned()
     }
 
     /// The widener has at most a mask for each block and one for the region, and a variable for each phi and each result that leaves its block.

@@ -6,7 +6,8 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::flow::{Exit, Flow};
+use super::counter::Counter;
+use super::flow::Flow;
 use crate::cpu::ir::{Access, is_private};
 use crate::cpu::primitive::Primitive;
 use crate::llvm::{Opcode, Value};
@@ -61,19 +62,9 @@ struct Body<'a> {
 impl Body<'_> {
     /// Whether the loop ends only when its counter reaches a bound, whatever its other branches do.
     fn is_counted(&self) -> bool {
-        let (header, latch) = (self.flow.nodes[self.blocks.start].block, &self.flow.nodes[self.blocks.end - 1]);
-        let Exit::Branch { condition: test, .. } = latch.exit else { return false };
-        if test.opcode() != Some(Opcode::ICmp) || !self.flow.exit_conditions(self.blocks).eq([test]) {
-            return false;
-        }
-        let is_tested_counter = |phi: Value| {
-            let (next, _) = phi.incoming().find(|&(_, from)| from == latch.block).expect("a value from the latch");
-            let steps = next.opcode() == Some(Opcode::Add) && next.operand(0) == phi;
-            let sides = [test.operand(0), test.operand(1)];
-            let meets_bound = |counter: usize| [phi, next].contains(&sides[counter]) && !self.holds(sides[1 - counter]);
-            steps && !self.holds(next.operand(1)) && (meets_bound(0) || meets_bound(1))
-        };
-        header.phis().any(is_tested_counter)
+        let has_one_exit = self.flow.exit_conditions(self.blocks).count() == 1;
+        has_one_exit
+            && Counter::of(self.flow, self.blocks).is_some_and(|it| it.step.as_int().is_some_and(|step| step != 0))
     }
 
     fn holds(&self, value: Value) -> bool {

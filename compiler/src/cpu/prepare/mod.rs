@@ -2,19 +2,26 @@
 
 mod arithmetic;
 mod block_moves;
+pub mod coalesce;
+pub mod facts;
+pub mod jam;
 pub mod local_memory;
 mod lock_step;
+pub mod merge;
 mod normal_form;
-mod objects;
+pub mod objects;
 mod reconvergence;
+pub mod small_indices;
 mod subroutines;
+pub mod unroll;
 mod volatile;
 
 use amdocl_abi::cpu::MAX_GROUP_SIZE;
 use amdocl_abi::kernel::{Argument, Signature};
 use amdocl_abi::target::CpuTarget;
+use amdocl_abi::variant::Facts;
 
-pub use normal_form::normalize;
+pub use normal_form::{normalize, simplify_loops};
 
 use self::objects::Objects;
 use super::ir::LOCAL_SPACE;
@@ -95,16 +102,31 @@ pub fn simplify(module: &Module, signature: &Signature, machine: &Machine) -> Re
         function.add_attribute(Place::Function, "noduplicate", 0);
     }
     volatile::forget(item(module));
-    let objects = Objects { item: item(module), signature, layout: module.layout() };
-    objects.mark(0);
+    Objects { item: item(module), signature, layout: module.layout() }.mark(0);
     module.run_passes(SIMPLIFY, Some(machine))?;
-    crate::leniency::after_optimizing(module);
     item(module).instructions().for_each(Value::clear_fast_math);
+    Ok(())
+}
+
+/// Optimizes the work-item again, for the launches of which `facts` hold.
+pub fn specialize(module: &Module, signature: &Signature, facts: &Facts, machine: &Machine) -> Result<(), String> {
+    facts::substitute(module, facts);
+    mark_objects_anew(module, signature, facts.buffers.separate);
+    module.run_passes(SIMPLIFY, Some(machine))
+}
+
+/// Gives: plain loads and stores for block moves, and no hints or promises but the scopes of `objects.rs`.
+pub fn settle_memory(module: &Module, signature: &Signature, facts: Option<&Facts>) {
+    crate::leniency::after_optimizing(module);
+    normal_form::drop_hints(module);
     block_moves::expand(item(module), module.layout());
+    mark_objects_anew(module, signature, facts.map_or(0, |facts| facts.buffers.separate));
+}
+
+fn mark_objects_anew(module: &Module, signature: &Signature, separate: u64) {
     // What the source promised, as by `restrict`, holds within one work-item and says nothing about its neighbours.
     definitions(module).flat_map(Value::instructions).for_each(Value::clear_metadata);
-    objects.mark(0);
-    Ok(())
+    Objects { item: item(module), signature, layout: module.layout() }.mark(separate);
 }
 
 /// Splits arithmetic on OpenCL's vector types into components, which become vectors across work-items instead.
@@ -150,10 +172,7 @@ fn describe_primitive(function: Value, signature: &Signature, sub_group_size: u3
     if !primitive.is_pure() {
         return function.add_attribute(Place::Function, "convergent", 0);
     }
-    function.remove_attribute(Place::Function, "convergent");
-    for attribute in ["memory", "nounwind", "willreturn", "speculatable"] {
-        function.add_attribute(Place::Function, attribute, 0);
-    }
+    describe_as_pure(function);
     let replace_calls = |result: Value| {
         for call in function.users() {
             call.replace_uses_with(result);
@@ -175,6 +194,13 @@ fn describe_primitive(function: Value, signature: &Signature, sub_group_size: u3
             }
         }
         _ => {}
+    }
+}
+
+fn describe_as_pure(function: Value) {
+    function.remove_attribute(Place::Function, "convergent");
+    for attribute in ["memory", "nounwind", "willreturn", "speculatable"] {
+        function.add_attribute(Place::Function, attribute, 0);
     }
 }
 

@@ -6,11 +6,12 @@
 
 use super::{definitions, item, lock_step, reconvergence};
 use crate::cpu::analysis::{Flow, Lanes, PrivateArrays, Repetition, Shapes, repetition};
-use crate::cpu::ir::{Access, indexes_small_object};
+use crate::cpu::ir::Access;
 use crate::cpu::primitive::Primitive;
 use crate::llvm::{Builder, Machine, Module, Opcode, Type, TypeKind, Value};
 
-pub fn normalize(module: &Module, machine: &Machine) -> Result<(), String> {
+/// Takes out what the widener has no use for, and what would end the host.
+pub fn drop_hints(module: &Module) {
     for instruction in definitions(module).flat_map(Value::instructions) {
         let function = instruction.block().function();
         if function != item(module) && Access::of(instruction).is_some() && !instruction.is_atomic() {
@@ -24,18 +25,23 @@ pub fn normalize(module: &Module, machine: &Machine) -> Result<(), String> {
             instruction.erase();
         } else if instruction.intrinsic().is_some_and(|name| is_hint(&name)) || handles_event(instruction) {
             instruction.erase();
-        } else if instruction.opcode() == Some(Opcode::ZExt) && indexes_small_object(instruction) {
-            let signed = Builder::before(instruction).resize(instruction.operand(0), instruction.ty(), true);
-            instruction.replace_uses_with(signed);
-            instruction.erase();
         }
     }
-    let passes = "function(lower-constant-intrinsics,lower-switch,unreachableblockelim,mergereturn,fix-irreducible,\
-        dce,loop-simplify,lcssa)";
-    module.run_passes(passes, Some(machine))?;
+}
+
+pub fn normalize(module: &Module, machine: &Machine) -> Result<(), String> {
+    drop_hints(module);
+    simplify_loops(module, machine)?;
     let is_barrier = |&instruction: &Value| Primitive::called_by(instruction) == Some(Primitive::Barrier);
     item(module).instructions().filter(is_barrier).collect::<Vec<_>>().into_iter().for_each(end_block_with);
     add_stops(module)
+}
+
+/// The part of the normal form that the graph's analysis needs.
+pub fn simplify_loops(module: &Module, machine: &Machine) -> Result<(), String> {
+    let passes = "function(lower-constant-intrinsics,lower-switch,unreachableblockelim,mergereturn,fix-irreducible,\
+        dce,loop-simplify,lcssa)";
+    module.run_passes(passes, Some(machine))
 }
 
 /// Adds the barriers and joins that kernels written for GPUs get there for nothing.

@@ -8,9 +8,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::comparisons::Agreement;
 use super::values::Variable;
 use super::{Present, Widener};
 use crate::cpu::analysis::{Exit, Pending, Schedule, Shape, Step};
+use crate::cpu::rare_paths::RARE;
 use crate::llvm::{Block, IntPredicate, Opcode, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -245,16 +247,31 @@ impl Widener<'_> {
 
     /// Stays in the unmasked version if all lanes go one way, and otherwise parts them in the masked one.
     fn guard(&mut self, at: &Position, condition: Value, targets: [usize; 2], skeleton: &mut Skeleton) {
-        let (builder, taken) = (self.builder, self.get(condition));
-        let taken = self.lanes(&taken);
-        for (to, lanes, outcome) in [(targets[0], taken, true), (targets[1], builder.not(taken), false)] {
-            if self.may_hold_for_all(condition, outcome) {
-                let (edge, not_all) = (self.new_block("edge"), self.new_block("guard"));
-                builder.likely_branch(self.all(lanes), edge, not_all);
-                self.follow_from(edge, at, to, skeleton);
-                builder.move_to_end(not_all);
+        let builder = self.builder;
+        let ways = [(targets[0], true), (targets[1], false)];
+        let edges: Vec<_> =
+            ways.into_iter().filter(|&(_, outcome)| self.may_hold_for_all(condition, outcome)).collect();
+        let edges: Vec<_> = edges.into_iter().map(|(to, outcome)| (to, outcome, self.new_block("edge"))).collect();
+        let (taken, agreement) = (self.get(condition), self.agreement(condition, at.block));
+        if let Some(Agreement { is_sure, outcome }) = agreement {
+            let (sure, unsure) = (self.new_block("sure"), self.new_block(RARE));
+            builder.likely_branch(is_sure, sure, unsure);
+            builder.move_to_end(sure);
+            match edges[..] {
+                [(.., then), (.., otherwise)] => _ = builder.branch(outcome, then, otherwise),
+                _ => builder.jump(edges[0].2),
             }
+            builder.move_to_end(unsure);
         }
+        let taken = self.lanes(&taken);
+        for &(_, outcome, edge) in &edges {
+            let not_all = self.new_block(if agreement.is_some() { RARE } else { "guard" });
+            builder.likely_branch(self.all(if outcome { taken } else { builder.not(taken) }), edge, not_all);
+            builder.move_to_end(not_all);
+        }
+        let parted = builder.block();
+        edges.into_iter().for_each(|(to, _, edge)| self.follow_from(edge, at, to, skeleton));
+        builder.move_to_end(parted);
         let pending = skeleton.masked.running[at.block].clone().expect("the masked version runs every block");
         let at = Position { version: Version::Masked, block: at.block, pending };
         self.part(&at, condition, targets, skeleton);

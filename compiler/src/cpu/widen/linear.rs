@@ -13,7 +13,13 @@ impl Widener<'_> {
             Wide::Likely { holds, .. } => Some(*holds),
             _ => None,
         });
-        let own = rule.check.map(|check| self.check(check, rule, instruction, operands, first));
+        let own = rule.check.map(|_| self.check(rule, instruction, operands, 0, first));
+        // Where the test fails, the line that it hoped for may still be right for all the lanes that are active.
+        let first = match rule.check {
+            Some(Check::Unclamped { .. }) => operands[0].line().0,
+            Some(Check::Is(condition)) => operands[if condition { 1 } else { 2 }].line().0,
+            _ => first,
+        };
         // Once a test has failed, later ones may be poison.
         match inherited.chain(own).reduce(|left, right| self.builder.select(left, right, Value::bool(false))) {
             None => Wide::exact(first, rule.stride),
@@ -32,6 +38,8 @@ impl Widener<'_> {
             self.builder.binary(opcode, operands[0], operands[1])
         } else if instruction.is_cast() {
             self.builder.cast(opcode, operands[0], instruction.ty())
+        } else if opcode == Opcode::ICmp {
+            self.builder.compare_like(instruction, operands[0], operands[1])
         } else if opcode == Opcode::Gep {
             self.address(instruction, operands)
         } else if opcode == Opcode::Call {
@@ -42,12 +50,13 @@ impl Widener<'_> {
         }
     }
 
-    fn check(&self, check: Check, rule: Rule, instruction: Value, operands: &[Wide], result: Value) -> Value {
+    /// The test that `rule` asks of the operand at `side`. `result` is that of the first lane.
+    pub(super) fn check(&self, rule: Rule, instruction: Value, operands: &[Wide], side: usize, result: Value) -> Value {
         let builder = self.builder;
-        let ((first, stride), steps) = (operands[0].line(), i64::from(self.width - 1));
-        let (ty, span) = (first.ty(), stride * steps);
+        let ((first, stride), steps) = (operands[side].line(), i64::from(self.width - 1));
+        let (ty, span, other) = (first.ty(), stride * steps, || operands[1 - side].line().0);
         let last = builder.add(first, ty.constant(span));
-        let last_result = || self.on_lane(instruction, &[last, operands[1].line().0]);
+        let last_result = || self.on_lane(instruction, &if side == 0 { [last, other()] } else { [other(), last] });
         let no_wrap = |signed: bool| {
             let unused_bits = 64 - ty.int_bits().expect("an integer");
             let (predicate, limit) = match (signed, span >= 0) {
@@ -59,15 +68,26 @@ impl Widener<'_> {
             builder.compare(predicate, first, ty.constant(limit - span))
         };
         let equal = |left, right| builder.compare(LLVMIntEQ, left, right);
-        match check {
+        match rule.check.expect("a rule with a test") {
             Check::NoWrap { signed } => no_wrap(signed),
             Check::Ends { signed } => builder
                 .and(no_wrap(signed), equal(builder.sub(last_result(), result), ty.constant(rule.stride * steps))),
             Check::Unclamped { signed } => {
                 builder.and(no_wrap(signed), builder.and(equal(result, first), equal(last_result(), last)))
             }
+            Check::HighBits { cleared } => {
+                let differing = builder.binary(Opcode::Xor, first, last);
+                let above = builder.binary(Opcode::LShr, differing, ty.constant(cleared.into()));
+                builder.and(no_wrap(false), equal(above, ty.zero()))
+            }
+            Check::NeverEqual => {
+                let lowest = if span >= 0 { first } else { last };
+                builder.compare(LLVMIntUGT, builder.sub(other(), lowest), ty.constant(span.abs()))
+            }
+            Check::OneSide { signed } => builder.and(no_wrap(signed), equal(last_result(), result)),
+            Check::Is(value) => equal(first, Value::bool(value)),
             Check::LowBits => {
-                let other = operands[1].line().0;
+                let other = other();
                 let passed = if instruction.opcode() == Some(Opcode::And) { other } else { builder.not(other) };
                 // Bits below the stride are the same in all lanes, whatever is done to them.
                 let passed = builder.or(passed, ty.constant((stride - 1) & !stride));

@@ -1,12 +1,13 @@
 //! Widens loads and stores, by the cheapest route that the address's stride allows.
 //!
-//! No route touches a byte that no active lane asked for, outside the vector's own record. None assumes alignment.
+//! No route touches a byte that no active lane asked for, outside the vector's own record and the group's local
+//! memory. None assumes alignment.
 
-use amdocl_abi::target::Isa;
+use amdocl_abi::cpu::LOCAL_MARGIN_BYTES;
 
-use super::{PackedRoute, Wide, Widener};
-use crate::cpu::ir::{Access, is_regular, leaves};
-use crate::llvm::{Layout, Opcode, Type, Value};
+use super::{Transfer, Wide, Widener};
+use crate::cpu::ir::{Access, is_local, is_regular, leaves};
+use crate::llvm::{IntPredicate, Layout, Opcode, Type, Value};
 
 /// The widest spacing of lanes, in elements, at which a window still beats a gather when most of it is gaps.
 const SPARSEST_WINDOW: u64 = 4;
@@ -54,27 +55,31 @@ impl Route {
 impl Widener<'_> {
     pub(super) fn access(&self, instruction: Value, access: Access, operands: &[Wide]) -> Wide {
         let address = operands.last().expect("an address");
-        if operands.iter().all(Wide::is_uniform) {
-            return Wide::Uniform(self.uniform_access(instruction, &Wide::firsts(operands)));
-        }
-        if !self.leaf_types(access.ty).into_iter().all(|leaf| is_regular(leaf, self.analysis.layout)) {
-            return self.serially(instruction, operands);
-        }
-        let (layout, is_interleaved) = (self.analysis.layout, self.analysis.arrays.unit(access.address).is_some());
-        let is_packed = !is_interleaved && PackedRoute::choose(access.ty, None, false, layout).is_some();
+        let (layout, kind) =
+            (self.analysis.layout, Transfer::of(instruction, self.analysis, self.frame.processor, self.width));
+        let is_packed = match kind {
+            Transfer::Uniform => return Wide::Uniform(self.uniform_access(instruction, &Wide::firsts(operands))),
+            Transfer::Serial => return self.serially(instruction, operands),
+            kind => kind == Transfer::Packed,
+        };
         let stored =
             access.stored.map(|_| if is_packed { vec![self.packed(&operands[0])] } else { self.spread(&operands[0]) });
-        let transfer = |address: Wide| match &stored {
-            stored if is_packed => {
+        let transfer = |address: Wide| match kind {
+            Transfer::Packed => {
                 self.transfer_packed(access.ty, &address, stored.as_ref().map(|one| one[0])).into_iter().collect()
             }
-            stored => self.transfer(access, address, stored.as_deref()),
+            Transfer::Transposed => self.transfer_transposed(access.ty, &address, stored.as_deref()),
+            Transfer::Interleaved { unit } => self.transfer_interleaved(access, unit, &address, stored.as_deref()),
+            _ => self.transfer_pieces(access, address, stored.as_deref()),
         };
         let loaded = match *address {
             Wide::Likely { first, stride, holds, lanes } => {
                 let scattered = || transfer(Wide::Varying(vec![lanes]));
-                let gains = !is_interleaved && Route::plan(access.ty, Some(stride), layout)[0].2 != Route::Scattered;
+                let is_compact = Route::plan(access.ty, Some(stride), layout)[0].2 != Route::Scattered;
+                let gains =
+                    kind == Transfer::Transposed || (is_compact && !matches!(kind, Transfer::Interleaved { .. }));
                 if gains {
+                    let holds = self.mask.map_or(holds, |mask| self.holds_where_active(address, mask));
                     self.usually(holds, || transfer(Wide::exact(first, stride)), scattered)
                 } else {
                     scattered()
@@ -89,6 +94,17 @@ impl Widener<'_> {
             [whole] if is_packed => Wide::Packed(whole),
             _ => Wide::Varying(loaded),
         }
+    }
+
+    /// Whether a likely stride is right for the lanes of `mask`. A kernel often clamps an index only for work-items that
+    /// it then leaves out.
+    fn holds_where_active(&self, address: &Wide, mask: Value) -> Value {
+        let (builder, &Wide::Likely { first, stride, holds, lanes }) = (self.builder, address) else { unreachable!() };
+        let compare_all = || {
+            let on_line = builder.compare(IntPredicate::LLVMIntEQ, lanes, self.lanes(&Wide::exact(first, stride)));
+            vec![builder.freeze(self.all(builder.select(mask, on_line, self.mask_type().constant(-1))))]
+        };
+        self.usually(holds, || vec![Value::bool(true)], compare_all)[0]
     }
 
     fn uniform_access(&self, instruction: Value, operands: &[Value]) -> Value {
@@ -110,10 +126,7 @@ impl Widener<'_> {
     }
 
     /// Stores `stored`, or else loads.
-    fn transfer(&self, access: Access, address: Wide, stored: Option<&[Value]>) -> Vec<Value> {
-        if let Some(unit) = self.analysis.arrays.unit(access.address) {
-            return self.transfer_interleaved(access, unit, &address, stored);
-        }
+    fn transfer_pieces(&self, access: Access, address: Wide, stored: Option<&[Value]>) -> Vec<Value> {
         let (mut loaded, mut done) = (Vec::new(), 0);
         for (element, offset, route) in Route::plan(access.ty, stride_of(&address), self.analysis.layout) {
             let piece = stored.map(|stored| &stored[done..done + route.leaves()]);
@@ -177,11 +190,30 @@ impl Widener<'_> {
             (0..route.leaves()).filter_map(leaf).collect()
         };
         match route {
+            Route::Scattered if stride_of(address).is_some() && !self.frame.processor.gathers(size) => self
+                .with_lane_addresses(address, |addresses| {
+                    let places = addresses.iter().map(|&start| moved(start, offset)).zip((0..).map(Value::i32));
+                    let Some(&[stored]) = stored else {
+                        let load = |all, (place, lane)| {
+                            builder.insert_element(all, builder.load_aligned(element, place, 1), lane)
+                        };
+                        return vec![places.fold(element.vector(self.width).poison(), load)];
+                    };
+                    places.for_each(|(place, lane)| {
+                        _ = builder.store_aligned(builder.extract_element(stored, lane), place, 1)
+                    });
+                    Vec::new()
+                }),
             Route::Scattered => scattered(),
             Route::Shared => self.shared(element, moved(address.line().0, offset), stored.map(|stored| stored[0])),
             Route::Window { pitch, count } => {
                 let window = |mask| self.window(element, moved(address.line().0, offset), pitch, count, mask, stored);
-                self.under_mask(size, stored.is_some(), window, scattered)
+                let bytes = size * pitch.unsigned_abs() * u64::from(self.width);
+                if owns_surroundings(address.line().0, bytes) {
+                    window(self.mask)
+                } else {
+                    self.under_mask(size, stored.is_some(), window, scattered)
+                }
             }
         }
     }
@@ -194,10 +226,10 @@ impl Widener<'_> {
         contiguous: impl Fn(Option<Value>) -> Vec<Value>,
         scattered: impl Fn() -> Vec<Value>,
     ) -> Vec<Value> {
-        // AVX2's masked stores are slow on AMD's cores, and its masked moves know no narrow elements.
-        let masks_well = self.isa == Isa::Avx512 || (self.isa == Isa::Avx2 && size >= 4 && !stores);
+        let processor = self.frame.processor;
+        let masks_well = processor.masks(size) && (processor.has_cheap_masked_stores || !stores);
         let Some(mask) = self.mask.filter(|_| !masks_well) else { return contiguous(self.mask) };
-        let some = || if self.isa == Isa::Avx2 && size >= 4 { contiguous(self.mask) } else { scattered() };
+        let some = || if processor.masks(size) { contiguous(self.mask) } else { scattered() };
         self.usually(self.all(mask), || contiguous(None), some)
     }
 
@@ -210,6 +242,11 @@ impl Widener<'_> {
     ) -> Option<Value> {
         let (builder, overload) = (self.builder, [ty, start.ty()]);
         let access = match (mask, stored) {
+            (Some(mask), _) if owns_surroundings(start, self.analysis.layout.size(ty)) => {
+                // Freezing keeps this from becoming a masked access again.
+                let old = builder.freeze(builder.load_aligned(ty, start, 1));
+                stored.map_or(old, |new| builder.store_aligned(builder.select(mask, new, old), start, 1))
+            }
             (Some(mask), Some(value)) => builder.intrinsic("masked.store", &overload, &[value, start, mask]),
             (None, Some(value)) => builder.store_aligned(value, start, 1),
             (Some(mask), None) => builder.intrinsic("masked.load", &overload, &[start, mask, ty.zero()]),
@@ -265,8 +302,31 @@ impl Widener<'_> {
         (0..count).map(|leaf| self.rearranged(loaded, (0..width).map(|lane| place_of(lane) * step + leaf))).collect()
     }
 
+    /// Gives `access` the address of each lane as a scalar. Those that a stride gives cost next to nothing.
+    pub(super) fn with_lane_addresses(&self, address: &Wide, access: impl Fn(&[Value]) -> Vec<Value>) -> Vec<Value> {
+        let builder = self.builder;
+        let from_vector = || {
+            let pointers = self.idle_lanes_to_spare(self.lanes(address));
+            access(
+                &(0..self.width as i32)
+                    .map(|lane| builder.extract_element(pointers, Value::i32(lane)))
+                    .collect::<Vec<_>>(),
+            )
+        };
+        let from_stride = || {
+            let (first, stride) = address.line();
+            let offsets = (0..self.width.into()).map(|lane| Value::i64(stride.wrapping_mul(lane)));
+            access(&offsets.map(|offset| builder.offset(first, offset)).collect::<Vec<_>>())
+        };
+        match (stride_of(address), self.mask) {
+            (None, _) => from_vector(),
+            (Some(_), None) => from_stride(),
+            (Some(_), Some(mask)) => self.usually(self.all(mask), from_stride, from_vector),
+        }
+    }
+
     /// Where there is one access for each lane, sending idle lanes to a spare place saves a branch on each.
-    pub(super) fn idle_lanes_to_spare(&self, pointers: Value) -> Value {
+    fn idle_lanes_to_spare(&self, pointers: Value) -> Value {
         let Some(mask) = self.mask else { return pointers };
         let spare = self.builder.cast(Opcode::AddrSpaceCast, self.frame.spare, pointers.ty().scalar());
         self.builder.select(mask, pointers, self.builder.splat(spare, self.width))
@@ -275,7 +335,7 @@ impl Widener<'_> {
     fn scattered(&self, element: Type, mut pointers: Value, stored: Option<Value>) -> Option<Value> {
         let (builder, ty) = (self.builder, element.vector(self.width));
         let mut mask = self.active_lanes();
-        if self.mask.is_some() && (self.isa < Isa::Avx512 || self.analysis.layout.size(element) < 4) {
+        if self.mask.is_some() && !self.frame.processor.gathers(self.analysis.layout.size(element)) {
             pointers = self.idle_lanes_to_spare(pointers);
             mask = self.mask_type().constant(-1);
         }
@@ -286,6 +346,13 @@ impl Widener<'_> {
         builder.intrinsic("masked.scatter", &overload, &[stored, pointers, mask]);
         None
     }
+}
+
+/// Whether an access of `bytes` may read and rewrite what lies between and beside its active lanes' elements. One thread
+/// has all of a group's local memory to itself, with a margin on both sides. A masked store would be slower, and the next
+/// region's load would have to wait for it.
+pub fn owns_surroundings(pointer: Value, bytes: u64) -> bool {
+    is_local(pointer) && bytes <= LOCAL_MARGIN_BYTES as u64
 }
 
 pub fn stride_of(address: &Wide) -> Option<i64> {

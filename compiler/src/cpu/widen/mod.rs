@@ -8,8 +8,10 @@
 
 mod arithmetic;
 mod barriers;
+mod comparisons;
 mod control;
 mod linear;
+mod lowering;
 mod memory;
 mod packed;
 mod packed_memory;
@@ -17,21 +19,20 @@ mod primitives;
 mod serial;
 mod shared_atomics;
 mod suspension;
+mod transposed;
 mod values;
 
 use std::collections::HashMap;
 
-use amdocl_abi::target::Isa;
-
+pub use lowering::{Lowering, Transfer};
 pub use memory::Route;
 pub use packed_memory::{LARGEST_VECTOR_BYTES, PackedRoute};
-pub use shared_atomics::is_shared;
+pub use transposed::PIECE_BYTES;
 pub use values::Wide;
 
-use super::analysis::{Analysis, Shape};
+use super::analysis::Analysis;
 use super::frame::{Frame, Group};
-use super::ir::{Access, inputs, is_arithmetic};
-use super::primitive::Primitive;
+use super::ir::inputs;
 use super::rare_paths::RARE;
 use crate::llvm::{Block, Builder, IntPredicate, Opcode, Type, Value};
 
@@ -60,7 +61,6 @@ struct Widener<'a> {
     frame: &'a Frame,
     group: &'a Group,
     vector: &'a Vector,
-    isa: Isa,
     width: u32,
     /// The lanes that run the current block, of which there is at least one; `None` if all do.
     mask: Option<Value>,
@@ -82,7 +82,6 @@ pub fn region(builder: &Builder, analysis: &Analysis, frame: &Frame, group: &Gro
         frame,
         group,
         vector,
-        isa: frame.isa,
         width: vector.width,
         mask: None,
         idle_lanes_live: false,
@@ -103,30 +102,25 @@ impl Widener<'_> {
     fn instruction(&mut self, instruction: Value) -> Wide {
         let operands: Vec<_> = inputs(instruction).into_iter().map(|input| self.get(input)).collect();
         let shape = self.analysis.shapes.of(instruction);
-        let result = if let Some(primitive) = Primitive::called_by(instruction) {
-            self.primitive(primitive, &operands)
-        } else if instruction.opcode() == Some(Opcode::Alloca) {
-            let arrays = &self.analysis.arrays;
-            let first = self.builder.offset(self.vector.record, Value::i64(arrays.offset(instruction) as i64));
-            Wide::exact(first, if self.width == 1 { 0 } else { arrays.lane_distance(instruction) as i64 })
-        } else if let Some(access) = Access::of(instruction).filter(|_| !instruction.is_atomic()) {
-            self.access(instruction, access, &operands)
-        } else if self.width == 1 || instruction.opcode() == Some(Opcode::Fence) {
-            Wide::Uniform(self.scalar(instruction, &Wide::firsts(&operands)))
-        } else if is_shared(instruction, &self.analysis.shapes) {
-            self.shared_atomic(instruction, &operands)
-        } else if !is_arithmetic(instruction) {
-            self.serially(instruction, &operands)
-        } else if operands.iter().all(Wide::is_uniform) {
-            Wide::Uniform(self.scalar(instruction, &Wide::firsts(&operands)))
-        } else if shape == Shape::Packed {
-            self.packed_arithmetic(instruction, &operands)
-        } else if let Some(lanes) = self.unpack_scalar(instruction, &operands) {
-            Wide::Varying(vec![lanes])
-        } else if shape == Shape::Varying {
-            Wide::Varying(self.arithmetic(instruction, &operands))
-        } else {
-            self.linear(instruction, &operands)
+        let result = match Lowering::of(instruction, self.analysis) {
+            Lowering::Primitive(primitive) => self.primitive(primitive, &operands),
+            Lowering::Array => {
+                let arrays = &self.analysis.arrays;
+                let first = self.builder.offset(self.vector.record, Value::i64(arrays.offset(instruction) as i64));
+                Wide::exact(first, if self.width == 1 { 0 } else { arrays.lane_distance(instruction) as i64 })
+            }
+            Lowering::Access(access) => self.access(instruction, access, &operands),
+            Lowering::Scalar => Wide::Uniform(self.scalar(instruction, &Wide::firsts(&operands))),
+            Lowering::SharedAtomic => self.shared_atomic(instruction, &operands),
+            Lowering::Serial => self.serially(instruction, &operands),
+            Lowering::Linear => self.linear(instruction, &operands),
+            Lowering::Lanewise => Wide::Varying(
+                match self.unpack_scalar(instruction, &operands).or_else(|| self.compare_id(instruction, &operands)) {
+                    Some(lanes) => vec![lanes],
+                    None => self.arithmetic(instruction, &operands),
+                },
+            ),
+            Lowering::Packed => self.packed_arithmetic(instruction, &operands),
         };
         if instruction.ty().is_void() { result } else { self.reshape(result, shape) }
     }

@@ -1,6 +1,6 @@
 //! Widens loads and stores of OpenCL vectors, each of which moves in one piece.
 
-use super::memory::stride_of;
+use super::memory::{owns_surroundings, stride_of};
 use super::{Route, Wide, Widener};
 use crate::cpu::ir::{is_packable, is_regular};
 use crate::llvm::{Layout, Opcode, Type, Value};
@@ -48,10 +48,13 @@ impl Widener<'_> {
             }
             PackedRoute::Shared => Some(self.packed(&Wide::Uniform(builder.load_aligned(ty, address.line().0, 1)))),
             PackedRoute::Contiguous => {
-                let contiguous = |mask: Option<Value>| {
+                let contiguous = |mask: Option<Value>| -> Vec<Value> {
                     let mask = mask.map(|mask| self.for_each_element(mask, ty.lanes().expect("a vector")));
                     self.contiguous(self.packed_type(ty), address.line().0, mask, stored).into_iter().collect()
                 };
+                if owns_surroundings(address.line().0, layout.size(self.packed_type(ty))) {
+                    return contiguous(self.mask).pop();
+                }
                 let each_lane = || self.each_lane(ty, address, stored).into_iter().collect();
                 self.under_mask(layout.size(ty.scalar()), stored.is_some(), contiguous, each_lane).pop()
             }
@@ -61,19 +64,16 @@ impl Widener<'_> {
 
     fn each_lane(&self, ty: Type, address: &Wide, stored: Option<Value>) -> Option<Value> {
         let (builder, count) = (self.builder, ty.lanes().expect("a vector"));
-        let pointers = self.mask.is_some() || stride_of(address).is_none();
-        let pointers = pointers.then(|| self.idle_lanes_to_spare(self.lanes(address)));
-        let place = |lane: u32| match pointers {
-            Some(pointers) => builder.extract_element(pointers, Value::i32(lane as i32)),
-            None => builder.offset(address.line().0, Value::i64(address.line().1.wrapping_mul(lane.into()))),
+        let transfer = |addresses: &[Value]| {
+            let Some(stored) = stored else {
+                let loaded: Vec<_> = addresses.iter().map(|&place| builder.load_aligned(ty, place, 1)).collect();
+                return vec![self.concatenate(&loaded)];
+            };
+            for (&place, lane) in addresses.iter().zip(0..) {
+                builder.store_aligned(self.rearranged(stored, lane * count..(lane + 1) * count), place, 1);
+            }
+            Vec::new()
         };
-        let Some(stored) = stored else {
-            let loaded: Vec<_> = (0..self.width).map(|lane| builder.load_aligned(ty, place(lane), 1)).collect();
-            return Some(self.concatenate(&loaded));
-        };
-        for lane in 0..self.width {
-            builder.store_aligned(self.rearranged(stored, lane * count..(lane + 1) * count), place(lane), 1);
-        }
-        None
+        self.with_lane_addresses(address, transfer).pop()
     }
 }

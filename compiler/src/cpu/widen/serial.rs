@@ -58,15 +58,16 @@ impl Widener<'_> {
             _ => self.spread(operand).into_iter().map(|leaf| self.stage(leaf)).collect(),
         };
         let staged: Vec<_> = operands.iter().map(stage).collect();
-        let active = builder.resize(self.bits(self.active_lanes()), Type::int(32), false);
+        let bits = Type::int(self.width.max(32));
+        let active = builder.resize(self.bits(self.active_lanes()), bits, false);
         let (before, looped, after) = (builder.block(), self.new_block("lane"), self.new_block("lanes.done"));
         builder.jump(looped);
 
         builder.move_to_end(looped);
-        let left = builder.phi(Type::int(32), &[(active, before)]);
+        let left = builder.phi(bits, &[(active, before)]);
         let start = |leaf: Type| builder.phi(leaf.vector(self.width), &[(leaf.vector(self.width).zero(), before)]);
         let so_far: Vec<_> = self.leaf_types(instruction.ty()).into_iter().map(start).collect();
-        let lane = builder.intrinsic("cttz", &[Type::int(32)], &[left, Value::bool(true)]);
+        let lane = builder.intrinsic("cttz", &[bits], &[left, Value::bool(true)]);
         let pick = |((operand, staged), own): ((&Wide, &Vec<Staged>), Value)| match operand {
             Wide::Uniform(value) => *value,
             _ => self.put_together(own.ty(), &mut staged.iter().map(|leaf| self.pick(leaf, lane))),
@@ -76,9 +77,9 @@ impl Widener<'_> {
         let results: Vec<_> =
             so_far.iter().zip(result).map(|(&all, one)| builder.insert_element(all, one, lane)).collect();
         so_far.iter().zip(&results).for_each(|(phi, &result)| phi.add_incoming(result, looped));
-        let rest = builder.and(left, builder.sub(left, Value::i32(1)));
+        let rest = builder.and(left, builder.sub(left, bits.constant(1)));
         left.add_incoming(rest, looped);
-        builder.branch(builder.compare(IntPredicate::LLVMIntNE, rest, Value::i32(0)), looped, after);
+        builder.branch(builder.compare(IntPredicate::LLVMIntNE, rest, bits.zero()), looped, after);
 
         builder.move_to_end(after);
         Wide::Varying(results)

@@ -47,3 +47,18 @@ kernel void uneven(local int *part, int n) {
     part[get_local_id(0)] = 1;
     barrier(CLK_LOCAL_MEM_FENCE);
 }
+
+// The sum is updated where it lies in the record, and not copied at the end of each iteration.
+//! run --kernel tiles --width 8 --print shapes
+//! has phi float ... ; Record([0])
+//! then llvm.fma ... ; Record([0])
+kernel void tiles(global float *a, local float *tile, int n) {
+    float sum = 0;
+    for (int i = 0; i < n; i++) {
+        tile[get_local_id(0)] = a[i * 64 + get_local_id(0)];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        sum += tile[0] * tile[get_local_id(0)];
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    a[get_local_id(0)] = sum;
+}

@@ -12,8 +12,9 @@ kernel void contiguous(global float *a, global const float *b) {
 }
 
 //! run --kernel interleaved --width 8 --isa avx2 --print optimized
-//! has load <32 x float>
-//! has fmul <8 x float>
+//! has load <4 x float>
+//! then shufflevector <8 x float>
+//! then fmul <8 x float>
 //! lacks gather
 kernel void interleaved(global float *out, global const float4 *in) {
     float4 v = in[get_global_id(0)];
@@ -31,4 +32,39 @@ kernel void indirect(global float *out, global const float *in, global const int
 //! lacks lock
 kernel void counts(global uint *out, local uint *bins) {
     out[get_global_id(0)] = atomic_inc(&bins[out[get_global_id(0)]]);
+}
+
+// The fields of a struct come in one load for each lane.
+//! run --kernel fields --width 8 --isa avx2 --print optimized
+//! has load <4 x float>
+//! lacks gather
+typedef struct { float mass, x, y, z; int tag; } Body;
+kernel void fields(global float *out, global const Body *bodies, global const int *at) {
+    global const Body *body = bodies + at[get_global_id(0)];
+    out[get_global_id(0)] = body->mass * body->x + body->y * body->z;
+}
+
+//! run --kernel pixels --width 8 --isa avx2 --print optimized
+//! has load <24 x i8>
+kernel void pixels(global uchar *grey, global const uchar *rgb) {
+    size_t i = get_global_id(0);
+    grey[i] = (rgb[3 * i] + rgb[3 * i + 1] + rgb[3 * i + 2]) / 3;
+}
+
+// No other thread has this local memory, so idle lanes' elements are read and written back.
+//! run --kernel halving --width 8 --isa avx2 --print optimized
+//! has select <8 x i1>
+//! then store <8 x float>
+//! lacks masked.store
+kernel void halving(local float *part, int half_size) {
+    int me = get_local_id(0);
+    if (me < half_size) part[me] += part[me + half_size];
+}
+
+//! run --kernel halves --isa avx2 --print asm
+//! has vcvtph2ps ... ymm
+//! lacks call
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+kernel void halves(global half *a, half b) {
+    a[get_global_id(0)] = a[get_global_id(0)] * b + b;
 }

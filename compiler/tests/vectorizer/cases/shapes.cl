@@ -57,3 +57,13 @@ kernel void column(global float *a, local float *line) {
     barrier(CLK_LOCAL_MEM_FENCE);
     a[get_global_id(1) * 64 + get_global_id(0)] = line[get_local_id(1) ^ 1];
 }
+
+// A remainder by a power of two has become a mask, and the first work-item's neighbour is the last.
+//! run --kernel periodic --width 8 --print shapes
+//! has Likely(0) ... and
+//! has Likely(1) ... select
+//! lacks Varying ... getelementptr
+kernel void periodic(global float *out, global const float *in) {
+    uint i = get_global_id(0), x = i % 256, row = i / 256 * 256;
+    out[i] = in[row + (x + 1) % 256] + in[i == 0 ? 4095 : i - 1];
+}

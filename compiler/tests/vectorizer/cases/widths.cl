@@ -11,7 +11,7 @@ kernel void plain(global float *a) {
 }
 
 //! run --kernel chain --isa avx2 --print width
-//! has width 32: ... latency
+//! has width 32:
 kernel void chain(global float *a, int n) {
     float x = a[get_global_id(0)];
     for (int i = 0; i < n; i++) x = x * x + 0.25f;
@@ -19,7 +19,7 @@ kernel void chain(global float *a, int n) {
 }
 
 //! run --kernel chase --isa avx512 --print width
-//! has width 1: ... not enough
+//! has width 1: ... as fast as width
 kernel void chase(global int *end, global const int *next) {
     int at = get_global_id(0);
     while (next[at] >= 0) at = next[at];
@@ -78,7 +78,7 @@ kernel void counts(local uint *bins, global const uchar *in, int n) {
 
 // The sums and the counter take just over half of AVX2's registers.
 //! run --kernel tiled --isa avx2 --print width
-//! has width 1: its loops are vectorized by hand
+//! has width 1: ... its only plan
 kernel void tiled(global float8 *c, global const float *a, global const float8 *b, int n) {
     int x = get_global_id(0), y = get_global_id(1) * 8;
     float8 sums[8] = {0};

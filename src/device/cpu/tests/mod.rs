@@ -21,6 +21,7 @@ use crate::process::holds_in_child;
 pub const NEEDS: Needs = Needs {
     width: 8,
     axis: 0,
+    tile_step: [1; 3],
     vector_bytes: 0,
     has_barriers: false,
     stack_bytes: 0,
@@ -31,7 +32,7 @@ pub const NEEDS: Needs = Needs {
 };
 
 pub fn kernel(entry: Entry, needs: Needs) -> Kernel {
-    Kernel { entry, needs, max_group_size: 1024, compute_units: 4, _code: None }
+    Kernel { entry, needs, max_group_size: 1024, compute_units: 4, tuner: None, _code: None }
 }
 
 /// What a test's kernel does for each work-item along x.
@@ -75,6 +76,7 @@ fn submit(
         kernel: &(Arc::new(kernel(each_item, needs)) as Arc<dyn Executable>),
         arguments: &arguments,
         grid: Grid { dimensions: 1, offset: [0; 3], size: [items, 1, 1], group_size: [1; 3] },
+        buffers: Default::default(),
         local_bytes: 0,
         variables: 0,
         prints: false,

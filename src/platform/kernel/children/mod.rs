@@ -139,6 +139,7 @@ impl Family {
             kernel: Cow::Owned(kernel.clone()),
             arguments: arguments.into(),
             grid,
+            buffers: Default::default(),
             local_bytes: local_bytes as usize,
             kin: Kin::default(),
         }))

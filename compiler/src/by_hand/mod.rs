@@ -1,5 +1,7 @@
 //! The compiler as a command: builds a file as the driver would, and prints what was asked for.
 
+mod variant;
+
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::path::PathBuf;
@@ -11,6 +13,7 @@ use amdocl_abi::options::{Options, Step};
 use amdocl_abi::program::{Linkage, Program};
 use amdocl_abi::protocol::Source;
 use amdocl_abi::target::{CpuTarget, GpuTarget, Isa, Target, WIDTHS};
+use amdocl_abi::variant::Variant;
 use amdocl_shim::Report;
 
 use crate::llvm::{self, Module};
@@ -21,7 +24,7 @@ use crate::{cpu, fatal, gpu, il, job, kernel, program};
 #[command(after_help = stage_help())]
 pub struct Arguments {
     /// OpenCL source, SPIR-V or SPIR
-    #[arg(required_unless_present = "serve")]
+    #[arg(required_unless_present_any = ["serve", "serve_at_leisure"])]
     file: Option<PathBuf>,
     /// Options as for clBuildProgram, such as "-cl-std=CL3.0 -D N=4"
     #[arg(long, default_value = "", hide_default_value = true, allow_hyphen_values = true)]
@@ -35,9 +38,15 @@ pub struct Arguments {
     /// Compile for this GPU, such as gfx1100, instead of the CPU
     #[arg(long, value_name = "CHIP")]
     gpu: Option<String>,
-    /// Work-items in a vector (1, 2, 4, 8, 16 or 32) or a wavefront (32 or 64) [default: the compiler's choice]
+    /// Work-items in a vector (1, 2, 4, 8, 16, 32 or 64) or a wavefront (32 or 64) [default: the compiler's choice]
     #[arg(long)]
     width: Option<u32>,
+    /// Compile the variant for a launch with separate buffers, such as "grid=512x512,group=16x16,n=512"
+    #[arg(long, value_name = "FACTS", value_delimiter = ',', conflicts_with = "gpu")]
+    launch: Vec<String>,
+    /// Give that variant this plan, of the words width=N, axis=N, jam=N, unroll=N, split, merge and loops
+    #[arg(long, value_delimiter = ',', requires = "launch")]
+    plan: Vec<String>,
     /// Compile as the driver does under AMDOCL_CPU_CHECK_BOUNDS
     #[arg(long, conflicts_with = "gpu")]
     check_bounds: bool,
@@ -80,9 +89,17 @@ impl Arguments {
         let all = || program.kernels.iter().map(|signature| signature.name.clone()).collect();
         for name in self.kernel.clone().map_or_else(all, |name| vec![name]) {
             printer.subject.clone_from(&name);
-            llvm::scope(|| kernel::generate(&program.ir, &name, &target, &mut printer))?;
+            let variant = self.variant(&program, &name).map_err(|reason| format!("error: {reason}\n"))?;
+            llvm::scope(|| kernel::generate(&program.ir, &name, &target, variant.as_ref(), &mut printer))?;
         }
         Ok(())
+    }
+
+    fn variant(&self, program: &Program, kernel: &str) -> Result<Option<Variant>, String> {
+        let signature = program.kernels.iter().find(|signature| signature.name == kernel);
+        let Some(signature) = signature.filter(|_| !self.launch.is_empty()) else { return Ok(None) };
+        let plan = (!self.plan.is_empty()).then(|| variant::plan(&self.plan)).transpose()?;
+        Ok(Some(Variant { facts: variant::facts(&self.launch, signature)?, plan }))
     }
 
     fn target(&self) -> Result<Target, String> {

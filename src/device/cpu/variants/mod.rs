@@ -1,0 +1,236 @@
+//! Gives a kernel code that fits its launches. `docs/vectorizer.md` tells the whole story.
+//!
+//! A kernel starts with one code that is right for any launch. Once it has run for a while, what its launches had in
+//! common becomes the facts of a *family* of variants. These are compiled in the background and timed on slices of real
+//! launches, and the fastest takes over. The cache remembers facts and times for the program's next run.
+
+mod background;
+mod family;
+mod observed;
+mod run;
+mod trial;
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::{Arc, OnceLock, Weak, mpsc};
+
+use amdocl_abi::kernel::KernelCode;
+use amdocl_abi::variant::{Facts, Field, Plan, Variant};
+
+use self::family::{Compiled, FAVOURITE, FIRST_CODE, Family, Record};
+pub use self::observed::Observed;
+use super::code::Code;
+use super::pool::guest::LARGEST_FRAME_BYTES;
+use crate::settings::Variants;
+use crate::sync::Mutex;
+use crate::toolchain::{self, Priority, Recipe};
+use crate::{log, process, settings};
+
+/// This bounds the code that one kernel can have, and the time that its guards take.
+const MOST_FAMILIES: usize = 8;
+
+/// A variant takes about this long to compile, and this much more for each byte of the first code.
+const BUILD_NS: u64 = 30_000_000;
+const BUILD_NS_PER_BYTE: u64 = 2_000;
+
+/// A kernel gets variants once it has run for this share of the time that one takes to compile.
+const HOT_SHARE: u64 = 25;
+
+/// What is left of the time that this process may wait for variants that an earlier run wanted and did not live to get.
+static PATIENCE_NS: AtomicU64 = AtomicU64::new(2_000_000_000);
+
+pub struct Tuner {
+    this: Weak<Tuner>,
+    recipe: Recipe,
+    first_code: Compiled,
+    steering: Vec<Field>,
+    local_bytes: u64,
+    threads: usize,
+    build_ns: u64,
+    /// Filled from the front. Earlier families assume more.
+    families: [OnceLock<Arc<Family>>; MOST_FAMILIES],
+    /// For each group size, what the launches that no family took had in common, and how long they ran.
+    unserved: Mutex<Vec<(Facts, u64)>>,
+    /// The wall time of the last launch that was watched, or 0 before the first.
+    last_launch_ns: AtomicU64,
+    launches: AtomicU32,
+    /// In a forked child this is another number, and the locks above may be held for ever.
+    generation: u32,
+}
+
+impl Tuner {
+    /// `None` for a kernel that keeps its first code. `loaded` is `code`, in memory.
+    pub fn new(code: &KernelCode, loaded: &Arc<Code>, recipe: Recipe, threads: usize) -> Option<Arc<Tuner>> {
+        let choices = code.choices.as_ref().filter(|_| settings::get().cpu_variants != Variants::None)?;
+        let first_code = Compiled { code: loaded.clone(), needs: code.cpu?, plan: choices.plan };
+        let tuner = Arc::new_cyclic(|this| Tuner {
+            this: this.clone(),
+            recipe,
+            first_code,
+            steering: choices.steering.clone(),
+            local_bytes: code.local_bytes,
+            threads,
+            build_ns: BUILD_NS + BUILD_NS_PER_BYTE * code.image.len() as u64,
+            families: Default::default(),
+            unserved: Mutex::default(),
+            last_launch_ns: 0.into(),
+            launches: 0.into(),
+            generation: process::generation(),
+        });
+        if settings::get().cpu_variants == Variants::Timed {
+            tuner.recall();
+        }
+        Some(tuner)
+    }
+
+    fn all_families(&self) -> impl Iterator<Item = &Arc<Family>> {
+        self.families.iter().map_while(OnceLock::get)
+    }
+
+    fn family_for(&self, launch: &Observed<'_>) -> Option<&Arc<Family>> {
+        self.all_families().find(|family| family.is_current() && launch.satisfies(&family.facts))
+    }
+
+    fn has_room(&self) -> bool {
+        self.families[MOST_FAMILIES - 1].get().is_none()
+    }
+
+    fn hot_ns(&self) -> u64 {
+        self.build_ns / HOT_SHARE
+    }
+
+    /// Notes time that the first code has spent on `launch`, and gives the launch's family if it has earned one.
+    fn note_unserved(&self, launch: &Observed<'_>, nanoseconds: u64) -> Option<&Arc<Family>> {
+        let mut unserved = self.unserved.lock();
+        if let Some(family) = self.family_for(launch) {
+            return Some(family);
+        }
+        let own_facts = || launch.facts(&self.steering, self.threads);
+        let index =
+            unserved.iter().position(|(facts, _)| facts.group_size == launch.group_size()).unwrap_or_else(|| {
+                unserved.truncate(MOST_FAMILIES);
+                unserved.insert(0, (own_facts(), 0));
+                0
+            });
+        let (facts, spent) = &mut unserved[index];
+        if !launch.satisfies(facts) {
+            *facts = facts.common(&own_facts());
+        }
+        *spent = spent.saturating_add(nanoseconds);
+        let slot = self.families.iter().find(|slot| slot.get().is_none()).filter(|_| *spent >= self.hot_ns())?;
+
+        // A value that has changed once is likely to change again, so each new family assumes less than the last.
+        let mut facts = unserved.swap_remove(index).0;
+        let earlier: Vec<_> =
+            self.all_families().filter(|family| family.facts.group_size == facts.group_size).collect();
+        for family in earlier {
+            facts = facts.common(&family.facts);
+            family.is_retired.store(!family.is_settled(), Relaxed);
+        }
+        log!("kernel `{}` gets variants for {facts}", self.recipe.kernel);
+        let family = slot.get_or_init(|| Arc::new(Family::new(Record::new(facts), self.first_code.clone())));
+        self.remember();
+        Some(family)
+    }
+
+    /// Has the entrants of `family` compiled one by one. The favourite is urgent, and its rivals may take their time.
+    fn build_in_background(&self, family: &Arc<Family>) {
+        let Some((entrant, plan)) = family.next_unbuilt().filter(|_| family.is_current()) else { return };
+        let priority = if entrant == FAVOURITE { Priority::Normal } else { Priority::Low };
+        let (tuner, family) = (self.this.clone(), family.clone());
+        background::post(priority, move || {
+            if let Some(tuner) = tuner.upgrade().filter(|_| family.is_current()) {
+                tuner.build(&family, entrant, plan, priority);
+                tuner.remember();
+                tuner.build_in_background(&family);
+            }
+        });
+    }
+
+    /// Waits until every entrant of `family` has its code, as the settings that make runs repeatable ask.
+    fn build_and_wait(&self, family: &Arc<Family>) {
+        let (tuner, family, (done, wait)) = (self.this.clone(), family.clone(), mpsc::channel::<()>());
+        background::post(Priority::Normal, move || {
+            while let (Some(tuner), Some((entrant, plan))) = (tuner.upgrade(), family.next_unbuilt()) {
+                tuner.build(&family, entrant, plan, Priority::Normal);
+            }
+            if settings::get().cpu_variants == Variants::Priced {
+                family.exclude(FIRST_CODE);
+            }
+            drop(done);
+        });
+        _ = wait.recv();
+    }
+
+    fn build(&self, family: &Family, entrant: usize, plan: Option<Plan>, priority: Priority) {
+        let made = self.recipe.make(Variant { facts: family.facts.clone(), plan }, priority);
+        self.admit(family, entrant, made);
+    }
+
+    fn admit(&self, family: &Family, entrant: usize, made: Result<KernelCode, String>) {
+        let load = |code: KernelCode| {
+            let (needs, choices) = code.cpu.zip(code.choices.clone()).ok_or("it is not a variant for a CPU")?;
+            let group =
+                family.facts.group_size.map_or(self.first_code.needs.largest_group(), |size| size.iter().product());
+            // What the kernel has reported, and what launches have been checked against, must hold for the variant too.
+            if code.local_bytes > self.local_bytes
+                || code.max_group_size < group
+                || needs.stack_bytes > self.first_code.needs.stack_bytes.max(LARGEST_FRAME_BYTES)
+            {
+                return Err("it needs more memory than the first code".to_owned());
+            }
+            let code = Code::load(&code).map_err(|error| error.to_string())?;
+            Ok((Compiled { code, needs, plan: choices.plan }, choices))
+        };
+        match made.and_then(load) {
+            Ok((compiled, choices)) => {
+                let wanted = match settings::get().cpu_variants {
+                    Variants::Timed => choices.contenders,
+                    Variants::All => choices.rivals.len(),
+                    Variants::Priced | Variants::None => 0,
+                };
+                family.enter(entrant, Some(compiled), &choices.rivals[..wanted]);
+            }
+            Err(why) => {
+                log!("kernel `{}` goes without {}: {}", self.recipe.kernel, family.name_of(entrant), why.trim_end());
+                family.exclude(entrant);
+            }
+        }
+    }
+
+    /// The first code stands for the kernel here. Should two kernels share it, they only share each other's guesses.
+    fn cache_key(&self) -> (&str, [u8; 32], usize) {
+        ("variants", self.first_code.code.hash.into(), self.threads)
+    }
+
+    fn remember(&self) {
+        let tuner = self.this.upgrade().filter(|_| settings::get().cpu_variants == Variants::Timed);
+        let Some(tuner) = tuner else { return };
+        background::post(Priority::Normal, move || {
+            let current = tuner.all_families().filter(|family| family.is_current());
+            toolchain::remember(&tuner.cache_key(), &current.map(|family| family.record()).collect::<Vec<_>>());
+        });
+    }
+
+    /// Takes up the families of earlier runs. Half the slots stay free for launches that those runs never made.
+    fn recall(&self) {
+        let records: Vec<Record> = toolchain::recall(&self.cache_key()).unwrap_or_default();
+        let latest = records.len().saturating_sub(MOST_FAMILIES / 2);
+        for (slot, record) in self.families.iter().zip(records.into_iter().skip(latest)) {
+            let family = slot.get_or_init(|| Arc::new(Family::new(record, self.first_code.clone())));
+            while let Some((entrant, plan)) = family.next_unbuilt() {
+                let variant = Variant { facts: family.facts.clone(), plan };
+                if let Some(code) = self.recipe.find_cached(variant) {
+                    self.admit(family, entrant, Ok(code));
+                } else if PATIENCE_NS.load(Relaxed) >= self.build_ns {
+                    let start = process::now_ns();
+                    self.build(family, entrant, plan, Priority::Normal);
+                    let waited = process::now_ns() - start;
+                    _ = PATIENCE_NS.fetch_update(Relaxed, Relaxed, |left| Some(left.saturating_sub(waited)));
+                } else {
+                    break;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! Runs one launch of a kernel that can have variants.
+//!
+//! Work-groups are independent, so a launch can change its code between any two of them. While a trial lasts, the launch
+//! is cut into slices that the entrants take in turn, and every group still runs exactly once.
+
+use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+
+use serde_json::json;
+
+use super::family::{FIRST_CODE, Family, entrants};
+use super::trial::SAMPLE_NS;
+use super::{Observed, Tuner};
+use crate::device::Fault;
+use crate::device::cpu::launch::{Groups, Lead};
+use crate::process::{self, now_ns};
+use crate::settings::{self, Variants};
+use crate::trace::{self, Row};
+
+/// Each thread gets about this many slices of a long launch.
+const SLICES_PER_THREAD: u64 = 32;
+
+/// A launch that is over this soon has little but overhead, which no variant can save.
+const LEAST_NOTED_NS: u64 = 2_000;
+
+impl Tuner {
+    /// `groups` is the launch as the first code would run it.
+    ///
+    /// # Safety
+    /// What the launch's arguments name is alive.
+    pub unsafe fn run(&self, groups: &Groups, launch: &Observed<'_>, lead: &mut Lead<'_>) -> Result<(), Fault> {
+        let may_lock = self.generation == process::generation();
+        let mut family = self.family_for(launch);
+        if may_lock && settings::get().cpu_variants != Variants::Timed {
+            family = family.or_else(|| self.note_unserved(launch, u64::MAX));
+            family
+                .filter(|family| !family.is_settled() && family.next_unbuilt().is_some())
+                .inspect(|it| self.build_and_wait(it));
+        }
+        let start = trace::is_on().then(now_ns);
+        // SAFETY: passed on from the caller. The guard of `family` has passed.
+        let run = |groups: &Groups, lead: &mut Lead<'_>| unsafe { groups.run_all(launch.arguments, lead) };
+        let outcome = match family {
+            Some(family) if family.is_settled() || !may_lock => {
+                let winner = family.compiled(family.runnable().trailing_zeros() as usize);
+                run(&groups.for_code(winner.code.entry, &winner.needs, self.threads), lead)
+            }
+            None if !may_lock || !self.has_room() => run(groups, lead),
+            // SAFETY: as above.
+            _ => unsafe { Watch::new(self, groups, launch, family).run(lead) },
+        };
+        if let Some((start, family)) = start.zip(self.family_for(launch).filter(|_| may_lock)) {
+            let ran: Vec<_> = entrants(family.runnable()).map(|entrant| family.name_of(entrant)).collect();
+            let why = family.reason_for(family.runnable().trailing_zeros() as usize);
+            let details = json!({"code": ran.join(", "), "why": why, "facts": family.facts.to_string()});
+            Row::of_this_thread().span("variant", &self.recipe.kernel, [start, now_ns()], &details);
+        }
+        outcome
+    }
+}
+
+/// A launch that is timed, either to earn its kernel a family or to decide a trial.
+struct Watch<'a> {
+    tuner: &'a Tuner,
+    launch: &'a Observed<'a>,
+    groups: Groups,
+    /// A long launch may earn its family on the way. `None` inside says that it has asked in vain.
+    family: OnceLock<Option<&'a Arc<Family>>>,
+    start: u64,
+    /// The groups in a slice.
+    slice: u64,
+    /// Shifts the entrants' turns from launch to launch, so that none always gets the same groups.
+    turn: u64,
+    has_news: AtomicBool,
+}
+
+impl<'a> Watch<'a> {
+    fn new(tuner: &'a Tuner, groups: &Groups, launch: &'a Observed<'a>, family: Option<&'a Arc<Family>>) -> Watch<'a> {
+        family.inspect(|family| tuner.start_building(family));
+        let threads = tuner.threads as u64;
+        let slices = match tuner.last_launch_ns.load(Relaxed) {
+            0 => SLICES_PER_THREAD * threads,
+            last => (last / (2 * SAMPLE_NS)).clamp(1, SLICES_PER_THREAD) * threads,
+        };
+        let turn = u64::from(tuner.launches.fetch_add(1, Relaxed));
+        let runnable = family.map_or(1 << FIRST_CODE, |family| family.runnable());
+        let needs =
+            entrants(runnable).map(|entrant| &family.map_or(&tuner.first_code, |it| it.compiled(entrant)).needs);
+        let groups = groups.for_trial(needs, tuner.threads);
+        let slice = groups.split.count.div_ceil(slices);
+        let family = family.map_or_else(OnceLock::new, |family| Some(family).into());
+        Watch { tuner, launch, groups, family, start: now_ns(), slice, turn, has_news: false.into() }
+    }
+
+    /// # Safety
+    /// What the launch's arguments name is alive.
+    unsafe fn run(&self, lead: &mut Lead<'_>) -> Result<(), Fault> {
+        let outcome = lead(self.groups.split, self.groups.scratch_bytes, &|mut piece, scratch| {
+            while !piece.is_empty() {
+                let end = piece.end.min((piece.start / self.slice + 1) * self.slice);
+                // SAFETY: passed on from the caller, and `lead` gives scratch memory of the size that it was asked for.
+                unsafe { self.run_slice(std::mem::replace(&mut piece.start, end)..end, scratch) };
+            }
+        });
+        let (tuner, elapsed) = (self.tuner, now_ns() - self.start);
+        tuner.last_launch_ns.store(elapsed.max(1), Relaxed);
+        match self.family.get() {
+            // A short launch brings little news, and is followed by many more.
+            Some(Some(family)) if self.has_news.load(Relaxed) && (family.is_settled() || elapsed > 10 * SAMPLE_NS) => {
+                tuner.remember()
+            }
+            None if elapsed >= LEAST_NOTED_NS => {
+                _ = tuner.note_unserved(self.launch, elapsed).inspect(|it| tuner.start_building(it))
+            }
+            _ => {}
+        }
+        outcome
+    }
+
+    /// # Safety
+    /// As for [`Groups::run`].
+    unsafe fn run_slice(&self, slice: Range<u64>, scratch: *mut u8) {
+        let (tuner, start) = (self.tuner, now_ns());
+        if start - self.start >= tuner.hot_ns() {
+            self.family.get_or_init(|| {
+                tuner.note_unserved(self.launch, start - self.start).inspect(|it| tuner.start_building(it))
+            });
+        }
+        let family = self.family.get().copied().flatten();
+        let suits = |&entrant: &usize| family.is_some_and(|family| self.groups.suits(&family.compiled(entrant).needs));
+        let suitable = entrants(family.map_or(0, |family| family.runnable())).filter(suits);
+        let (count, number) = (suitable.clone().count().max(1) as u64, slice.start / self.slice);
+        // Slices that are a whole number of turns apart, as in one column of a grid, go to different entrants.
+        let entrant =
+            suitable.clone().nth(((number + number / count + self.turn) % count) as usize).unwrap_or(FIRST_CODE);
+        let entry = family.map_or(&tuner.first_code, |family| family.compiled(entrant)).code.entry;
+        let items = self.groups.items_in(slice.clone());
+        // SAFETY: passed on from the caller. The family's facts hold, and the groups and the scratch suit the entrant.
+        unsafe { self.groups.run_with(entry, slice, self.launch.arguments.as_ptr(), scratch) };
+        if let Some(family) = family.filter(|_| count > 1 && settings::get().cpu_variants == Variants::Timed)
+            && family.record_slice(entrant, now_ns() - start, items)
+        {
+            self.has_news.store(true, Relaxed);
+        }
+    }
+}
+
+impl Tuner {
+    fn start_building(&self, family: &Arc<Family>) {
+        if !family.is_being_built.swap(true, Relaxed) {
+            self.build_in_background(family);
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Finds the fastest of a kernel's plans, from the times of slices of real launches.
+//!
+//! Every entrant that has code runs slices in turn. One that is clearly slower than the leader drops out after a few
+//! samples, and one that is nearly as fast after many. An entrant whose code comes later then meets the survivor afresh.
+
+use serde::{Deserialize, Serialize};
+
+/// Shorter times are added up until they make a sample, since the clock and the caches blur them.
+pub const SAMPLE_NS: u64 = 20_000;
+
+/// With this many samples of each, an entrant that is this many times slower than the leader is out.
+const CUTS: [(usize, f32); 4] = [(2, 2.0), (4, 1.4), (8, 1.15), (16, 1.0)];
+const MOST_SAMPLES: usize = 32;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Standing {
+    /// Nanoseconds for each work-item, in each sample so far.
+    In(Vec<f32>),
+    /// With how many times slower than the leader it was; infinity if its code could not be made.
+    Out(f32),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    pub standings: Vec<Standing>,
+    /// For each entrant, the nanoseconds and work-items that do not yet make a sample.
+    #[serde(skip)]
+    unfinished: Vec<(u64, u64)>,
+}
+
+impl Trial {
+    pub fn grow_to(&mut self, entrants: usize) {
+        self.standings.resize(entrants.max(self.standings.len()), Standing::In(Vec::new()));
+    }
+
+    /// The entrants that are still in, as bits.
+    pub fn remaining(&self) -> u32 {
+        (0..self.standings.len()).filter(|&entrant| self.samples(entrant).is_some()).map(|entrant| 1 << entrant).sum()
+    }
+
+    /// Notes a slice, and drops the entrants that have lost by now. Returns whether that made a sample.
+    pub fn record(&mut self, entrant: usize, nanoseconds: u64, items: u64) -> bool {
+        self.unfinished.resize(self.standings.len(), (0, 0));
+        let (spent, done) = &mut self.unfinished[entrant];
+        (*spent, *done) = (*spent + nanoseconds, *done + items);
+        let Standing::In(samples) = &mut self.standings[entrant] else { return false };
+        if *spent < SAMPLE_NS {
+            return false;
+        }
+        if samples.len() == MOST_SAMPLES {
+            samples.remove(0);
+        }
+        samples.push(std::mem::take(spent) as f32 / std::mem::take(done).max(1) as f32);
+        self.judge();
+        true
+    }
+
+    fn judge(&mut self) {
+        let timed = |entrant: usize| {
+            self.samples(entrant).filter(|it| it.len() >= CUTS[0].0).map(|it| (entrant, it.len(), score(it)))
+        };
+        let timed: Vec<_> = (0..self.standings.len()).filter_map(timed).collect();
+        let Some(&(leader, leader_samples, best)) = timed.iter().min_by(|one, other| one.2.total_cmp(&other.2)) else {
+            return;
+        };
+        let has_lost = |&&(entrant, samples, score): &&(usize, usize, f32)| {
+            entrant != leader
+                && CUTS.iter().any(|&(needed, ratio)| samples.min(leader_samples) >= needed && score >= ratio * best)
+        };
+        let losers: Vec<_> = timed.iter().filter(has_lost).collect();
+        losers.iter().for_each(|&&(entrant, _, score)| self.standings[entrant] = Standing::Out(score / best));
+        // The machine and the kernel's data may have changed by the time that the next entrant comes.
+        let is_contested = |entrant: usize| entrant != leader && self.samples(entrant).is_some_and(|it| !it.is_empty());
+        if !losers.is_empty() && !(0..self.standings.len()).any(is_contested) {
+            self.standings[leader] = Standing::In(Vec::new());
+        }
+    }
+
+    fn samples(&self, entrant: usize) -> Option<&[f32]> {
+        if let Standing::In(samples) = &self.standings[entrant] { Some(samples) } else { None }
+    }
+}
+
+/// The mean without the slowest quarter, which is where page faults and other processes show.
+fn score(samples: &[f32]) -> f32 {
+    let mut sorted = samples.to_vec();
+    sorted.sort_by(f32::total_cmp);
+    sorted.truncate(samples.len() - samples.len().div_ceil(4));
+    sorted.iter().sum::<f32>() / sorted.len() as f32
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Runs slices of 1,000 work-items in turn, and gives the winner and how many slices each entrant ran.
+    fn run(entrants: usize, nanoseconds: impl Fn(usize, usize) -> u64) -> (u32, Vec<usize>) {
+        let (mut trial, mut slices) = (Trial::default(), vec![0; entrants]);
+        trial.grow_to(entrants);
+        for entrant in (0..entrants).cycle().take(10_000) {
+            if trial.remaining().count_ones() > 1 && trial.remaining() >> entrant & 1 == 1 {
+                trial.record(entrant, nanoseconds(entrant, slices[entrant]), 1000);
+                slices[entrant] += 1;
+            }
+        }
+        (trial.remaining(), slices)
+    }
+
+    #[test]
+    fn a_far_slower_entrant_costs_two_slices_and_a_close_one_more() {
+        assert_eq!(run(3, |entrant, _| [500_000, 52_000, 50_000][entrant]), (1 << 2, vec![2, 16, 16]));
+    }
+
+    #[test]
+    fn a_slice_that_was_interrupted_does_not_decide() {
+        let interrupted = |entrant: usize, slice: usize| {
+            [60_000, 50_000][entrant] + if (entrant, slice % 8) == (1, 0) { 9_000_000 } else { 0 }
+        };
+        assert_eq!(run(2, interrupted).0, 1 << 1);
+    }
+
+    #[test]
+    fn short_slices_add_up_to_samples() {
+        assert_eq!(run(2, |entrant, _| [1000, 5000][entrant]), (1, vec![40, 39]));
+    }
+
+    #[test]
+    fn an_entrant_without_code_keeps_its_place() {
+        let mut trial = Trial::default();
+        trial.grow_to(3);
+        (0..4).for_each(|slice| _ = trial.record(slice % 2, [90_000, 30_000][slice % 2], 1000));
+        assert_eq!(trial.standings, [Standing::Out(3.0), Standing::In(Vec::new()), Standing::In(Vec::new())]);
+    }
+}
