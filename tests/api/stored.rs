@@ -23,12 +23,18 @@ fn run_all() {
     for path in paths {
         let program = session.context.try_program_from_binary(&session.device, &fs::read(&path).unwrap()).unwrap();
         assert_eq!(program.try_build(""), Ok(()), "{path:?}: {}", program.log());
-        if path.file_stem().unwrap().to_str().unwrap().ends_with("-handles") {
-            assert_eq!(relay(&session, &program), [22, 11, 2], "{path:?}");
-        } else {
-            assert_eq!(reverse(&session, &program), [126, 116, 110, 108], "{path:?}");
+        match path.file_stem().unwrap().to_str().unwrap().rsplit('-').next() {
+            Some("handles") => assert_eq!(relay(&session, &program), [22, 11, 2], "{path:?}"),
+            Some("habits") => assert_eq!(habits(&session, &program), [0x2_0001, 0, 7], "{path:?}"),
+            _ => assert_eq!(reverse(&session, &program), [126, 116, 110, 108], "{path:?}"),
         }
     }
+}
+
+fn habits(session: &Session, program: &Program) -> Vec<i32> {
+    let out = session.zeroed::<i32>(3);
+    session.run(&program.kernel("habits"), &[&out, &4], &[1], None);
+    session.read(&out)
 }
 
 fn reverse(session: &Session, program: &Program) -> Vec<i32> {

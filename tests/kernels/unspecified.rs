@@ -43,6 +43,22 @@ const CASES: &[(&str, &str)] = &[
     ("", "ilogb(NAN)"),
     ("", "exp(NAN)"),
     ("", "native_sin(INFINITY)"),
+    ("int d = 7;", "get_global_id(d) + get_local_size(d)"),
+    ("int2 v = (int2)(1, zero);", "shuffle(v, (uint2)(9, 100)).x"),
+];
+
+/// The same, for functions that the producer of SPIR-V does not know.
+const EXTENSION_CASES: &[(&str, &str)] = &[
+    ("", "sub_group_shuffle(i, 1000u)"),
+    ("", "sub_group_broadcast(i, 1000u)"),
+    ("", "sub_group_shuffle_up(i, 3u)"),
+    ("", "sub_group_shuffle_down(i, 100u)"),
+    ("", "sub_group_shuffle_xor(i, 64u)"),
+    ("int x = 1; if (i & 1) x = sub_group_shuffle(i, 0u);", "x"),
+    ("", "sub_group_ballot_find_lsb((uint4)(0)) + sub_group_ballot_find_msb((uint4)(0))"),
+    ("", "sub_group_ballot_bit_extract((uint4)(i), 1000u)"),
+    ("", "bitfield_extract_signed(i, 40u, 50u) + bitfield_insert(i, 1, 33u, 70u)"),
+    ("", "amd_bfe(i, 40, 50)"),
 ];
 
 /// Each case tests its value, counts in one branch or the other, stores the value, and then stores a constant.
@@ -83,6 +99,12 @@ fn from_source() {
     for options in ["-w", "-w -cl-std=CLC++2021 -cl-fast-relaxed-math"] {
         check(&session, &session.build(program(CASES), options), CASES);
     }
+}
+
+#[test]
+fn from_extensions() {
+    let session = Session::new();
+    check(&session, &session.build(program(EXTENSION_CASES), "-w -cl-std=CL3.0"), EXTENSION_CASES);
 }
 
 #[test]
