@@ -55,6 +55,7 @@ fn a_gpus_atomics_for_all_devices_are_those_that_pcie_carries() {
         let asm = run_on(text, &["two.cl", &options, "--gpu", "gfx1100", "--print", "asm"]).unwrap();
         ["or", "cmpswap", "add", "xor"].map(|name| asm.contains(&format!("global_atomic_{name}_")))
     };
-    assert_eq!(instructions("device"), [true, false, true, true]);
+    // At the device's scope the choice is made at run time, by whether the GPU can reach the host's pages.
+    assert_eq!(instructions("device"), [true, true, true, true]);
     assert_eq!(instructions("all_devices"), [false, true, true, true]);
 }
