@@ -147,6 +147,8 @@ fn recursion_may_be_written_where_it_needs_no_stack() {
         bool is_odd(uint n) { return n != 0 && is_even(n - 1); }
         int twice(int x, bool again) { return again ? twice(x, false) ^ twice(x + 1, false) : 2 * x; }
         void fill(global int *to, int count) { if (count) { *to = count; fill(to + 1, count - 1); } }
+        typedef struct { int sum, step; } Walk;
+        Walk walk(Walk w, int n) { if (n == 0) return w; w.sum += w.step; return walk(w, n - 1); }
         kernel void k(global int *a) {
             local int shared[4];
             int i = get_local_id(0), x = 10 + i, spare[4];
@@ -154,7 +156,9 @@ fn recursion_may_be_written_where_it_needs_no_stack() {
             barrier(CLK_LOCAL_MEM_FENCE);
             a += 8 * i;
             a[0] = shared[3 - i] + spare[i], a[1] = bits(128), a[2] = power(x, i), a[3] = is_even(x), a[4] = twice(x, false);
-            fill(a + 5, 3);
+            Walk start = {0, 1};
+            fill(a + 5, walk(start, 3 + i).sum - i);
+            if (i > 3) printf(\"never\\n\");
         }";
     let session = Session::new();
     let expected = [[3, 7, 1, 1, 20], [13, 7, 11, 0, 22], [13, 7, 144, 1, 24], [3, 7, 2197, 0, 26]];

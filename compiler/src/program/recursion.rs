@@ -7,10 +7,9 @@ use std::collections::HashMap;
 use crate::leniency;
 use crate::llvm::{Module, Place, Value};
 
-/// Inlining turns functions that call each other into one that calls itself. `instcombine` is left out, because it would
-/// rewrite calls of built-ins as if they were the C library's.
+/// Inlining turns functions that call each other into one that calls itself.
 const FOLD: &str = "function(sroa,instsimplify,simplifycfg,tailcallelim),ipsccp,\
-    cgscc(inline,function(sroa,early-cse,sccp,simplifycfg,tailcallelim)),\
+    cgscc(inline,function(sroa,early-cse,instcombine<no-verify-fixpoint>,sccp,simplifycfg,tailcallelim)),\
     ipsccp,function(simplifycfg),globaldce";
 
 /// Leaves a program without recursion as it is. What cannot be folded stays, for the check to report.
@@ -26,6 +25,8 @@ pub fn fold(module: &Module) -> Result<(), String> {
         for attribute in ["norecurse", "optnone", "noinline"] {
             function.remove_attribute(Place::Function, attribute);
         }
+        // Otherwise a call of `printf` would be rewritten as if it were the C library's.
+        function.set_text_attribute("no-builtins", "");
         // Inlining would make `restrict` a promise that holds across barriers.
         for parameter in 0..function.parameters().len() as u32 {
             function.remove_attribute(Place::Parameter(parameter), "noalias");
