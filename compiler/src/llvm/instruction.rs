@@ -8,7 +8,7 @@ use super::{Block, Type, Value, ffi};
 
 macro_rules! opcodes {
     ($($name:ident = $raw:ident,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Opcode {
             $($name,)*
             /// Exceptions, indirect branches and the like, which no kernel language has.

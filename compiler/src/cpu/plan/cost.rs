@@ -24,7 +24,7 @@ const SHUFFLED_COMPONENT: f64 = 0.75;
 /// Stepping to the next vector of a region, and making its ids.
 const NEXT_VECTOR: f64 = 3.0;
 /// What an instruction gains in cost if its operands and its result are on the stack.
-const SPILLED: f64 = 1.0;
+const SPILLED: f64 = 2.0;
 const INSTRUCTIONS_IN_A_CYCLE: f64 = 2.0;
 /// How far ahead of a waiting instruction a core looks for others.
 const OVERLAPPING_INSTRUCTIONS: usize = 48;

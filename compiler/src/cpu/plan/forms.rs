@@ -6,7 +6,7 @@ use super::{Planner, frequency};
 use crate::cpu::analysis::{Flow, Lanes, PrivateArrays, Shapes};
 use crate::cpu::prepare::coalesce::Coalescer;
 use crate::cpu::prepare::objects::Objects;
-use crate::cpu::prepare::{self, item, jam, merge, small_indices, unroll};
+use crate::cpu::prepare::{self, forward, item, jam, merge, small_indices, unroll};
 use crate::cpu::primitive::{Primitive, Query};
 use crate::llvm::{Module, Opcode, Value};
 
@@ -32,8 +32,7 @@ impl Planner<'_> {
         is_column.into()
     }
 
-    /// Some of these may turn out not to apply.
-    pub(super) fn forms(&self, item: Value) -> Vec<Form> {
+    pub(super) fn basic_forms(&self, item: Value) -> Vec<Form> {
         let usual = self.usual_axis(item);
         let mut forms = vec![Form::as_written(usual)];
         if let Some(facts) = self.facts.filter(|_| !self.keeps_order) {
@@ -48,11 +47,6 @@ impl Planner<'_> {
                 forms.push(Form { merges_groups: true, ..Form::as_written(0) });
             }
             if item.instructions().count() <= MOST_INSTRUCTIONS_TO_REPEAT {
-                for form in forms.clone() {
-                    let jams = JAMS.into_iter().filter(|&jam| self.rows_divide_by(form.row_axis(), jam));
-                    forms.extend(jams.map(|jam| Form { jam, ..form }));
-                    forms.extend(UNROLLS.map(|unroll| Form { unroll, ..form }));
-                }
                 forms.push(Form { vectorizes_loops: true, ..Form::as_written(usual) });
             }
         }
@@ -62,6 +56,20 @@ impl Planner<'_> {
             forms.extend(split.collect::<Vec<_>>());
         }
         forms
+    }
+
+    /// `basic` with its rows jammed, its loops unrolled, or both. Some of these may turn out not to apply.
+    pub(super) fn refinements(&self, basic: Form, item: Value) -> Vec<Form> {
+        if self.facts.is_none()
+            || self.keeps_order
+            || basic.vectorizes_loops
+            || item.instructions().count() > MOST_INSTRUCTIONS_TO_REPEAT
+        {
+            return Vec::new();
+        }
+        let jams = JAMS.into_iter().filter(|&jam| self.rows_divide_by(basic.row_axis(), jam));
+        let jammed = jams.flat_map(|jam| [Form { jam, ..basic }, Form { jam, unroll: UNROLLS[0], ..basic }]);
+        jammed.chain(UNROLLS.map(|unroll| Form { unroll, ..basic })).collect()
     }
 
     /// A copy of `written` in `form` and in normal form, or `None` if the kernel has nothing that `form` could change.
@@ -85,9 +93,14 @@ impl Planner<'_> {
         }
         prepare::normalize(&module, self.machine)?;
         self.mark_small_indices(&module);
+        if form.jam > 1 || form.unroll > 1 {
+            forward::within_blocks(item(&module), module.layout());
+        }
         if is_wide {
             self.with_shapes(&module, form.axis, |_, coalescer| coalescer.join_all(item(&module)))?;
         }
+        // What all this has left unused would be priced.
+        module.run_passes("function(dce)", machine)?;
         Ok(Some(module))
     }
 
@@ -106,19 +119,14 @@ impl Planner<'_> {
     fn unroll(&self, module: &Module, form: Form) -> Result<bool, String> {
         prepare::simplify_loops(module, self.machine)?;
         self.mark_small_indices(module);
-        let is_unrolled = self.with_shapes(module, form.axis, |flow, coalescer| {
+        self.with_shapes(module, form.axis, |flow, coalescer| {
             let mut walks = unroll::row_walks(flow, coalescer);
             walks.retain(|walk| {
                 frequency::trips_of(walk.counter()) > 2.0 * f64::from(form.unroll) || form.unroll == UNROLLS[0]
             });
             walks.iter().for_each(|walk| walk.unroll(form.unroll, frequency::trips_of(walk.counter())));
             !walks.is_empty()
-        })?;
-        if is_unrolled {
-            // This hands what one iteration stores straight to the next, and leaves indices and their marks as they are.
-            module.run_passes("function(gvn<no-pre>,adce)", Some(self.machine))?;
-        }
-        Ok(is_unrolled)
+        })
     }
 
     fn vectorize_loops(&self, module: &Module) -> Result<bool, String> {

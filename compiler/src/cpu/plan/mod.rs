@@ -30,11 +30,16 @@ const PACKED_HANDICAP: f64 = 1.2;
 /// The first code of a large kernel is built once for each component of its OpenCL vectors only for a clear gain.
 const BALLOONING_HANDICAP: f64 = 2.0;
 /// Each doubling of the work-items that run together doubles the code, and makes the pieces of a launch coarser.
-const DOUBLING_HANDICAP: f64 = 1.04;
+const DOUBLING_HANDICAP: f64 = 1.08;
+/// Code of this many instructions no longer fits a core's cache of decoded ones, and is slow to compile besides.
+const CROWDING_INSTRUCTIONS: f64 = 4000.0;
+/// Jamming and unrolling are tried on a form whose price as written is at most this many times the best.
+const PROMISING_RATIO: f64 = 2.0;
 /// The most registers that one value is widened over, in the first code and in a variant.
 const MOST_REGISTERS_IN_FLIGHT: [u32; 2] = [4, 8];
-/// Shares of the registers that a loop's carried values may take in the first code.
-const COMFORTABLE_PRESSURE: f64 = 0.5;
+/// The share of the registers that a loop's carried values may take in a wide plan, in the first code and in a variant.
+const COMFORTABLE_PRESSURE: [f64; 2] = [0.5, 1.0];
+/// A kernel was vectorized by hand if that share is within the first of these as written, and beyond the second when split.
 const MOST_PRESSURE_AS_WRITTEN: f64 = 0.75;
 const MOST_PRESSURE_WHEN_SPLIT: f64 = 1.5;
 /// The most instructions in a kernel that is widened over several registers, in the first code and in a variant.
@@ -64,6 +69,16 @@ pub struct Planner<'a> {
     pub keeps_order: bool,
 }
 
+/// A kernel whose plans are being listed.
+struct Subject<'a> {
+    written: &'a Module,
+    /// As written, in normal form, and its analysis at width 1.
+    alone: &'a Rc<Module>,
+    scalar: &'a Analysis,
+    widths: Vec<u32>,
+    is_constrained: bool,
+}
+
 pub struct Priced {
     pub plan: Plan,
     /// The estimated time of one work-item.
@@ -87,36 +102,59 @@ impl Planner<'_> {
         let alone = Rc::new(self.rewrite(written, as_written, false)?.expect("every kernel has this form"));
         let scalar = Analysis::new(item(&alone), alone.layout(), 1, as_written.axis)?;
         let (widths, constraint) = self.possible_widths(&scalar);
+        let kernel = Subject { written, alone: &alone, scalar: &scalar, widths, is_constrained: constraint.is_some() };
         let mut plans = Vec::new();
-        for form in self.forms(item(written)) {
-            let is_as_written = form == Form::as_written(form.axis);
-            let may_run_alone = widths.contains(&1) && (is_as_written || form.vectorizes_loops);
-            let is_wide = widths != [1] && !form.vectorizes_loops;
-            let rewritten = if is_wide || may_run_alone { self.rewrite(written, form, is_wide)? } else { None };
-            let Some(module) = rewritten.map(Rc::new) else { continue };
-            let wide = Analysis::new(item(&module), module.layout(), self.natural(form).max(2), form.axis)?;
-            if may_run_alone {
-                let plan = Plan { width: 1, form };
-                // Until the loop vectorizer's choices are priced, it is trusted to gain about half of what it could.
-                let gain = if form.vectorizes_loops { f64::from(self.processor.lanes()) / 4.0 } else { 1.0 };
-                let seen_wide = if form.vectorizes_loops { &scalar } else { &wide };
-                let module = if form.vectorizes_loops { module.clone() } else { alone.clone() };
-                plans.push(Priced { plan, price: self.price(plan, &scalar, seen_wide) / gain, module });
-            }
-            for &width in widths.iter().filter(|&&width| width > 1 && is_wide) {
-                let plan = Plan { width, form };
-                if constraint.is_some() || self.is_reasonable(plan, &wide, &scalar) {
-                    let price = self.price(plan, &wide, &wide) * self.handicap(plan, &wide, &scalar);
-                    plans.push(Priced { plan, price, module: module.clone() });
-                }
-            }
+        for form in self.basic_forms(item(written)) {
+            plans.extend(self.plans_in(form, &kernel)?);
+        }
+        let best = plans.iter().map(|it| it.price).fold(f64::INFINITY, f64::min);
+        let mut promising: Vec<_> =
+            plans.iter().filter(|it| it.price <= PROMISING_RATIO * best).map(|it| it.plan.form).collect();
+        promising.dedup();
+        for form in promising.into_iter().flat_map(|basic| self.refinements(basic, item(written))) {
+            plans.extend(self.plans_in(form, &kernel)?);
         }
         // Only a variant can afford to find out that a width which was asked for is best in an unusual form.
-        if let Some(width) = self.width.filter(|&width| widths == [width] && self.facts.is_none()) {
+        if let Some(width) = self.width.filter(|&width| kernel.widths == [width] && self.facts.is_none()) {
             let splits = plans.iter().any(|it| it.plan.form.splits_vectors) && width >= self.natural(as_written);
             plans.retain(|it| it.plan.form.splits_vectors == splits);
         }
         Ok(order(plans, size(&scalar), constraint))
+    }
+
+    /// Prices `form` at each width that is reasonable for it.
+    fn plans_in(&self, form: Form, kernel: &Subject) -> Result<Vec<Priced>, String> {
+        let Subject { written, alone, scalar, widths, is_constrained } = kernel;
+        let may_run_alone = widths.contains(&1) && (form == Form::as_written(form.axis) || form.vectorizes_loops);
+        let is_wide = widths != &[1] && !form.vectorizes_loops;
+        let rewritten = match (is_wide || form.vectorizes_loops, may_run_alone) {
+            (true, _) => self.rewrite(written, form, is_wide)?.map(Rc::new),
+            (false, true) => Some(Rc::clone(alone)),
+            (false, false) => None,
+        };
+        let Some(module) = rewritten else { return Ok(Vec::new()) };
+        let wide = Analysis::new(item(&module), module.layout(), self.natural(form), form.axis)?;
+        let mut plans = Vec::new();
+        if may_run_alone {
+            let plan = Plan { width: 1, form };
+            plans.push(if form.vectorizes_loops {
+                // The loop vectorizer has a model of its own, and is trusted to gain a quarter of what it could.
+                Priced {
+                    plan,
+                    price: self.price(plan, scalar, scalar) * 4.0 / f64::from(self.processor.lanes()),
+                    module: module.clone(),
+                }
+            } else {
+                Priced { plan, price: self.price(plan, scalar, &wide), module: Rc::clone(alone) }
+            });
+        }
+        for plan in widths.iter().filter(|&&width| width > 1 && is_wide).map(|&width| Plan { width, form }) {
+            if *is_constrained || self.is_reasonable(plan, &wide, scalar) {
+                let price = self.price(plan, &wide, &wide) * self.handicap(plan, &wide, scalar);
+                plans.push(Priced { plan, price, module: module.clone() });
+            }
+        }
+        Ok(plans)
     }
 
     /// The kernel in the form of a plan that an earlier ranking gave.
@@ -148,7 +186,7 @@ impl Planner<'_> {
         let (Plan { width, form }, natural, has_facts) =
             (plan, self.natural(plan.form), usize::from(self.facts.is_some()));
         let pressure = |analysis, width| Model { analysis, width, processor: self.processor }.register_pressure();
-        let is_comfortable = self.facts.is_some() || pressure(wide, width) <= COMFORTABLE_PRESSURE;
+        let is_comfortable = pressure(wide, width) <= COMFORTABLE_PRESSURE[has_facts];
         let row = self.row_length(form.axis).filter(|_| !form.merges_groups).unwrap_or(MAX_GROUP_SIZE.into());
         let in_flight = MOST_REGISTERS_IN_FLIGHT[has_facts];
         if u64::from(width) > row.next_power_of_two() {
@@ -166,11 +204,8 @@ impl Planner<'_> {
             let was_vectorized_by_hand = pressure(wide, width) > MOST_PRESSURE_WHEN_SPLIT
                 && form.splits_vectors
                 && pressure(scalar, 1) <= MOST_PRESSURE_AS_WRITTEN;
-            return if self.facts.is_some() {
-                2 * width >= natural
-            } else {
-                width == natural && !was_vectorized_by_hand
-            };
+            let is_wide_enough = if self.facts.is_some() { 2 * width >= natural } else { width == natural };
+            return is_wide_enough && !was_vectorized_by_hand && (form.jam == 1 || is_comfortable);
         }
         // Without facts, only a loop's latency is worth the risk of rows that are shorter than the vector.
         let is_safe = self.facts.is_some() || (!wide.flow.loops.is_empty() && !wide.flow.has_barriers() && width <= 32);
@@ -203,9 +238,11 @@ impl Planner<'_> {
             (true, _) => (2, PACKED_HANDICAP),
         };
         let growth = if form.splits_vectors { size(wide) as f64 / size(scalar) as f64 } else { 1.0 };
-        basic
-            * DOUBLING_HANDICAP.powf(growth.log2().max(0.0))
-            * step.powf((f64::from(width * form.jam) / f64::from(least)).log2().max(0.0))
+        let doublings = (f64::from(width * form.jam) / f64::from(least)).log2().max(0.0);
+        // Instructions beyond those of the narrowest vector, which any plan has.
+        let emitted = |width| Model { analysis: wide, width, processor: self.processor }.of_every_block();
+        let crowding = (emitted(width) - emitted(least.min(width)) / f64::from(form.jam)) / CROWDING_INSTRUCTIONS;
+        basic * DOUBLING_HANDICAP.powf(growth.log2().max(0.0)) * step.powf(doublings) * (1.0 + crowding)
     }
 
     /// The share of the threads that have work, if `step` work-items always run together.

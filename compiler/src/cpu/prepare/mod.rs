@@ -4,6 +4,7 @@ mod arithmetic;
 mod block_moves;
 pub mod coalesce;
 pub mod facts;
+pub mod forward;
 pub mod jam;
 pub mod local_memory;
 mod lock_step;

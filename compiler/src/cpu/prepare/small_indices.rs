@@ -4,12 +4,17 @@
 //! accesses such an object has an index within 2^30 of zero, which is the same whether it is extended with its sign or
 //! not. A constant can then be added after the extension as well as before, where it becomes part of the address.
 
+use std::collections::HashMap;
+
 use super::objects::{Object, Objects};
 use crate::cpu::ir::{Access, Offsets, SMALL_INDEX, is_local, is_private};
-use crate::llvm::{Builder, Opcode, Type, Value};
+use crate::llvm::{Block, Builder, Opcode, Type, Value};
 
 /// An offset up to this does not take an index out of the range that the marks promise.
 const LARGEST_OFFSET: u64 = 1 << 24;
+
+/// The most operations that a constant is taken out through.
+const DEEPEST_CONSTANT: u32 = 6;
 
 /// `small_buffers` has a bit for each argument.
 pub fn mark(objects: &Objects, small_buffers: u64) {
@@ -20,15 +25,15 @@ pub fn mark(objects: &Objects, small_buffers: u64) {
             || is_private(pointer)
             || (small_buffers != 0 && objects.of(pointer).is_some_and(is_small_buffer))
     };
+    let mut rebuilder = Rebuilder::default();
     let is_gep = |gep: &Value| gep.opcode() == Some(Opcode::Gep) && gep.ty().is_scalar();
     for gep in objects.item.instructions().filter(is_gep).collect::<Vec<_>>() {
-        let is_extension = |&position: &u32| {
-            let (index, _) = without_constants(gep.operand(position));
-            matches!(index.opcode(), Some(Opcode::SExt | Opcode::ZExt)) && index.operand(0).ty() == Type::int(32)
-        };
-        let extended: Vec<_> = (1..gep.operand_count()).filter(is_extension).collect();
+        let extended: Vec<_> =
+            (1..gep.operand_count()).filter_map(|at| Some((at, extension_in(gep.operand(at))?))).collect();
         if !extended.is_empty() && is_small(gep) && stays_near_its_object(gep, objects) {
-            extended.into_iter().for_each(|position| extend_anew(gep, position));
+            for (position, (extension, offset)) in extended {
+                gep.set_operand(position, rebuilder.extend(gep, extension, offset));
+            }
         }
     }
 }
@@ -50,31 +55,63 @@ fn stays_near_its_object(gep: Value, objects: &Objects) -> bool {
     gep.is_in_bounds_gep() || (is_only_accessed && starts_inside && Offsets::of(gep, objects.layout).terms.len() == 1)
 }
 
-/// Splits a small constant off a sum.
-fn without_constants(mut index: Value) -> (Value, i64) {
-    let mut offset = 0i64;
-    while let Some(constant) = index.is_addition().then(|| index.operand(1).as_int()).flatten() {
-        if offset.saturating_add(constant).unsigned_abs() > LARGEST_OFFSET {
-            break;
-        }
-        (index, offset) = (index.operand(0), offset + constant);
-    }
-    (index, offset)
+/// The extension that `index` is, or that an earlier marking has added a constant to, with that constant.
+fn extension_in(index: Value) -> Option<(Value, i64)> {
+    let constant = index.is_addition().then(|| index.operand(1).as_int()).flatten();
+    let (extension, offset) = constant.map_or((index, 0), |constant| (index.operand(0), constant));
+    let widens =
+        matches!(extension.opcode(), Some(Opcode::SExt | Opcode::ZExt)) && extension.operand(0).ty() == Type::int(32);
+    (widens && offset.unsigned_abs() <= LARGEST_OFFSET).then_some((extension, offset))
 }
 
-fn extend_anew(gep: Value, position: u32) {
-    let (extension, outer) = without_constants(gep.operand(position));
-    let (index, inner) = without_constants(extension.operand(0));
-    let (builder, offset) = (Builder::before(gep), inner + outer);
-    let extended = builder.resize(index, Type::int(64), true);
-    if extended.is_instruction() {
-        extended.set_flag(SMALL_INDEX);
+/// Makes indices without their constants, so that neighbouring elements share one extension.
+#[derive(Default)]
+struct Rebuilder {
+    /// What has been made in each block. LLVM would drop the mark when it merges two extensions.
+    made: HashMap<(Block, Opcode, Value, Value), Value>,
+}
+
+impl Rebuilder {
+    fn extend(&mut self, gep: Value, extension: Value, outer_offset: i64) -> Value {
+        let (builder, index) = (Builder::before(gep), extension.operand(0));
+        let (rest, constant) = self.split(index, DEEPEST_CONSTANT, &builder);
+        let (rest, constant) =
+            if u64::from(constant.unsigned_abs()) <= LARGEST_OFFSET { (rest, constant) } else { (index, 0) };
+        let extend = || builder.resize(rest, Type::int(64), true);
+        let extended = *self.made.entry((gep.block(), Opcode::SExt, rest, rest)).or_insert_with(extend);
+        if extended.is_instruction() {
+            extended.set_flag(SMALL_INDEX);
+        }
+        let offset = outer_offset + i64::from(constant);
+        if offset == 0 { extended } else { builder.add(extended, Value::i64(offset)) }
     }
-    let mut replaced = gep.operand(position);
-    gep.set_operand(position, if offset == 0 { extended } else { builder.add(extended, Value::i64(offset)) });
-    // What is left over would be priced.
-    while replaced != index && replaced.users().is_empty() {
-        let source = replaced.operand(0);
-        std::mem::replace(&mut replaced, source).erase();
+
+    /// `value` as a sum of something and a constant, in wrapping arithmetic.
+    fn split(&mut self, value: Value, depth: u32, builder: &Builder) -> (Value, i32) {
+        let opcode = if value.is_addition() { Some(Opcode::Add) } else { value.opcode() };
+        let Some(opcode @ (Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::Shl)) = opcode.filter(|_| depth > 0)
+        else {
+            return value.as_int().map_or((value, 0), |constant| (Value::i32(0), constant as i32));
+        };
+        let (left, left_constant) = self.split(value.operand(0), depth - 1, builder);
+        let (right, constant) = match (opcode, value.operand(1).as_int()) {
+            (Opcode::Mul, Some(factor)) => (value.operand(1), left_constant.wrapping_mul(factor as i32)),
+            (Opcode::Shl, Some(shift @ 0..32)) => (value.operand(1), left_constant << shift),
+            (Opcode::Mul | Opcode::Shl, _) => return (value, 0),
+            _ => {
+                let (right, own) = self.split(value.operand(1), depth - 1, builder);
+                (right, left_constant.wrapping_add(if opcode == Opcode::Sub { own.wrapping_neg() } else { own }))
+            }
+        };
+        match opcode {
+            Opcode::Add | Opcode::Sub if right.as_int() == Some(0) => (left, constant),
+            Opcode::Add if left.as_int() == Some(0) => (right, constant),
+            _ => {
+                // An operation that is unchanged stays where it is, which may be outside the loop.
+                let is_unchanged = [left, right] == [value.operand(0), value.operand(1)];
+                let make = || if is_unchanged { value } else { builder.binary(opcode, left, right) };
+                (*self.made.entry((builder.block(), opcode, left, right)).or_insert_with(make), constant)
+            }
+        }
     }
 }

@@ -12,7 +12,7 @@ use crate::cpu::ir::{Access, is_arithmetic};
 use crate::llvm::IntPredicate::*;
 use crate::llvm::{Block, Builder, Type, Value};
 
-const LONGEST_BODY: usize = 60;
+const LONGEST_BODY: usize = 100;
 
 /// A loop of one block in which a scattered access moves on by one element in each iteration.
 pub struct RowWalk {

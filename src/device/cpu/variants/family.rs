@@ -95,6 +95,12 @@ impl Family {
         is_news
     }
 
+    pub fn end_launch(&self) {
+        let mut record = self.record.lock();
+        record.trial.judge();
+        self.publish(&record);
+    }
+
     fn publish(&self, record: &Record) {
         let has_code = |&entrant: &usize| self.compiled[entrant].get().is_some();
         let (remaining, built) =

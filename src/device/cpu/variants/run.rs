@@ -107,9 +107,12 @@ impl<'a> Watch<'a> {
         let (tuner, elapsed) = (self.tuner, now_ns() - self.start);
         tuner.last_launch_ns.store(elapsed.max(1), Relaxed);
         match self.family.get() {
-            // A short launch brings little news, and is followed by many more.
-            Some(Some(family)) if self.has_news.load(Relaxed) && (family.is_settled() || elapsed > 10 * SAMPLE_NS) => {
-                tuner.remember()
+            Some(Some(family)) if self.has_news.load(Relaxed) => {
+                family.end_launch();
+                // A short launch brings little news, and is followed by many more.
+                if family.is_settled() || elapsed > 10 * SAMPLE_NS {
+                    tuner.remember();
+                }
             }
             None if elapsed >= LEAST_NOTED_NS => {
                 _ = tuner.note_unserved(self.launch, elapsed).inspect(|it| tuner.start_building(it))

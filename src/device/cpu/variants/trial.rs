@@ -9,8 +9,12 @@ use serde::{Deserialize, Serialize};
 pub const SAMPLE_NS: u64 = 20_000;
 
 /// With this many samples of each, an entrant that is this many times slower than the leader is out.
-const CUTS: [(usize, f32); 4] = [(2, 2.0), (4, 1.4), (8, 1.15), (16, 1.0)];
-const MOST_SAMPLES: usize = 32;
+const CUTS: [(usize, f32); 4] = [(2, 2.0), (6, 1.4), (12, 1.15), (32, 1.0)];
+const MOST_SAMPLES: usize = 64;
+
+/// In the middle of a launch, an entrant is out only if it has this many samples and the best of them is this many times
+/// slower than the leader's worst. The groups that have run so far may be much cheaper or dearer than the rest.
+const ROUT: (usize, f32) = (3, 2.0);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Standing {
@@ -38,7 +42,7 @@ impl Trial {
         (0..self.standings.len()).filter(|&entrant| self.samples(entrant).is_some()).map(|entrant| 1 << entrant).sum()
     }
 
-    /// Notes a slice, and drops the entrants that have lost by now. Returns whether that made a sample.
+    /// Notes a slice, and drops any entrant that is routed. Returns whether that made a sample.
     pub fn record(&mut self, entrant: usize, nanoseconds: u64, items: u64) -> bool {
         self.unfinished.resize(self.standings.len(), (0, 0));
         let (spent, done) = &mut self.unfinished[entrant];
@@ -51,24 +55,33 @@ impl Trial {
             samples.remove(0);
         }
         samples.push(std::mem::take(spent) as f32 / std::mem::take(done).max(1) as f32);
-        self.judge();
+        self.drop_losers(|own, leader| {
+            let (best, worst) = (own.iter().copied().reduce(f32::min), leader.iter().copied().reduce(f32::max));
+            own.len().min(leader.len()) >= ROUT.0 && best >= worst.map(|worst| ROUT.1 * worst)
+        });
         true
     }
 
-    fn judge(&mut self) {
+    /// For the end of a launch, when each entrant has had groups from all over the grid.
+    pub fn judge(&mut self) {
+        self.drop_losers(|own, leader| {
+            CUTS.iter()
+                .any(|&(needed, ratio)| own.len().min(leader.len()) >= needed && score(own) >= ratio * score(leader))
+        });
+    }
+
+    /// `has_lost` is given an entrant's samples and the leader's.
+    fn drop_losers(&mut self, has_lost: impl Fn(&[f32], &[f32]) -> bool) {
         let timed = |entrant: usize| {
-            self.samples(entrant).filter(|it| it.len() >= CUTS[0].0).map(|it| (entrant, it.len(), score(it)))
+            self.samples(entrant).filter(|it| it.len() >= CUTS[0].0).map(|it| (entrant, it, score(it)))
         };
         let timed: Vec<_> = (0..self.standings.len()).filter_map(timed).collect();
-        let Some(&(leader, leader_samples, best)) = timed.iter().min_by(|one, other| one.2.total_cmp(&other.2)) else {
+        let Some(&(leader, leading, best)) = timed.iter().min_by(|one, other| one.2.total_cmp(&other.2)) else {
             return;
         };
-        let has_lost = |&&(entrant, samples, score): &&(usize, usize, f32)| {
-            entrant != leader
-                && CUTS.iter().any(|&(needed, ratio)| samples.min(leader_samples) >= needed && score >= ratio * best)
-        };
-        let losers: Vec<_> = timed.iter().filter(has_lost).collect();
-        losers.iter().for_each(|&&(entrant, _, score)| self.standings[entrant] = Standing::Out(score / best));
+        let losers = timed.iter().filter(|&&(entrant, samples, _)| entrant != leader && has_lost(samples, leading));
+        let losers: Vec<_> = losers.map(|&(entrant, _, score)| (entrant, score / best)).collect();
+        losers.iter().for_each(|&(entrant, ratio)| self.standings[entrant] = Standing::Out(ratio));
         // The machine and the kernel's data may have changed by the time that the next entrant comes.
         let is_contested = |entrant: usize| entrant != leader && self.samples(entrant).is_some_and(|it| !it.is_empty());
         if !losers.is_empty() && !(0..self.standings.len()).any(is_contested) {
@@ -93,11 +106,14 @@ fn score(samples: &[f32]) -> f32 {
 mod tests {
     use super::*;
 
-    /// Runs slices of 1,000 work-items in turn, and gives the winner and how many slices each entrant ran.
+    /// Runs slices of 1,000 work-items in turn, 24 to a launch, and gives the winner and how many slices each entrant ran.
     fn run(entrants: usize, nanoseconds: impl Fn(usize, usize) -> u64) -> (u32, Vec<usize>) {
         let (mut trial, mut slices) = (Trial::default(), vec![0; entrants]);
         trial.grow_to(entrants);
-        for entrant in (0..entrants).cycle().take(10_000) {
+        for (turn, entrant) in (0..entrants).cycle().take(10_000).enumerate() {
+            if turn % 24 == 0 {
+                trial.judge();
+            }
             if trial.remaining().count_ones() > 1 && trial.remaining() >> entrant & 1 == 1 {
                 trial.record(entrant, nanoseconds(entrant, slices[entrant]), 1000);
                 slices[entrant] += 1;
@@ -107,8 +123,8 @@ mod tests {
     }
 
     #[test]
-    fn a_far_slower_entrant_costs_two_slices_and_a_close_one_more() {
-        assert_eq!(run(3, |entrant, _| [500_000, 52_000, 50_000][entrant]), (1 << 2, vec![2, 16, 16]));
+    fn a_far_slower_entrant_costs_three_slices_and_a_close_one_more() {
+        assert_eq!(run(3, |entrant, _| [500_000, 52_000, 50_000][entrant]), (1 << 2, vec![3, 32, 32]));
     }
 
     #[test]
@@ -120,15 +136,22 @@ mod tests {
     }
 
     #[test]
+    fn a_few_cheap_groups_do_not_decide() {
+        let cheap_at_first =
+            |entrant: usize, slice: usize| if entrant == 0 && slice < 2 { 20_000 } else { [90_000, 60_000][entrant] };
+        assert_eq!(run(2, cheap_at_first).0, 1 << 1);
+    }
+
+    #[test]
     fn short_slices_add_up_to_samples() {
-        assert_eq!(run(2, |entrant, _| [1000, 5000][entrant]), (1, vec![40, 39]));
+        assert_eq!(run(2, |entrant, _| [1000, 5000][entrant]), (1, vec![48, 48]));
     }
 
     #[test]
     fn an_entrant_without_code_keeps_its_place() {
         let mut trial = Trial::default();
         trial.grow_to(3);
-        (0..4).for_each(|slice| _ = trial.record(slice % 2, [90_000, 30_000][slice % 2], 1000));
+        (0..6).for_each(|slice| _ = trial.record(slice % 2, [90_000, 30_000][slice % 2], 1000));
         assert_eq!(trial.standings, [Standing::Out(3.0), Standing::In(Vec::new()), Standing::In(Vec::new())]);
     }
 }
