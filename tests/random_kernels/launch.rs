@@ -53,12 +53,12 @@ impl Grid {
     fn new(random: &Random, features: &Features, group: [usize; 3]) -> Grid {
         let leaves_group_open = !features.sees_group() && !features.requires_group_size && random.one_in(3);
         let mut grid = Grid { offset: [0; 3], size: group, group, extent: group, leaves_group_open };
-        for d in 0..features.dimensions {
-            let partial = if !features.has_uniform_groups && random.one_in(2) { random.below(group[d]) } else { 0 };
-            let longest = MOST_ITEMS / (grid.size.iter().product::<usize>() / group[d]);
-            let wanted = group[d] * (1 + random.below(if group[d] < 8 && d < 2 { 9 } else { 3 })) + partial;
-            grid.size[d] = if wanted <= longest { wanted } else { longest - longest % group[d] };
-            let surplus = if features.guard.is_some() && !random.one_in(4) { random.below(2 * group[d]) } else { 0 };
+        for (d, length) in group.into_iter().enumerate().take(features.dimensions) {
+            let partial = if !features.has_uniform_groups && random.one_in(2) { random.below(length) } else { 0 };
+            let longest = MOST_ITEMS / (grid.size.iter().product::<usize>() / length);
+            let wanted = length * (1 + random.below(if length < 8 && d < 2 { 9 } else { 3 })) + partial;
+            grid.size[d] = if wanted <= longest { wanted } else { longest - longest % length };
+            let surplus = if features.guard.is_some() && !random.one_in(4) { random.below(2 * length) } else { 0 };
             grid.extent[d] = grid.size[d].saturating_sub(surplus).max(1);
             if features.position != Position::GlobalId && random.one_in(3) {
                 grid.offset[d] = random.below(50);

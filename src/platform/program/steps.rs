@@ -14,6 +14,7 @@ use crate::platform::device::distinct;
 use crate::platform::{Context, Device, Entry, Result, require_room};
 
 /// What to make for one device.
+#[allow(clippy::large_enum_variant, reason = "a build makes one for each device, and nearly all are jobs")]
 enum Recipe {
     Job(Job),
     Ready(Arc<Module>),
