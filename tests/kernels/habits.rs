@@ -108,6 +108,15 @@ fn a_kernel_too_large_to_inline_runs_with_calls_and_may_pass_an_unset_variable()
 }
 
 #[test]
+fn fast_maths_keeps_the_signs_of_products_that_it_fuses() {
+    let session = Session::new();
+    let source = "kernel void k(global float *a) { a[3] = a[0] * a[1] - a[2]; a[4] = a[0] - a[1] * a[2]; a[5] = a[0] * a[2] + a[1]; }";
+    let a = session.buffer(&[2f32, 3.0, 5.0, 0.0, 0.0, 0.0]);
+    session.run(&session.build(source, "-cl-fast-relaxed-math").kernel("k"), &[&a], &[1], None);
+    assert_eq!(session.read(&a)[3..], [1.0, -13.0, 13.0]);
+}
+
+#[test]
 fn lanes_keep_the_address_of_their_own_branch() {
     let body = "global uint *counter;
         if (get_num_groups(1) != 1) goto refused;

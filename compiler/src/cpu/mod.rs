@@ -58,7 +58,7 @@ pub fn generate(
         check::insert(&module, signature, &machine)?;
     }
     show(trace, "inlined", || module.to_string());
-    prepare::simplify(&module, signature, &machine)?;
+    prepare::simplify(&module, signature, target.isa, &machine)?;
 
     // What the device relies on is found before any fact is known, so that it holds for all variants alike.
     let (sees_group_order, steering) = (group_order::is_visible(&module), prepare::facts::steering(&module, signature));

@@ -195,14 +195,23 @@ impl Value {
 
     /// Whether an instruction carries the `afn` flag.
     pub fn is_approximate(self) -> bool {
+        self.has_fast_math(llvm_sys::LLVMFastMathApproxFunc)
+    }
+
+    /// Whether an instruction carries the `contract` flag, and so may be fused with another that does.
+    pub fn may_be_fused(self) -> bool {
+        self.has_fast_math(llvm_sys::LLVMFastMathAllowContract)
+    }
+
+    fn has_fast_math(self, flag: llvm_sys::LLVMFastMathFlags) -> bool {
         ffi!(LLVMCanValueUseFastMathFlags(self.of(LLVMIsAInstruction))) != 0
-            && ffi!(LLVMGetFastMathFlags(self.0)) & llvm_sys::LLVMFastMathApproxFunc != 0
+            && ffi!(LLVMGetFastMathFlags(self.0)) & flag != 0
     }
 
     /// Takes away an instruction's licence to round differently.
     pub fn clear_fast_math(self) {
         if ffi!(LLVMCanValueUseFastMathFlags(self.of(LLVMIsAInstruction))) != 0 {
-            ffi!(LLVMSetFastMathFlags(self.0, 0));
+            ffi!(amdocl_shim::remove_fast_math(self.0, llvm_sys::LLVMFastMathAll));
         }
     }
 

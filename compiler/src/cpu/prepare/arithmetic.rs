@@ -1,4 +1,4 @@
-//! Settles, before any optimization, the two things in arithmetic that LLVM would otherwise be free to choose.
+//! Settles the things in arithmetic that LLVM would otherwise be free to choose.
 
 use amdocl_abi::target::Isa;
 
@@ -13,6 +13,32 @@ pub fn settle(function: Value, isa: Isa) {
         call.replace_uses_with(multiply_add(call, isa));
         call.erase();
     }
+}
+
+/// Gives: arithmetic that rounds the same way at every width and in every variant. Fast maths has had its say in the
+/// optimizer, and what it would have let the code generator fuse is fused here.
+pub fn fix_rounding(function: Value, isa: Isa) {
+    let is_sum =
+        |sum: &Value| matches!(sum.opcode(), Some(Opcode::FAdd | Opcode::FSub)) && sum.ty().scalar() != Type::float(16);
+    for sum in
+        function.instructions().filter(|sum| isa.has_fma() && is_sum(sum) && sum.may_be_fused()).collect::<Vec<_>>()
+    {
+        let is_product =
+            |term: Value| term.opcode() == Some(Opcode::FMul) && term.may_be_fused() && term.users().len() == 1;
+        let Some(side) = (0..2).find(|&side| is_product(sum.operand(side)) && sum.operand(0) != sum.operand(1)) else {
+            continue;
+        };
+        let (builder, product) = (Builder::before(sum), sum.operand(side));
+        let mut arguments = [product.operand(0), product.operand(1), sum.operand(1 - side)];
+        if sum.opcode() == Some(Opcode::FSub) {
+            let subtracted = &mut arguments[if side == 0 { 2 } else { 0 }];
+            *subtracted = builder.negate_float(*subtracted);
+        }
+        sum.replace_uses_with(builder.intrinsic("fma", &[sum.ty()], &arguments));
+        sum.erase();
+        product.erase();
+    }
+    function.instructions().for_each(Value::clear_fast_math);
 }
 
 fn multiply_add(call: Value, isa: Isa) -> Value {

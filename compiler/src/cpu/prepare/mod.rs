@@ -19,7 +19,7 @@ mod volatile;
 
 use amdocl_abi::cpu::MAX_GROUP_SIZE;
 use amdocl_abi::kernel::{Argument, Signature};
-use amdocl_abi::target::CpuTarget;
+use amdocl_abi::target::{CpuTarget, Isa};
 use amdocl_abi::variant::Facts;
 
 pub use normal_form::{normalize, simplify_loops};
@@ -96,7 +96,7 @@ pub fn flatten(
 }
 
 /// Optimizes the work-item, and then fixes how its floating-point operations round, so that all widths agree.
-pub fn simplify(module: &Module, signature: &Signature, machine: &Machine) -> Result<(), String> {
+pub fn simplify(module: &Module, signature: &Signature, isa: Isa, machine: &Machine) -> Result<(), String> {
     for function in module.functions().filter(|&function| Primitive::of_function(function) == Some(Primitive::Barrier))
     {
         // Each copy of a barrier would be one more region to generate code for.
@@ -105,7 +105,7 @@ pub fn simplify(module: &Module, signature: &Signature, machine: &Machine) -> Re
     volatile::forget(item(module));
     Objects { item: item(module), signature, layout: module.layout() }.mark(0);
     module.run_passes(SIMPLIFY, Some(machine))?;
-    item(module).instructions().for_each(Value::clear_fast_math);
+    arithmetic::fix_rounding(item(module), isa);
     Ok(())
 }
 

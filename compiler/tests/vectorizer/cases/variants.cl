@@ -85,3 +85,12 @@ kernel void shifted(global int *a, int shift, int divisor) {
     int i = get_global_id(0);
     a[i + shift] /= divisor;
 }
+
+// Fast maths is settled before any fact is known, so no width or variant can round otherwise.
+//! run --kernel relaxed --isa avx2 --options=-cl-fast-relaxed-math --print simplified
+//! has call float @llvm.fma
+//! lacks contract
+//! lacks reassoc
+kernel void relaxed(global float *a, float b) {
+    a[get_global_id(0)] = b - a[get_global_id(0)] * a[get_global_id(0) + 64];
+}

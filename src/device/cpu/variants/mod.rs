@@ -33,7 +33,8 @@ const MOST_FAMILIES: usize = 8;
 const BUILD_NS: u64 = 30_000_000;
 const BUILD_NS_PER_BYTE: u64 = 2_000;
 
-/// A kernel gets variants once it has run for this share of the time that one takes to compile.
+/// A kernel gets variants once it has run for this share of the time that one takes to compile. With many threads
+/// the compiler takes less from the kernel, and the share is up to four times smaller.
 const HOT_SHARE: u64 = 25;
 
 /// What is left of the time that this process may wait for variants that an earlier run wanted and did not live to get.
@@ -96,7 +97,7 @@ impl Tuner {
     }
 
     fn hot_ns(&self) -> u64 {
-        self.build_ns / HOT_SHARE
+        self.build_ns / (HOT_SHARE * (self.threads as u64 / 2).clamp(1, 4))
     }
 
     /// Notes time that the first code has spent on `launch`, and gives the launch's family if it has earned one.
