@@ -4,7 +4,8 @@
 # make examples   builds and runs the examples
 # make piglit     runs piglit's OpenCL tests, or those that match PIGLIT
 # make lint       checks formatting and lints
-# make bench      measures kernels, overheads and other people's benchmarks beside PoCL and Intel's runtime
+# make bench      measures kernels, overheads and other people's benchmarks beside PoCL and Intel's runtime,
+#                 and with BENCH='--list FILE' any programs that FILE lists
 # make deb        builds a Debian package in target
 # make install    copies the driver to PREFIX and registers it, under DESTDIR if that is set
 # make uninstall  undoes that

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import chart
+import listed
 import overheads
 import programs
 import table
@@ -13,9 +14,13 @@ import yardstick
 from drivers import Driver, add_drivers_argument
 
 HERE = Path(__file__).parent
-PARTS = ["kernels", "everyday", "overheads", "clpeak", "hashcat", "clblast"]
+PARTS = ["kernels", "everyday", "cliffs", "listed", "overheads", "clpeak", "hashcat", "clblast"]
 # Each set's name in the table, and its targets for running and for building.
-KERNEL_SETS = {"kernels": ("Yardstick kernels", 2, 2.5), "everyday": ("Everyday kernels", 1.6, None)}
+KERNEL_SETS = {
+    "kernels": ("Yardstick kernels", 2.2, 2.5),
+    "everyday": ("Everyday kernels", 1.6, None),
+    "cliffs": ("Cliffs", 1.2, None),
+}
 PROGRAMS = {"clpeak": programs.clpeak, "hashcat": programs.hashcat, "clblast": programs.clblast}
 
 
@@ -23,6 +28,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add_drivers_argument(parser)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--list", type=Path, help="programs for the part `listed`, as listed.py describes them")
     parser.add_argument("--rounds", type=int, default=3, help="a figure is the best of these")
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the ratios in")
     options = parser.parse_args()
@@ -35,6 +41,10 @@ def main() -> int:
             outcome = yardstick.compare(sorted((HERE / part).glob("*.cl")), drivers, options.rounds)
             rows += outcome.summary(*KERNEL_SETS[part])
             wrong += outcome.wrong
+        elif part == "listed":
+            means, failed = listed.compare(options.list, drivers, options.rounds - 1) if options.list else ([], [])
+            rows += means
+            wrong += failed
         elif part == "overheads":
             rows += overheads.compare(drivers, options.rounds)
         else:

@@ -79,7 +79,7 @@ impl Domain {
             Some(stream) => stream,
             None => {
                 let stream = self.device.backend.open_stream(Hints::default())?;
-                slot.insert(Track::attach(stream, &self.device, || "the driver's transfers".into()).0)
+                slot.insert(Track::attach_to_transfers(stream, &self.device))
             }
         };
         // SAFETY: passed on to the caller.

@@ -4,20 +4,24 @@
 //! sees it finished: the device, so that the trace is whole up to a crash, or the application, so that it may exit.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Acquire;
+use std::sync::{Arc, Weak};
 
 use opencl_sys::*;
 use serde_json::{Value, json};
 
 use super::{Device, Work};
 use crate::device::{self, Command, Grid, Observe, Point, Stream, Timeline, Times, Watcher};
-use crate::process::{self, now_ns};
+use crate::process::{self, PerProcess, now_ns};
 use crate::sync::Mutex;
 use crate::trace::{self, Row};
 
 /// Times are rounded on their way through JSON, which must not make neighbours overlap.
 const GAP_NS: u64 = 4;
+
+type TracedTimeline = (Weak<Track>, Weak<dyn Timeline>);
+
+static TRANSFERS: PerProcess<Mutex<Vec<TracedTimeline>>> = PerProcess::new(Mutex::default);
 
 pub struct Track {
     title: String,
@@ -60,6 +64,28 @@ impl Track {
         (Box::new(Traced { stream, track: track.clone() }), Some(track))
     }
 
+    /// The same for a stream of the driver's own, which no queue retires.
+    pub fn attach_to_transfers(stream: Box<dyn Stream>, device: &Device) -> Box<dyn Stream> {
+        let (stream, track) = Track::attach(stream, device, || "the driver's transfers".into());
+        if let Some(track) = track {
+            let mut all = TRANSFERS.get().lock();
+            all.retain(|(track, _)| track.strong_count() > 0);
+            all.push((Arc::downgrade(&track), Arc::downgrade(stream.timeline())));
+        }
+        stream
+    }
+
+    /// For the application, which has seen a queue's commands finish, and with them the transfers that they waited for.
+    pub fn write_finished_with_transfers(&self, reached: u64) {
+        let transfers = TRANSFERS.get().lock().clone();
+        for (track, timeline) in
+            transfers.iter().filter_map(|(track, timeline)| track.upgrade().zip(timeline.upgrade()))
+        {
+            track.write_finished(timeline.reached());
+        }
+        self.write_finished(reached);
+    }
+
     /// Names the stream's next submission.
     pub fn announce(&self, work: &Work<'_>) {
         let command = command_name(work.command);
@@ -70,7 +96,7 @@ impl Track {
         self.with_state(|state| state.announced = Some((work.kernel_name().unwrap_or(command).into(), details)));
     }
 
-    pub fn write_finished(&self, reached: u64) {
+    fn write_finished(&self, reached: u64) {
         self.with_state(|state| {
             while let Some((_, done)) = state.unwritten.pop_front_if(|(value, _)| *value <= reached) {
                 let row = *state.row.get_or_insert_with(|| Row::new(&self.title));

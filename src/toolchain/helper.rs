@@ -235,7 +235,9 @@ mod tests {
         assert!(process::holds_in_child(|| {
             // SAFETY: the call takes integers. A subreaper adopts orphans as process 1 does.
             unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) };
-            let helper = Helper::start(Path::new("/bin/sh"), &["-c", "read line; echo $$ $PPID"]).unwrap();
+            // The shell sets `$PPID` as it starts, which may be before the go-between has ended.
+            let script = "read line; read id name state parent rest < /proc/$$/stat; echo $id $parent";
+            let helper = Helper::start(Path::new("/bin/sh"), &["-c", script]).unwrap();
             let mut socket = helper.socket.get().unwrap();
             socket.write_all(b"\n").and_then(|()| socket.read_to_end(&mut Vec::new())).unwrap();
             let words = helper.last_words();

@@ -69,8 +69,12 @@ pub fn generate(
     let regroupable = !has_local_memory
         && signature.required_group_size.is_none()
         && !primitives.iter().any(|primitive| primitive.reveals_group());
-    let keeps_order =
-        sees_group_order || synchronizes || primitives.iter().any(|primitive| primitive.needs_sub_groups());
+    // Someone who asks for one work-item at a time is debugging, and expects them in order.
+    let is_stepped_through = target.width == Some(1);
+    let keeps_order = sees_group_order
+        || is_stepped_through
+        || synchronizes
+        || primitives.iter().any(|primitive| primitive.needs_sub_groups());
 
     let facts = variant.map(|variant| &variant.facts);
     if let Some(facts) = facts {

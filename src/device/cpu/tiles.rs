@@ -67,7 +67,8 @@ mod tests {
         ) {
             let needs = Needs { axis, tile_step: steps.map(|power| 1 << power), ..NEEDS };
             let tile = Tiling::of(&needs).tile(grid, items);
-            prop_assert!((0..3).all(|axis| tile[axis] == grid[axis] || tile[axis] % needs.tile_step[axis] as usize == 0));
+            let is_whole = |axis: usize| tile[axis].is_multiple_of(needs.tile_step[axis] as usize);
+            prop_assert!((0..3).all(|axis| tile[axis] == grid[axis] || is_whole(axis)));
             prop_assert!((0..3).all(|axis| tile[axis] <= grid[axis].min(MAX_GROUP_SIZE as usize)));
         }
 

@@ -153,7 +153,7 @@ impl Lanes {
     pub fn retire(&mut self, retired: &mut Retired) {
         for lane in self.lanes.iter_mut().filter(|lane| !lane.unretired.is_empty()) {
             let reached = lane.timeline.reached();
-            lane.track.iter().for_each(|track| track.write_finished(reached));
+            lane.track.iter().for_each(|track| track.write_finished_with_transfers(reached));
             while !retired.is_full()
                 && let Some((value, entry)) = lane.unretired.pop_front_if(|(value, _)| *value <= reached)
             {

@@ -18,6 +18,7 @@ const CONFLICT: f64 = 4.0;
 /// `wide` analyses the kernel in lanes, even if `width` is 1: it tells what the next work-item will touch.
 pub fn lost_by_vector(wide: &Analysis, width: u32, processor: &Processor) -> f64 {
     let frequencies = frequency::of_item(&wide.flow);
+    let may_conflict = |stride: Option<i64>| stride.is_none_or(|it| it != 0 && it % CONFLICTING_STRIDE == 0);
     let lost_in = |(number, node): (usize, &Node)| {
         let accesses: Vec<_> =
             node.block.instructions().filter_map(Access::of).filter(|it| is_global(it.address)).collect();
@@ -38,11 +39,7 @@ pub fn lost_by_vector(wide: &Analysis, width: u32, processor: &Processor) -> f64
                     lost += CACHE_MISS * (1.0 + (u64::from(width - 1) * size) as f64 / BYTES_FOR_A_MISS);
                 }
                 (Some(stride), None) if stride.unsigned_abs() > LINE_BYTES => lost += CACHE_MISS * f64::from(width),
-                (stride, Some(_)) if stride.is_none_or(|it| it != 0 && it % CONFLICTING_STRIDE == 0) => {
-                    if !rows.contains(&address.terms) {
-                        rows.push(address.terms);
-                    }
-                }
+                (stride, Some(_)) if may_conflict(stride) && !rows.contains(&address.terms) => rows.push(address.terms),
                 _ => {}
             }
         }

@@ -119,7 +119,8 @@ impl Planner<'_> {
             let splits = plans.iter().any(|it| it.plan.form.splits_vectors) && width >= self.natural(as_written);
             plans.retain(|it| it.plan.form.splits_vectors == splits);
         }
-        Ok(order(plans, size(&scalar), constraint))
+        let ranking = order(plans, size(&scalar), constraint);
+        Ok(Ranking { contenders: if self.facts.is_some() { ranking.contenders } else { 0 }, ..ranking })
     }
 
     /// Prices `form` at each width that is reasonable for it.

@@ -25,6 +25,9 @@ const SLICES_PER_THREAD: u64 = 32;
 /// A launch that is over this soon has little but overhead, which no variant can save.
 const LEAST_NOTED_NS: u64 = 2_000;
 
+/// After such a launch only one in this many is timed. It is prime, so that it falls in with no cycle of launches.
+const TINY_LAUNCHES_PER_WATCH: u32 = 17;
+
 impl Tuner {
     /// `groups` is the launch as the first code would run it.
     ///
@@ -47,7 +50,7 @@ impl Tuner {
                 let winner = family.compiled(family.runnable().trailing_zeros() as usize);
                 run(&groups.for_code(winner.code.entry, &winner.needs, self.threads), lead)
             }
-            None if !may_lock || !self.has_room() => run(groups, lead),
+            None if !may_lock || !self.has_room() || self.may_look_away() => run(groups, lead),
             // SAFETY: as above.
             _ => unsafe { Watch::new(self, groups, launch, family).run(lead) },
         };
@@ -151,6 +154,11 @@ impl<'a> Watch<'a> {
 }
 
 impl Tuner {
+    fn may_look_away(&self) -> bool {
+        let was_tiny = (1..LEAST_NOTED_NS).contains(&self.last_launch_ns.load(Relaxed));
+        was_tiny && !self.launches.fetch_add(1, Relaxed).is_multiple_of(TINY_LAUNCHES_PER_WATCH)
+    }
+
     fn start_building(&self, family: &Arc<Family>) {
         if !family.is_being_built.swap(true, Relaxed) {
             self.build_in_background(family);
