@@ -60,11 +60,31 @@ struct Body<'a> {
 }
 
 impl Body<'_> {
-    /// Whether the loop ends only when its counter reaches a bound, whatever its other branches do.
+    /// Whether a counter ends the loop, and no other work-item can end it sooner, whatever its other branches do.
     fn is_counted(&self) -> bool {
-        let has_one_exit = self.flow.exit_conditions(self.blocks).count() == 1;
-        has_one_exit
-            && Counter::of(self.flow, self.blocks).is_some_and(|it| it.step.as_int().is_some_and(|step| step != 0))
+        let count = self.flow.nodes[self.blocks.end - 1].block.terminator().condition();
+        let breaks = self.flow.exit_conditions(self.blocks).filter(|&condition| Some(condition) != count);
+        Counter::with(self.flow, self.blocks, |value| self.is_steady(value)).is_some()
+            && !self.depend_on_others(breaks.collect())
+    }
+
+    /// A bound in a buffer, such as `settings->count`, is loaded anew in each round if the loop's stores might alias it.
+    fn is_steady(&self, value: Value) -> bool {
+        use Opcode::*;
+        let passes_on = |value: Value| match value.opcode() {
+            Some(Load) => !self.has_fence && !hears_others(value) && !is_private(value.operand(0)),
+            opcode => matches!(opcode, Some(Gep | ZExt | SExt | Trunc | Freeze | Add | Sub | Mul | Shl)),
+        };
+        let (mut values, mut seen) = (vec![value], HashSet::new());
+        while let Some(value) = values.pop() {
+            if self.holds(value) && seen.insert(value) {
+                if !passes_on(value) {
+                    return false;
+                }
+                values.extend(value.operands());
+            }
+        }
+        true
     }
 
     fn holds(&self, value: Value) -> bool {

@@ -86,3 +86,21 @@ kernel void tiled(global float8 *c, global const float *a, global const float8 *
         for (int r = 0; r < 8; r++) sums[r] += a[(y + r) * n + k] * vload8(0, (global const float *)(b + k * n + x));
     for (int r = 0; r < 8; r++) c[(y + r) * n + x] = sums[r];
 }
+
+// The bound is loaded in each round, and the step is no constant, but neither hears of the atomic.
+//! run --kernel collects --width 8 --print width
+//! has width 8: it was asked for
+kernel void collects(global const int *keys, global int *settings, global int *count, global int *found) {
+    for (int i = get_global_id(0); i < settings[3]; i += get_global_size(0)) {
+        if (keys[i] < 0) break;
+        if (keys[i] == 7 && atomic_inc(count) < 100) found[atomic_inc(count + 1)] = i;
+    }
+}
+
+//! run --kernel waits_for_a_while --width 8 --print width
+//! has width 1: a loop waits on an atomic
+kernel void waits_for_a_while(global int *flag, global int *rounds) {
+    int i = 0;
+    while (i < 1000000 && !atomic_or(flag, 0)) i++;
+    rounds[get_global_id(0)] = i;
+}

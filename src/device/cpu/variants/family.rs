@@ -1,7 +1,7 @@
 //! The variants of a kernel that share one set of facts, and which of them are still worth running.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use amdocl_abi::cpu::Needs;
@@ -43,6 +43,8 @@ pub struct Family {
     /// A more general family has taken this one's place before its trial ended.
     pub is_retired: AtomicBool,
     pub is_being_built: AtomicBool,
+    /// The time of all threads in the first code while the favourite had none.
+    pub delay_ns: AtomicU64,
 }
 
 impl Record {
@@ -63,6 +65,7 @@ impl Family {
             is_settled: false.into(),
             is_retired: false.into(),
             is_being_built: false.into(),
+            delay_ns: 0.into(),
         };
         family.enter(FIRST_CODE, Some(first_code), &[]);
         family
@@ -113,9 +116,13 @@ impl Family {
     /// The next entrant that needs code, with its plan. The favourite's is the compiler's to choose.
     pub fn next_unbuilt(&self) -> Option<(usize, Option<Plan>)> {
         let record = self.record.lock();
-        let entrant = entrants(record.trial.remaining()).find(|&entrant| self.compiled[entrant].get().is_none())?;
+        let entrant = entrants(record.trial.remaining()).find(|&entrant| self.lacks_code(entrant))?;
         let rival = entrant.checked_sub(FAVOURITE + 1).and_then(|rival| record.rivals.as_ref()?.get(rival).copied());
         Some((entrant, rival))
+    }
+
+    pub fn lacks_code(&self, entrant: usize) -> bool {
+        self.compiled[entrant].get().is_none()
     }
 
     pub fn runnable(&self) -> u32 {

@@ -37,6 +37,10 @@ const BUILD_NS_PER_BYTE: u64 = 2_000;
 /// the compiler takes less from the kernel, and the share is up to four times smaller.
 const HOT_SHARE: u64 = 25;
 
+/// The compiler takes a core from a kernel only after the kernel has used this many times the compiler's time. So it
+/// cannot slow a short program by much, and on many cores it need not wait long.
+const HURRY_AFTER_BUILDS: u64 = 8;
+
 /// What is left of the time that this process may wait for variants that an earlier run wanted and did not live to get.
 static PATIENCE_NS: AtomicU64 = AtomicU64::new(2_000_000_000);
 
@@ -134,18 +138,32 @@ impl Tuner {
         Some(family)
     }
 
-    /// Has the entrants of `family` compiled one by one. The favourite is urgent, and its rivals may take their time.
+    /// Has the entrants of `family` compiled one by one, with what time the program and its kernels leave over.
     fn build_in_background(&self, family: &Arc<Family>) {
         let Some((entrant, plan)) = family.next_unbuilt().filter(|_| family.is_current()) else { return };
-        let priority = if entrant == FAVOURITE { Priority::Normal } else { Priority::Low };
         let (tuner, family) = (self.this.clone(), family.clone());
-        background::post(priority, move || {
+        background::post(Priority::Low, move || {
             if let Some(tuner) = tuner.upgrade().filter(|_| family.is_current()) {
-                tuner.build(&family, entrant, plan, priority);
+                tuner.build(&family, entrant, plan, Priority::Low);
                 tuner.remember();
                 tuner.build_in_background(&family);
             }
         });
+    }
+
+    /// Notes that the first code has stood in for the favourite. If that goes on, the machine has no time left over.
+    fn note_delay(&self, family: &Arc<Family>, nanoseconds: u64) {
+        let limit = HURRY_AFTER_BUILDS * self.build_ns;
+        let before = family.delay_ns.fetch_add(nanoseconds, Relaxed);
+        if before < limit && before + nanoseconds >= limit {
+            let (tuner, family) = (self.this.clone(), family.clone());
+            background::post(Priority::Normal, move || {
+                if let Some(tuner) = tuner.upgrade().filter(|_| family.is_current()) {
+                    tuner.build(&family, FAVOURITE, None, Priority::Normal);
+                    tuner.remember();
+                }
+            });
+        }
     }
 
     /// Waits until every entrant of `family` has its code, as the settings that make runs repeatable ask.
@@ -164,8 +182,9 @@ impl Tuner {
     }
 
     fn build(&self, family: &Family, entrant: usize, plan: Option<Plan>, priority: Priority) {
-        let made = self.recipe.make(Variant { facts: family.facts.clone(), plan }, priority);
-        self.admit(family, entrant, made);
+        if family.lacks_code(entrant) {
+            self.admit(family, entrant, self.recipe.make(Variant { facts: family.facts.clone(), plan }, priority));
+        }
     }
 
     fn admit(&self, family: &Family, entrant: usize, made: Result<KernelCode, String>) {
