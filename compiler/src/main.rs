@@ -37,17 +37,11 @@ struct Invocation {
     /// Answer the driver's requests on standard input, which must be a socket
     #[arg(long, exclusive = true)]
     serve: bool,
-    /// Do the same at a low priority
-    #[arg(long, exclusive = true)]
-    serve_at_leisure: bool,
     #[command(flatten)]
     by_hand: by_hand::Arguments,
 }
 
 fn main() -> ExitCode {
     let arguments = Invocation::parse();
-    if arguments.serve_at_leisure {
-        serve::lower_priority();
-    }
-    if arguments.serve || arguments.serve_at_leisure { serve::run() } else { by_hand::run(arguments.by_hand) }
+    if arguments.serve { serve::run() } else { by_hand::run(arguments.by_hand) }
 }

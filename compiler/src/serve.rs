@@ -15,12 +15,6 @@ use crate::{fatal, job};
 /// How long the compiler waits for another request before it gives its memory back.
 const IDLE_LIMIT: Duration = Duration::from_secs(60);
 
-/// Leaves the compiler about a tenth of a CPU that a kernel wants too, and all of an idle one.
-pub fn lower_priority() {
-    // SAFETY: `nice` has no precondition. Threads that start later inherit the value.
-    unsafe { libc::nice(10) };
-}
-
 pub fn run() -> ExitCode {
     let outlet = fatal::Outlet { descriptor: io::stdin().as_raw_fd(), encode: encode_failure };
     // A panic's message goes into the reply.

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 
 use amdocl_abi::protocol::{self, Reply, Request};
 
-use super::Priority;
 use super::helper::Helper;
 use crate::log;
 use crate::reserve::Metered;
@@ -52,7 +51,6 @@ fn fingerprint(path: &Path) -> io::Result<String> {
 
 #[derive(Default)]
 pub struct Pool {
-    priority: Priority,
     state: Mutex<State>,
     vacancy: Condvar,
 }
@@ -71,10 +69,6 @@ enum Failure {
 }
 
 impl Pool {
-    pub fn new(priority: Priority) -> Pool {
-        Pool { priority, ..Pool::default() }
-    }
-
     pub fn exchange(&self, compiler: &Compiler, request: &Request) -> Result<Reply, String> {
         let _turn = self.wait_for_turn();
         let path = compiler.path.display();
@@ -83,8 +77,7 @@ impl Pool {
             let was_idle = idle.is_some();
             let process = idle.map(Ok).unwrap_or_else(|| {
                 log!("starting {path}");
-                let role = if self.priority == Priority::Low { "--serve-at-leisure" } else { "--serve" };
-                Helper::start(&compiler.path, &[role]).map_err(|error| format!("cannot start {path}: {error}"))
+                Helper::start(&compiler.path, &["--serve"]).map_err(|error| format!("cannot start {path}: {error}"))
             })?;
             match ask(&process, request) {
                 Ok(reply) => {

@@ -23,22 +23,9 @@ pub use recipe::Recipe;
 pub use sources::with_sources;
 use traced::TracedJob;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Priority {
-    #[default]
-    Normal,
-    /// In a compiler process that gives way to kernels and to the program.
-    Low,
-}
-
 /// Blocks until the job is done. If the compiler is missing or dies, the reply is a failure whose log says so.
 pub fn run(target: &Target, job: Job) -> Reply {
-    run_at(Priority::Normal, target, job)
-}
-
-fn run_at(priority: Priority, target: &Target, job: Job) -> Reply {
-    // A process cannot raise its priority again, so each has a pool of its own.
-    static POOLS: PerProcess<[Pool; 2]> = PerProcess::new(|| [Priority::Normal, Priority::Low].map(Pool::new));
+    static POOL: PerProcess<Pool> = PerProcess::new(Pool::default);
 
     let compiler = match Compiler::at(compiler_path()) {
         Ok(compiler) => compiler,
@@ -54,7 +41,7 @@ fn run_at(priority: Priority, target: &Target, job: Job) -> Reply {
         return reply;
     }
     let request = Request { target: target.clone(), folder: folder.into_os_string().into_vec().into(), job };
-    let reply = POOLS.get()[priority as usize].exchange(&compiler, &request).unwrap_or_else(failure);
+    let reply = POOL.get().exchange(&compiler, &request).unwrap_or_else(failure);
     if let Some(cache) = cache {
         cache.store(&key, &reply);
     }

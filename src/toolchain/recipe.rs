@@ -8,7 +8,7 @@ use amdocl_abi::protocol::{Job, Product, Reply};
 use amdocl_abi::target::Target;
 use amdocl_abi::variant::Variant;
 
-use super::{Priority, with_sources};
+use super::with_sources;
 use crate::reserve::require_room_for;
 
 pub struct Recipe {
@@ -19,8 +19,8 @@ pub struct Recipe {
 
 impl Recipe {
     /// Blocks until the compiler is done. The error is its log.
-    pub fn make(&self, variant: Variant, priority: Priority) -> Result<KernelCode, String> {
-        self.code_in(super::run_at(priority, &self.target, self.job(variant)?))
+    pub fn make(&self, variant: Variant) -> Result<KernelCode, String> {
+        self.code_in(super::run(&self.target, self.job(variant)?))
     }
 
     pub fn find_cached(&self, variant: Variant) -> Option<KernelCode> {

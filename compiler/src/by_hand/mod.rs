@@ -24,7 +24,7 @@ use crate::{cpu, fatal, gpu, il, job, kernel, program};
 #[command(after_help = stage_help())]
 pub struct Arguments {
     /// OpenCL source, SPIR-V or SPIR
-    #[arg(required_unless_present_any = ["serve", "serve_at_leisure"])]
+    #[arg(required_unless_present = "serve")]
     file: Option<PathBuf>,
     /// Options as for clBuildProgram, such as "-cl-std=CL3.0 -D N=4"
     #[arg(long, default_value = "", hide_default_value = true, allow_hyphen_values = true)]

@@ -1,11 +1,10 @@
-//! The threads that wait for the compiler, so that no launch does. Each starts with its first task and ends after its last.
+//! The thread that waits for the compiler, so that no launch does. It starts with its first task and ends after its last.
 
 use std::collections::VecDeque;
 
 use crate::device::cpu::affinity::Mask;
 use crate::process::{self, PerProcess};
 use crate::sync::Mutex;
-use crate::toolchain::Priority;
 
 type Task = Box<dyn FnOnce() + Send>;
 
@@ -15,12 +14,11 @@ struct Queue {
     has_thread: bool,
 }
 
-/// A job of low priority can take long on a busy machine, so each priority has a queue of its own.
-static QUEUES: PerProcess<[Mutex<Queue>; 2]> = PerProcess::new(Default::default);
+static QUEUE: PerProcess<Mutex<Queue>> = PerProcess::new(Default::default);
 
 /// If no thread can be started, the task is dropped: the kernel then keeps the code that it has.
-pub fn post(priority: Priority, task: impl FnOnce() + Send + 'static) {
-    let queue = &QUEUES.get()[usize::from(priority == Priority::Low)];
+pub fn post(task: impl FnOnce() + Send + 'static) {
+    let queue = QUEUE.get();
     let mut state = queue.lock();
     state.tasks.push_back(Box::new(task));
     if !state.has_thread {

@@ -14,7 +14,7 @@ use crate::sync::Mutex;
 
 /// Entrants are numbered: the kernel's first code, the plan with the lowest price, and then its rivals.
 pub const FIRST_CODE: usize = 0;
-pub const FAVOURITE: usize = 1;
+const FAVOURITE: usize = 1;
 const MOST_ENTRANTS: usize = 16;
 
 #[derive(Clone)]
@@ -43,8 +43,8 @@ pub struct Family {
     /// A more general family has taken this one's place before its trial ended.
     pub is_retired: AtomicBool,
     pub is_being_built: AtomicBool,
-    /// The time of all threads in the first code while the favourite had none.
-    pub delay_ns: AtomicU64,
+    /// The time that all threads have spent in the kernel while the trial lasts.
+    pub trial_ns: AtomicU64,
 }
 
 impl Record {
@@ -65,7 +65,7 @@ impl Family {
             is_settled: false.into(),
             is_retired: false.into(),
             is_being_built: false.into(),
-            delay_ns: 0.into(),
+            trial_ns: 0.into(),
         };
         family.enter(FIRST_CODE, Some(first_code), &[]);
         family
@@ -116,13 +116,9 @@ impl Family {
     /// The next entrant that needs code, with its plan. The favourite's is the compiler's to choose.
     pub fn next_unbuilt(&self) -> Option<(usize, Option<Plan>)> {
         let record = self.record.lock();
-        let entrant = entrants(record.trial.remaining()).find(|&entrant| self.lacks_code(entrant))?;
+        let entrant = entrants(record.trial.remaining()).find(|&entrant| self.compiled[entrant].get().is_none())?;
         let rival = entrant.checked_sub(FAVOURITE + 1).and_then(|rival| record.rivals.as_ref()?.get(rival).copied());
         Some((entrant, rival))
-    }
-
-    pub fn lacks_code(&self, entrant: usize) -> bool {
-        self.compiled[entrant].get().is_none()
     }
 
     pub fn runnable(&self) -> u32 {

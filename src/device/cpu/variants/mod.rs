@@ -17,13 +17,13 @@ use std::sync::{Arc, OnceLock, Weak, mpsc};
 use amdocl_abi::kernel::KernelCode;
 use amdocl_abi::variant::{Facts, Field, Plan, Variant};
 
-use self::family::{Compiled, FAVOURITE, FIRST_CODE, Family, Record};
+use self::family::{Compiled, FIRST_CODE, Family, Record};
 pub use self::observed::Observed;
 use super::code::Code;
 use super::pool::guest::LARGEST_FRAME_BYTES;
 use crate::settings::Variants;
 use crate::sync::Mutex;
-use crate::toolchain::{self, Priority, Recipe};
+use crate::toolchain::{self, Recipe};
 use crate::{log, process, settings};
 
 /// This bounds the code that one kernel can have, and the time that its guards take.
@@ -37,9 +37,9 @@ const BUILD_NS_PER_BYTE: u64 = 2_000;
 /// the compiler takes less from the kernel, and the share is up to four times smaller.
 const HOT_SHARE: u64 = 25;
 
-/// The compiler takes a core from a kernel only after the kernel has used this many times the compiler's time. So it
-/// cannot slow a short program by much, and on many cores it need not wait long.
-const HURRY_AFTER_BUILDS: u64 = 8;
+/// The compiler slows a kernel that wants every core, even at the lowest priority. So a rival is compiled only once the
+/// kernel has used this many times the CPU time that that takes.
+const BUILDS_PER_RIVAL: u64 = 8;
 
 /// What is left of the time that this process may wait for variants that an earlier run wanted and did not live to get.
 static PATIENCE_NS: AtomicU64 = AtomicU64::new(2_000_000_000);
@@ -138,40 +138,32 @@ impl Tuner {
         Some(family)
     }
 
-    /// Has the entrants of `family` compiled one by one, with what time the program and its kernels leave over.
-    fn build_in_background(&self, family: &Arc<Family>) {
-        let Some((entrant, plan)) = family.next_unbuilt().filter(|_| family.is_current()) else { return };
+    /// Has the next entrant of `family` compiled, if one lacks code.
+    fn build_next_in_background(&self, family: &Arc<Family>) {
         let (tuner, family) = (self.this.clone(), family.clone());
-        background::post(Priority::Low, move || {
-            if let Some(tuner) = tuner.upgrade().filter(|_| family.is_current()) {
-                tuner.build(&family, entrant, plan, Priority::Low);
+        background::post(move || {
+            let tuner = tuner.upgrade().filter(|_| family.is_current());
+            if let Some((tuner, (entrant, plan))) = tuner.zip(family.next_unbuilt()) {
+                tuner.build(&family, entrant, plan);
                 tuner.remember();
-                tuner.build_in_background(&family);
             }
         });
     }
 
-    /// Notes that the first code has stood in for the favourite. If that goes on, the machine has no time left over.
-    fn note_delay(&self, family: &Arc<Family>, nanoseconds: u64) {
-        let limit = HURRY_AFTER_BUILDS * self.build_ns;
-        let before = family.delay_ns.fetch_add(nanoseconds, Relaxed);
-        if before < limit && before + nanoseconds >= limit {
-            let (tuner, family) = (self.this.clone(), family.clone());
-            background::post(Priority::Normal, move || {
-                if let Some(tuner) = tuner.upgrade().filter(|_| family.is_current()) {
-                    tuner.build(&family, FAVOURITE, None, Priority::Normal);
-                    tuner.remember();
-                }
-            });
+    /// Notes time that the kernel has run during a trial, which earns the favourite its rivals one by one.
+    fn note_trial_time(&self, family: &Arc<Family>, nanoseconds: u64) {
+        let (period, before) = (BUILDS_PER_RIVAL * self.build_ns, family.trial_ns.fetch_add(nanoseconds, Relaxed));
+        if before / period != (before + nanoseconds) / period {
+            self.build_next_in_background(family);
         }
     }
 
     /// Waits until every entrant of `family` has its code, as the settings that make runs repeatable ask.
     fn build_and_wait(&self, family: &Arc<Family>) {
         let (tuner, family, (done, wait)) = (self.this.clone(), family.clone(), mpsc::channel::<()>());
-        background::post(Priority::Normal, move || {
+        background::post(move || {
             while let (Some(tuner), Some((entrant, plan))) = (tuner.upgrade(), family.next_unbuilt()) {
-                tuner.build(&family, entrant, plan, Priority::Normal);
+                tuner.build(&family, entrant, plan);
             }
             if settings::get().cpu_variants == Variants::Priced {
                 family.exclude(FIRST_CODE);
@@ -181,10 +173,8 @@ impl Tuner {
         _ = wait.recv();
     }
 
-    fn build(&self, family: &Family, entrant: usize, plan: Option<Plan>, priority: Priority) {
-        if family.lacks_code(entrant) {
-            self.admit(family, entrant, self.recipe.make(Variant { facts: family.facts.clone(), plan }, priority));
-        }
+    fn build(&self, family: &Family, entrant: usize, plan: Option<Plan>) {
+        self.admit(family, entrant, self.recipe.make(Variant { facts: family.facts.clone(), plan }));
     }
 
     fn admit(&self, family: &Family, entrant: usize, made: Result<KernelCode, String>) {
@@ -226,7 +216,7 @@ impl Tuner {
     fn remember(&self) {
         let tuner = self.this.upgrade().filter(|_| settings::get().cpu_variants == Variants::Timed);
         let Some(tuner) = tuner else { return };
-        background::post(Priority::Normal, move || {
+        background::post(move || {
             let current = tuner.all_families().filter(|family| family.is_current());
             toolchain::remember(&tuner.cache_key(), &current.map(|family| family.record()).collect::<Vec<_>>());
         });
@@ -244,7 +234,7 @@ impl Tuner {
                     self.admit(family, entrant, Ok(code));
                 } else if PATIENCE_NS.load(Relaxed) >= self.build_ns {
                     let start = process::now_ns();
-                    self.build(family, entrant, plan, Priority::Normal);
+                    self.build(family, entrant, plan);
                     let waited = process::now_ns() - start;
                     _ = PATIENCE_NS.fetch_update(Relaxed, Relaxed, |left| Some(left.saturating_sub(waited)));
                 } else {

@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::json;
 
-use super::family::{FAVOURITE, FIRST_CODE, Family, entrants};
+use super::family::{FIRST_CODE, Family, entrants};
 use super::trial::SAMPLE_NS;
 use super::{Observed, Tuner};
 use crate::device::Fault;
@@ -145,7 +145,7 @@ impl<'a> Watch<'a> {
         let items = self.groups.items_in(slice.clone());
         // SAFETY: passed on from the caller. The family's facts hold, and the groups and the scratch suit the entrant.
         unsafe { self.groups.run_with(entry, slice, self.launch.arguments.as_ptr(), scratch) };
-        family.filter(|family| family.lacks_code(FAVOURITE)).inspect(|it| tuner.note_delay(it, now_ns() - start));
+        family.filter(|family| !family.is_settled()).inspect(|it| tuner.note_trial_time(it, now_ns() - start));
         if let Some(family) = family.filter(|_| count > 1 && settings::get().cpu_variants == Variants::Timed)
             && family.record_slice(entrant, now_ns() - start, items)
         {
@@ -162,7 +162,7 @@ impl Tuner {
 
     fn start_building(&self, family: &Arc<Family>) {
         if !family.is_being_built.swap(true, Relaxed) {
-            self.build_in_background(family);
+            self.build_next_in_background(family);
         }
     }
 }
