@@ -101,12 +101,15 @@ fn a_kernel_has_only_so_many_variants() {
 
 /// The first run goes on until its trial is over, however long the compiler takes.
 #[test]
-fn plans_are_timed_and_the_next_run_starts_with_the_winner() {
+fn plans_are_timed_and_the_next_run_takes_up_the_trial() {
     let folder = tempfile::tempdir().unwrap();
     let run = |trace: &Path| {
         let job = Job::new();
         let is_first_run = spans(trace, "name", "generate row_sums")[0]["cache"] == "miss";
         let has_losers = |span: &Value| span["why"].as_str().unwrap().contains("times as long");
+        let compiled =
+            || Vec::from_iter(spans(trace, "name", "specialize row_sums").iter().map(|it| it["plan"].to_string()));
+        let first_plans = trace.with_file_name("plans");
         job.check(2048, false);
         if is_first_run {
             while !spans(trace, "cat", "variant").last().is_some_and(has_losers) {
@@ -119,10 +122,12 @@ fn plans_are_timed_and_the_next_run_starts_with_the_winner() {
             while std::fs::read_dir("/proc/self/task").unwrap().flatten().any(is_writer) {
                 std::thread::yield_now();
             }
+            std::fs::write(first_plans, compiled().join("\n")).unwrap();
         } else {
             assert_eq!(spans(trace, "cat", "variant").len(), 1, "the first launch has a family");
-            let builds = spans(trace, "name", "specialize row_sums");
-            assert_eq!(builds, [] as [Value; 0], "nothing is compiled again");
+            let (before, now) = (std::fs::read_to_string(first_plans).unwrap(), compiled());
+            assert!(before.contains("width"), "{before}");
+            assert!(before.lines().all(|plan| !now.iter().any(|again| again == plan)), "{before} and then {now:?}");
         }
     };
     if in_child("timed", folder.path(), run) {

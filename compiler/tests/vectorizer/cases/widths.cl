@@ -91,8 +91,7 @@ kernel void tiled(global float8 *c, global const float *a, global const float8 *
 //! run --kernel collects --width 8 --print width
 //! has width 8: it was asked for
 kernel void collects(global const int *keys, global int *settings, global int *count, global int *found) {
-    for (int i = get_global_id(0); i < settings[3]; i += get_global_size(0)) {
-        if (keys[i] < 0) break;
+    for (size_t i = get_global_id(0); i < settings[3]; i += get_global_size(0)) {
         if (keys[i] == 7 && atomic_inc(count) < 100) found[atomic_inc(count + 1)] = i;
     }
 }
