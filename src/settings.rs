@@ -95,7 +95,7 @@ impl Settings {
             gpu_queues: from.text("AMDOCL_GPU_QUEUES", count(1..=16)).unwrap_or(4),
             gpu_wave_size: from.text("AMDOCL_GPU_WAVE_SIZE", one_of(&[32, 64])).unwrap_or(32),
             gpu_sdma: from.text("AMDOCL_GPU_SDMA", switch),
-            gpu_pin_bytes: from.text("AMDOCL_GPU_PIN_SIZE", bytes(0..=u64::MAX)).unwrap_or(32 << 20),
+            gpu_pin_bytes: from.text("AMDOCL_GPU_PIN_SIZE", bytes(0..=u64::MAX)).unwrap_or(1 << 20),
             gpu_blit_groups: from.text("AMDOCL_GPU_BLIT_GROUPS", count(1..=65536)),
             gpu_self_test: from.text("AMDOCL_GPU_SELF_TEST", switch).unwrap_or(true),
         }

@@ -11,9 +11,6 @@ use std::process::Command;
 use serde_json::{Value, json};
 use support::Session;
 
-/// A bit of `amd_queue_t`'s properties.
-const PROFILING: u64 = 1 << 3;
-
 const SOURCE: &str = "
     kernel void k(global uint *out, uint n) {
         volatile uint own[60];
@@ -70,8 +67,6 @@ fn compare(chip: &str, lanes: u64) {
     let private_bytes = ours["scratch"]["wave64_lane_bytes"].as_u64().unwrap() * 64 / lanes;
     let mut theirs = rocr_set_up(chip, lanes, private_bytes);
 
-    // Our hardware queues are shared by OpenCL queues with and without profiling, so they always take timestamps.
-    theirs["fields"]["properties"] = json!(theirs["fields"]["properties"].as_u64().unwrap() | PROFILING);
     // ROCr keeps the pointers in pinned memory unless the chip's scheduler needs GTT. We use GTT on every chip.
     if theirs["queue"]["pointers"]["flags"] == "0xd6000004" {
         theirs["queue"]["pointers"]["flags"] = json!("0xd6000002");

@@ -23,9 +23,10 @@ pub enum Failure {
     Fault,
     Reset,
     Hang,
+    Cached,
 }
 
-const NAMES: [(&str, Failure); 16] = [
+const NAMES: [(&str, Failure); 17] = [
     ("open", Failure::Open),
     ("render", Failure::Render),
     ("busy", Failure::Busy),
@@ -42,6 +43,7 @@ const NAMES: [(&str, Failure); 16] = [
     ("fault", Failure::Fault),
     ("reset", Failure::Reset),
     ("hang", Failure::Hang),
+    ("cached", Failure::Cached),
 ];
 
 #[derive(Debug)]

@@ -16,5 +16,6 @@ mod kfd;
 mod memory;
 mod options;
 mod preload;
+mod quirks;
 mod report;
 mod topology;

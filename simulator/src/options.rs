@@ -29,6 +29,10 @@ pub struct Options {
     pub kernel: Kernel,
     /// The minor version of KFD's interface.
     pub abi: u32,
+    /// The version of Linux, which decides which of its bugs are there.
+    pub linux: [u32; 3],
+    /// Whether firmware passes the exceptions of waves and packets on to KFD.
+    pub firmware_exceptions: bool,
     pub pcie_atomics: bool,
     pub seed: u64,
     /// How long a queue ignores its doorbell.
@@ -58,6 +62,8 @@ impl Options {
             vram_bytes: 2 << 30,
             kernel: Kernel::Exact,
             abi: 17,
+            linux: [6, 12, 122],
+            firmware_exceptions: true,
             pcie_atomics: true,
             seed: 1,
             stall: Duration::ZERO,
@@ -80,6 +86,13 @@ impl Options {
                     options.kernel = choice(value, &kernels)?;
                 }
                 "abi" => options.abi = number(value, 1..=17)? as u32,
+                "linux" => {
+                    options.linux = [0; 3];
+                    for (part, word) in options.linux.iter_mut().zip(value.splitn(3, '.')) {
+                        *part = number(word, 0..=999)? as u32;
+                    }
+                }
+                "firmware" => options.firmware_exceptions = choice(value, &[("new", true), ("old", false)])?,
                 "pcie-atomics" => options.pcie_atomics = choice(value, &[("on", true), ("off", false)])?,
                 "seed" => options.seed = number(value, 0..=u64::MAX)?,
                 "stall" => options.stall = Duration::from_millis(number(value, 0..=60_000)?),
@@ -90,7 +103,8 @@ impl Options {
                 }
                 "report" => options.report = Some(value.into()),
                 _ => {
-                    let keys = "bar, vram, cus, kernel, abi, pcie-atomics, seed, stall, inject, report";
+                    let keys =
+                        "bar, vram, cus, kernel, abi, linux, firmware, pcie-atomics, seed, stall, inject, report";
                     return Err(format!("'{key}' is not one of {keys}"));
                 }
             }

@@ -73,6 +73,8 @@ impl Tree {
     fn describe(options: &Options) -> Self {
         let mut tree = Self(vec![("generation_id".into(), "1\n".into())]);
         tree.properties("system_properties".into(), &[("platform_oem", 0), ("platform_id", 0), ("platform_rev", 0)]);
+        let [major, minor, patch] = options.linux;
+        tree.0.push(("../osrelease".into(), format!("{major}.{minor}.{patch}\n")));
         tree.cpu(options);
         for (gpu, chip) in options.gpus.iter().enumerate() {
             tree.gpu(options, gpu, chip);
@@ -180,7 +182,7 @@ impl Tree {
             ("max_engine_clk_fcompute", 2400),
             ("local_mem_size", 0),
             ("fw_version", 550),
-            ("capability", DOORBELL_TYPE_2 | FIRMWARE_REPORTS_EXCEPTIONS),
+            ("capability", DOORBELL_TYPE_2 | if options.firmware_exceptions { FIRMWARE_REPORTS_EXCEPTIONS } else { 0 }),
             ("debug_prop", 0),
             ("sdma_fw_version", 21),
             ("unique_id", 0x51a1_0000_0000_0000 + node as u64),

@@ -5,25 +5,27 @@ use std::ptr::{null, null_mut};
 use crate::spy::{Costs, costs};
 use crate::support::cl::*;
 use crate::support::{CommandBuffer, Queue, Semaphore, Session, check, simulated};
-use crate::{counter, eventually, fold, fold_kernel, growth};
+use crate::{Gate, counter, eventually, fold, fold_kernel, growth};
 
-const COUNTERS: [&str; 5] = ["packets", "interrupts", "system_acquires", "system_releases", "allocations"];
+const COUNTERS: [&str; 6] =
+    ["packets", "interrupts", "timestamps", "system_acquires", "system_releases", "allocations"];
 
-/// Waits until the GPU has completed `count` more signals, and has raised the interrupt that follows each.
+/// Waits, unseen by the driver, until the GPU has run `count` more packets.
 fn completing<T>(count: u64, submit: impl FnOnce() -> T) -> T {
-    let before = counter("interrupts");
+    let before = counter("packets");
     let result = submit();
-    eventually(|| counter("interrupts") >= before + count);
+    eventually(|| counter("packets") >= before + count);
+    settle();
     result
 }
 
-/// For the interrupts of earlier work, which may come after a waiter has seen its signal.
+/// For a packet's end and its interrupt, which may come after a waiter has seen what it waited for.
 fn settle() {
     std::thread::sleep(std::time::Duration::from_millis(100));
 }
 
 #[test]
-fn a_warm_launch_is_one_packet_and_one_doorbell_with_no_ioctl_and_no_allocation() {
+fn a_warm_launch_is_one_packet_and_one_doorbell_with_no_ioctl_interrupt_timestamp_or_allocation() {
     simulated("gfx1100,stall=200", &[], || {
         let session = Session::new();
         let data = session.zeroed::<u32>(64);
@@ -39,14 +41,60 @@ fn a_warm_launch_is_one_packet_and_one_doorbell_with_no_ioctl_and_no_allocation(
         settle();
         let burst = || completing(100, || costs(|| (0..100).for_each(launch)));
         let counts = growth(COUNTERS, || assert_eq!(burst(), Costs { doorbells: 100, heap_calls: 0, ioctls: 0 }));
-        assert_eq!(counts, [100, 100, 0, 0, 0]);
+        assert_eq!(counts, [100, 0, 0, 0, 0, 0]);
         let large_buffer = costs(|| drop(session.context.try_buffer::<u8>(0, 1 << 20)));
         assert!(large_buffer.heap_calls > 0 && large_buffer.ioctls > 0, "such costs are seen");
     });
 }
 
 #[test]
-fn a_replay_is_one_doorbell_and_unless_it_is_profiled_one_signal() {
+fn a_thousand_launches_and_a_wait_raise_one_interrupt() {
+    simulated("gfx1100,stall=1000", &[crate::NO_SELF_TEST], || {
+        let session = Session::new();
+        let data = session.zeroed::<u32>(1);
+        let kernel = fold_kernel(&session, &data, 1);
+        settle();
+        let counts = growth(["interrupts", "timestamps"], || {
+            (0..1000).for_each(|_| drop(session.queue.launch(&kernel, &[1], &[])));
+            session.queue.finish();
+            settle();
+        });
+        // On a slow machine the GPU may be done before anyone sleeps.
+        assert!(counts == [1, 0] || counts == [0, 0], "{counts:?}");
+    });
+}
+
+#[test]
+fn a_wait_for_a_launch_does_not_last_until_later_ones_end() {
+    simulated("gfx1100,stall=200", &[], || {
+        let session = Session::new();
+        let data = session.zeroed::<u32>(1);
+        let kernel = fold_kernel(&session, &data, 1);
+        let first = Gate::close(&session, &session.queue);
+        let launch = session.queue.launch(&kernel, &[1], &[]);
+        let second = Gate::close(&session, &session.queue);
+        first.open();
+        launch.wait();
+        second.open();
+        assert_eq!(session.read(&data), [1]);
+    });
+}
+
+#[test]
+fn a_fill_and_a_launch_read_little_of_the_hosts_memory() {
+    simulated("gfx1100", &[], || {
+        let session = Session::new();
+        let data = session.zeroed::<u32>(1 << 18);
+        let kernel = fold_kernel(&session, &data, 1);
+        let [filling] = growth(["host_bytes_read"], || session.queue.fill(&data, 7, &[]).wait());
+        let [launching] = growth(["host_bytes_read"], || session.queue.launch(&kernel, &[1 << 16], &[]).wait());
+        assert!(filling <= 1024 && launching <= 512, "{filling} and {launching} bytes");
+        assert_eq!(session.read(&data)[(1 << 16) - 1..][..2], [fold(7, 1), 7]);
+    });
+}
+
+#[test]
+fn a_replay_is_one_doorbell_and_is_stamped_only_if_it_is_profiled() {
     simulated("gfx1100", &[], || {
         let session = Session::new();
         let profiled = session.context.queue(&session.device, CL_QUEUE_PROFILING_ENABLE);
@@ -60,14 +108,16 @@ fn a_replay_is_one_doorbell_and_unless_it_is_profiled_one_signal() {
                 buffer.launch(&kernel, 1);
             }
         });
-        for (queue, signals) in [(&session.queue, 1), (&profiled, 100)] {
+        for (queue, stamps) in [(&session.queue, 0), (&profiled, 100)] {
             buffer.enqueue(queue).wait();
             settle();
             let counts = growth(COUNTERS, || {
-                let Costs { doorbells, ioctls, .. } = completing(signals, || costs(|| drop(buffer.enqueue(queue))));
+                let Costs { doorbells, ioctls, .. } = completing(100, || costs(|| drop(buffer.enqueue(queue))));
                 assert_eq!((doorbells, ioctls), (1, 0));
             });
-            assert_eq!(counts, [100, signals, 0, 0, 0]);
+            assert_eq!([counts[..2].to_vec(), counts[3..].to_vec()].concat(), [100, 0, 0, 0, 0]);
+            eventually(|| counter("timestamps") >= 2 * stamps);
+            assert!(stamps > 0 || counter("timestamps") == 0);
         }
         assert_eq!(session.read(&data), [(0..98).fold(5, fold)]);
     });

@@ -17,6 +17,8 @@ fn listing_describes_every_gpu_and_takes_none() {
         let gpus = Device::all(CL_DEVICE_TYPE_GPU);
         let each = |name| gpus.iter().map(|gpu| gpu.info::<u32>(name)).collect::<Vec<_>>();
         assert_eq!(each(CL_DEVICE_VENDOR_ID), [0x1002; 4]);
+        // On RDNA, AMD's driver counts pairs of compute units.
+        assert_eq!(each(CL_DEVICE_MAX_COMPUTE_UNITS), [60, 304, 6, 32]);
         assert_eq!(each(CL_DEVICE_HOST_UNIFIED_MEMORY), [0, 0, 1, 0]);
         assert_eq!(gpus[0].info::<u64>(CL_DEVICE_GLOBAL_MEM_SIZE), 4 << 30);
         assert!(gpus[2].info::<u64>(CL_DEVICE_GLOBAL_MEM_SIZE) > 512 << 20, "an APU has more than its carve-out");
@@ -136,7 +138,7 @@ fn a_forked_child_opens_the_gpu_anew_and_the_parent_goes_on() {
     });
 }
 
-fn doctor(machine: &str) -> (bool, String) {
+pub fn doctor(machine: &str) -> (bool, String) {
     doctor_with_topology_in(&std::env::temp_dir(), machine)
 }
 
@@ -155,16 +157,25 @@ fn the_doctor_tests_a_card_in_stages() {
     assert!(report.contains("copy with SDMA: ok") && report.contains("resume after a debug trap: ok"), "{report}");
 }
 
-#[test]
-fn an_unknown_chip_is_named_and_the_cpu_works() {
+/// The doctor's report on a gfx1100 in whose topology some text is replaced: in which file, what, and by what.
+pub fn doctor_with_topology_changed(changes: &[(&str, &str, &str)]) -> String {
     let folder = tempfile::tempdir().unwrap();
     // The first run writes the topology, and the second finds it changed.
-    doctor_with_topology_in(folder.path(), "gfx1100");
+    doctor_with_topology_in(folder.path(), "gfx1100,inject=busy");
     let machine = folder.path().read_dir().unwrap().next().unwrap().unwrap().path();
-    let properties = machine.join("topology/nodes/1/properties");
-    let known = std::fs::read_to_string(&properties).unwrap();
-    std::fs::write(&properties, known.replace("gfx_target_version 110000", "gfx_target_version 130000")).unwrap();
-    let (_, report) = doctor_with_topology_in(folder.path(), "gfx1100");
+    for (file, old, new) in changes {
+        let file = machine.join("topology").join(file);
+        let text = std::fs::read_to_string(&file).unwrap();
+        assert!(text.contains(old), "{text}");
+        std::fs::write(&file, text.replace(old, new)).unwrap();
+    }
+    doctor_with_topology_in(folder.path(), "gfx1100").1
+}
+
+#[test]
+fn an_unknown_chip_is_named_and_the_cpu_works() {
+    let renumbered = ("nodes/1/properties", "gfx_target_version 110000", "gfx_target_version 130000");
+    let report = doctor_with_topology_changed(&[renumbered]);
     assert!(report.contains("gfx1300 is not a chip that this driver knows"), "{report}");
     assert!(report.lines().any(|line| line.contains(" CPU ") && line.ends_with("ran a kernel")), "{report}");
 }
@@ -175,7 +186,7 @@ fn the_doctor_says_what_is_wrong_and_what_to_do() {
         ("open", "no permission to open /dev/kfd", "usermod"),
         ("render", "no permission to open /dev/dri/renderD", "usermod"),
         ("busy", "already owns the GPU", "without HIP or ROCr"),
-        ("queue", "run an empty packet: FAILED: the kernel refused CreateQueue", "dmesg"),
+        ("queue", "run an empty packet: FAILED: the kernel refused AMDKFD_IOC_CREATE_QUEUE", "dmesg"),
     ] {
         let (healthy, report) = doctor(&format!("gfx1100,inject={injection}"));
         assert!(!healthy && report.contains(finding) && report.contains(remedy), "{report}");
@@ -192,7 +203,7 @@ fn a_gpu_answers_pci_and_amd_queries_and_the_cpu_does_not() {
 
     simulated("gfx1100,gfx942", &[], || {
         let gpus = Device::all(CL_DEVICE_TYPE_GPU);
-        for (gpu, bus, shape) in [(&gpus[0], 3, [2, 32, 32, 11, 0]), (&gpus[1], 4, [4, 16, 64, 9, 4])] {
+        for (gpu, bus, shape) in [(&gpus[0], 3, [4, 32, 32, 11, 0]), (&gpus[1], 4, [4, 16, 64, 9, 4])] {
             assert!(gpu.info_text(CL_DEVICE_EXTENSIONS).contains("cl_khr_pci_bus_info cl_amd_device_attribute_query"));
             assert_eq!(gpu.info::<[u32; 4]>(PCI_BUS_INFO), [0, bus, 0, 0]);
             assert_eq!(gpu.info::<[u32; 6]>(TOPOLOGY), [1, 0, 0, 0, 0, bus << 8]);

@@ -62,11 +62,9 @@ fn an_illegal_instruction_fails_its_command_and_the_queue_goes_on() {
     });
 }
 
-#[test]
-fn a_trap_ends_in_an_error_on_a_kernel_too_old_to_report_it() {
-    simulated("gfx1100,abi=11", &[], || {
-        assert_lost(&fails("__asm__ volatile(\"s_trap 2\")", &["hit a trap", "kernel culprit"]));
-    });
+on_machines! { || assert_lost(&fails("__asm__ volatile(\"s_trap 2\")", &["hit a trap", "kernel culprit"]));
+    a_trap_ends_in_an_error_on_a_kernel_too_old_to_report_it: "gfx1100,abi=11";
+    a_trap_ends_in_an_error_with_firmware_too_old_to_report_it: "gfx1100,firmware=old";
 }
 
 #[test]
@@ -88,10 +86,10 @@ fn a_memory_fault_names_kernel_and_place_and_loses_the_gpu() {
     });
 }
 
-#[test]
-fn a_reset_fails_the_work_and_loses_the_gpu() {
-    // The self-test takes three dispatches, and loading the kernel one.
-    simulated("gfx1100,inject=reset@5", &[], || assert_lost(&fails("*a = 1", &["gfx1100 was reset", "culprit"])));
+// Loading the kernel takes one dispatch.
+on_machines! { || assert_lost(&fails("*a = 1", &["gfx1100 was reset", "culprit"]));
+    a_reset_fails_the_work_and_loses_the_gpu: "gfx1100,inject=reset@2", "AMDOCL_GPU_SELF_TEST" = "0";
+    a_reset_is_noticed_before_linux_6_8: "gfx1100,linux=6.1,abi=11,inject=reset@2", "AMDOCL_GPU_SELF_TEST" = "0";
 }
 
 #[test]

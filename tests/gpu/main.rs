@@ -11,19 +11,26 @@ mod faults;
 mod kernels;
 mod memory;
 mod queues;
+mod quirks;
 mod refusals;
 mod spy;
 mod transfers;
 
 use std::process::Output;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
-use support::{Kernel, Session, counter, fold, fold_kernel, growth};
+use support::cl::*;
+use support::{Kernel, Queue, Session, counter, fold, fold_kernel, growth};
 
 const LOG: (&str, &str) = ("AMDOCL_LOG", "1");
 
 /// For chips on which the simulator runs no code.
 const NO_SELF_TEST: (&str, &str) = ("AMDOCL_GPU_SELF_TEST", "0");
+
+/// No transfer of a test is large enough to be pinned.
+const STAGE_ALL: (&str, &str) = ("AMDOCL_GPU_PIN_SIZE", "1G");
 
 /// Runs a kernel on the session's device and checks its result.
 #[track_caller]
@@ -42,6 +49,28 @@ const SPILL: &str = "kernel void spill(global uint *out, uint zero) {
 
 fn spill_kernel(session: &Session, words: usize) -> Kernel {
     session.build(SPILL, &format!("-DWORDS={words}")).kernel("spill")
+}
+
+/// A kernel that keeps its queue busy until the host lets it end.
+struct Gate(&'static AtomicU32);
+
+impl Gate {
+    fn close(session: &Session, queue: &Queue) -> Gate {
+        let source = "kernel void gate(global atomic_uint *flag) {
+            while (!atomic_load_explicit(flag, memory_order_relaxed, memory_scope_all_svm_devices)) {}
+        }";
+        let (kernel, flags) =
+            (session.build(source, "-cl-std=CL2.0").kernel("gate"), CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS);
+        let flag = unsafe { AtomicU32::from_ptr(clSVMAlloc(session.context.raw(), flags, 4, 0).cast()) };
+        flag.store(0, SeqCst);
+        assert_eq!(unsafe { clSetKernelArgSVMPointer(kernel.raw(), 0, flag.as_ptr().cast()) }, CL_SUCCESS);
+        queue.launch(&kernel, &[1], &[]);
+        Gate(flag)
+    }
+
+    fn open(self) {
+        self.0.store(1, SeqCst);
+    }
 }
 
 #[track_caller]

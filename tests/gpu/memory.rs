@@ -110,11 +110,7 @@ fn a_setting_changes_the_largest_allocation() {
     });
 }
 
-on_machines! { || { assert_works(&Session::new()); assert!(counter("hdp_drains") > 0) };
-    the_cpu_writes_code_through_a_large_bar: "gfx1100,bar=large";
-}
-
 on_machines! { || { assert_works(&Session::new()); assert_eq!(counter("hdp_drains"), 0) };
     a_kernel_writes_code_behind_a_small_bar: "gfx1100,bar=small";
-    a_kernel_writes_code_if_the_cpus_writes_cannot_be_drained: "gfx1100,bar=large,inject=mmio";
+    a_kernel_writes_code_behind_a_large_bar_too: "gfx1100,bar=large";
 }

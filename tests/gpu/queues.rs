@@ -15,8 +15,8 @@ fn a_warm_chain_is_one_packet_a_launch_with_no_ioctl_and_no_system_fence() {
         session.queue.launch(&kernel, &[64], &[]).wait();
         // The driver's own thread waits on events all the time, which is no cost of a launch.
         let calls = || counter("ioctls") - counter("waits");
-        let names = ["packets", "dispatches", "system_acquires", "system_releases", "allocations"];
-        let counts = growth(names, || {
+        let names = ["packets", "barriers", "dispatches", "system_acquires", "system_releases", "allocations"];
+        let [packets, barriers, counts @ ..] = growth(names, || {
             let before = calls();
             let mut last = session.queue.launch(&kernel, &[64], &[]);
             for _ in 1..100 {
@@ -25,7 +25,9 @@ fn a_warm_chain_is_one_packet_a_launch_with_no_ioctl_and_no_system_fence() {
             assert_eq!(calls(), before);
             session.queue.finish();
         });
-        assert_eq!(counts, [100, 100, 0, 0, 0]);
+        // A wait that sleeps adds a barrier, for the sake of its interrupt.
+        assert!(barriers <= 2 && packets <= 102, "{packets} packets with {barriers} barriers");
+        assert_eq!(counts, [100, 0, 0, 0]);
         let read = || assert_eq!(session.read(&buffer), [(0..101).fold(0, |value, _| fold(value, 1)); 64]);
         assert_eq!(growth(["system_acquires", "system_releases"], read), [0, 1]);
     });
@@ -178,6 +180,16 @@ fn commands_are_stamped_in_host_time() {
 on_machines! { commands_are_stamped_in_host_time;
     kernels_and_blits_are_stamped: "gfx1100", "AMDOCL_GPU_SDMA" = "0";
     sdma_transfers_are_stamped: "gfx1100", "AMDOCL_GPU_SDMA" = "1";
+}
+
+#[test]
+fn a_hardware_queue_that_has_run_unstamped_starts_to_stamp_for_a_profiling_queue() {
+    simulated("gfx1100", &[("AMDOCL_GPU_QUEUES", "1")], || {
+        crate::assert_works(&Session::new());
+        assert_eq!(counter("timestamps"), 0);
+        commands_are_stamped_in_host_time();
+        assert!(counter("timestamps") >= 3);
+    });
 }
 
 #[test]

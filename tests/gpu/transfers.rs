@@ -2,19 +2,19 @@
 
 use crate::support::cl::*;
 use crate::support::{Buffer, Event, Queue, Session, simulated};
-use crate::{NO_SELF_TEST, counter, fold, fold_kernel, growth, noise, on_machines};
+use crate::{Gate, NO_SELF_TEST, STAGE_ALL, counter, fold, fold_kernel, growth, noise, on_machines};
 
 /// Three pieces, the last of them short.
-const LARGE: usize = (4 << 20) / 4 + 1001;
+pub const LARGE: usize = (4 << 20) / 4 + 1001;
 
-fn start_write(queue: &Queue, buffer: &Buffer<u32>, host: *const u32, after: &[&Event]) -> Event {
+pub fn start_write(queue: &Queue, buffer: &Buffer<u32>, host: *const u32, after: &[&Event]) -> Event {
     let written = queue.try_enqueue(after, |count, waits, event| unsafe {
         clEnqueueWriteBuffer(queue.raw(), buffer.raw(), CL_FALSE, 0, 4 * buffer.len, host.cast(), count, waits, event)
     });
     written.unwrap()
 }
 
-fn start_read(queue: &Queue, buffer: &Buffer<u32>, host: *mut u32) -> Event {
+pub fn start_read(queue: &Queue, buffer: &Buffer<u32>, host: *mut u32) -> Event {
     let read = queue.try_enqueue(&[], |count, waits, event| unsafe {
         clEnqueueReadBuffer(queue.raw(), buffer.raw(), CL_FALSE, 0, 4 * buffer.len, host.cast(), count, waits, event)
     });
@@ -22,7 +22,7 @@ fn start_read(queue: &Queue, buffer: &Buffer<u32>, host: *mut u32) -> Event {
 }
 
 /// Data passes from kernel to host to kernel, on two queues, with nothing waiting on the host in between.
-fn relay(words: usize) {
+pub fn relay(words: usize) {
     let session = Session::new();
     let other = session.context.queue(&session.device, 0);
     let [first, second] = [(); 2].map(|()| session.context.try_buffer::<u32>(CL_MEM_READ_WRITE, words).unwrap());
@@ -46,8 +46,8 @@ on_machines! { || { relay(100); assert_eq!(counter("sdma_copies"), 0) };
 }
 
 on_machines! { || { relay(LARGE); assert_eq!(counter("sdma_copies"), 10 * 3) };
-    large_transfers_use_sdma_through_staging: "gfx1100,stall=5";
-    sdma_needs_no_pcie_atomics: "gfx1100,pcie-atomics=off,seed=5";
+    large_transfers_use_sdma_through_staging: "gfx1100,stall=5", "AMDOCL_GPU_PIN_SIZE" = "1G";
+    sdma_needs_no_pcie_atomics: "gfx1100,pcie-atomics=off,seed=5", "AMDOCL_GPU_PIN_SIZE" = "1G";
 }
 
 // One more carries the kernel's code.
@@ -57,11 +57,12 @@ on_machines! { || { relay(100); assert_eq!(counter("sdma_copies"), 10 + 1) };
 
 on_machines! { || { relay(LARGE); assert_eq!(counter("sdma_copies"), 0) };
     a_setting_forces_kernels: "gfx1100", "AMDOCL_GPU_SDMA" = "0";
+    kernels_move_staged_pieces: "gfx1100", "AMDOCL_GPU_SDMA" = "0", "AMDOCL_GPU_PIN_SIZE" = "1G";
 }
 
 #[test]
-fn huge_transfers_pin_the_host_memory_only_while_they_run() {
-    simulated("gfx1100,stall=200", &[("AMDOCL_GPU_PIN_SIZE", "1M")], || {
+fn large_transfers_pin_the_host_memory_only_while_they_run() {
+    simulated("gfx1100,stall=200", &[], || {
         let session = Session::new();
         let (sent, mut received) = (noise(2, LARGE), vec![0; LARGE]);
         let buffer = session.buffer(&sent);
@@ -76,13 +77,13 @@ fn huge_transfers_pin_the_host_memory_only_while_they_run() {
 }
 
 on_machines! { || { relay(LARGE); assert_eq!(counter("sdma_copies"), 10 * 2) };
-    pinned_transfers_keep_their_order: "gfx1100,stall=5", "AMDOCL_GPU_PIN_SIZE" = "1M";
+    pinned_transfers_keep_their_order: "gfx1100,stall=5";
 }
 
 #[test]
 fn memory_that_cannot_be_pinned_is_staged() {
     // The first two are the ring and save area of the driver's own queue.
-    let output = simulated("gfx1100,inject=userptr@3", &[("AMDOCL_GPU_PIN_SIZE", "1M"), crate::LOG], || {
+    let output = simulated("gfx1100,inject=userptr@3", &[crate::LOG], || {
         let (session, sent) = (Session::new(), noise(3, LARGE));
         let buffer = session.buffer(&sent);
         assert!(session.read(&buffer) == sent);
@@ -92,13 +93,28 @@ fn memory_that_cannot_be_pinned_is_staged() {
 
 #[test]
 fn sdma_flushes_before_and_invalidates_only_after_writing() {
-    simulated("gfx1100", &[], || {
+    simulated("gfx1100", &[STAGE_ALL], || {
         let (session, sent) = (Session::new(), noise(4, LARGE));
         let buffer = session.buffer(&sent);
         assert!(session.read(&buffer) == sent);
         let fences = ["system_releases", "system_acquires"];
         assert_eq!(growth(fences, || session.queue.write(&buffer, 0, &sent)), [1, 1]);
         assert_eq!(growth(fences, || drop(session.read(&buffer))), [1, 0]);
+    });
+}
+
+#[test]
+fn a_download_passes_an_upload_that_waits() {
+    simulated("gfx1100", &[], || {
+        let session = Session::new();
+        let queues = [(); 2].map(|()| session.context.queue(&session.device, 0));
+        let (sent, [first, second]) = (noise(7, LARGE), [(); 2].map(|()| session.zeroed::<u32>(LARGE)));
+        let gate = Gate::close(&session, &session.queue);
+        let upload = start_write(&session.queue, &first, sent.as_ptr(), &[]);
+        queues.iter().for_each(|queue| assert!(queue.read(&second) == vec![0; LARGE]));
+        assert!(upload.status() > CL_COMPLETE);
+        gate.open();
+        assert!(session.read(&first) == sent);
     });
 }
 

@@ -11,7 +11,7 @@ use super::{Gpu, PageFault, Refusal, UNWRITTEN};
 use crate::isa::{Access, CodeCache, Path};
 use crate::memory::{Allocation, Flags, Frame, PAGE};
 use crate::report::stop;
-use crate::{counters, options};
+use crate::{counters, options, quirks};
 
 const TLB_ENTRIES: usize = 256;
 
@@ -93,6 +93,8 @@ pub struct Bus {
     pub scalar: ScalarCache,
     /// Lent to the dispatch that is running.
     pub code: CodeCache,
+    /// The queues have stopped for good, so the client has no way to write L2 back.
+    pub has_crashed: bool,
     tlb: Tlb,
     /// The dispatches so far.
     launched: u64,
@@ -108,6 +110,7 @@ impl Bus {
             scalar: ScalarCache::new(),
             code: CodeCache::default(),
             tlb: Tlb { entries: [const { None }; _], present: Vec::new(), generation: 0, hdp_drains: 0 },
+            has_crashed: false,
             launched: 0,
             preempted: false,
         }
@@ -125,7 +128,14 @@ impl Bus {
         let generation = self.gpu.space.generation();
         if std::mem::replace(&mut self.tlb.generation, generation) != generation {
             self.tlb.entries.fill_with(|| None);
-            self.data.drop_freed();
+            if let Some(address) = self.data.drop_freed()
+                && !quirks::flushes_after_unmap(self.gpu.chip)
+                && !self.has_crashed
+            {
+                stop!(
+                    "the buffer at {address:#x} was freed with dirty lines in L2, which would overwrite its next owner"
+                );
+            }
         }
     }
 
@@ -232,9 +242,15 @@ impl Bus {
             let Translation { frame, slot, .. } = self.tlb.translate(&self.gpu, address, access)?;
             if let Some(slot) = slot {
                 *slot = self.data.locate(frame, *slot);
-                let page = if path == Path::Vector { self.data.view(*slot) } else { self.data.contents(*slot) };
-                bytes.copy_from_slice(&page[offset..offset + bytes.len()]);
+                let range = offset..offset + bytes.len();
+                bytes.copy_from_slice(match path {
+                    Path::Vector => self.data.view(*slot, range),
+                    _ => self.data.contents(*slot, range),
+                });
             } else {
+                if path != Path::Instruction && !frame.allocation().is_vram() {
+                    counters::HOST_BYTES_READ.add(bytes.len() as u64);
+                }
                 frame.read(offset, bytes);
             }
         }
@@ -282,7 +298,7 @@ impl Bus {
         };
         *slot = self.data.locate(frame, *slot);
         let mut old = [0; 8];
-        old[..size].copy_from_slice(&self.data.contents(*slot)[offset..offset + size]);
+        old[..size].copy_from_slice(self.data.contents(*slot, offset..offset + size));
         let old = u64::from_le_bytes(old);
         self.data.write(*slot, frame, offset, &update(old).to_le_bytes()[..size]);
         Ok(old)

@@ -1,7 +1,8 @@
 //! The data caches, which keep whatever the memory model lets them keep for as long as it lets them.
 //!
-//! - **L2** holds whole pages. A write stays there until a system-scope release, and a page is not read again until a
-//!   system-scope acquire. Only the bytes that were written go back, so the host may use the rest of the page.
+//! - **L2** holds pages. A write stays there until a system-scope release, and what has been read is not read again until
+//!   a system-scope acquire. System memory is read line by line, and VRAM a page at once. Only the bytes that were
+//!   written go back, so the host may use the rest of the page.
 //! - **The vector caches** are modelled by their effect: a page remembers what it held before a dispatch wrote to it,
 //!   and shows that to later dispatches until a release and then an acquire, of agent scope at least.
 //! - **The scalar cache** holds lines of any memory, even coherent memory, until any acquire.
@@ -11,9 +12,11 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use crate::counters;
 use crate::memory::{Allocation, Frame, PAGE};
 
 const PAGE_BYTES: usize = PAGE as usize;
+const LINE_BYTES: usize = 128;
 /// 16 MiB. A card's L2 is smaller, so a program cannot count on more being held back.
 const L2_PAGES: usize = 4096;
 
@@ -30,6 +33,10 @@ impl ByteMask {
             self.0[start / 64] |= u64::MAX >> (64 - count) << (start % 64);
             start += count;
         }
+    }
+
+    fn contains(&self, byte: usize) -> bool {
+        self.0[byte / 64] >> (byte % 64) & 1 != 0
     }
 
     /// The first byte from `start` on whose bit is `set`, or the page's end.
@@ -60,7 +67,8 @@ struct Page {
     data: [u8; PAGE_BYTES],
     written: ByteMask,
     is_dirty: bool,
-    /// The L2 epoch in which the unwritten bytes were read from memory.
+    /// A bit for each line whose unwritten bytes have been read from memory, in the L2 epoch `epoch`.
+    lines_read: u32,
     epoch: u64,
     /// What dispatches other than `writer` see, as long as the interval `written_in` is not visible.
     stale: [u8; PAGE_BYTES],
@@ -69,6 +77,26 @@ struct Page {
 }
 
 impl Page {
+    #[cold]
+    fn read_lines(&mut self, wanted: u32) {
+        let missing = wanted & !self.lines_read;
+        for line in
+            (missing.trailing_zeros() as usize..=missing.ilog2() as usize).filter(|line| missing >> line & 1 != 0)
+        {
+            let (mut bytes, start) = ([0; LINE_BYTES], line * LINE_BYTES);
+            self.frame.read(start, &mut bytes);
+            counters::HOST_BYTES_READ.add(LINE_BYTES as u64);
+            if self.written.0[start / 64..][..LINE_BYTES / 64].iter().any(|&word| word != 0) {
+                for (at, byte) in (start..).zip(&mut bytes).filter(|&(at, _)| self.written.contains(at)) {
+                    *byte = self.data[at];
+                }
+            }
+            self.data[start..][..LINE_BYTES].copy_from_slice(&bytes);
+            self.stale[start..][..LINE_BYTES].copy_from_slice(&bytes);
+        }
+        self.lines_read |= wanted;
+    }
+
     fn write_back(&mut self) {
         self.written.runs(true).for_each(|run| self.frame.write(run.start, &self.data[run]));
     }
@@ -131,8 +159,11 @@ impl DataCache {
         let epoch = self.epoch;
         let page = self.page(slot);
         if page.epoch != epoch {
-            page.written.runs(false).for_each(|run| frame.read(run.start, &mut page.data[run]));
-            (page.epoch, page.written_in) = (epoch, 0);
+            (page.epoch, page.written_in, page.lines_read) = (epoch, 0, 0);
+            if frame.allocation().is_vram() {
+                page.written.runs(false).for_each(|run| frame.read(run.start, &mut page.data[run]));
+                page.lines_read = u32::MAX;
+            }
         }
         slot
     }
@@ -153,6 +184,7 @@ impl DataCache {
                 data: [0; _],
                 written: ByteMask::EMPTY,
                 is_dirty: false,
+                lines_read: 0,
                 epoch: 0,
                 stale: [0; _],
                 writer: 0,
@@ -167,28 +199,42 @@ impl DataCache {
         self.pages[slot].as_mut().expect("the slot was located")
     }
 
-    /// The page as L2 has it.
+    /// The page, with the lines of `range` in it.
     #[inline]
-    pub fn contents(&mut self, slot: Slot) -> &[u8] {
-        &self.page(slot).data
+    fn page_with(&mut self, slot: Slot, range: &Range<usize>) -> &Page {
+        let page = self.page(slot);
+        if page.lines_read != u32::MAX {
+            let wanted = u32::MAX << (range.start / LINE_BYTES) & u32::MAX >> (31 - (range.end - 1) / LINE_BYTES);
+            if wanted & !page.lines_read != 0 {
+                page.read_lines(wanted);
+            }
+        }
+        page
     }
 
-    /// The page as the running dispatch's vector caches have it.
+    /// Bytes of the page as L2 has them.
     #[inline]
-    pub fn view(&mut self, slot: Slot) -> &[u8] {
+    pub fn contents(&mut self, slot: Slot, range: Range<usize>) -> &[u8] {
+        &self.page_with(slot, &range).data[range]
+    }
+
+    /// Bytes of the page as the running dispatch's vector caches have them.
+    #[inline]
+    pub fn view(&mut self, slot: Slot, range: Range<usize>) -> &[u8] {
         let (visible, dispatch) = (self.visible, self.dispatch);
-        let page = self.page(slot);
-        if page.written_in > visible && page.writer != dispatch { &page.stale } else { &page.data }
+        let page = self.page_with(slot, &range);
+        if page.written_in > visible && page.writer != dispatch { &page.stale[range] } else { &page.data[range] }
     }
 
     #[inline]
     pub fn write(&mut self, slot: Slot, frame: &Frame, offset: usize, bytes: &[u8]) {
+        let range = offset..offset + bytes.len();
+        self.page_with(slot, &range);
         let page = self.pages[slot].as_mut().expect("the slot was located");
         // User memory may be pinned twice. The write must outlive the pin that happened to load the page.
         if !Arc::ptr_eq(page.frame.allocation(), frame.allocation()) {
             page.frame = frame.clone();
         }
-        let range = offset..offset + bytes.len();
         if page.written_in <= self.visible {
             page.stale.copy_from_slice(&page.data);
             (page.writer, page.written_in) = (self.dispatch, self.interval);
@@ -233,9 +279,16 @@ impl DataCache {
         }
     }
 
-    /// Lets go of freed memory. What was written to it and never released is lost.
-    pub fn drop_freed(&mut self) {
-        self.slots.retain(|_, &mut slot| self.pages[slot].take_if(|page| page.frame.allocation().is_freed()).is_none());
+    /// Lets go of freed memory. Returns the address of a buffer in it with writes that were never released, if any.
+    pub fn drop_freed(&mut self) -> Option<u64> {
+        let mut unreleased = None;
+        self.slots.retain(|_, &mut slot| {
+            let freed = self.pages[slot].take_if(|page| page.frame.allocation().is_freed());
+            unreleased =
+                unreleased.or(freed.as_ref().filter(|page| page.is_dirty).map(|page| page.frame.allocation().address));
+            freed.is_none()
+        });
+        unreleased
     }
 }
 

@@ -40,6 +40,9 @@ impl From<PageFault> for Crash {
 pub trait Processor {
     /// Does a bounded amount of work, given the doorbell's value if it has ever been rung. Says whether anything moved.
     fn step(&mut self, bus: &mut Bus, doorbell: Option<u64>) -> Result<bool, Crash>;
+
+    /// The kernel has taken the queue off the hardware, so firmware forgets what it has cached of it.
+    fn remap(&mut self) {}
 }
 
 struct Queue {
@@ -72,13 +75,12 @@ pub struct Engine {
     bus: Bus,
     queues: Vec<Queue>,
     order: fastrand::Rng,
-    crashed: bool,
 }
 
 impl Engine {
     pub fn new(gpu: Arc<Gpu>) -> Self {
         let order = fastrand::Rng::with_seed(options::get().seed);
-        Self { bus: Bus::new(gpu), queues: Vec::new(), order, crashed: false }
+        Self { bus: Bus::new(gpu), queues: Vec::new(), order }
     }
 
     pub fn run(mut self, requests: &Receiver<Request>) {
@@ -87,7 +89,7 @@ impl Engine {
             if self.round() {
                 last_busy = Instant::now();
             } else {
-                let request = if self.crashed || self.queues.is_empty() {
+                let request = if self.bus.has_crashed || self.queues.is_empty() {
                     requests.recv().ok()
                 } else {
                     requests.recv_timeout((last_busy.elapsed() / 8).clamp(SHORTEST_NAP, LONGEST_NAP)).ok()
@@ -104,7 +106,7 @@ impl Engine {
         let mut moved = false;
         for index in 0..self.queues.len() {
             let queue = &mut self.queues[index];
-            if queue.active && !self.crashed {
+            if queue.active && !self.bus.has_crashed {
                 let id = queue.setup.id;
                 moved |= queue.step(&mut self.bus).unwrap_or_else(|crash| {
                     self.crash(id, crash);
@@ -125,7 +127,10 @@ impl Engine {
                 done
             }
             Request::Activate { id, active, done } => {
-                self.queues.iter_mut().filter(|queue| queue.setup.id == id).for_each(|queue| queue.active = active);
+                for queue in self.queues.iter_mut().filter(|queue| queue.setup.id == id) {
+                    queue.active = active;
+                    queue.processor.remap();
+                }
                 done
             }
             Request::Remove { id, done } => {
@@ -148,7 +153,7 @@ impl Engine {
     }
 
     fn crash(&mut self, queue: u32, crash: Crash) {
-        self.crashed = true;
+        self.bus.has_crashed = true;
         counters::FAULTS.count();
         let gpu = &self.bus.gpu;
         match crash {

@@ -70,6 +70,8 @@ pub enum QueueKind {
 pub struct QueueSetup {
     pub id: u32,
     pub kind: QueueKind,
+    /// Of an SDMA queue.
+    pub engine: u32,
     pub ring: u64,
     /// In bytes; a power of two.
     pub ring_size: u64,

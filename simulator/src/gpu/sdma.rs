@@ -7,7 +7,7 @@ use super::{PageFault, QueueSetup};
 use crate::isa::Access;
 use crate::memory::PAGE;
 use crate::report::stop;
-use crate::{clock, counters};
+use crate::{clock, counters, quirks};
 
 /// Opcodes with their sub-opcodes, as in the low half of a header.
 const NOP: u32 = 0;
@@ -23,15 +23,20 @@ const CACHE_CONTROL: u32 = 17 | 1 << 8;
 const ATOMIC_ADD_64: u32 = 47;
 const LONGEST_PACKET: usize = 8;
 
+/// Where a poll can end early, one does after this many that had to wait.
+const PATIENT_POLLS: u32 = 2;
+
 pub struct SdmaQueue {
     setup: QueueSetup,
     /// Bytes consumed since the queue was made.
     read: u64,
+    /// Where the last poll that had to wait lies, and how many there have been.
+    waiting_polls: (Option<u64>, u32),
 }
 
 impl SdmaQueue {
     pub fn new(setup: QueueSetup) -> Self {
-        Self { setup, read: 0 }
+        Self { setup, read: 0, waiting_polls: (None, 0) }
     }
 
     fn word(&self, bus: &mut Bus, index: usize) -> Result<u32, PageFault> {
@@ -57,6 +62,28 @@ impl SdmaQueue {
                 self.read,
                 bus.gpu.chip.name
             ),
+        }
+    }
+
+    /// Whether the poll at the read pointer gives up, although its condition does not hold.
+    fn poll_ends_early(&mut self, bus: &Bus) -> bool {
+        let (last, count) = &mut self.waiting_polls;
+        *count += u32::from(last.replace(self.read) != Some(self.read));
+        quirks::sdma_poll_ends_early(bus.gpu.chip) && count.is_multiple_of(PATIENT_POLLS + 1)
+    }
+
+    fn check_engine(&self, bus: &Bus, copy: &[u32; LONGEST_PACKET]) {
+        if self.setup.engine == 0 {
+            counters::SDMA0_COPIES.count();
+            let is_vram = |at: usize| {
+                bus.gpu
+                    .space
+                    .find(u64::from(copy[at + 1]) << 32 | u64::from(copy[at]))
+                    .is_some_and(|found| found.is_vram())
+            };
+            if quirks::sdma0_only_uploads(bus.gpu.chip) && is_vram(3) && !is_vram(5) {
+                stop!("queue {}: SDMA engine 0 of a {} must not copy to the host", self.setup.id, bus.gpu.chip.name);
+            }
         }
     }
 
@@ -90,7 +117,10 @@ impl Processor for SdmaQueue {
                 for (index, word) in packet[..length].iter_mut().enumerate() {
                     *word = self.word(bus, index)?;
                 }
-                if !execute(bus, &packet)? {
+                if header & 0xffff == COPY {
+                    self.check_engine(bus, &packet);
+                }
+                if !execute(bus, &packet)? && !self.poll_ends_early(bus) {
                     break;
                 }
                 counters::SDMA_PACKETS.count();

@@ -9,7 +9,7 @@ use super::{EINVAL, Errno, Result, abi, require};
 use crate::gpu::{Interrupts, PageFault, Refusal};
 use crate::inject::Failure;
 use crate::memory::{Allocation, Flags, Frame, PAGE};
-use crate::{counters, options, topology};
+use crate::{counters, options, quirks, topology};
 
 const SIGNAL: u32 = 0;
 const HARDWARE_EXCEPTION: u32 = 3;
@@ -83,6 +83,10 @@ impl Table {
 impl Events {
     fn table(&self) -> MutexGuard<'_, Table> {
         self.table.lock().expect("a panic ends the process")
+    }
+
+    pub fn has_runtime(&self) -> bool {
+        self.runtime_enabled.load(Relaxed)
     }
 
     pub fn set_runtime_enabled(&self, enabled: bool) {
@@ -185,7 +189,9 @@ impl Events {
             if request.result == FIRED && since != Some(event.age) {
                 if tracks_age(event, record) {
                     record.data[0] = event.age;
-                } else if matches!(event.kind, MEMORY | HARDWARE_EXCEPTION) {
+                } else if event.kind == MEMORY
+                    || event.kind == HARDWARE_EXCEPTION && !quirks::leaves_reset_record_empty()
+                {
                     record.data = event.data;
                 }
             }
@@ -219,7 +225,7 @@ impl Interrupts for Events {
     }
 
     fn runtime_is_enabled(&self) -> bool {
-        self.runtime_enabled.load(Relaxed)
+        self.has_runtime() && options::get().firmware_exceptions
     }
 
     fn queue_error(&self, event: u32) {

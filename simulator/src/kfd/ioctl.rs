@@ -4,9 +4,9 @@ use std::ffi::{c_int, c_void};
 
 use super::abi::{self, Plain};
 use super::{EBUSY, EINVAL, Errno, Process, RenderFile, Result, require};
-use crate::gpu::{Interrupts, LDS_APERTURE, SCRATCH_APERTURE, VIRTUAL_ADDRESSES};
+use crate::gpu::{LDS_APERTURE, SCRATCH_APERTURE, VIRTUAL_ADDRESSES};
 use crate::inject::Failure;
-use crate::{clock, counters, isa, options, report, topology};
+use crate::{clock, counters, isa, options, quirks, report, topology};
 
 const EFAULT: Errno = Errno(libc::EFAULT);
 const ENOTTY: Errno = Errno(libc::ENOTTY);
@@ -173,8 +173,14 @@ impl Process {
     fn enable_runtime(&self, enable: bool) -> Result {
         let state = self.state();
         if enable {
-            require(!self.events.runtime_is_enabled(), EBUSY)?;
+            require(!self.events.has_runtime(), EBUSY)?;
             require(state.queues.is_empty(), Errno(libc::EEXIST))?;
+            let usable = self.gpus.iter().filter(|gpu| !Failure::Render.strikes_gpu(gpu.index));
+            for gpu in usable.filter(|gpu| state.render_files[gpu.index].is_none()) {
+                if quirks::sleeps_through_runtime_enable(gpu.chip) {
+                    report::note(format_args!("MES failed to respond: GPU {} is suspended", gpu.index));
+                }
+            }
         }
         self.events.set_runtime_enabled(enable);
         Ok(())

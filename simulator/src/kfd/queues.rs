@@ -120,7 +120,7 @@ impl Process {
             0 => stop!("queues of raw PM4 packets are not simulated"),
             1 => QueueKind::Sdma,
             2 => QueueKind::Aql,
-            4 if request.sdma_engine < topology::SDMA_ENGINES => QueueKind::Sdma,
+            4 if options::get().abi >= 17 && request.sdma_engine < topology::SDMA_ENGINES => QueueKind::Sdma,
             _ => return Err(EINVAL),
         };
         let mut state = self.state();
@@ -130,8 +130,16 @@ impl Process {
             EINVAL
         })?;
         let queues = &mut state.queues;
-        let sdma_queues = queues.on(gpu.index).filter(|queue| queue.setup.kind == QueueKind::Sdma).count() as u32;
-        let sdma_full = sdma_queues == topology::SDMA_ENGINES * topology::SDMA_QUEUES_PER_ENGINE;
+        // As `allocate_sdma_queue` does, unless the client names an engine: the engines take turns.
+        let load = |engine: &u32| {
+            queues
+                .on(gpu.index)
+                .filter(|queue| (queue.setup.kind, queue.setup.engine) == (QueueKind::Sdma, *engine))
+                .count()
+        };
+        let idlest = (0..topology::SDMA_ENGINES).min_by_key(load).expect("there are engines");
+        let engine = if request.kind == 4 { request.sdma_engine } else { idlest };
+        let sdma_full = load(&engine) as u32 == topology::SDMA_QUEUES_PER_ENGINE;
         require(!(Failure::Queue.strikes() || kind == QueueKind::Sdma && sdma_full), ENOMEM)?;
 
         // Doorbells count down, so that a client cannot take a queue's id for its doorbell.
@@ -140,6 +148,7 @@ impl Process {
         let setup = QueueSetup {
             id,
             kind,
+            engine,
             ring: request.ring,
             ring_size: request.ring_size.into(),
             read_pointer: request.read_pointer,

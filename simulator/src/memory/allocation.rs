@@ -86,12 +86,17 @@ pub struct Allocation {
     /// The GPU that it was allocated for.
     pub gpu: usize,
     pub storage: Storage,
+    /// Whether waves reach it through L2.
+    is_cached: bool,
     freed: AtomicBool,
 }
 
 impl Allocation {
     pub fn new(address: u64, size: u64, flags: Flags, gpu: usize, storage: Storage) -> Self {
-        Self { address, size, flags, gpu, storage, freed: AtomicBool::new(false) }
+        let is_uncached = flags.intersects(Flags::COHERENT | Flags::UNCACHED | Flags::EXT_COHERENT | Flags::DOORBELL);
+        let is_system = flags.intersects(Flags::GTT | Flags::USERPTR);
+        let is_cached = !is_uncached || is_system && crate::quirks::caches_all_system_memory(gpu);
+        Self { address, size, flags, gpu, storage, is_cached, freed: AtomicBool::new(false) }
     }
 
     pub fn end(&self) -> u64 {
@@ -99,7 +104,7 @@ impl Allocation {
     }
 
     pub fn is_cached(&self) -> bool {
-        !self.flags.intersects(Flags::COHERENT | Flags::UNCACHED | Flags::EXT_COHERENT | Flags::DOORBELL)
+        self.is_cached
     }
 
     pub fn is_vram(&self) -> bool {

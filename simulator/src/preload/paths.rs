@@ -9,7 +9,12 @@ use super::descriptor::Node;
 use super::status;
 use crate::topology;
 
+/// What the topology's directory stands for.
 const SYSFS_ROOTS: [&[u8]; 2] = [b"/sys/devices/virtual/kfd/kfd", b"/sys/class/kfd/kfd"];
+
+/// Files elsewhere that describe the kernel, as the folder of each and the start of its name in that directory.
+const KERNEL_FILES: [(&[u8], &[u8]); 2] =
+    [(b"/proc/sys/kernel", b"/osrelease"), (b"/sys/module/amdgpu", b"/parameters/")];
 
 enum Route {
     Host(*const c_char),
@@ -34,7 +39,12 @@ impl Route {
             let gpu = topology::gpu_with_render_minor(str::from_utf8(minor).ok()?.parse().ok()?)?;
             return Some(Self::Device(Node::Render(gpu)));
         }
-        let rest = SYSFS_ROOTS.iter().find_map(|root| path.strip_prefix(*root))?;
+        let kernel_file =
+            |&(folder, name): &(&[u8], &[u8])| path.strip_prefix(folder).filter(|rest| rest.starts_with(name));
+        let rest = SYSFS_ROOTS
+            .iter()
+            .find_map(|root| path.strip_prefix(*root))
+            .or_else(|| KERNEL_FILES.iter().find_map(kernel_file))?;
         CString::new([topology::directory().as_os_str().as_bytes(), rest].concat()).ok().map(Self::Sysfs)
     }
 

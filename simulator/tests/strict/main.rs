@@ -13,4 +13,5 @@ mod harness;
 mod memory;
 mod process;
 mod queues;
+mod quirks;
 mod sdma;

@@ -16,7 +16,9 @@ use super::copier::Copier;
 use super::kfd::{Dispatch, Fences, Packet, Scope, Transfer, WAITS_PER_BARRIER};
 use super::launch::Launcher;
 use super::open::Gpu;
-use super::step::Step;
+use super::quirks::Quirk;
+use super::ring::Notice;
+use super::step::{Ending, Step};
 use super::stream::GpuStream;
 use super::timeline::{Errand, Submission};
 use crate::device::{Launch, Result};
@@ -28,11 +30,13 @@ pub struct Batch<'a> {
     pub submission: Submission,
     /// Who must see what the next kernels write.
     pub release: Scope,
+    /// What the host wants to learn of the next packets.
+    pub notice: Notice,
 }
 
 impl Batch<'_> {
     pub fn new(stream: &mut GpuStream) -> Batch<'_> {
-        Batch { stream, submission: Submission::default(), release: Scope::Agent }
+        Batch { stream, submission: Submission::default(), release: Scope::Agent, notice: Notice::default() }
     }
 
     pub fn hold(&mut self, thing: Arc<dyn Any + Send + Sync>) {
@@ -53,7 +57,11 @@ impl Batch<'_> {
             let rest = self.stream.awaited.len().saturating_sub(WAITS_PER_BARRIER);
             let signals = self.stream.awaited[rest..].iter().map(|step| &step.signal);
             let signals: SmallVec<[_; WAITS_PER_BARRIER]> = signals.collect();
-            let barrier = self.stream.line.ring.push(self.gpu(), LOCAL, None, |_| Packet::Barrier(&signals))?;
+            let barrier = self
+                .stream
+                .line
+                .ring
+                .push(self.gpu(), LOCAL, Notice::default(), None, |_| Packet::Barrier(&signals))?;
             drop(signals);
             self.submission.steps.push(barrier);
             self.submission.holds.extend(self.stream.awaited.drain(rest..).map(|step| step as _));
@@ -69,7 +77,7 @@ impl Batch<'_> {
         make: impl FnOnce(u64) -> Packet<'p>,
     ) -> Result<Arc<Step>> {
         self.wait_in_ring()?;
-        let step = self.stream.line.ring.push(self.gpu(), fences, kernel, make)?;
+        let step = self.stream.line.ring.push(self.gpu(), fences, self.notice, kernel, make)?;
         Ok(self.add(step))
     }
 
@@ -79,15 +87,40 @@ impl Batch<'_> {
     }
 
     /// A linear copy that waits only for `after` and the engine's earlier work.
-    pub fn sdma(&mut self, copier: &Copier, from: u64, to: u64, bytes: u64, after: &[Arc<Step>]) -> Result<Arc<Step>> {
-        let signals: SmallVec<[_; 2]> = after.iter().filter(|step| !step.is_done()).map(|step| &step.signal).collect();
-        let step = copier.push(self.gpu(), &Transfer { from, to, bytes, after: &signals })?;
+    pub fn sdma(
+        &mut self,
+        copier: &'static Copier,
+        from: u64,
+        to: u64,
+        bytes: u64,
+        after: &[Arc<Step>],
+    ) -> Result<Arc<Step>> {
+        let gpu = self.gpu();
+        let step = gpu.steps.begin(&gpu.adapter, None)?;
+        let unfinished: SmallVec<[_; 2]> = after.iter().filter(|step| !step.is_done()).collect();
+        match unfinished.split_last() {
+            // The host does the waiting. Errands run in order, so the last comes after all of them.
+            Some((&last, others)) if gpu.node().quirks.has(Quirk::SdmaPollEndsEarly) => {
+                others.iter().try_for_each(|&other| self.errand(Some(other.clone()), || ()).map(drop))?;
+                let step = step.clone();
+                self.errand(Some(last.clone()), move || {
+                    if copier.push(gpu, &Transfer { from, to, bytes, after: &[] }, &step).is_err() {
+                        step.end(Ending::Failed(gpu.loss().expect("only a lost GPU refuses").clone()));
+                    }
+                })?;
+            }
+            _ => {
+                let signals: SmallVec<[_; 2]> = unfinished.iter().map(|step| &step.signal).collect();
+                copier.push(gpu, &Transfer { from, to, bytes, after: &signals }, &step)?;
+            }
+        }
         self.submission.holds.extend(after.iter().map(|step| step.clone() as _));
         Ok(self.add(step))
     }
 
-    /// Work for the host that waits only for `after` and the stream's earlier errands.
+    /// Work for the host that waits only for `after` and the stream's earlier errands. `after` must interrupt.
     pub fn errand(&mut self, after: Option<Arc<Step>>, work: impl FnOnce() + Send + 'static) -> Result<Arc<Step>> {
+        assert!(after.as_ref().is_none_or(|step| step.is_announced()));
         let step = self.gpu().steps.begin(&self.gpu().adapter, None)?;
         self.stream.line.send(Errand { after, work: Box::new(work), step: step.clone() });
         Ok(self.add(step))

@@ -1,4 +1,4 @@
-//! The chips that the driver knows, and how they differ.
+//! The chips that the driver knows. What some of them get wrong is in [`super::quirks`].
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Family {
@@ -8,71 +8,61 @@ pub enum Family {
     Gfx12,
 }
 
-bitflags::bitflags! {
-    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub struct Traits: u8 {
-        /// An APU: its "VRAM" is a slice of system memory.
-        const INTEGRATED = 1 << 0;
-        /// User-mode SDMA queues do not work.
-        const NO_SDMA = 1 << 1;
-        /// An SDMA submission must be 256 bytes or longer.
-        const PADDED_SDMA = 1 << 2;
-        /// AQL queues need no end-of-pipe buffer.
-        const NO_EOP = 1 << 3;
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Chip {
     /// major × 10000 + minor × 100 + stepping.
     pub version: u32,
     /// The vector registers of one compute unit.
     pub vgpr_bytes: u64,
-    pub traits: Traits,
+    /// An APU: its "VRAM" is a slice of system memory.
+    pub is_integrated: bool,
 }
 
-const fn chip(version: u32, vgpr_kib: u64, traits: Traits) -> Chip {
-    Chip { version, vgpr_bytes: vgpr_kib << 10, traits }
+const fn card(version: u32, vgpr_kib: u64) -> Chip {
+    Chip { version, vgpr_bytes: vgpr_kib << 10, is_integrated: false }
 }
 
-const PLAIN: Traits = Traits::empty();
-const APU: Traits = Traits::INTEGRATED;
+const fn apu(version: u32, vgpr_kib: u64) -> Chip {
+    Chip { is_integrated: true, ..card(version, vgpr_kib) }
+}
 
 const CHIPS: &[Chip] = &[
-    chip(90000, 256, Traits::PADDED_SDMA),
-    chip(90002, 256, APU.union(Traits::PADDED_SDMA)),
-    chip(90004, 256, Traits::PADDED_SDMA),
-    chip(90006, 256, PLAIN),
-    chip(90008, 512, PLAIN),
-    chip(90010, 512, PLAIN),
-    chip(90012, 256, APU.union(Traits::PADDED_SDMA)),
-    chip(90402, 512, Traits::NO_EOP),
-    chip(90500, 512, Traits::NO_EOP),
-    chip(100100, 256, PLAIN),
-    chip(100101, 256, PLAIN),
-    chip(100102, 256, PLAIN),
-    chip(100103, 256, APU.union(Traits::NO_SDMA)),
-    chip(100300, 256, PLAIN),
-    chip(100301, 256, PLAIN),
-    chip(100302, 256, PLAIN),
-    chip(100303, 256, APU),
-    chip(100304, 256, PLAIN),
-    chip(100305, 256, APU),
-    chip(100306, 256, APU),
-    chip(110000, 384, PLAIN),
-    chip(110001, 384, PLAIN),
-    chip(110002, 256, PLAIN),
-    chip(110003, 256, APU),
-    chip(110500, 256, APU),
-    chip(110501, 384, APU),
-    chip(110502, 256, APU),
-    chip(110503, 256, APU),
-    chip(120000, 384, PLAIN),
-    chip(120001, 384, PLAIN),
+    card(90000, 256),
+    apu(90002, 256),
+    card(90004, 256),
+    card(90006, 256),
+    card(90008, 512),
+    card(90010, 512),
+    apu(90012, 256),
+    card(90402, 512),
+    card(90500, 512),
+    card(100100, 256),
+    card(100101, 256),
+    card(100102, 256),
+    apu(100103, 256),
+    card(100300, 256),
+    card(100301, 256),
+    card(100302, 256),
+    apu(100303, 256),
+    card(100304, 256),
+    apu(100305, 256),
+    apu(100306, 256),
+    card(110000, 384),
+    card(110001, 384),
+    card(110002, 256),
+    apu(110003, 256),
+    apu(110500, 256),
+    apu(110501, 384),
+    apu(110502, 256),
+    apu(110503, 256),
+    card(120000, 384),
+    card(120001, 384),
 ];
 
 impl Chip {
     pub fn find(version: u32) -> Option<Chip> {
+        // For a while in 2022, Linux's `kgd2kfd_probe` gave Mendocino a version of its own.
+        let version = if version == 100307 { 100306 } else { version };
         CHIPS.iter().copied().find(|chip| chip.version == version)
     }
 

@@ -1,7 +1,10 @@
 //! The ring of constant buffers: kernel arguments, fill patterns and small uploads.
 //!
-//! It is a chain of chunks in coherent host memory. A submission holds the chunks that it uses, and a full chunk comes
-//! round again only when none does.
+//! It is a chain of chunks in host memory. A submission holds the chunks that it uses, and a full chunk comes round again
+//! only when none does.
+//!
+//! The GPU caches the chunks, as it does clr's `kernarg_pool_base_`, so that a line crosses the bus once and not once for
+//! each compute unit. No two buffers share a line, so only a chunk that comes round needs the cache to be dropped.
 
 use std::sync::Arc;
 
@@ -40,12 +43,20 @@ impl Constants {
             None => {
                 state.used = 0;
                 // Two at a time, so that one can fill while the other drains.
-                state.chunks.take(|_| (0..2).map(|_| gpu.take(Region::Coherent, CHUNK_BYTES, ALIGNMENT)).collect())?
+                let grow = |_| (0..2).map(|_| gpu.take(Region::Shared, CHUNK_BYTES, ALIGNMENT)).collect();
+                let chunk = state.chunks.take(grow)?;
+                gpu.rings.note_outside_write();
+                chunk
             }
         };
         let offset = state.used;
         (state.current, state.used) = (Some(chunk.clone()), offset + bytes);
         Ok(ConstantBuffer { chunk, offset, bytes })
+    }
+
+    /// Leaves the rest of the current chunk unused.
+    pub fn skip_to_next_chunk(&self) {
+        self.0.lock().current = None;
     }
 }
 

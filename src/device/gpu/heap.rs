@@ -2,6 +2,10 @@
 //!
 //! A buffer from the kernel costs several ioctls and at least a page. Small requests are instead rounded up to a power
 //! of two and served from slabs of equal slots, which makes every slot naturally aligned.
+//!
+//! Kernels leave dirty lines in the level 2 cache, which would later overwrite whatever the host or another process puts
+//! in that memory. Linux flushes after an unmap only on some chips (`kfd_flush_tlb_after_unmap`). So freed memory waits
+//! in *quarantine* for a write-back, unless its next user is this GPU again.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, ErrorKind};
@@ -17,11 +21,12 @@ const LARGEST_SLOT: u64 = 256 << 10;
 const LARGEST_SLAB: u64 = 2 << 20;
 const MOST_SLOTS: u64 = 1024;
 
+/// One write-back serves this many freed slots of shared memory.
+const MOST_QUARANTINED_SLOTS: usize = 32;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Region {
     Vram,
-    /// VRAM that the CPU writes and kernels only read, on a large BAR.
-    Upload,
     /// System memory standing in for VRAM. Only the GPU touches it.
     Spill,
     /// Coarse-grained system memory: the GPU caches it, and the host sees it between commands. Whoever writes to
@@ -37,14 +42,13 @@ impl Region {
     fn kind(self) -> Kind {
         match self {
             Region::Vram | Region::Twin => Kind::Vram,
-            Region::Upload => Kind::VisibleVram,
             Region::Spill | Region::Shared => Kind::System,
             Region::Coherent => Kind::Coherent,
         }
     }
 
     fn is_on_host(self) -> bool {
-        matches!(self, Region::Upload | Region::Shared | Region::Coherent)
+        matches!(self, Region::Shared | Region::Coherent)
     }
 }
 
@@ -59,6 +63,15 @@ struct State {
     slabs: BTreeMap<u64, Slab>,
     /// The slabs that have a free slot, by region and slot size.
     open: HashMap<(Region, u64), BTreeSet<u64>>,
+    quarantine: Quarantine,
+}
+
+#[derive(Default)]
+struct Quarantine {
+    /// They go back to the kernel.
+    slabs: Vec<Slab>,
+    /// Slots of shared memory, which the host may write as soon as they are taken again.
+    slots: Vec<u64>,
 }
 
 struct Slab {
@@ -77,9 +90,7 @@ impl Slab {
 impl Heap {
     pub fn allocate(&self, gpu: &'static Gpu, region: Region, bytes: u64, alignment: u64) -> Result<Block> {
         let size = bytes.max(alignment).max(SMALLEST_SLOT);
-        // A reused slot of shared memory could be overwritten by lines that its last user left dirty in the GPU's
-        // cache. The kernel flushes those when it unmaps a whole buffer.
-        let slot_bytes = (size <= LARGEST_SLOT && region != Region::Shared).then(|| size.next_power_of_two());
+        let slot_bytes = (size <= LARGEST_SLOT).then(|| size.next_power_of_two());
         let address = match slot_bytes.and_then(|slot_bytes| self.state.lock().take(region, slot_bytes)) {
             Some(address) => address,
             None => {
@@ -94,31 +105,60 @@ impl Heap {
 
     /// Takes in a buffer that was made elsewhere. It stays whole, and goes back to the kernel with its block.
     pub fn adopt(&self, gpu: &'static Gpu, region: Region, made: io::Result<Memory>) -> Result<Block> {
-        assert_ne!(region, Region::Shared);
         let memory = made.map_err(refusal)?;
         let bytes = memory.bytes();
         Ok(Block { gpu, region, address: self.state.lock().add(region, bytes, memory), bytes })
     }
 
     fn free(&self, block: &Block) {
-        let unused = self.state.lock().put_back(block.address);
-        drop(unused);
-    }
-
-    /// Gives back the empty slabs that are kept for the next request.
-    pub fn trim(&self) {
         let mut state = self.state.lock();
-        let unused: Vec<_> = state.slabs.iter().filter(|(_, slab)| slab.is_unused()).map(|(&start, _)| start).collect();
-        for start in unused {
-            state.remove(start);
+        if block.region == Region::Shared && !state.is_whole_slab(block.address) {
+            state.quarantine.slots.push(block.address);
+        } else if let Some(slab) = state.put_back(block.address) {
+            if slab.region.kind() == Kind::Coherent {
+                drop(state);
+                return drop(slab);
+            }
+            state.quarantine.slabs.push(slab);
+        }
+        if !state.quarantine.slabs.is_empty() || state.quarantine.slots.len() >= MOST_QUARANTINED_SLOTS {
+            drop(state);
+            self.end_quarantine(block.gpu);
         }
     }
 
-    /// Whether a range of host addresses is memory that the GPU has already.
-    pub fn contains(&self, address: u64, bytes: u64) -> bool {
+    /// Gives back the empty slabs that are kept for the next request.
+    pub fn trim(&self, gpu: &'static Gpu) {
+        self.end_quarantine(gpu);
+        let mut state = self.state.lock();
+        let unused: Vec<_> = state.slabs.iter().filter(|(_, slab)| slab.is_unused()).map(|(&start, _)| start).collect();
+        for start in unused {
+            let slab = state.remove(start);
+            state.quarantine.slabs.extend(slab);
+        }
+        drop(state);
+        self.end_quarantine(gpu);
+    }
+
+    /// If the cache cannot be written back now, the memory stays in quarantine until the next call.
+    fn end_quarantine(&self, gpu: &'static Gpu) {
+        let Quarantine { mut slabs, slots } = std::mem::take(&mut self.state.lock().quarantine);
+        // A lost GPU runs no packet, so its memory goes back as it would if the process ended.
+        let may_go = slabs.len() + slots.len() == 0 || gpu.rings.write_back(gpu) || gpu.check().is_err();
+        let mut state = self.state.lock();
+        if may_go {
+            slabs.extend(slots.into_iter().filter_map(|slot| state.put_back(slot)));
+        } else {
+            state.quarantine.slabs.append(&mut slabs);
+            state.quarantine.slots.extend(slots);
+        }
+    }
+
+    /// The region of a range of host addresses, if that is memory that the GPU has already.
+    pub fn region_of(&self, address: u64, bytes: u64) -> Option<Region> {
         let state = self.state.lock();
-        let below = state.slabs.range(..=address).next_back();
-        below.is_some_and(|(start, slab)| slab.region != Region::Twin && address + bytes <= start + slab.memory.bytes())
+        let (start, slab) = state.slabs.range(..=address).next_back()?;
+        (slab.region != Region::Twin && address + bytes <= start + slab.memory.bytes()).then_some(slab.region)
     }
 
     /// Where a faulting address lies, as a clause, if it is close behind a buffer.
@@ -146,6 +186,10 @@ impl State {
         }
         self.slabs.insert(start, Slab { memory, region, slot_bytes, free });
         start
+    }
+
+    fn is_whole_slab(&self, address: u64) -> bool {
+        self.slabs.get(&address).is_some_and(|slab| slab.slot_bytes == slab.memory.bytes())
     }
 
     fn take(&mut self, region: Region, slot_bytes: u64) -> Option<u64> {

@@ -45,7 +45,6 @@ impl Kernel {
         let take = |region| gpu.take(region, object.bytes(), object.alignment);
         let block = match home {
             Home::System => take(Region::Coherent),
-            Home::Vram if gpu.adapter.can_write_vram() => take(Region::Upload).or_else(|_| take(Region::Spill)),
             Home::Vram => take(Region::Vram).or_else(|_| take(Region::Spill)),
         }?;
         upload(gpu, &object.into_image_at(block.address()), &block)?;
@@ -75,15 +74,18 @@ impl Kernel {
 }
 
 /// Ends by dropping the instruction caches, which may hold whatever code had this address before.
+///
+/// The CPU never writes VRAM, even on a large BAR. Its writes would have to be drained from the HDP, and that is
+/// unreliable on some chips (clr's `Settings::setKernelArgImpl`) and platforms (Linux's `hdp_v4_0_flush_hdp`).
 fn upload(gpu: &'static Gpu, image: &[u8], block: &Block) -> Result<()> {
+    let bytes = image.len() as u64;
+    let staged = block.host_pointer().is_none().then(|| gpu.take(Region::Coherent, bytes, 1)).transpose()?;
+    // SAFETY: both blocks are new.
+    unsafe { staged.as_ref().unwrap_or(block).write(0, image) };
     GpuStream::run(gpu, |batch| {
-        if block.host_pointer().is_some() {
-            // SAFETY: the block is new.
-            unsafe { block.write(0, image) };
-            gpu.adapter.drain_vram_writes();
-        } else {
+        if let Some(staged) = &staged {
             batch.release = Scope::System;
-            let (from, to) = (linear(image.as_ptr() as u64, true), linear(block.address(), false));
+            let (from, to) = (linear(staged.address(), true), linear(block.address(), false));
             // SAFETY: `run` waits for the copy.
             unsafe { batch.copy(from, to, [image.len(), 1, 1]) }?;
         }

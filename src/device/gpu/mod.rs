@@ -1,7 +1,7 @@
 //! AMD GPUs. `docs/gpu.md` has the overview.
 //!
-//! [`kfd`] alone knows ioctls and packet bytes. The rest is what any GPU needs: memory pools, shared rings, constant
-//! buffers, blits, staging, and one thread that sleeps on the GPU's behalf.
+//! [`kfd`] has the ioctls and the bytes of packets. The rest has the policy: memory pools, shared rings, constant
+//! buffers, blits, staging, and one thread that sleeps on the GPU's behalf. Both halves are written for AQL and KFD.
 
 mod batch;
 mod blit;
@@ -17,6 +17,7 @@ mod launch;
 mod monitor;
 mod open;
 mod printf;
+mod quirks;
 mod rect;
 mod recycler;
 mod replay;
@@ -44,6 +45,7 @@ pub use report::report;
 use self::chip::Family;
 use self::kfd::Node;
 use self::open::Gpu;
+use self::quirks::Quirk;
 use self::sharing::DmaBuf;
 use super::{
     AffinityDomains, Allocation, Card, Command, Device, DeviceInfo, Error, Executable, ExternalMemory, Hints,
@@ -162,7 +164,7 @@ fn describe(number: usize, node: &Node) -> DeviceInfo {
         vendor: "Advanced Micro Devices, Inc.".into(),
         vendor_id: node.vendor_id,
         memory_domain: 1 + number as u32,
-        compute_units: node.compute_units,
+        compute_units: node.compute_units / units_per_group(node),
         clock_mhz: node.clock_mhz.max(1),
         max_group_size: MAX_GROUP_SIZE as usize,
         preferred_group_multiple: if let Target::Gpu(GpuTarget { wave_size: 32, .. }) = target { 32 } else { 64 },
@@ -174,11 +176,17 @@ fn describe(number: usize, node: &Node) -> DeviceInfo {
         cache_line_bytes: cache_line_bytes.max(64),
         local_memory_bytes: node.local_memory_bytes,
         shares_host_memory: node.integrated,
-        has_host_atomics: node.host_atomics,
+        has_host_atomics: node.host_atomics && !node.quirks.has(Quirk::CachesSystemMemory),
         timer_resolution_ns: clock::RESOLUTION_NS,
         max_sub_devices: 0,
         target,
     }
+}
+
+/// On RDNA a work-group runs on a pair of compute units, a WGP. AMD's driver counts that as one OpenCL compute unit
+/// (clr's `Device::populateOCLDeviceConstants`), and programs that know the card double the figure.
+fn units_per_group(node: &Node) -> u32 {
+    if node.chip.family() == Family::Gfx9 { 1 } else { node.compute_units.min(2) }
 }
 
 fn card(node: &Node) -> Card {
@@ -186,7 +194,7 @@ fn card(node: &Node) -> Card {
         pci_address: node.pci_address,
         device_id: node.device_id,
         generation: [node.chip.version / 10000, node.chip.version / 100 % 100],
-        simds_per_unit: node.simds_per_unit,
+        simds_per_unit: node.simds_per_unit * units_per_group(node),
         simd_lanes: if node.chip.family() == Family::Gfx9 { 16 } else { 32 },
         memory_bus_bits: node.memory_bus_bits,
         queues: settings::get().gpu_queues as u32,

@@ -1,7 +1,7 @@
 //! The one thread that sleeps on a GPU's events.
 //!
 //! It always listens for trouble: a queue that wants scratch, a trap, a page fault, a reset. It listens for completions
-//! only while someone waits for one, so that launches which nobody watches cost no system call.
+//! only while someone waits for one, so that launches which nobody watches cost no system call and no interrupt.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -22,8 +22,8 @@ use crate::sync::Mutex;
 const BUSY_TIMEOUT: Duration = Duration::from_millis(100);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// How often a full ring is topped up. It holds several times as much work.
-const REFILL_PERIOD: Duration = Duration::from_millis(2);
+/// How often the monitor looks at what no interrupt is sure to tell it. A full ring holds several times as much work.
+const POLL_PERIOD: Duration = Duration::from_millis(2);
 
 #[derive(Default)]
 pub struct Monitor {
@@ -79,15 +79,16 @@ impl Monitor {
             self.serve_timelines();
             return std::thread::sleep(BUSY_TIMEOUT);
         }
-        let holds_scratch = gpu.rings.all().filter(|ring| ring.attend(gpu)).count() > 0;
+        let needs_attending = gpu.rings.all().filter(|ring| ring.attend(gpu)).count() > 0;
         let overflowing = gpu.rings.all().filter(|ring| ring.refill()).count()
-            + gpu.copiers.iter().filter(|copier| copier.refill()).count();
+            + gpu.copiers.all().filter(|copier| copier.refill()).count();
         let awaited = self.serve_timelines();
         self.listening.fetch_or(awaited, Ordering::SeqCst);
+        let needs_polling = self.timelines.lock().clone().iter().any(|timeline| timeline.needs_polling());
         let timeout = match () {
-            () if overflowing > 0 => REFILL_PERIOD,
+            () if overflowing > 0 || needs_polling => POLL_PERIOD,
             () if awaited => BUSY_TIMEOUT,
-            () if holds_scratch => SCRATCH_PATIENCE,
+            () if needs_attending => SCRATCH_PATIENCE,
             () => IDLE_TIMEOUT,
         };
         match gpu.adapter.alarm.wait(awaited, timeout) {

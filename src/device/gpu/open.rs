@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use super::blit::Blitter;
 use super::clock::Clock;
 use super::constants::Constants;
-use super::copier::Copier;
+use super::copier::Copiers;
 use super::heap::{Block, Heap, Region};
 use super::kernel::{self, Home, Kernel};
 use super::kfd::{self, Adapter, Node, Obstacle};
@@ -31,7 +31,7 @@ pub struct Gpu {
     pub constants: Constants,
     pub staging: Spares,
     pub rings: Rings,
-    pub copiers: Vec<Copier>,
+    pub copiers: Copiers,
     pub clock: Clock,
     pub monitor: Monitor,
     /// Submitted transfers that have yet to write ordinary host memory.
@@ -80,7 +80,7 @@ impl Gpu {
             constants: Constants::default(),
             staging: Spares::default(),
             rings: Rings::new(settings::get().gpu_queues),
-            copiers: (0..node.copy_engines.min(2)).map(|_| Copier::default()).collect(),
+            copiers: Copiers::new(&adapter),
             monitor: Monitor::default(),
             downloads: AtomicUsize::new(0),
             built_ins: OnceLock::new(),
@@ -144,7 +144,12 @@ impl Gpu {
         log!("{} is lost: {reason}", self.node().chip.name());
         let fault = self.loss.get_or_init(|| Fault(reason.into()));
         self.rings.all().for_each(|ring| ring.abandon(fault));
-        self.copiers.iter().for_each(|copier| copier.abandon(fault));
+        self.copiers.all().for_each(|copier| copier.abandon(fault));
+    }
+
+    /// Why the GPU is lost, if it is.
+    pub fn loss(&self) -> Option<&Fault> {
+        self.loss.get()
     }
 
     pub fn allocate(&'static self, request: &MemoryRequest) -> Result<Block> {
@@ -179,14 +184,14 @@ impl Gpu {
     }
 
     /// Allocates, giving back idle scratch and empty slabs if that is what it takes.
-    pub fn making_room(&self, mut allocate: impl FnMut() -> Result<Block>) -> Result<Block> {
+    pub fn making_room(&'static self, mut allocate: impl FnMut() -> Result<Block>) -> Result<Block> {
         allocate().or_else(|error| {
             if error != Error::OutOfDeviceMemory {
                 log!("{}", sentence(error.clone()));
                 return Err(error);
             }
             self.rings.all().for_each(|ring| ring.give_back_scratch());
-            self.heap.trim();
+            self.heap.trim(self);
             allocate()
         })
     }

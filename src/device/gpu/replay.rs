@@ -74,7 +74,7 @@ impl Batch<'_> {
     /// # Safety
     /// The replay and the memory that it names stay valid until the submission is done.
     pub unsafe fn replay(&mut self, replay: &Replay) -> Result<()> {
-        let (release, mut packets) = (self.release, Vec::with_capacity(replay.commands.len()));
+        let (release, notice, mut packets) = (self.release, self.notice, Vec::with_capacity(replay.commands.len()));
         for command in &replay.commands {
             match *command.plan.downcast_ref().expect("the command was prepared by this device") {
                 Plan::Packets(ref prebuilt) => {
@@ -86,6 +86,7 @@ impl Batch<'_> {
                     self.release = release;
                     // SAFETY: passed on to the caller.
                     unsafe { self.copy(from, to, extent) }?;
+                    self.notice = notice;
                 }
             }
         }
@@ -97,10 +98,9 @@ impl Batch<'_> {
             return Ok(());
         }
         self.wait_in_ring()?;
-        let stamps_each = self.submission.profile.is_some();
-        let run = Run { packets, kernels: replay.kernels.as_ref(), release, stamps_each };
+        let run = Run { packets, kernels: replay.kernels.as_ref(), release, notice: self.notice };
         let steps = self.stream.line.ring.push_run(self.gpu(), &run)?;
-        if stamps_each {
+        if self.notice.timestamps {
             let named = packets.iter().zip(&steps).filter_map(|(&(_, name), step)| Some((name?.clone(), step.clone())));
             self.submission.kernels.extend(named);
         }

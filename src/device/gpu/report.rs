@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::kfd::{self, Node, Obstacle};
 use super::open::Gpu;
-use super::{is_visible, self_test, sentence};
+use super::{is_visible, quirks, self_test, sentence};
 use crate::device::Result;
 
 /// Describes each GPU and tests it stage by stage, or says why it is missing and what to do. Returns whether all is
@@ -38,7 +38,7 @@ fn describe(out: &mut dyn Write, number: usize, node: &Node) -> io::Result<()> {
         (false, true) => "large BAR",
         (false, false) => "small BAR",
     };
-    let linux = sysinfo::System::kernel_version().unwrap_or_default();
+    let linux = quirks::linux_release();
     writeln!(out, "GPU {number}: {} [{vendor_id:04x}:{device_id:04x}] at {pci_address}", node.chip.name())?;
     writeln!(
         out,
@@ -46,7 +46,15 @@ fn describe(out: &mut dyn Write, number: usize, node: &Node) -> io::Result<()> {
         node.clock_mhz
     )?;
     writeln!(out, "  VRAM {} MiB ({memory}), SDMA engines {}", node.vram_bytes >> 20, node.copy_engines)?;
-    writeln!(out, "  firmware {firmware}, Linux {linux}")
+    writeln!(out, "  firmware {firmware}, Linux {linux}")?;
+    let handled: Vec<_> = node.quirks.handled().map(|quirk| format!("{quirk:?}")).collect();
+    if !handled.is_empty() {
+        writeln!(out, "  worked round: {}", handled.join(", "))?;
+    }
+    for row in node.quirks.rows() {
+        row.advice.iter().try_for_each(|advice| writeln!(out, "  warning: {advice} (Source: {})", row.source))?;
+    }
+    Ok(())
 }
 
 /// Goes on after a failure for as long as later stages can say something.

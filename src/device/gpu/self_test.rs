@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::blit::Blit;
+use super::copier::Copier;
 use super::heap::{Block, Region};
 use super::kernel::{self, Home, Kernel};
 use super::kfd::Scope;
@@ -10,7 +11,8 @@ use super::launch::Launcher;
 use super::open::Gpu;
 use super::rect::linear;
 use super::stream::GpuStream;
-use crate::device::{Allocation, Error, Executable, Grid, Launch, MemoryRequest, Placement, Result};
+use super::transfer::CARRIED_BYTES;
+use crate::device::{Allocation, Error, Executable, Grid, Launch, Level, MemoryRequest, Placement, Result};
 use crate::process::now_ns;
 
 pub type Stage = (&'static str, fn(&'static Gpu) -> Result<()>);
@@ -31,19 +33,30 @@ pub const STAGES: [Stage; 10] = [
 const BYTES: usize = 1000;
 
 /// Precedes a GPU's first use. A GPU that gives wrong results is given up rather than trusted with a program's work.
+///
+/// Each round moves other bytes through the same memory, so a cache that keeps what it should not fails the test. The
+/// second round reuses the staging buffers, and the fourth an earlier place in the ring of arguments.
 pub fn quick(gpu: &'static Gpu) -> Result<()> {
-    let (buffer, sent, mut received) = (device_memory(gpu, BYTES)?, sample(BYTES / 2), vec![0; BYTES]);
-    GpuStream::run(gpu, |batch| {
-        let device = linear(buffer.address(), false);
-        batch.fill(device.address, BYTES as u64, &[0xa5])?;
-        // SAFETY: `run` waits for the copies.
-        unsafe {
-            batch.copy(linear(sent.as_ptr() as u64, true), device, [sent.len(), 1, 1])?;
-            batch.copy(device, linear(received.as_mut_ptr() as u64, true), [BYTES, 1, 1])
+    const STAGED: usize = CARRIED_BYTES + 1;
+    let buffer = device_memory(gpu, STAGED + BYTES)?;
+    for round in 0..4 {
+        if round >= 2 {
+            gpu.constants.skip_to_next_chunk();
         }
-    })?;
-    if received != [sent, vec![0xa5; BYTES / 2]].concat() {
-        gpu.lose(format!("{} gave wrong results in its self-test; see `amdocl doctor`", gpu.node().chip.name()));
+        let sent = Vec::from_iter(sample(STAGED).iter().map(|byte| byte ^ round));
+        let (filler, mut received) = (0xc0 + round, vec![0; STAGED + BYTES]);
+        GpuStream::run(gpu, |batch| {
+            let device = linear(buffer.address(), false);
+            batch.fill(device.address + STAGED as u64, BYTES as u64, &[filler])?;
+            // SAFETY: `run` waits for the copies.
+            unsafe {
+                batch.copy(linear(sent.as_ptr() as u64, true), device, [sent.len(), 1, 1])?;
+                batch.copy(device, linear(received.as_mut_ptr() as u64, true), [received.len(), 1, 1])
+            }
+        })?;
+        if received != [sent, vec![filler; BYTES]].concat() {
+            gpu.lose(format!("{} gave wrong results in its self-test; see `amdocl doctor`", gpu.node().chip.name()));
+        }
     }
     gpu.check()
 }
@@ -63,7 +76,10 @@ fn empty_packet(gpu: &'static Gpu) -> Result<()> {
 fn timestamps(gpu: &'static Gpu) -> Result<()> {
     const TOLERANCE_NS: u64 = 1_000_000;
     let (buffer, before, mut step) = (device_memory(gpu, BYTES)?, now_ns(), None);
-    GpuStream::run(gpu, |batch| batch.fill(buffer.address(), BYTES as u64, &[0]).map(|last| step = Some(last)))?;
+    GpuStream::run(gpu, |batch| {
+        batch.notice.timestamps = true;
+        batch.fill(buffer.address(), BYTES as u64, &[0]).map(|last| step = Some(last))
+    })?;
     let (times, after) = (step.and_then(|step| step.times(gpu)), now_ns());
     let plausible = times.is_some_and(|[start, end]| {
         [before, start + TOLERANCE_NS, end + TOLERANCE_NS, after + 2 * TOLERANCE_NS].is_sorted()
@@ -80,7 +96,6 @@ fn shared(gpu: &'static Gpu) -> Result<()> {
             // SAFETY: `run` waits for the copy, and the block is otherwise idle.
             let found = unsafe {
                 block.write(0, &sent);
-                gpu.rings.note_outside_write();
                 GpuStream::run(gpu, |batch| batch.copy(from, to, [BYTES, 1, 1]))?;
                 std::slice::from_raw_parts(to.address as *const u8, BYTES)
             };
@@ -91,22 +106,28 @@ fn shared(gpu: &'static Gpu) -> Result<()> {
 }
 
 fn sdma(gpu: &'static Gpu) -> Result<()> {
-    let sent = sample(BYTES);
-    let (host, device) = (gpu.take(Region::Coherent, BYTES as u64, 1)?, device_memory(gpu, BYTES)?);
-    // SAFETY: the block is new.
-    unsafe { host.write(0, &sent) };
-    for copier in &gpu.copiers {
+    let (sent, device) = (sample(BYTES), device_memory(gpu, BYTES)?);
+    let host = gpu.take(Region::Coherent, BYTES as u64, 1)?;
+    let copy = |copier: &'static Copier, from: &Block, to: &Block| {
         copier.open(gpu)?;
         GpuStream::run(gpu, |batch| {
-            batch.fill(device.address(), BYTES as u64, &[0])?;
             let flushed = batch.barrier(Scope::Agent, Scope::System)?;
-            let copied = batch.sdma(copier, host.address(), device.address(), BYTES as u64, &[flushed])?;
+            let copied = batch.sdma(copier, from.address(), to.address(), BYTES as u64, &[flushed])?;
             batch.wait_for(copied);
             batch.barrier(Scope::System, Scope::Agent).map(drop)
-        })?;
-        expect_content(gpu, &device, &sent)?;
-    }
-    Ok(())
+        })
+    };
+    let Some(upload) = &gpu.copiers.upload else { return Ok(()) };
+    GpuStream::run(gpu, |batch| batch.fill(device.address(), BYTES as u64, &[0]).map(drop))?;
+    // SAFETY: the block is idle between copies.
+    unsafe { host.write(0, &sent) };
+    copy(upload, &host, &device)?;
+    expect_content(gpu, &device, &sent)?;
+    let Some(download) = &gpu.copiers.download else { return Ok(()) };
+    // SAFETY: as above.
+    unsafe { host.write(0, &[0; BYTES]) };
+    copy(download, &device, &host)?;
+    expect_content(gpu, &host, &sent)
 }
 
 fn pinned(gpu: &'static Gpu) -> Result<()> {
@@ -137,7 +158,7 @@ fn run_kernel(gpu: &'static Gpu, name: &str) -> Result<()> {
         prints: false,
         nursery: 0,
     };
-    GpuStream::run(gpu, |batch| {
+    GpuStream::run_on(gpu, gpu.rings.choose(Level::Medium), |batch| {
         batch.fill(out.address(), 4 * ITEMS as u64, &[0])?;
         batch.launch(&launch).map(drop)
     })?;

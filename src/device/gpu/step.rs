@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ptr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 
 use super::kfd::{Adapter, Signal};
 use super::open::Gpu;
@@ -22,6 +22,8 @@ pub struct Step {
     pub signal: Signal,
     /// The ring that runs it, or null. Only ever compared.
     ring: AtomicPtr<Ring>,
+    /// Whether the monitor is sure to hear of its end.
+    is_announced: AtomicBool,
     ending: Mutex<Option<Ending>>,
 }
 
@@ -40,6 +42,15 @@ impl Step {
 
     pub fn is_on(&self, ring: &Ring) -> bool {
         ptr::eq(self.ring.load(Ordering::Relaxed), ring)
+    }
+
+    pub fn is_announced(&self) -> bool {
+        self.is_announced.load(Ordering::Acquire)
+    }
+
+    /// An interrupt is sure to come with the step's end, or right behind it.
+    pub fn note_announced(&self) {
+        self.is_announced.store(true, Ordering::Release);
     }
 
     pub fn end(&self, ending: Ending) {
@@ -68,11 +79,12 @@ impl Step {
 pub struct Steps(Mutex<Recycler<Step>>);
 
 impl Steps {
-    /// A step that is not done.
+    /// A step that is not done. One of a ring ends without an interrupt, unless that is asked for.
     pub fn begin(&self, adapter: &Adapter, ring: Option<&Ring>) -> Result<Arc<Step>> {
         let step = self.0.lock().take(|count| make(adapter, count.max(FIRST_STEPS)))?;
         *step.ending.lock() = None;
         step.ring.store(ring.map_or(ptr::null(), ptr::from_ref).cast_mut(), Ordering::Relaxed);
+        step.is_announced.store(ring.is_none(), Ordering::Relaxed);
         step.signal.arm();
         Ok(step)
     }
@@ -88,7 +100,8 @@ impl Steps {
 }
 
 fn make(adapter: &Adapter, count: usize) -> Result<Vec<Step>> {
-    let step = |signal| Step { signal, ring: AtomicPtr::default(), ending: Mutex::default() };
+    let step =
+        |signal| Step { signal, ring: AtomicPtr::default(), is_announced: false.into(), ending: Mutex::default() };
     Ok(Signal::many(adapter, count)?.into_iter().map(step).collect())
 }
 
@@ -109,6 +122,10 @@ impl InFlight {
     pub fn is_idle(&mut self) -> bool {
         self.prune();
         self.0.is_empty()
+    }
+
+    pub fn ends_with(&self, step: &Arc<Step>) -> bool {
+        self.0.back().is_some_and(|(last, _)| Arc::ptr_eq(last, step))
     }
 
     pub fn running_kernel(&mut self) -> Option<Arc<str>> {

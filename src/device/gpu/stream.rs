@@ -1,4 +1,4 @@
-//! An in-order stream of commands, bound for life to one ring and one copy engine.
+//! An in-order stream of commands, bound for life to one ring.
 
 use std::any::Any;
 use std::sync::atomic::Ordering;
@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use super::batch::Batch;
 use super::blit::Blit;
-use super::copier::Copier;
 use super::kfd::Scope;
 use super::launch::Launcher;
 use super::open::Gpu;
@@ -27,8 +26,8 @@ const FIRST_PATIENCE: Duration = Duration::from_secs(30);
 pub struct GpuStream {
     pub gpu: &'static Gpu,
     pub line: Arc<GpuTimeline>,
-    /// `None` if the GPU has no usable SDMA engine.
-    pub copier: Option<&'static Copier>,
+    /// The kernel has refused it an SDMA queue, and is not asked again.
+    pub lacks_sdma: bool,
     /// Steps off this ring that the next packet has to wait for.
     pub awaited: Vec<Arc<Step>>,
     pub staging: Staging,
@@ -39,22 +38,31 @@ pub struct GpuStream {
 
 impl GpuStream {
     pub fn open(gpu: &'static Gpu, hints: Hints) -> GpuStream {
-        let (number, ring) = gpu.rings.choose(hints.priority);
-        GpuStream::on(gpu, ring, number, hints.throttle)
+        GpuStream::on(gpu, gpu.rings.choose(hints.priority), hints.throttle)
     }
 
-    fn on(gpu: &'static Gpu, ring: &'static Ring, number: usize, throttle: Level) -> GpuStream {
+    fn on(gpu: &'static Gpu, ring: &'static Ring, throttle: Level) -> GpuStream {
         ring.streams.fetch_add(1, Ordering::Relaxed);
         let line = GpuTimeline::new(gpu, ring, throttle);
-        let copier = gpu.copiers.iter().cycle().nth(number);
         let (awaited, staging, print_buffers) = Default::default();
-        GpuStream { gpu, timeline: line.clone(), line, copier, awaited, staging, print_buffers }
+        GpuStream { gpu, timeline: line.clone(), line, lacks_sdma: false, awaited, staging, print_buffers }
     }
 
     /// Runs work of the driver's own, and waits for it.
     pub fn run(gpu: &'static Gpu, record: impl FnOnce(&mut Batch<'_>) -> Result<()>) -> Result<()> {
-        let mut stream = GpuStream::on(gpu, &gpu.rings.service, 0, Level::Medium);
-        let value = stream.record(record)?;
+        GpuStream::run_on(gpu, &gpu.rings.service, record)
+    }
+
+    pub fn run_on(
+        gpu: &'static Gpu,
+        ring: &'static Ring,
+        record: impl FnOnce(&mut Batch<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let mut stream = GpuStream::on(gpu, ring, Level::Medium);
+        let value = stream.record(|batch| {
+            batch.notice.interrupt = true;
+            record(batch)
+        })?;
         if !gpu.is_ready() && !stream.line.wait_for(value, FIRST_PATIENCE) {
             gpu.lose(format!("{} did not answer for {FIRST_PATIENCE:?}", gpu.node().chip.name()));
         }
@@ -91,6 +99,7 @@ impl Stream for GpuStream {
             if let Some(times) = observe.times {
                 gpu.steps.deepen_for_profiling(&gpu.adapter)?;
                 batch.submission.profile = Some((times, now_ns()));
+                batch.notice.timestamps = true;
             }
             for point in after {
                 let timeline: &dyn Any = &*point.timeline;
@@ -104,7 +113,9 @@ impl Stream for GpuStream {
 
             let last_release = if observe.host_visible { Scope::System } else { Scope::Agent };
             for (index, command) in work.iter().enumerate() {
-                batch.release = if index + 1 == work.len() { last_release } else { Scope::Agent };
+                let is_last = index + 1 == work.len();
+                batch.release = if is_last { last_release } else { Scope::Agent };
+                batch.notice.interrupt = is_last && observe.blocking;
                 match *command {
                     Command::Launch(ref launch) => batch.run_kernel(launch)?,
                     // SAFETY: the caller keeps the memory alive.
@@ -117,6 +128,7 @@ impl Stream for GpuStream {
                 }
             }
             if batch.submission.steps.len() == batch.submission.waiting_steps {
+                batch.notice.interrupt = observe.blocking;
                 batch.barrier(Scope::Agent, last_release)?;
             }
             Ok(())

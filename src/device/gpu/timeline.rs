@@ -1,7 +1,7 @@
 //! A stream's submissions in flight, and the host's share of their work.
 
 use std::any::Any;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, MutexGuard, Weak};
@@ -73,6 +73,8 @@ struct State {
     due: Vec<Arc<dyn Watcher>>,
     /// The highest value that anyone sleeps on or watches.
     awaited: u64,
+    /// The awaited values that no interrupt is sure to announce.
+    unannounced: BTreeSet<u64>,
     sleepers: usize,
     last_end_ns: u64,
 }
@@ -93,17 +95,36 @@ impl GpuTimeline {
         })
     }
 
+    /// Has the monitor look out for `value`. Its packet may have been sent to end without an interrupt.
+    fn await_value(&self, mut state: MutexGuard<'_, State>, value: u64) {
+        state.awaited = state.awaited.max(value);
+        let last = self.find(&mut state, value).and_then(|submission| submission.steps.last().cloned());
+        drop(state);
+        if last.is_some_and(|last| !last.is_done() && !self.ring.announce(self.gpu, &last)) {
+            self.state.lock().unannounced.insert(value);
+            // The monitor may be in a long sleep on behalf of other waiters.
+            self.gpu.monitor.interrupt(self.gpu);
+        }
+        self.call_monitor();
+    }
+
+    /// Whether someone waits for a submission whose end may pass without an interrupt.
+    pub fn needs_polling(&self) -> bool {
+        let mut state = self.state.lock();
+        state.unannounced = state.unannounced.split_off(&(self.reached.load(Ordering::Relaxed) + 1));
+        !state.unannounced.is_empty()
+    }
+
     fn call_monitor(&self) {
         self.gpu.monitor.listen(self.gpu, self.this.upgrade().expect("`self` is borrowed from an `Arc`"));
     }
 
     /// Its stream is gone. The monitor keeps what the last submissions hold until they are done.
     pub fn close(&self) {
-        let mut state = self.advance();
+        let state = self.advance();
         if !state.pending.is_empty() {
-            state.awaited = self.reached.load(Ordering::Relaxed) + state.pending.len() as u64;
-            drop(state);
-            self.call_monitor();
+            let last = self.reached.load(Ordering::Relaxed) + state.pending.len() as u64;
+            self.await_value(state, last);
         }
     }
 
@@ -225,9 +246,8 @@ impl GpuTimeline {
             std::hint::spin_loop();
         }
         let mut state = self.state.lock();
-        (state.awaited, state.sleepers) = (state.awaited.max(value), state.sleepers + 1);
-        drop(state);
-        self.call_monitor();
+        state.sleepers += 1;
+        self.await_value(state, value);
         let unfinished = |_: &mut State| self.reached.load(Ordering::Relaxed) < value;
         let (mut state, outcome) = self.advanced.wait_timeout_while(self.advance(), patience, unfinished);
         state.sleepers -= 1;
@@ -257,9 +277,7 @@ impl Timeline for GpuTimeline {
             let mut state = self.advance();
             if let Some(submission) = self.find(&mut state, value) {
                 submission.watchers.push(watcher);
-                state.awaited = state.awaited.max(value);
-                drop(state);
-                return self.call_monitor();
+                return self.await_value(state, value);
             }
         }
         watcher.wake();

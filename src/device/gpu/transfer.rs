@@ -7,7 +7,8 @@
 //! | A small upload | Carried in the constant ring |
 //! | Anything else | Staged through two buffers, so that the host copies one piece while the GPU moves another |
 //!
-//! The GPU's part is done by SDMA if it is linear and large, and otherwise by a blit kernel.
+//! The GPU's part is done by SDMA if it is linear and large, and otherwise by a blit kernel. Packets that the host has to
+//! follow up raise an interrupt.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -15,6 +16,7 @@ use std::sync::atomic::Ordering;
 use super::batch::Batch;
 use super::blit::Blit;
 use super::copier::Copier;
+use super::heap::Region;
 use super::kfd::{Memory, Scope, Transfer};
 use super::launch::Launcher;
 use super::open::Gpu;
@@ -25,7 +27,7 @@ use super::step::Step;
 use crate::device::{Place, Result};
 use crate::{log, settings};
 
-const CARRIED_BYTES: usize = 16 << 10;
+pub const CARRIED_BYTES: usize = 16 << 10;
 
 /// Below this, starting an SDMA engine and flushing the cache for it costs more than the copy.
 const SDMA_BYTES: usize = 512 << 10;
@@ -57,11 +59,16 @@ impl Batch<'_> {
         if to.on_host {
             self.release = Scope::System;
         }
-        let is_foreign = |place: Place| place.on_host && !gpu.heap.contains(place.address, copy.span(place));
+        let region = |place: Place| gpu.heap.region_of(place.address, copy.span(place));
+        if from.on_host && region(copy.from) == Some(Region::Shared) {
+            gpu.rings.note_outside_write();
+        }
+        let is_foreign = |place: Place| place.on_host && region(place).is_none();
         match (is_foreign(copy.from), is_foreign(copy.to)) {
             (false, false) if from.on_host || to.on_host => self.direct(copy).map(drop),
             (false, false) => self.blit(copy.from, copy.to, copy.extent).map(drop),
             (true, true) => {
+                self.notice.interrupt = true;
                 let earlier = self.barrier(Scope::Agent, Scope::System)?;
                 // SAFETY: the caller keeps both sides valid.
                 self.finish_on_host(earlier, Some(Download::begin(gpu)), move || unsafe { copy.run_on_host() })
@@ -74,16 +81,20 @@ impl Batch<'_> {
         }
     }
 
-    /// The stream's SDMA engine, if this copy should use it.
+    /// The SDMA queue for this copy, if it should use one.
     fn copier_for(&mut self, copy: &Rect) -> Option<&'static Copier> {
+        let gpu = self.gpu();
         // An APU's kernels reach host memory as fast as its own.
-        let pays = copy.bytes() >= SDMA_BYTES && !self.gpu().node().integrated;
-        let copier = self.stream.copier.filter(|_| copy.is_linear() && settings::get().gpu_sdma.unwrap_or(pays))?;
-        if let Err(error) = copier.open(self.gpu()) {
+        let pays = copy.bytes() >= SDMA_BYTES && !gpu.node().integrated;
+        let is_wanted = copy.is_linear() && settings::get().gpu_sdma.unwrap_or(pays) && !self.stream.lacks_sdma;
+        let copier = if copy.to.on_host { &gpu.copiers.download } else { &gpu.copiers.upload };
+        let copier = copier.as_ref().filter(|_| is_wanted)?;
+        if let Err(error) = copier.open(gpu) {
             log!("a queue does without SDMA: {}", sentence(error));
-            self.stream.copier = None;
+            self.stream.lacks_sdma = true;
+            return None;
         }
-        self.stream.copier
+        Some(copier)
     }
 
     /// Both sides are on the GPU's map.
@@ -98,6 +109,7 @@ impl Batch<'_> {
 
     /// SDMA reads and writes memory behind the cache of kernels, those of other streams too.
     fn flush_for_sdma(&mut self) -> Result<Arc<Step>> {
+        self.notice.interrupt = true;
         self.barrier(Scope::Agent, Scope::System)
     }
 
@@ -111,6 +123,7 @@ impl Batch<'_> {
         // The submission has a share of the pages only if it fails part of the way. Otherwise they are unpinned
         // before it counts as done, since the program may unmap them the moment that it is.
         let (pages, download) = (Arc::new(pages), (!upload).then(|| Download::begin(self.gpu())));
+        self.notice.interrupt = true;
         if upload {
             copy.from.address = address
         } else {
@@ -133,6 +146,7 @@ impl Batch<'_> {
             unsafe { inward.run_on_host() };
             return self.blit(onward.from, onward.to, onward.extent).map(drop);
         }
+        self.notice.interrupt = true;
         let mut earlier = match copier {
             Some(_) => Some(self.flush_for_sdma()?),
             None if source_is_final => None,
@@ -157,6 +171,7 @@ impl Batch<'_> {
 
     fn download(&mut self, copy: Rect) -> Result<()> {
         let copier = self.copier_for(&copy);
+        self.notice.interrupt = true;
         let mut earlier = copier.map(|_| self.flush_for_sdma()).transpose()?;
         let mut last = None;
         for piece in copy.pieces(STAGING_BYTES) {
@@ -177,7 +192,12 @@ impl Batch<'_> {
     }
 
     /// The GPU's half of a staged piece.
-    fn move_piece(&mut self, copier: Option<&Copier>, piece: Rect, after: [Option<Arc<Step>>; 2]) -> Result<Arc<Step>> {
+    fn move_piece(
+        &mut self,
+        copier: Option<&'static Copier>,
+        piece: Rect,
+        after: [Option<Arc<Step>>; 2],
+    ) -> Result<Arc<Step>> {
         let after = after.into_iter().flatten();
         match copier {
             Some(copier) => {

@@ -65,6 +65,8 @@ pub struct AqlQueue {
     pause: Option<Pause>,
     /// When the packet at the front first had its turn.
     front_since: Option<u64>,
+    /// The profiling bit, as the first packet since the queue was last mapped found it.
+    stamps: Option<bool>,
     /// Chooses among running dispatches.
     order: fastrand::Rng,
 }
@@ -88,6 +90,7 @@ impl AqlQueue {
             running: Vec::new(),
             pause: None,
             front_since: None,
+            stamps: None,
             order: fastrand::Rng::with_seed(options::get().seed),
         };
         queue.record(bus)?;
@@ -239,7 +242,9 @@ impl AqlQueue {
     fn complete(&mut self, bus: &mut Bus, packet: &Packet, started: u64) -> Result<(), PageFault> {
         bus.release(packet.release());
         let Some(signal) = packet.completion() else { return Ok(()) };
-        if self.has_property(bus, PROFILING)? {
+        let is_profiling = self.has_property(bus, PROFILING)?;
+        if *self.stamps.get_or_insert(is_profiling) {
+            counters::TIMESTAMPS.count();
             signal.stamp(bus, started, clock::ticks())?;
         }
         signal.update(bus, |value| value.wrapping_sub(1))
@@ -276,5 +281,9 @@ impl Processor for AqlQueue {
             moved = true;
         }
         Ok(self.run_one(bus)? || moved)
+    }
+
+    fn remap(&mut self) {
+        self.stamps = None;
     }
 }

@@ -10,7 +10,11 @@ use super::packet::{INVALID, PACKET_BYTES, Packet};
 use crate::gpu::bus::Bus;
 use crate::gpu::{PageFault, QueueSetup};
 use crate::isa::Access;
+use crate::quirks;
 use crate::report::stop;
+
+/// Where the read index lags, it catches up after this many packets, or when the ring is empty.
+const READ_INDEX_PERIOD: u64 = 16;
 
 pub struct Ring {
     setup: QueueSetup,
@@ -78,6 +82,12 @@ impl Ring {
         }
         bus.write_memory(self.slot(self.next), &[INVALID, 0])?;
         self.next += 1;
+        if quirks::read_index_lags(bus.gpu.chip)
+            && !self.published.is_empty()
+            && !self.next.is_multiple_of(READ_INDEX_PERIOD)
+        {
+            return Ok(());
+        }
         bus.store_u64(self.setup.read_pointer, self.next)
     }
 }

@@ -11,19 +11,22 @@ use super::save_area::SaveArea;
 use super::user_queue::UserQueue;
 use super::{Adapter, ScratchRules, Signal, ioctl};
 use crate::device::Level;
-use crate::device::gpu::chip::Traits;
+use crate::device::gpu::quirks::Quirk;
 
 const PACKETS: u64 = 4096;
 const PACKET_BYTES: u64 = 64;
 
-// Places in the descriptor.
-const WRITE_INDEX: u64 = 56;
-const APERTURES: u64 = 64;
-const READ_INDEX: u64 = 128;
-const READ_INDEX_OFFSET: u64 = 136;
-const SCRATCH: u64 = 140;
-const PROPERTIES: u64 = 180;
-const STOP_SIGNAL_ADDRESS: u64 = 192;
+// Fields of `amd_queue_t`.
+const WRITE_DISPATCH_ID: u64 = 56;
+const GROUP_SEGMENT_APERTURE_BASE_HI: u64 = 64;
+const READ_DISPATCH_ID: u64 = 128;
+const READ_DISPATCH_ID_FIELD_BASE_BYTE_OFFSET: u64 = 136;
+const COMPUTE_TMPRING_SIZE: u64 = 140;
+const QUEUE_PROPERTIES: u64 = 180;
+const QUEUE_INACTIVE_SIGNAL: u64 = 192;
+
+const AMD_QUEUE_PROPERTIES_IS_PTR64: u32 = 1 << 1;
+const AMD_QUEUE_PROPERTIES_ENABLE_PROFILING: u32 = 1 << 3;
 
 // Places in a second page. The first is left to the descriptor, which later firmware extends.
 const STOP_SIGNAL: u64 = 0;
@@ -36,6 +39,8 @@ pub enum Stall {
     Scratch { private_bytes: u64, lanes: u64 },
     /// What the running command did, as the predicate of a sentence. The queue cannot continue.
     Error(&'static str),
+    /// A wave has met a page fault, of which the kernel is about to say more. The queue cannot continue.
+    MemoryViolation,
 }
 
 /// Dropping it stops its waves and abandons its packets.
@@ -51,6 +56,10 @@ pub struct ComputeQueue {
     written: u64,
     /// The packets that the doorbell has announced.
     started: u64,
+    /// Whether firmware writes times to the signals of packets.
+    stamps: bool,
+    /// The scratch that each wave has.
+    wave_bytes: u64,
     /// Packets for which the ring has had no room yet.
     overflow: VecDeque<[u32; 16]>,
 }
@@ -67,19 +76,19 @@ impl ComputeQueue {
     }
 
     fn with_save_area(adapter: &'static Adapter, priority: Level, layout: SaveArea) -> io::Result<ComputeQueue> {
-        const AQL: u32 = 2;
+        const KFD_IOC_QUEUE_TYPE_COMPUTE_AQL: u32 = 2;
 
         // The kernel wants each of these to be a whole buffer, and the descriptor to be exactly one page of GTT.
         let ring = Memory::for_queue(adapter.space, PACKETS * PACKET_BYTES, true)?;
         let descriptor = adapter.allocate(Kind::Coherent, PAGE, PAGE)?;
         let extras = Arc::new(adapter.allocate(Kind::Coherent, PAGE, PAGE)?);
         let save_area = layout.allocate(adapter, extras.address() + ERROR_WORD)?;
-        let end_of_pipe = (!adapter.node.chip.traits.contains(Traits::NO_EOP))
+        let end_of_pipe = (!adapter.node.quirks.has(Quirk::NoEop))
             .then(|| adapter.allocate(Kind::Vram, PAGE, PAGE).or_else(|_| adapter.allocate(Kind::Coherent, PAGE, PAGE)))
             .transpose()?;
 
         for slot in 0..PACKETS {
-            ring.put(slot * PACKET_BYTES, &[aql::INVALID]);
+            ring.put(slot * PACKET_BYTES, &[aql::HSA_PACKET_TYPE_INVALID]);
         }
         let stop_signal = Signal::at(extras.clone(), STOP_SIGNAL, adapter.alarm.attention());
         extras.put(ERROR_WORD, &[0, 0]);
@@ -87,7 +96,7 @@ impl ComputeQueue {
         describe(adapter, &descriptor, &ring, &stop_signal);
 
         let request = ioctl::CreateQueue {
-            kind: AQL,
+            kind: KFD_IOC_QUEUE_TYPE_COMPUTE_AQL,
             // The kernel's scale, which it cuts into three priorities of the pipe.
             priority: match priority {
                 Level::Low => 0,
@@ -96,8 +105,8 @@ impl ComputeQueue {
             },
             ring: ring.address(),
             ring_bytes: ring.bytes() as u32,
-            write_pointer: descriptor.address() + WRITE_INDEX,
-            read_pointer: descriptor.address() + READ_INDEX,
+            write_pointer: descriptor.address() + WRITE_DISPATCH_ID,
+            read_pointer: descriptor.address() + READ_DISPATCH_ID,
             eop: end_of_pipe.as_ref().map_or(0, Memory::address),
             eop_bytes: end_of_pipe.as_ref().map_or(0, Memory::bytes),
             save_area: save_area.address(),
@@ -117,6 +126,8 @@ impl ComputeQueue {
             _end_of_pipe: end_of_pipe,
             written: 0,
             started: 0,
+            stamps: false,
+            wave_bytes: 0,
             overflow: VecDeque::new(),
         })
     }
@@ -126,8 +137,22 @@ impl ComputeQueue {
         self.descriptor.address()
     }
 
+    /// Makes firmware stamp the signals of all later packets.
+    pub fn enable_timestamps(&mut self) -> io::Result<()> {
+        if !self.stamps {
+            self.descriptor
+                .put(QUEUE_PROPERTIES, &[AMD_QUEUE_PROPERTIES_IS_PTR64 | AMD_QUEUE_PROPERTIES_ENABLE_PROFILING]);
+            // ROCr sets the bit on a new queue. One that has run may have cached it.
+            if self.written > 0 {
+                self.queue.remap()?;
+            }
+            self.stamps = true;
+        }
+        Ok(())
+    }
+
     fn read_index(&self) -> u64 {
-        self.descriptor.quad(READ_INDEX).load(Ordering::Acquire)
+        self.descriptor.quad(READ_DISPATCH_ID).load(Ordering::Acquire)
     }
 
     /// One slot stays empty, as some firmware takes a full ring for an empty one.
@@ -159,7 +184,7 @@ impl ComputeQueue {
             self.overflow.shrink_to_fit();
         }
         if std::mem::replace(&mut self.started, self.written) != self.written {
-            self.descriptor.quad(WRITE_INDEX).store(self.written, Ordering::Release);
+            self.descriptor.quad(WRITE_DISPATCH_ID).store(self.written, Ordering::Release);
             self.queue.ring(self.written - 1);
         }
         self.overflow.len()
@@ -171,52 +196,79 @@ impl ComputeQueue {
 
         let (errors, stop) = (self.extras.quad(ERROR_WORD).load(Ordering::Acquire), self.stop_signal.value());
         if errors == 0 && stop & (SCRATCH_WAVE64 | SCRATCH_WAVE32) != 0 {
-            let private_bytes = self.ring.word(self.read_index() % PACKETS * PACKET_BYTES + 24).load(Ordering::Relaxed);
             let lanes = if stop & SCRATCH_WAVE32 != 0 { 32 } else { 64 };
-            return Some(Stall::Scratch { private_bytes: private_bytes.into(), lanes });
+            let stall = self.wanted_private_bytes(lanes).map(|private_bytes| Stall::Scratch { private_bytes, lanes });
+            return Some(stall.unwrap_or(Stall::Error("stopped for scratch that no dispatch needs")));
+        }
+        if errors >> (EC_QUEUE_WAVE_MEMORY_VIOLATION - 1) & 1 != 0 {
+            return Some(Stall::MemoryViolation);
         }
         let known = ERRORS.iter().find(|(code, stop_bits, _)| errors >> (code - 1) & 1 != 0 || stop & stop_bits != 0);
         (errors | stop != 0).then(|| Stall::Error(known.map_or("stopped for an unknown reason", |error| error.2)))
     }
 
+    /// What the dispatch that has stopped for scratch needs. Where the chip handles end-of-pipe itself, the read index
+    /// lags behind that dispatch (ROCr's `AqlQueue::HandleInsufficientScratch`), but all before it had enough.
+    fn wanted_private_bytes(&self, lanes: u64) -> Option<u64> {
+        let word =
+            |index: u64, word: u64| self.ring.word(index % PACKETS * PACKET_BYTES + 4 * word).load(Ordering::Relaxed);
+        let sizes = (self.read_index()..self.written).filter_map(|index| aql::private_bytes(|at| word(index, at)));
+        let sizes = sizes.map(u64::from).filter(|&bytes| bytes > 0);
+        sizes.clone().find(|bytes| bytes * lanes > self.wave_bytes).or_else(|| sizes.max())
+    }
+
     /// Answers [`Stall::Scratch`]. Firmware may cache these fields at any other time.
     pub fn resume_with_scratch(&mut self, address: u64, wave_bytes: u64, waves: u64) {
-        self.descriptor.put(SCRATCH, &ScratchRules::of(&self.adapter.node).fields(address, wave_bytes, waves));
+        self.descriptor
+            .put(COMPUTE_TMPRING_SIZE, &ScratchRules::of(&self.adapter.node).fields(address, wave_bytes, waves));
+        self.wave_bytes = wave_bytes;
         self.stop_signal.complete();
     }
 }
 
+// Linux's `kfd_dbg_trap_exception_code`.
+const EC_QUEUE_WAVE_ABORT: u32 = 1;
+const EC_QUEUE_WAVE_TRAP: u32 = 2;
+const EC_QUEUE_WAVE_MATH_ERROR: u32 = 3;
+const EC_QUEUE_WAVE_ILLEGAL_INSTRUCTION: u32 = 4;
+const EC_QUEUE_WAVE_MEMORY_VIOLATION: u32 = 5;
+const EC_QUEUE_WAVE_APERTURE_VIOLATION: u32 = 6;
+const EC_QUEUE_PACKET_DISPATCH_DIM_INVALID: u32 = 16;
+const EC_QUEUE_PACKET_DISPATCH_GROUP_SEGMENT_SIZE_INVALID: u32 = 17;
+const EC_QUEUE_PACKET_DISPATCH_CODE_INVALID: u32 = 18;
+const EC_QUEUE_PACKET_UNSUPPORTED: u32 = 20;
+const EC_QUEUE_PACKET_DISPATCH_WORK_GROUP_SIZE_INVALID: u32 = 21;
+const EC_QUEUE_PACKET_DISPATCH_REGISTER_INVALID: u32 = 22;
+const EC_QUEUE_PACKET_VENDOR_UNSUPPORTED: u32 = 23;
+
 /// The kernel's exception code, the stop signal's bits for the same thing, and what it means.
-const ERRORS: [(u32, u64, &str); 13] = [
-    (1, 0, "aborted"),
-    (4, 0, "ran an illegal instruction"),
-    (5, 0, "violated memory protection"),
-    (6, 0, "used an address outside every address space"),
-    (3, 0, "raised an arithmetic exception"),
-    (2, 0, "hit a trap"),
-    (16, 2, "was refused for its dimensions"),
-    (17, 4, "was refused for its local memory size"),
-    (18, 8, "was refused for its code address"),
-    (20, 32, "was refused for its packet format"),
-    (21, 64, "was refused for its work-group size"),
-    (22, 128, "was refused for its register count"),
-    (23, 256, "was refused for its vendor packet"),
+const ERRORS: [(u32, u64, &str); 12] = [
+    (EC_QUEUE_WAVE_ABORT, 0, "aborted"),
+    (EC_QUEUE_WAVE_ILLEGAL_INSTRUCTION, 0, "ran an illegal instruction"),
+    (EC_QUEUE_WAVE_APERTURE_VIOLATION, 0, "used an address outside every address space"),
+    (EC_QUEUE_WAVE_MATH_ERROR, 0, "raised an arithmetic exception"),
+    (EC_QUEUE_WAVE_TRAP, 0, "hit a trap"),
+    (EC_QUEUE_PACKET_DISPATCH_DIM_INVALID, 2, "was refused for its dimensions"),
+    (EC_QUEUE_PACKET_DISPATCH_GROUP_SEGMENT_SIZE_INVALID, 4, "was refused for its local memory size"),
+    (EC_QUEUE_PACKET_DISPATCH_CODE_INVALID, 8, "was refused for its code address"),
+    (EC_QUEUE_PACKET_UNSUPPORTED, 32, "was refused for its packet format"),
+    (EC_QUEUE_PACKET_DISPATCH_WORK_GROUP_SIZE_INVALID, 64, "was refused for its work-group size"),
+    (EC_QUEUE_PACKET_DISPATCH_REGISTER_INVALID, 128, "was refused for its register count"),
+    (EC_QUEUE_PACKET_VENDOR_UNSUPPORTED, 256, "was refused for its vendor packet"),
 ];
 
 fn describe(adapter: &Adapter, descriptor: &Memory, ring: &Memory, stop_signal: &Signal) {
-    const MULTI_PRODUCER: u32 = 0;
-    const DISPATCHES_KERNELS: u32 = 1;
-    const POINTERS_64: u32 = 1 << 1;
-    const TIMESTAMPS: u32 = 1 << 3;
+    const HSA_QUEUE_TYPE_MULTI: u32 = 0;
+    const HSA_QUEUE_FEATURE_KERNEL_DISPATCH: u32 = 1;
 
     let (node, apertures) = (&adapter.node, &adapter.apertures);
     let [low, high] = halves(ring.address());
     let [local, private] = [apertures.local_base, apertures.scratch_base].map(|base| halves(base)[1]);
     descriptor.put(0, &[0; PAGE as usize / 4]);
-    descriptor.put(0, &[MULTI_PRODUCER, DISPATCHES_KERNELS, low, high, 0, 0, PACKETS as u32]);
-    descriptor.put(APERTURES, &[local, private, node.compute_units - 1, node.waves_per_unit - 1]);
-    descriptor.put(READ_INDEX_OFFSET, &[READ_INDEX as u32]);
-    descriptor.put(SCRATCH, &ScratchRules::of(node).fields(0, 0, 0));
-    descriptor.put(PROPERTIES, &[POINTERS_64 | TIMESTAMPS]);
-    descriptor.put(STOP_SIGNAL_ADDRESS, &halves(stop_signal.address()));
+    descriptor.put(0, &[HSA_QUEUE_TYPE_MULTI, HSA_QUEUE_FEATURE_KERNEL_DISPATCH, low, high, 0, 0, PACKETS as u32]);
+    descriptor.put(GROUP_SEGMENT_APERTURE_BASE_HI, &[local, private, node.compute_units - 1, node.waves_per_unit - 1]);
+    descriptor.put(READ_DISPATCH_ID_FIELD_BASE_BYTE_OFFSET, &[READ_DISPATCH_ID as u32]);
+    descriptor.put(COMPUTE_TMPRING_SIZE, &ScratchRules::of(node).fields(0, 0, 0));
+    descriptor.put(QUEUE_PROPERTIES, &[AMD_QUEUE_PROPERTIES_IS_PTR64]);
+    descriptor.put(QUEUE_INACTIVE_SIGNAL, &halves(stop_signal.address()));
 }

@@ -5,13 +5,16 @@ use std::time::Duration;
 
 use super::memory::{Kind, Memory, PAGE};
 use super::{AddressSpace, Kfd, Obstacle, TRAP_BEACON, ioctl};
+use crate::device::gpu::quirks::{Quirk, Quirks};
 use crate::sync::Mutex;
 
 const EVENT_PAGE_BYTES: u64 = 0x8000;
 
-const SIGNAL: u32 = 0;
-const HARDWARE_EXCEPTION: u32 = 3;
-const MEMORY_EXCEPTION: u32 = 8;
+const KFD_IOC_EVENT_SIGNAL: u32 = 0;
+const KFD_IOC_EVENT_HW_EXCEPTION: u32 = 3;
+const KFD_IOC_EVENT_MEMORY: u32 = 8;
+
+const KFD_IOC_WAIT_RESULT_COMPLETE: u32 = 0;
 
 /// Something after which none of the process's queues on the GPU runs again.
 #[derive(Debug)]
@@ -30,6 +33,7 @@ pub(super) struct Mailbox {
 /// The events of one GPU. Only one thread may wait on them: with two, one could take a wake-up that both need.
 pub struct Alarm {
     space: &'static AddressSpace,
+    quirks: Quirks,
     page: u64,
     completion: Event,
     attention: Event,
@@ -49,26 +53,32 @@ enum News {
 }
 
 impl Alarm {
-    pub(super) fn new(space: &'static AddressSpace, shared_page: &mut Option<Memory>) -> io::Result<Alarm> {
+    pub(super) fn new(
+        space: &'static AddressSpace,
+        quirks: Quirks,
+        shared_page: &mut Option<Memory>,
+    ) -> io::Result<Alarm> {
         let (completion, page) = match shared_page {
             Some(page) => {
                 page.map_to(space.gpu_id)?;
-                (Event::new(space.kfd, SIGNAL, 0)?, page.address())
+                (Event::new(space.kfd, KFD_IOC_EVENT_SIGNAL, 0)?, page.address())
             }
             None => {
                 let page = Memory::allocate(space, Kind::Coherent, EVENT_PAGE_BYTES, PAGE)?;
-                let first = Event::new(space.kfd, SIGNAL, page.handle()).map_err(|error| match error.kind() {
-                    io::ErrorKind::InvalidInput => io::Error::other(Obstacle::Taken),
-                    _ => error,
-                })?;
+                let first =
+                    Event::new(space.kfd, KFD_IOC_EVENT_SIGNAL, page.handle()).map_err(|error| match error.kind() {
+                        io::ErrorKind::InvalidInput => io::Error::other(Obstacle::Taken),
+                        _ => error,
+                    })?;
                 (first, shared_page.insert(page).address())
             }
         };
         Ok(Alarm {
             space,
+            quirks,
             page,
             completion,
-            attention: Event::new(space.kfd, SIGNAL, 0)?,
+            attention: Event::new(space.kfd, KFD_IOC_EVENT_SIGNAL, 0)?,
             exceptions: Mutex::new(Exceptions::new(space.kfd)?),
         })
     }
@@ -109,14 +119,11 @@ impl Alarm {
     fn listen(&self, exceptions: &Exceptions, for_completions: bool, timeout: Duration) -> io::Result<News> {
         let events = [&exceptions.page_fault, &exceptions.reset, &self.attention, &self.completion];
         let mut records = events.map(|event| ioctl::EventRecord { event_id: event.id, ..Default::default() });
-        let request = ioctl::WaitEvents {
-            records: records.as_mut_ptr() as u64,
-            count: if for_completions { 4 } else { 3 },
-            timeout_ms: timeout.as_millis() as u32,
-            ..Default::default()
-        };
-        // SAFETY: `records` has at least `count` elements, and outlives the call.
-        unsafe { ioctl::call(self.space.kfd, request) }?;
+        let has_fired = self.wait_for_any(&mut records[..if for_completions { 4 } else { 3 }], timeout)?;
+        if has_fired && self.quirks.has(Quirk::EmptyResetRecord) && self.was_reset_unnamed(&mut records[1])? {
+            // Nothing says which GPU it was, and to wait for one that was reset would be to wait for ever.
+            return Ok(News::Ours(Disaster::Other("was reset, or another GPU was")));
+        }
 
         let [_, cause, _, reset_gpu, ..] = records[1].data;
         if reset_gpu == self.space.gpu_id {
@@ -136,13 +143,36 @@ impl Alarm {
             address => Disaster::PageFault { address, access: "an access" },
         }))
     }
+
+    /// Whether the event of a reset is set, though the kernel has left its record empty.
+    fn was_reset_unnamed(&self, record: &mut ioctl::EventRecord) -> io::Result<bool> {
+        // One wait can end for no reason, and losing the GPU cannot be undone.
+        for _ in 0..2 {
+            if !self.wait_for_any(std::slice::from_mut(record), Duration::ZERO)? {
+                return Ok(false);
+            }
+        }
+        Ok(record.data == [0; 8])
+    }
+
+    /// Returns whether one of the events has fired.
+    fn wait_for_any(&self, records: &mut [ioctl::EventRecord], timeout: Duration) -> io::Result<bool> {
+        let request = ioctl::WaitEvents {
+            records: records.as_mut_ptr() as u64,
+            count: records.len() as u32,
+            timeout_ms: timeout.as_millis() as u32,
+            ..Default::default()
+        };
+        // SAFETY: `records` has `count` elements, and outlives the call.
+        Ok(unsafe { ioctl::call(self.space.kfd, request) }?.result == KFD_IOC_WAIT_RESULT_COMPLETE)
+    }
 }
 
 impl Exceptions {
     fn new(kfd: &'static Kfd) -> io::Result<Exceptions> {
         Ok(Exceptions {
-            page_fault: Event::new(kfd, MEMORY_EXCEPTION, 0)?,
-            reset: Event::new(kfd, HARDWARE_EXCEPTION, 0)?,
+            page_fault: Event::new(kfd, KFD_IOC_EVENT_MEMORY, 0)?,
+            reset: Event::new(kfd, KFD_IOC_EVENT_HW_EXCEPTION, 0)?,
         })
     }
 }
@@ -156,7 +186,7 @@ struct Event {
 impl Event {
     fn new(kfd: &'static Kfd, kind: u32, page_handle: u64) -> io::Result<Event> {
         // An exception stays set, or its record would be lost if it came just as a wait timed out.
-        let auto_reset = (kind == SIGNAL).into();
+        let auto_reset = (kind == KFD_IOC_EVENT_SIGNAL).into();
         let made = ioctl::ask(kfd, ioctl::CreateEvent { page_handle, kind, auto_reset, ..Default::default() })?;
         Ok(Event { kfd, id: made.event_id, slot: made.slot })
     }

@@ -16,8 +16,6 @@ const HUGE_PAGE: u64 = 2 << 20;
 pub enum Kind {
     /// The GPU's own memory. The CPU must not touch it.
     Vram,
-    /// VRAM that the CPU can write, followed by [`super::Adapter::drain_vram_writes`].
-    VisibleVram,
     /// System memory that the GPU caches: consistent only through system-scope fences.
     System,
     /// System memory that the GPU does not cache.
@@ -29,7 +27,6 @@ impl Kind {
         Flags::EXECUTABLE
             | match self {
                 Kind::Vram => Flags::VRAM,
-                Kind::VisibleVram => Flags::VRAM | Flags::PUBLIC,
                 Kind::System => Flags::GTT,
                 Kind::Coherent => Flags::GTT | Flags::COHERENT | Flags::UNCACHED,
             }
@@ -37,16 +34,15 @@ impl Kind {
 }
 
 bitflags::bitflags! {
+    /// Linux's `KFD_IOC_ALLOC_MEM_FLAGS_*`.
     #[derive(Clone, Copy)]
     struct Flags: u32 {
         const VRAM = 1 << 0;
         const GTT = 1 << 1;
         const USERPTR = 1 << 2;
-        const MMIO = 1 << 4;
         const UNCACHED = 1 << 25;
         const COHERENT = 1 << 26;
         const NO_SUBSTITUTE = 1 << 28;
-        const PUBLIC = 1 << 29;
         const EXECUTABLE = 1 << 30;
         const WRITABLE = 1 << 31;
         const PINNED = Self::USERPTR.bits() | Self::COHERENT.bits() | Self::UNCACHED.bits();
@@ -88,6 +84,12 @@ impl Memory {
     pub(super) fn for_queue(space: &'static AddressSpace, bytes: u64, is_ring: bool) -> io::Result<Memory> {
         let mut memory = Memory::reserve(space, bytes, PAGE)?;
         memory.map_on_host(None)?;
+        // Linux's NUMA balancing leaves a range with a policy of its own alone. Each of its passes over these pages would
+        // stop all of the process's queues. libhsakmt's `bind_mem_to_numa` also does without where the call is refused.
+        // SAFETY: the range is this buffer's own, and the policy takes no list of nodes.
+        unsafe {
+            libc::syscall(libc::SYS_mbind, memory.address, memory.bytes, libc::MPOL_LOCAL as u64, 0u64, 0u64, 0u64)
+        };
         let caching = if is_ring { Flags::COHERENT | Flags::UNCACHED } else { Flags::COHERENT };
         memory.back(Flags::USERPTR | Flags::EXECUTABLE | caching, memory.address)?;
         memory.make_resident()
@@ -106,14 +108,6 @@ impl Memory {
     /// The process's doorbells on this GPU. Only the CPU rings them, so they need no buffer.
     pub(super) fn doorbells(space: &'static AddressSpace, offset: u64, bytes: u64) -> io::Result<Memory> {
         let mut memory = Memory::reserve(space, bytes, PAGE)?;
-        memory.map_on_host(Some((space.kfd.descriptor()?, offset)))?;
-        Ok(memory)
-    }
-
-    /// The page with the register that drains the CPU's writes to VRAM.
-    pub(super) fn registers(space: &'static AddressSpace) -> io::Result<Memory> {
-        let mut memory = Memory::reserve(space, PAGE, PAGE)?;
-        let offset = memory.back(Flags::MMIO | Flags::COHERENT, 0)?;
         memory.map_on_host(Some((space.kfd.descriptor()?, offset)))?;
         Ok(memory)
     }
@@ -232,17 +226,6 @@ impl Memory {
         fence(Ordering::SeqCst);
         // SAFETY: `at` checked the place.
         unsafe { self.at::<u64>(offset).write_volatile(value) };
-    }
-
-    /// Writes the first register after every earlier store, and reads it back so that the write has arrived.
-    pub(super) fn write_register(&self) {
-        // Stores to VRAM are write-combined, which only a store fence orders.
-        // SAFETY: every x86-64 has the instruction, and `at` checked the place.
-        unsafe {
-            std::arch::x86_64::_mm_sfence();
-            self.at::<u32>(0).write_volatile(1);
-            self.at::<u32>(0).read_volatile();
-        }
     }
 }
 

@@ -1,6 +1,6 @@
-//! The transport: Linux's KFD interface, and the bytes of every packet and shared structure.
+//! Linux's KFD interface, and the bytes of every packet and shared structure.
 //!
-//! The rest of the GPU backend sees mapped memory, signals, queues that take packets as plain data, and an alarm.
+//! The rest of the GPU backend sees mapped memory, signals, queues that take AQL packets as plain data, and an alarm.
 
 mod aql;
 mod compute_queue;
@@ -18,7 +18,6 @@ mod user_queue;
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
-use std::sync::OnceLock;
 
 pub use aql::{Dispatch, Fences, Packet, Scope, WAITS_PER_BARRIER};
 pub use compute_queue::{ComputeQueue, Stall};
@@ -30,6 +29,7 @@ pub use signal::Signal;
 pub use topology::{Node, Obstacle, survey};
 
 use self::device_file::{Kfd, open_device};
+use super::quirks::Quirk;
 use crate::process::{self, Kept, PerProcess};
 use crate::sync::Mutex;
 
@@ -38,6 +38,9 @@ pub const TRAP_HANDLER: &str = include_str!("trap_handler.cl");
 
 /// The first interface version that tells a process about errors in its queues (Linux 6.5).
 const QUEUE_ERRORS: (u32, u32) = (1, 13);
+
+/// The first interface version in which a queue can name its SDMA engine.
+const SDMA_ENGINE_CHOICE: (u32, u32) = (1, 17);
 
 /// Where the trap handler reads, to raise a page fault, if the kernel has no better way to report a trap.
 const TRAP_BEACON: u64 = 0xd000;
@@ -70,34 +73,31 @@ pub struct Adapter {
     space: &'static AddressSpace,
     apertures: ioctl::Apertures,
     doorbells: Mutex<Option<Memory>>,
-    write_buffer: OnceLock<Option<Memory>>,
 }
 
 impl Adapter {
     pub fn open(node: &Node) -> io::Result<Adapter> {
         let mut claims = CLAIMS.get().lock();
         let space = claims.address_space(node)?;
-        let (kfd, gpu_id) = (space.kfd, space.gpu_id);
+        let kfd = space.kfd;
         let version = ioctl::ask(kfd, ioctl::GetVersion::default())?;
         let interface_version = (version.major, version.minor);
         if version.major != 1 {
             return Err(io::Error::other(format!("KFD interface {}.{} is unknown", version.major, version.minor)));
         }
-        // From gfx9 on each page has its own cache policy, and this call only sets the shaders' memory configuration.
-        const NON_COHERENT: u32 = 1;
-        ioctl::ask(kfd, ioctl::SetMemoryPolicy { gpu_id, default_policy: NON_COHERENT, ..Default::default() })?;
+        space.bind()?;
         if interface_version >= QUEUE_ERRORS && !claims.reports_errors {
+            claims.wake_mes_gpus_beside(node);
             ioctl::ask(kfd, ioctl::RuntimeEnable { mode: 1, ..Default::default() }).map_err(taken_if_busy)?;
             claims.reports_errors = true;
         }
         Ok(Adapter {
             node: node.clone(),
             apertures: apertures(space)?,
-            alarm: Alarm::new(space, &mut claims.event_page)?,
+            alarm: Alarm::new(space, node.quirks, &mut claims.event_page)?,
             interface_version,
             space,
             doorbells: Mutex::default(),
-            write_buffer: OnceLock::new(),
         })
     }
 
@@ -128,20 +128,13 @@ impl Adapter {
         ioctl::ask(self.space.kfd, request).map(|reply| reply.bytes)
     }
 
-    /// Whether [`Kind::VisibleVram`] can be used.
-    pub fn can_write_vram(&self) -> bool {
-        self.node.large_bar && self.write_buffer.get_or_init(|| Memory::registers(self.space).ok()).is_some()
-    }
-
-    /// Makes the CPU's stores to VRAM visible to the GPU.
-    pub fn drain_vram_writes(&self) {
-        if let Some(Some(registers)) = self.write_buffer.get() {
-            registers.write_register();
-        }
+    pub fn can_choose_sdma_engine(&self) -> bool {
+        self.interface_version >= SDMA_ENGINE_CHOICE && !self.node.quirks.has(Quirk::NoSdmaEngineChoice)
     }
 
     pub fn set_trap_handler(&self, code: u64) -> io::Result<()> {
-        let argument = if self.interface_version >= QUEUE_ERRORS { 0 } else { TRAP_BEACON };
+        let is_heard = self.interface_version >= QUEUE_ERRORS && !self.node.quirks.has(Quirk::NoQueueExceptions);
+        let argument = if is_heard { 0 } else { TRAP_BEACON };
         ioctl::ask(self.space.kfd, ioctl::SetTrapHandler { code, argument, gpu_id: self.space.gpu_id, pad: 0 })?;
         Ok(())
     }
@@ -154,12 +147,31 @@ impl Adapter {
 }
 
 impl AddressSpace {
+    /// Sets the shaders' memory configuration. The kernel keeps the GPU awake from then until the process ends.
+    fn bind(&self) -> io::Result<()> {
+        // From gfx9 on each page has its own cache policy, so this one does not matter.
+        const KFD_IOC_CACHE_POLICY_NONCOHERENT: u32 = 1;
+        let (gpu_id, default_policy) = (self.gpu_id, KFD_IOC_CACHE_POLICY_NONCOHERENT);
+        ioctl::ask(self.kfd, ioctl::SetMemoryPolicy { gpu_id, default_policy, ..Default::default() }).map(drop)
+    }
+
     fn is_inherited(&self) -> bool {
         self.generation != process::generation()
     }
 }
 
 impl Claims {
+    /// The kernel messages these GPUs when the runtime is enabled and again at exit, and waits two seconds for each that
+    /// is suspended. So they are bound first, used or not, as in libhsakmt's `hsakmt_fmm_init_process_apertures`.
+    fn wake_mes_gpus_beside(&mut self, opened: &Node) {
+        let others = survey().into_iter().flatten().filter(|node| node.gpu_id != opened.gpu_id);
+        for node in others.filter(|node| node.quirks.has(Quirk::MesHearsRuntimeEnable)) {
+            if let Err(error) = self.address_space(&node).and_then(AddressSpace::bind) {
+                crate::log!("{} cannot be woken: {error}", node.chip.name());
+            }
+        }
+    }
+
     fn address_space(&mut self, node: &Node) -> io::Result<&'static AddressSpace> {
         if let Some(space) = self.spaces.iter().find(|space| space.gpu_id == node.gpu_id) {
             return Ok(space);

@@ -7,6 +7,7 @@ use std::io;
 use super::memory::{Memory, PAGE, halves};
 use super::{Adapter, Node};
 use crate::device::gpu::chip::Family;
+use crate::device::gpu::quirks::Quirk;
 
 /// The sizes for one die.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,8 +24,7 @@ impl SaveArea {
         let computed = SaveArea::compute(node, node.chip.vgpr_bytes);
         match node.published_save_area {
             Some((control_stack_bytes, bytes)) => vec![SaveArea { control_stack_bytes, bytes, ..computed }],
-            // Kernels from before its register file was listed take gfx1151 for an ordinary chip.
-            None if node.chip.version == 110501 => vec![computed, SaveArea::compute(node, 0x40000)],
+            None if node.quirks.has(Quirk::UndercountedRegisters) => vec![computed, SaveArea::compute(node, 0x40000)],
             None => vec![computed],
         }
     }

@@ -6,15 +6,25 @@ use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
 use crate::device::PciAddress;
-use crate::device::gpu::chip::{self, Chip, Traits};
+use crate::device::gpu::chip::{self, Chip};
+use crate::device::gpu::quirks::{self, Facts, Quirk, Quirks};
 
 const ROOT: &str = "/sys/devices/virtual/kfd/kfd/topology";
 pub const KFD_PATH: &str = "/dev/kfd";
+
+const HSA_MEM_HEAP_TYPE_SYSTEM: u64 = 0;
+const HSA_MEM_HEAP_TYPE_FB_PUBLIC: u64 = 1;
+const HSA_MEM_HEAP_TYPE_FB_PRIVATE: u64 = 2;
+const HSA_CAP_DOORBELL_TYPE_2_0: u64 = 2;
+const HSA_CAP_TRAP_DEBUG_FIRMWARE_SUPPORTED: u64 = 1 << 29;
+/// Of 32 bits, and of 64.
+const HSA_IOLINK_FLAGS_NO_ATOMICS: u64 = 0b1100;
 
 /// A GPU that this driver can use.
 #[derive(Clone, Debug)]
 pub struct Node {
     pub chip: Chip,
+    pub quirks: Quirks,
     pub vendor_id: u32,
     pub device_id: u32,
     pub pci_address: PciAddress,
@@ -96,8 +106,11 @@ pub fn survey() -> Vec<Result<Node, Obstacle>> {
     let mut system_bytes = 0;
     let mut gpus = Vec::new();
     for index in 0.. {
+        // With IOMMUv2, an APU's GPU shares the node of the CPU, so any node may have system memory.
+        let system_banks = banks(index).filter(|bank| bank.get("heap_type") == HSA_MEM_HEAP_TYPE_SYSTEM);
+        system_bytes += system_banks.map(|bank| bank.get("size_in_bytes")).sum::<u64>();
         match fs::read_to_string(folder(index).join("gpu_id")).map(|text| text.trim().parse::<u32>()) {
-            Ok(Ok(0)) => system_bytes += banks(index).map(|bank| bank.get("size_in_bytes")).sum::<u64>(),
+            Ok(Ok(0)) => {}
             Ok(Ok(gpu_id)) => gpus.push(describe(index, gpu_id)),
             Ok(Err(_)) => gpus.push(Err(Obstacle::Malformed { node: index })),
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
@@ -117,18 +130,13 @@ pub fn survey() -> Vec<Result<Node, Obstacle>> {
 }
 
 fn describe(index: u32, gpu_id: u32) -> Result<Node, Obstacle> {
-    const PUBLIC_VRAM: u64 = 1;
-    const PRIVATE_VRAM: u64 = 2;
-    const AQL_DOORBELLS: u64 = 2;
-    const LINK_WITHOUT_ATOMICS: u64 = 0b1100;
-
     let properties = Properties::read(&folder(index));
     let get = |key| properties.get(key) as u32;
     let require = |key| Some(get(key)).filter(|&value| value != 0).ok_or(Obstacle::Malformed { node: index });
 
     let version = require("gfx_target_version")?;
     let chip = Chip::find(version)
-        .filter(|_| properties.get("capability") >> 12 & 3 == AQL_DOORBELLS)
+        .filter(|_| properties.get("capability") >> 12 & 3 == HSA_CAP_DOORBELL_TYPE_2_0)
         .ok_or_else(|| Obstacle::UnknownChip { name: chip::name(version) })?;
     let render_path = format!("/dev/dri/renderD{}", get("drm_render_minor"));
     check_access(&render_path)?;
@@ -137,17 +145,27 @@ fn describe(index: u32, gpu_id: u32) -> Result<Node, Obstacle> {
     let heap = |kind| banks.iter().filter(|b| b.get("heap_type") == kind).map(|b| b.get("size_in_bytes")).sum::<u64>();
     let arrays_per_engine = require("simd_arrays_per_engine")?;
     let location = get("location_id");
+    let pci_address = PciAddress {
+        domain: get("domain"),
+        bus: (location >> 8) as u8,
+        device: location as u8 >> 3,
+        function: location as u8 & 7,
+    };
     let published = (properties.get("ctl_stack_size"), properties.get("cwsr_size"));
+    let published_save_area = (published.0 != 0 && published.1 != 0).then_some(published);
+    let quirks = Quirks::of(&Facts {
+        chip: chip.version,
+        linux: quirks::version_of(&quirks::linux_release()),
+        mes_firmware: quirks::mes_firmware(pci_address),
+        firmware_reports_exceptions: properties.get("capability") & HSA_CAP_TRAP_DEBUG_FIRMWARE_SUPPORTED != 0,
+        lists_save_area: published_save_area.is_some(),
+    });
     Ok(Node {
         chip,
+        quirks,
         vendor_id: get("vendor_id"),
         device_id: get("device_id"),
-        pci_address: PciAddress {
-            domain: get("domain"),
-            bus: (location >> 8) as u8,
-            device: location as u8 >> 3,
-            function: location as u8 & 7,
-        },
+        pci_address,
         firmware: get("fw_version"),
         compute_units: require("simd_count")?.div_ceil(require("simd_per_cu")?),
         shader_engines: require("array_count")?.div_ceil(arrays_per_engine),
@@ -157,19 +175,20 @@ fn describe(index: u32, gpu_id: u32) -> Result<Node, Obstacle> {
         scratch_slots_per_unit: require("max_slots_scratch_cu")?,
         clock_mhz: get("max_engine_clk_fcompute"),
         local_memory_bytes: u64::from(require("lds_size_in_kb")?) << 10,
-        vram_bytes: heap(PUBLIC_VRAM) + heap(PRIVATE_VRAM),
+        vram_bytes: heap(HSA_MEM_HEAP_TYPE_FB_PUBLIC) + heap(HSA_MEM_HEAP_TYPE_FB_PRIVATE),
         system_bytes: 0,
         memory_bus_bits: banks.first().map_or(0, |bank| bank.get("width") as u32),
-        large_bar: heap(PUBLIC_VRAM) > 0 && heap(PRIVATE_VRAM) == 0,
-        integrated: chip.traits.contains(Traits::INTEGRATED) || get("cpu_cores_count") > 0,
+        large_bar: heap(HSA_MEM_HEAP_TYPE_FB_PUBLIC) > 0 && heap(HSA_MEM_HEAP_TYPE_FB_PRIVATE) == 0,
+        integrated: chip.is_integrated || get("cpu_cores_count") > 0,
         host_atomics: (0..get("io_links_count")).all(|n| {
-            Properties::read(&folder(index).join(format!("io_links/{n}"))).get("flags") & LINK_WITHOUT_ATOMICS == 0
+            Properties::read(&folder(index).join(format!("io_links/{n}"))).get("flags") & HSA_IOLINK_FLAGS_NO_ATOMICS
+                == 0
         }),
-        copy_engines: if chip.traits.contains(Traits::NO_SDMA) { 0 } else { get("num_sdma_engines") },
+        copy_engines: if quirks.has(Quirk::NoSdma) { 0 } else { get("num_sdma_engines") },
         index,
         gpu_id,
         render_path,
-        published_save_area: (published.0 != 0 && published.1 != 0).then_some(published),
+        published_save_area,
         caches: properties.get("caches_count"),
     })
 }
@@ -230,6 +249,7 @@ impl Node {
     pub fn example(version: u32, compute_units: u32, shader_engines: u32, dies: u32) -> Node {
         Node {
             chip: Chip::find(version).unwrap(),
+            quirks: Quirks::of(&Facts { chip: version, ..Facts::default() }),
             vendor_id: 0x1002,
             device_id: 0,
             pci_address: PciAddress::default(),

@@ -10,7 +10,8 @@ const DOORBELL_BYTES: u64 = 0x2000;
 /// The kernel refuses to unmap a live queue's buffers, so this must be dropped before them.
 pub struct UserQueue {
     adapter: &'static Adapter,
-    id: u32,
+    /// The arguments of its creation, as the kernel answered them.
+    created: ioctl::CreateQueue,
     doorbell: u64,
 }
 
@@ -21,13 +22,20 @@ impl UserQueue {
         let request = ioctl::CreateQueue { gpu_id: adapter.space.gpu_id, percentage: 100, ..request };
         // SAFETY: passed on to the caller.
         let reply = unsafe { ioctl::call(adapter.space.kfd, request) }?;
-        let queue = UserQueue { adapter, id: reply.queue_id, doorbell: reply.doorbell_offset % DOORBELL_BYTES };
+        let queue = UserQueue { adapter, created: reply, doorbell: reply.doorbell_offset % DOORBELL_BYTES };
         let mut doorbells = adapter.doorbells.lock();
         if doorbells.is_none() {
             let offset = reply.doorbell_offset - queue.doorbell;
             *doorbells = Some(Memory::doorbells(adapter.space, offset, DOORBELL_BYTES)?);
         }
         Ok(queue)
+    }
+
+    /// Takes the queue off the hardware and puts it back, so that firmware reads its descriptor again.
+    pub fn remap(&self) -> io::Result<()> {
+        let ioctl::CreateQueue { ring, queue_id, ring_bytes, percentage, priority, .. } = self.created;
+        ioctl::ask(self.adapter.space.kfd, ioctl::UpdateQueue { ring, queue_id, ring_bytes, percentage, priority })
+            .map(drop)
     }
 
     pub fn ring(&self, value: u64) {
@@ -37,7 +45,9 @@ impl UserQueue {
 
 impl Drop for UserQueue {
     fn drop(&mut self) {
-        if let Err(error) = ioctl::ask(self.adapter.space.kfd, ioctl::DestroyQueue { queue_id: self.id, pad: 0 }) {
+        if let Err(error) =
+            ioctl::ask(self.adapter.space.kfd, ioctl::DestroyQueue { queue_id: self.created.queue_id, pad: 0 })
+        {
             crate::log!("{error}");
         }
     }
