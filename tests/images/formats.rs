@@ -10,6 +10,15 @@ use crate::{OPTIONS, random};
 
 const PIXELS: usize = 67;
 
+/// The types of extensions, which `cl-sys` lacks.
+const UNORM_10X6: u32 = 0x10e1;
+const UNORM_2_101010: u32 = 0x10e5;
+const UINT_10X6: u32 = 0x10e6;
+const UINT_12X4: u32 = 0x10e7;
+const UINT_14X2: u32 = 0x10e8;
+const UNORM_12X4: u32 = 0x10e9;
+const UNORM_14X2: u32 = 0x10ea;
+
 const SOURCE: &str = "
     #define COPY(NAME, T, SUFFIX) kernel void NAME(image2d_t from, write_only image2d_t to, global T *colors) { \\
         int2 at = (int2)(get_global_id(0), 0);                                                                  \\
@@ -30,7 +39,17 @@ fn formats(session: &Session) -> Vec<Format> {
 }
 
 fn is_integer([_, data_type]: Format) -> bool {
-    (CL_SIGNED_INT8..=CL_UNSIGNED_INT32).contains(&data_type)
+    matches!(data_type, CL_SIGNED_INT8..=CL_UNSIGNED_INT32 | UINT_10X6..=UINT_14X2)
+}
+
+/// The unused bits below each component.
+fn padding(data_type: u32) -> u32 {
+    match data_type {
+        UNORM_10X6 | UINT_10X6 => 6,
+        UNORM_12X4 | UINT_12X4 => 4,
+        UNORM_14X2 | UINT_14X2 => 2,
+        _ => 0,
+    }
 }
 
 /// The channels that each component feeds, and its width, from the lowest bits up.
@@ -40,9 +59,10 @@ fn components([order, data_type]: Format) -> Vec<(&'static str, u32)> {
         CL_UNORM_SHORT_555 => return vec![("b", 5), ("g", 5), ("r", 5)],
         CL_UNORM_INT_101010 => return vec![("b", 10), ("g", 10), ("r", 10)],
         0x10e0 => return vec![("a", 2), ("b", 10), ("g", 10), ("r", 10)],
+        UNORM_2_101010 => return vec![("r", 10), ("g", 10), ("b", 10), ("a", 2)],
         CL_SNORM_INT8 | CL_UNORM_INT8 | CL_SIGNED_INT8 | CL_UNSIGNED_INT8 => 8,
         CL_SIGNED_INT32 | CL_UNSIGNED_INT32 | CL_FLOAT => 32,
-        _ => 16,
+        _ => 16 - padding(data_type),
     };
     let names = match order {
         CL_R | CL_DEPTH => "r",
@@ -64,6 +84,7 @@ fn components([order, data_type]: Format) -> Vec<(&'static str, u32)> {
 fn decode(format: Format, pixel: &[u8]) -> Vec<(&'static str, f64, [f64; 2])> {
     let mut bits = pixel.iter().rfold(0u128, |bits, &byte| bits << 8 | u128::from(byte));
     let component = |(name, width): (&'static str, u32)| {
+        bits >>= padding(format[1]);
         let field = (bits % (1 << width)) as u32;
         bits >>= width;
         let signed = f64::from((field << (32 - width)) as i32 >> (32 - width));
@@ -72,7 +93,7 @@ fn decode(format: Format, pixel: &[u8]) -> Vec<(&'static str, f64, [f64; 2])> {
             CL_FLOAT => (f32::from_bits(field).into(), all),
             CL_HALF_FLOAT => (f16::from_bits(field as u16).into(), all),
             CL_SIGNED_INT8..=CL_SIGNED_INT32 => (signed, [-count / 2.0, count / 2.0 - 1.0]),
-            CL_UNSIGNED_INT8..=CL_UNSIGNED_INT32 => (field.into(), [0.0, count - 1.0]),
+            CL_UNSIGNED_INT8..=CL_UNSIGNED_INT32 | UINT_10X6..=UINT_14X2 => (field.into(), [0.0, count - 1.0]),
             CL_SNORM_INT8 | CL_SNORM_INT16 => ((signed / (count / 2.0 - 1.0)).max(-1.0), [-1.0, 1.0]),
             _ => (f64::from(field) / (count - 1.0), [0.0, 1.0]),
         };
@@ -85,7 +106,7 @@ fn decode(format: Format, pixel: &[u8]) -> Vec<(&'static str, f64, [f64; 2])> {
 fn value_of(format: Format, bits: u32) -> f64 {
     match format[1] {
         CL_SIGNED_INT8..=CL_SIGNED_INT32 => (bits as i32).into(),
-        CL_UNSIGNED_INT8..=CL_UNSIGNED_INT32 => bits.into(),
+        CL_UNSIGNED_INT8..=CL_UNSIGNED_INT32 | UINT_10X6..=UINT_14X2 => bits.into(),
         _ => f32::from_bits(bits).into(),
     }
 }
@@ -98,7 +119,7 @@ fn check_stored(format: Format, pixel: &[u8], color: [u32; 4]) {
         let wanted = if given.is_nan() && least.is_finite() { 0.0 } else { given.clamp(least, greatest) };
         let tolerance = match format {
             [_, CL_HALF_FLOAT] => wanted.abs() / 2048.0,
-            [_, CL_SIGNED_INT8..=CL_UNSIGNED_INT32 | CL_FLOAT] => 0.0,
+            [_, CL_SIGNED_INT8..=CL_UNSIGNED_INT32 | UINT_10X6..=UINT_14X2 | CL_FLOAT] => 0.0,
             // Half a step, times the slope of the curve.
             [CL_sRGBA | CL_sBGRA, _] if name != "a" => 0.52 / 255.0 * (2.28 * wanted.powf(1.4 / 2.4)).max(0.08),
             _ => 0.51 * (greatest - least) / (2f64.powi(width as i32) - 1.0 + least),
@@ -114,7 +135,7 @@ fn every_format_converts_as_specified() {
     let program = session.build(SOURCE, OPTIONS);
     let (reals, integers) = (program.kernel("reals"), program.kernel("integers"));
     let (formats, shape) = (formats(&session), Shape::of([PIXELS, 1, 0, 0]));
-    assert_eq!(formats.len(), 92);
+    assert_eq!(formats.len(), 111);
     for format in formats {
         let mut bytes: Vec<u8> = (0..PIXELS * 16).map(|_| random(256) as u8).collect();
         bytes[..16].fill(255);

@@ -18,6 +18,16 @@ pub struct Format {
 /// The first bit of a channel in its pixel, and its width.
 type Field = (u32, u32);
 
+/// The types of `cl_ext_image_unsigned_10x6_12x4_14x2`, with the bits that a channel has at the top of its 16.
+const PADDED_TYPES: [(cl_channel_type, u32); 6] = [
+    (CL_UNORM_INT10X6_EXT, 10),
+    (CL_UNORM_INT12X4_EXT, 12),
+    (CL_UNORM_INT14X2_EXT, 14),
+    (CL_UNSIGNED_INT10X6_EXT, 10),
+    (CL_UNSIGNED_INT12X4_EXT, 12),
+    (CL_UNSIGNED_INT14X2_EXT, 14),
+];
+
 impl fmt::Display for Format {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "order {:#x} with type {:#x}", self.order, self.data_type)
@@ -30,8 +40,9 @@ impl Format {
         let is_valid = match format.data_type {
             CL_UNORM_SHORT_565 | CL_UNORM_SHORT_555 | CL_UNORM_INT_101010 => matches!(format.order, CL_RGB | CL_RGBx),
             CL_UNORM_INT_101010_2 => format.order == CL_RGBA,
+            CL_UNORM_INT_2_101010_EXT => format.order == CL_ABGR,
             CL_SNORM_INT8..=CL_FLOAT => (CL_R..=CL_ABGR).contains(&format.order),
-            _ => false,
+            _ => format.padded_fields().is_some(),
         };
         ensure!(is_valid, CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "`image_format` is {format}, which no image can have");
         ensure!(
@@ -45,7 +56,7 @@ impl Format {
     /// Each serves for reading, writing and both.
     pub fn all(kind: cl_mem_object_type) -> impl Iterator<Item = Format> {
         let with_each_type =
-            |order| (CL_SNORM_INT8..=CL_UNORM_INT_101010_2).map(move |data_type| Format { order, data_type });
+            |order| (CL_SNORM_INT8..=CL_UNORM_INT14X2_EXT).map(move |data_type| Format { order, data_type });
         (CL_R..=CL_ABGR).flat_map(with_each_type).filter(move |format| format.fields().is_some() && format.suits(kind))
     }
 
@@ -117,7 +128,7 @@ impl Format {
             _ if matches!(self.order, CL_sRGBA | CL_sBGRA) => Encoding::Srgb,
             CL_FLOAT => Encoding::Float,
             CL_HALF_FLOAT => Encoding::Half,
-            CL_SIGNED_INT8..=CL_UNSIGNED_INT32 => Encoding::Integer,
+            CL_SIGNED_INT8..=CL_UNSIGNED_INT32 | CL_UNSIGNED_INT10X6_EXT..=CL_UNSIGNED_INT14X2_EXT => Encoding::Integer,
             _ => Encoding::Normalized,
         }
     }
@@ -134,10 +145,11 @@ impl Format {
             (CL_RGB, CL_UNORM_SHORT_555) => return rgb((10, 5), (5, 5), (0, 5)),
             (CL_RGB, CL_UNORM_INT_101010) => return rgb((20, 10), (10, 10), (0, 10)),
             (CL_RGBA, CL_UNORM_INT_101010_2) => return Some([(22, 10), (12, 10), (2, 10), (0, 2)].map(Some)),
+            (CL_ABGR, CL_UNORM_INT_2_101010_EXT) => return Some([(0, 10), (10, 10), (20, 10), (30, 2)].map(Some)),
             (_, CL_SNORM_INT8 | CL_UNORM_INT8 | CL_SIGNED_INT8 | CL_UNSIGNED_INT8) => 8,
             (_, CL_SNORM_INT16 | CL_UNORM_INT16 | CL_SIGNED_INT16 | CL_UNSIGNED_INT16 | CL_HALF_FLOAT) => 16,
             (_, CL_SIGNED_INT32 | CL_UNSIGNED_INT32 | CL_FLOAT) => 32,
-            _ => return None,
+            _ => return self.padded_fields(),
         };
         let is_real = self.encoding() != Encoding::Integer;
         // The channels that each component in memory feeds.
@@ -159,6 +171,13 @@ impl Format {
         };
         let place = |channel| components.iter().position(|fed| fed.contains(channel));
         Some(['r', 'g', 'b', 'a'].map(|channel| place(channel).map(|place| (place as u32 * width, width))))
+    }
+
+    fn padded_fields(self) -> Option<[Option<Field>; 4]> {
+        let (_, width) = PADDED_TYPES.into_iter().find(|&(padded, _)| padded == self.data_type)?;
+        let (_, channels) =
+            [(CL_R, 1), (CL_RG, 2), (CL_RGBA, 4)].into_iter().find(|&(order, _)| order == self.order)?;
+        Some([1, 2, 3, 4].map(|place| (place <= channels).then_some((place * 16 - width, width))))
     }
 }
 
