@@ -10,7 +10,7 @@ use crate::options::Options;
 use crate::protocol::Dialect;
 
 /// SPIR-V is read from version 1.0 up to 1 and this.
-pub const LAST_MINOR_VERSION: u32 = 4;
+pub const LAST_MINOR_VERSION: u32 = 6;
 
 pub const INSTRUCTION_SETS: &[&str] = &["OpenCL.std", "OpenCL.DebugInfo.100"];
 
@@ -102,7 +102,7 @@ pub fn opcode_name(opcode: u32) -> String {
     Op::from_u32(opcode).map_or_else(|| format!("number {opcode}"), |op| format!("Op{op:?}"))
 }
 
-/// The SPIR-V capabilities of a device that has this dialect.
+/// The SPIR-V capabilities that a device of this dialect lists. The reader also takes some that it does not list.
 pub fn capabilities(dialect: &Dialect) -> Vec<Capability> {
     use Capability::*;
     let optional = [
@@ -137,6 +137,11 @@ pub fn capabilities(dialect: &Dialect) -> Vec<Capability> {
         (GroupNonUniformShuffle, "cl_khr_subgroup_shuffle"),
         (GroupNonUniformShuffleRelative, "cl_khr_subgroup_shuffle_relative"),
         (GroupNonUniformRotateKHR, "cl_khr_subgroup_rotate"),
+        (GroupUniformArithmeticKHR, "cl_khr_work_group_uniform_arithmetic"),
+        // SYCL's sub-groups need these on any device, whether or not source has `cl_intel_subgroups` there.
+        (SubgroupShuffleINTEL, "cl_khr_subgroup_shuffle"),
+        (SubgroupBufferBlockIOINTEL, "cl_khr_subgroup_shuffle"),
+        (SubgroupImageBlockIOINTEL, "cl_khr_subgroup_shuffle"),
         (AtomicFloat16AddEXT, "__opencl_c_ext_fp16_global_atomic_add"),
         (AtomicFloat16MinMaxEXT, "__opencl_c_ext_fp16_global_atomic_min_max"),
         (AtomicFloat32AddEXT, "__opencl_c_ext_fp32_global_atomic_add"),
@@ -144,7 +149,7 @@ pub fn capabilities(dialect: &Dialect) -> Vec<Capability> {
         (AtomicFloat64AddEXT, "__opencl_c_ext_fp64_global_atomic_add"),
         (AtomicFloat64MinMaxEXT, "__opencl_c_ext_fp64_global_atomic_min_max"),
     ];
-    let mut all = vec![Addresses, Float16Buffer, Int8, Int16, Int64, Kernel, Linkage, Vector16];
+    let mut all = vec![Addresses, Float16Buffer, Int8, Int16, Int64, Kernel, Linkage, UniformDecoration, Vector16];
     all.extend(offered(optional, dialect));
     all.dedup();
     all
@@ -158,14 +163,21 @@ pub fn extensions(dialect: &Dialect) -> Vec<&'static str> {
         ("SPV_KHR_integer_dot_product", "cl_khr_integer_dot_product"),
         ("SPV_KHR_shader_clock", "cl_khr_kernel_clock"),
         ("SPV_KHR_subgroup_rotate", "cl_khr_subgroup_rotate"),
+        ("SPV_KHR_uniform_group_instructions", "cl_khr_work_group_uniform_arithmetic"),
+        ("SPV_INTEL_subgroups", "cl_khr_subgroup_shuffle"),
         ("SPV_EXT_shader_atomic_float_add", "__opencl_c_ext_fp32_global_atomic_add"),
         ("SPV_EXT_shader_atomic_float_min_max", "__opencl_c_ext_fp32_global_atomic_min_max"),
         ("SPV_EXT_shader_atomic_float16_add", "__opencl_c_ext_fp16_global_atomic_add"),
     ];
-    ["SPV_KHR_linkonce_odr", "SPV_KHR_no_integer_wrap_decoration"]
-        .into_iter()
-        .chain(offered(optional, dialect))
-        .collect()
+    [
+        "SPV_EXT_relaxed_printf_string_address_space",
+        "SPV_KHR_linkonce_odr",
+        "SPV_KHR_no_integer_wrap_decoration",
+        "SPV_KHR_non_semantic_info",
+    ]
+    .into_iter()
+    .chain(offered(optional, dialect))
+    .collect()
 }
 
 fn offered<T, const N: usize>(table: [(T, &'static str); N], dialect: &Dialect) -> impl Iterator<Item = T> {

@@ -9,6 +9,10 @@ use crate::target::Target;
 /// Every `local` pointer argument starts at a multiple of this: the size of `long16`.
 pub const LOCAL_ALIGNMENT: u64 = 128;
 
+/// The kernels that construct and destroy a program's variables, if it needs them. One work-item runs each, once.
+pub const CONSTRUCTORS: &str = "amdocl.constructors";
+pub const DESTRUCTORS: &str = "amdocl.destructors";
+
 /// What is known about a kernel once its program is built, before it has native code.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Signature {
@@ -34,9 +38,24 @@ pub struct Signature {
     pub blocks: Vec<u32>,
     /// Whether it is such a block, which the application does not see.
     pub is_block: bool,
+    /// What the kernel's code needs and no device has. Only SPIR-V can hold such code.
+    pub missing_feature: Option<String>,
 }
 
 impl Signature {
+    /// Whether the application can name the kernel.
+    pub fn is_visible(&self) -> bool {
+        !self.is_block && ![CONSTRUCTORS, DESTRUCTORS].contains(&&*self.name)
+    }
+
+    /// Why `target` cannot run the kernel, which then never gets native code. The rest of its program may.
+    pub fn obstacle(&self, target: &Target) -> Option<String> {
+        let offered = target.sub_group_sizes();
+        let size = self.required_sub_group_size.filter(|size| !offered.contains(size));
+        let size = size.map(|size| format!("it requires sub-groups of {size}, and the device has {offered:?}"));
+        self.missing_feature.clone().or(size)
+    }
+
     /// Kernels for Intel's extension often require short rows and take each for a sub-group, without asking for that.
     pub fn sub_group_size(&self, target: &Target) -> u32 {
         let usual = target.sub_group_size();

@@ -11,6 +11,8 @@ pub const EXTENSIONS: &[&str] = &[
     "cl_amd_media_ops",
     "cl_amd_media_ops2",
     "cl_ext_float_atomics",
+    "cl_ext_image_unorm_int_2_101010",
+    "cl_ext_image_unsigned_10x6_12x4_14x2",
     "cl_intel_required_subgroup_size",
     "cl_khr_3d_image_writes",
     "cl_khr_async_work_group_copy_fence",
@@ -42,6 +44,7 @@ pub const EXTENSIONS: &[&str] = &[
     "cl_khr_subgroup_shuffle",
     "cl_khr_subgroup_shuffle_relative",
     "cl_khr_subgroups",
+    "cl_khr_work_group_uniform_arithmetic",
 ];
 
 /// Optional features of OpenCL C 3.0.
@@ -66,6 +69,8 @@ pub const FEATURES: &[&str] = &[
     "__opencl_c_ext_fp64_global_atomic_min_max",
     "__opencl_c_ext_fp64_local_atomic_add",
     "__opencl_c_ext_fp64_local_atomic_min_max",
+    "__opencl_c_ext_image_unorm_int_2_101010",
+    "__opencl_c_ext_image_unsigned_10x6_12x4_14x2",
     "__opencl_c_fp64",
     "__opencl_c_generic_address_space",
     "__opencl_c_images",
@@ -91,7 +96,7 @@ pub fn dialect() -> Dialect {
 /// Extensions of the kernel language that only one kind of device has.
 pub fn own_extensions(target: &Target) -> &'static [&'static str] {
     match target {
-        Target::Cpu(_) => &["cl_intel_subgroups"],
+        Target::Cpu(_) => &["cl_intel_spirv_subgroups", "cl_intel_subgroups"],
         Target::Gpu(_) => &[],
     }
 }

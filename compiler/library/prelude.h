@@ -46,6 +46,27 @@ __AMDOCL_COPIES(__global, __local)
 __AMDOCL_COLLECTIVE void async_work_group_copy_fence(cl_mem_fence_flags);
 #endif
 
+#ifdef cl_khr_work_group_uniform_arithmetic
+// An operation's name starts with `_`, since C++ keeps `and` and its kin for itself.
+#define __AMDOCL_SCANS(OP, T) \
+    __AMDOCL_COLLECTIVE T work_group_reduce##OP(T), work_group_scan_inclusive##OP(T), work_group_scan_exclusive##OP(T);
+#define __AMDOCL_INTEGER_SCANS(T) \
+    __AMDOCL_SCANS(_mul, T) __AMDOCL_SCANS(_and, T) __AMDOCL_SCANS(_or, T) __AMDOCL_SCANS(_xor, T)
+__AMDOCL_INTEGER_SCANS(int)
+__AMDOCL_INTEGER_SCANS(uint)
+__AMDOCL_INTEGER_SCANS(long)
+__AMDOCL_INTEGER_SCANS(ulong)
+__AMDOCL_SCANS(_logical_and, int)
+__AMDOCL_SCANS(_logical_or, int)
+__AMDOCL_SCANS(_logical_xor, int)
+__AMDOCL_SCANS(_mul, float)
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+__AMDOCL_SCANS(_mul, double)
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+__AMDOCL_SCANS(_mul, half)
+#pragma OPENCL EXTENSION all : disable
+#endif
+
 #ifdef cl_intel_subgroups
 #define __AMDOCL_SHUFFLES(T)                                                                      \
     __AMDOCL_COLLECTIVE T intel_sub_group_shuffle(T, uint), intel_sub_group_shuffle_xor(T, uint), \

@@ -23,6 +23,7 @@ pub fn generate(
     let mut run = || {
         let module = extract(program, name, target)?;
         let signature = program::signatures(&module)?.pop().expect("the kernel was kept");
+        signature.obstacle(target).map_or(Ok(()), Err)?;
         show_module(trace, "kernel", &module);
         let sub_group_size = signature.sub_group_size(target);
         leniency::before_linking(&module);

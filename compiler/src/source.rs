@@ -9,6 +9,7 @@ use amdocl_shim::{Limits, OPENCL_BASE_HEADER, Report};
 
 use crate::kept_source::KeptSource;
 use crate::llvm::Module;
+use crate::program::constructors;
 use crate::{blocks, conventions, gpu, library};
 
 /// The x86 triple would drop address spaces and pass small vectors as doubles.
@@ -98,6 +99,7 @@ pub fn compile(
     let module;
     (module, *report) = Module::from_clang(&arguments, &files, &LIMITS);
     let mut module = module.ok_or_else(String::new)?;
+    constructors::name_destroyed_objects(&module)?;
     if !matches!(source.options.language, Language::C(..200)) {
         module = library::handles::lower_global(module)?;
         blocks::adopt(&module, target)?;
@@ -123,8 +125,8 @@ fn has_macro(feature: &str, language: Language) -> bool {
     if starts_with_any(&["cl_ext_float_atomics", "__opencl_c_ext_fp"]) {
         return has_atomic_types;
     }
-    // The features that came with an extension are what makes clang declare its functions.
-    starts_with_any(&["cl_", "__opencl_c_integer_dot_product", "__opencl_c_kernel_clock"])
+    // The features that came with an extension are what makes clang declare its functions and constants.
+    starts_with_any(&["cl_", "__opencl_c_ext_image", "__opencl_c_integer_dot_product", "__opencl_c_kernel_clock"])
         || matches!(language, Language::C(300..) | Language::Cxx(202100..))
 }
 
@@ -166,6 +168,9 @@ impl CommandLine {
         self.extend(&["-x", kind, &format!("-cl-std={standard}"), "-DCL_VERSION_3_1=310"]);
         if language == Language::C(310) {
             self.extend(&["-U__OPENCL_C_VERSION__", "-D__OPENCL_C_VERSION__=310"]);
+        }
+        if matches!(language, Language::Cxx(_)) {
+            self.extend(&["-D__opencl_cpp_destructor_with_address_spaces=1", "-D__opencl_cpp_global_destructor=1"]);
         }
         self.add(format!("-D__OPENCL_VERSION__={}", dialect.version));
 

@@ -27,7 +27,7 @@ pub unsafe extern "C" fn clCreateKernelsInProgram(
 ) -> cl_int {
     status(program, || {
         let program = Program::from_handle(program)?;
-        let names = program.kernel_names()?;
+        let names = program.runnable_kernel_names()?;
         if kernels.is_null() {
             store(count, names.len() as cl_uint);
             return Ok(());

@@ -108,6 +108,11 @@ impl Domain {
         // SAFETY: the memory outlives the wait.
         wait_for(&unsafe { self.submit(work, &[], Observe { blocking: true, ..Observe::default() }) }?)
     }
+
+    /// Returns once all that finished work has printed is on standard output.
+    pub fn flush_output(&self) {
+        self.stream.lock().iter_mut().for_each(|stream| stream.flush_output());
+    }
 }
 
 fn wait_for(point: &Point) -> Result<()> {

@@ -39,6 +39,7 @@ const API_EXTENSIONS: &[Named] = &[
     ("cl_khr_suggested_local_work_size", V1),
     ("cl_khr_il_program", V1),
     ("cl_khr_spir", V1),
+    ("cl_khr_spirv_extended_debug_info", V1),
     ("cl_khr_spirv_linkonce_odr", V1),
     ("cl_khr_spirv_no_integer_wrap_decoration", V1),
     ("cl_khr_spirv_queries", V1),

@@ -266,8 +266,9 @@ fn spir_v_may_require_a_number_of_sub_groups() {
 fn what_is_not_spir_v_is_refused_at_once() {
     let session = Session::new();
     let il = pipe("spirv-as --target-env spv1.4 - -o -", BY_HAND);
-    for bad in [&b"kernel void k() {}"[..], &il[..30], &il[..24], &pipe("spirv-as --target-env spv1.6 - -o -", BY_HAND)]
-    {
+    let mut version_1_7 = il.clone();
+    version_1_7[5] = 7;
+    for bad in [&b"kernel void k() {}"[..], &il[..30], &il[..24], &version_1_7] {
         assert_eq!(session.context.try_program_from_il(bad), Err(CL_INVALID_VALUE));
     }
 }

@@ -7,6 +7,7 @@ mod support;
 
 mod buffers;
 mod command_buffers;
+mod constructors;
 mod devices;
 mod errors;
 mod events;
@@ -22,6 +23,7 @@ mod semaphores;
 mod simulated;
 mod simulated_coherence;
 mod stored;
+mod sycl;
 
 use std::ffi::c_void;
 use std::sync::mpsc::{self, Receiver, Sender};

@@ -157,6 +157,23 @@ fn work_group_functions() {
 }
 
 #[test]
+fn work_group_products_and_bitwise_operations() {
+    let logical = ["logical_and", "logical_or", "logical_xor"];
+    for (ty, operations) in [(INT, &logical[..]), (UINT, &["mul", "xor"]), (LONG, &["mul", "and", "or"])] {
+        let mut calls = Calls::new(ty);
+        operations.iter().for_each(|op| calls.add_arithmetic("work_group", op));
+        calls.run(Callers::WorkGroup, SHAPES);
+    }
+    // Powers of two have the same product in any order.
+    let mut calls = Calls::new(DOUBLE);
+    calls.add("work_group_scan_exclusive_mul(x > 0 ? 2.0 : -0.5)", |team| {
+        let factor = |position| if team.input(position).unwrap().float() > 0.0 { 2.0 } else { -0.5 };
+        DOUBLE.nearest((0..team.position).map(factor).product())
+    });
+    calls.run(Callers::WorkGroup, SHAPES);
+}
+
+#[test]
 fn a_scan_spans_more_sub_groups_than_one_has_lanes() {
     let mut calls = Calls::new(UINT);
     calls.add_arithmetic("work_group", "add");

@@ -14,7 +14,10 @@ const USES: &[(&str, &str)] = &[
     ("cl_amd_media_ops", "*u = amd_bitalign(u[0], u[1], u[2]);"),
     ("cl_amd_media_ops2", "*u = amd_bfe(u[0], u[1], u[2]);"),
     ("cl_ext_float_atomics", "atomic_fetch_add((volatile global atomic_float *)f, 1.0f);"),
+    ("cl_ext_image_unorm_int_2_101010", "*i = get_image_channel_data_type(to) == CLK_UNORM_INT_2_101010_EXT;"),
+    ("cl_ext_image_unsigned_10x6_12x4_14x2", "*i = get_image_channel_data_type(to) == CLK_UNSIGNED_INT12X4_EXT;"),
     ("cl_intel_required_subgroup_size", ""),
+    ("cl_intel_spirv_subgroups", ""),
     ("cl_intel_subgroups", "*i = intel_sub_group_shuffle(*i, 0u) + sub_group_reduce_add(*i) + get_sub_group_id();"),
     ("cl_khr_3d_image_writes", "write_imagef(volume, (int4)(0), (float4)(0));"),
     ("cl_khr_async_work_group_copy_fence", "async_work_group_copy_fence(CLK_LOCAL_MEM_FENCE);"),
@@ -54,6 +57,10 @@ const USES: &[(&str, &str)] = &[
     (
         "cl_khr_subgroups",
         "sub_group_barrier(CLK_LOCAL_MEM_FENCE); *i = sub_group_reduce_add(*i) + sub_group_all(*i) + get_sub_group_id();",
+    ),
+    (
+        "cl_khr_work_group_uniform_arithmetic",
+        "*f = work_group_reduce_mul(*f) + work_group_scan_inclusive_logical_or(*i);",
     ),
 ];
 

@@ -46,3 +46,10 @@ EACH_INTEGER(INTEGER_OPERATIONS)
     OPERATION(min, T, __builtin_elementwise_minnum(x, y), INFINITY) \
     OPERATION(max, T, __builtin_elementwise_maxnum(x, y), -INFINITY)
 EACH_FLOAT(FLOAT_OPERATIONS)
+
+// Calls M(OP, T) for the arithmetic that `cl_khr_work_group_uniform_arithmetic` adds.
+#define EACH_INTEGER_OPERATION_OF_EXTENSION(M, T) M(mul, T) M(and, T) M(or, T) M(xor, T)
+#define EACH_GROUP_OPERATION_OF_EXTENSION(M)                                                   \
+    EACH_INTEGER_OPERATION_OF_EXTENSION(M, int) EACH_INTEGER_OPERATION_OF_EXTENSION(M, uint)   \
+    EACH_INTEGER_OPERATION_OF_EXTENSION(M, long) EACH_INTEGER_OPERATION_OF_EXTENSION(M, ulong) \
+    M(mul, half) M(mul, float) M(mul, double)

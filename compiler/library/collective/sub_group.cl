@@ -56,3 +56,6 @@ BUILTIN int sub_group_all(int predicate) { return __amdocl_ballot(!predicate) ==
     ARITHMETIC(min, T)                                                               \
     ARITHMETIC(max, T)
 EACH_TYPE(COLLECTIVES)
+
+// No extension gives programs these, but the work-group's products and bitwise operations are built on them.
+EACH_GROUP_OPERATION_OF_EXTENSION(ARITHMETIC)

@@ -74,3 +74,17 @@ EACH_FLOAT(COLLECTIVES)
 
 BUILTIN int work_group_any(int predicate) { return work_group_reduce_max(predicate != 0); }
 BUILTIN int work_group_all(int predicate) { return work_group_reduce_min(predicate != 0); }
+
+// `cl_khr_work_group_uniform_arithmetic`.
+#define FROM_SUB_GROUPS(OP, T) \
+    BUILTIN T sub_group_reduce_##OP(T), sub_group_scan_inclusive_##OP(T), sub_group_scan_exclusive_##OP(T);
+EACH_GROUP_OPERATION_OF_EXTENSION(FROM_SUB_GROUPS)
+EACH_GROUP_OPERATION_OF_EXTENSION(ARITHMETIC)
+
+// The mask turns the identity of `and`, which has every bit set, into 1.
+#define LOGICAL(FORM, OP) \
+    BUILTIN int work_group_##FORM##_logical_##OP(int x) { return work_group_##FORM##_##OP(x != 0) & 1; }
+#define LOGICAL_FORMS(OP) LOGICAL(reduce, OP) LOGICAL(scan_inclusive, OP) LOGICAL(scan_exclusive, OP)
+LOGICAL_FORMS(and)
+LOGICAL_FORMS(or)
+LOGICAL_FORMS(xor)

@@ -1,5 +1,6 @@
 // The C++ side of lib.rs, which documents these functions and mirrors these types.
 
+#include <clang/AST/Attr.h>
 #include <clang/Basic/TargetInfo.h>
 #include <clang/CodeGen/CodeGenAction.h>
 #include <clang/Frontend/CompilerInstance.h>
@@ -132,6 +133,36 @@ struct EventLists : clang::ASTConsumer {
   }
 };
 
+// Clang registers the destructor of a `global` object with a null pointer in place of the object. This annotates each
+// such variable, so that `program/constructors.rs` can put it back.
+struct DestroyedVariables : clang::ASTConsumer {
+  void annotate(clang::Decl *declaration) {
+    clang::ASTContext &context = declaration->getASTContext();
+    auto *variable = dyn_cast<clang::VarDecl>(declaration);
+    if (!context.getLangOpts().CPlusPlus || declaration->isTemplated() || declaration->isInvalidDecl())
+      return;
+    if (auto *scope = dyn_cast<clang::DeclContext>(declaration))
+      for (clang::Decl *inner : scope->decls())
+        annotate(inner);
+    if (!variable || !variable->hasGlobalStorage() || !variable->isThisDeclarationADefinition())
+      return;
+    if (variable->getType().getAddressSpace() != clang::LangAS::opencl_global || !variable->getType()->isRecordType())
+      return;
+    if (variable->needsDestruction(context) && seen.insert(variable).second)
+      variable->addAttr(clang::AnnotateAttr::CreateImplicit(context, "amdocl.destroyed", nullptr, 0));
+  }
+
+  bool HandleTopLevelDecl(clang::DeclGroupRef group) override {
+    for (clang::Decl *declaration : group)
+      annotate(declaration);
+    return true;
+  }
+
+  void HandleCXXStaticMemberVarInstantiation(clang::VarDecl *variable) override { annotate(variable); }
+
+  DenseSet<clang::VarDecl *> seen;
+};
+
 // Clang warns of `#pragma OPENCL EXTENSION` for an extension that it does not know, that needs no pragma, or that it ties
 // to a later version of the language. None of that is the program's fault if the device has the extension.
 struct ExtensionPragmas : clang::PPCallbacks {
@@ -188,6 +219,7 @@ struct Compilation : clang::EmitLLVMOnlyAction {
   std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance &clang, StringRef file) override {
     std::vector<std::unique_ptr<clang::ASTConsumer>> consumers;
     consumers.push_back(std::make_unique<EventLists>(clang));
+    consumers.push_back(std::make_unique<DestroyedVariables>());
     consumers.push_back(EmitLLVMOnlyAction::CreateASTConsumer(clang, file));
     return std::make_unique<clang::MultiplexConsumer>(std::move(consumers));
   }

@@ -24,6 +24,19 @@ pub enum Passing {
     InMemory(Type),
 }
 
+/// A new kernel, which has yet to get its body.
+pub fn kernel_without_arguments(module: &Module, target: &Target, name: &str) -> Value {
+    declare(module, target, name, &[])
+}
+
+fn declare(module: &Module, target: &Target, name: &str, parameters: &[Type]) -> Value {
+    let kernel = module.add_function(name, Type::function(Type::void(), parameters));
+    kernel.set_calling_convention(if matches!(target, Target::Cpu(_)) { SPIR_KERNEL } else { AMDGPU_KERNEL });
+    kernel.add_attribute(Place::Function, "convergent", 0);
+    kernel.add_attribute(Place::Function, "nounwind", 0);
+    kernel
+}
+
 /// Defines the kernel `name`, which calls `body`.
 pub fn define(
     module: &Module,
@@ -33,9 +46,9 @@ pub fn define(
     parameters: &[Parameter],
     uniform: bool,
 ) -> Value {
-    let (convention, in_memory, argument_space) = match target {
-        Target::Cpu(_) => (SPIR_KERNEL, "byval", Space::Private),
-        Target::Gpu(_) => (AMDGPU_KERNEL, "byref", Space::Constant),
+    let (in_memory, argument_space) = match target {
+        Target::Cpu(_) => ("byval", Space::Private),
+        Target::Gpu(_) => ("byref", Space::Constant),
     };
     let inner = body.parameters();
     let outer_type = |(parameter, inner): (&Parameter, &Value)| match parameter.passing {
@@ -44,10 +57,7 @@ pub fn define(
         Passing::InMemory(_) => Type::pointer(argument_space.number(target)),
     };
     let types: Vec<_> = parameters.iter().zip(&inner).map(outer_type).collect();
-    let kernel = module.add_function(name, Type::function(Type::void(), &types));
-    kernel.set_calling_convention(convention);
-    kernel.add_attribute(Place::Function, "convergent", 0);
-    kernel.add_attribute(Place::Function, "nounwind", 0);
+    let kernel = declare(module, target, name, &types);
     kernel.set_text_attribute("uniform-work-group-size", &uniform.to_string());
     for (index, parameter) in (0..).zip(parameters) {
         match parameter.passing {

@@ -21,6 +21,7 @@ use crate::source::{self, Lines};
 
 /// What the glue itself needs, whatever the device lets source use.
 const FEATURES: &[&str] = &[
+    "cl_intel_subgroups",
     "cl_khr_fp16",
     "__opencl_c_generic_address_space",
     "__opencl_c_atomic_order_acq_rel",

@@ -10,6 +10,8 @@ mod spirv;
 use amdocl_abi::il::{self, Il};
 use amdocl_abi::target::Target;
 
+pub use entry::kernel_without_arguments;
+
 use crate::llvm::Module;
 use crate::{conventions, denormals, gpu};
 
@@ -32,6 +34,6 @@ fn aim(module: &Module, target: &Target) -> Result<(), String> {
 }
 
 /// The calling convention of functions other than kernels.
-fn convention(target: &Target) -> u32 {
+pub fn convention(target: &Target) -> u32 {
     if matches!(target, Target::Cpu(_)) { conventions::SPIR_FUNCTION } else { 0 }
 }

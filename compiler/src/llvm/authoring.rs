@@ -70,6 +70,11 @@ impl Value {
         ffi!(LLVMSetLinkage(self.of(LLVMIsAGlobalValue), LLVMLinkage::LLVMWeakODRLinkage));
     }
 
+    /// Has linking join this array with any other of its name.
+    pub fn append_when_linked(self) {
+        ffi!(LLVMSetLinkage(self.of(LLVMIsAGlobalVariable), LLVMLinkage::LLVMAppendingLinkage));
+    }
+
     /// Adds an attribute such as `byval` to a function's parameter.
     pub fn add_type_attribute(self, parameter: u32, name: &str, ty: Type) {
         let kind = ffi!(LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()));
@@ -94,6 +99,24 @@ impl Value {
         if self.opcode() == Some(Opcode::Gep) {
             ffi!(LLVMSetIsInBounds(self.0, 1));
         }
+    }
+
+    /// Lets a product and a sum that both allow it become one operation. Does nothing to another kind of value.
+    pub fn allow_fusing(self) {
+        if matches!(self.opcode(), Some(Opcode::FAdd | Opcode::FSub | Opcode::FMul | Opcode::FNeg)) {
+            ffi!(LLVMSetFastMathFlags(self.0, llvm_sys::LLVMFastMathAllowContract));
+        }
+    }
+
+    /// Leaves a function without blocks, however unfinished they are.
+    pub fn delete_body(self) {
+        for instruction in self.instructions() {
+            if !instruction.ty().is_void() {
+                instruction.replace_uses_with(instruction.ty().poison());
+            }
+            instruction.erase();
+        }
+        self.blocks().collect::<Vec<_>>().into_iter().for_each(|block| ffi!(LLVMDeleteBasicBlock(block.0)));
     }
 
     /// Takes back what a `getelementptr` promises. Does nothing to another value.

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use amdocl_abi::target::Target;
 
+use super::obstacles;
 use crate::conventions;
 use crate::library;
-use crate::llvm::{Module, Note, TypeKind, Value};
+use crate::llvm::{Module, TypeKind, Value};
 
 /// The most IR instructions in a kernel once every call is inlined, a number that can double with each function.
 const MAX_INLINED_INSTRUCTIONS: u64 = 50_000_000;
@@ -16,7 +17,8 @@ pub fn executable(module: &Module, target: &Target) -> Result<(), String> {
     let mut log = String::new();
     for symbol in module.functions().chain(module.globals()).filter(|symbol| symbol.is_declaration()) {
         let name = symbol.name();
-        let provided = symbol.is_function() && (name.starts_with("llvm.") || library::defines(&name, target));
+        let provided = symbol.is_function()
+            && (name.starts_with("llvm.") || library::defines(&name, target) || obstacles::reason(&name).is_some());
         // Uses are listed newest first.
         if !provided && let Some(&user) = symbol.users().last() {
             let kind = if symbol.is_function() { "function" } else { "variable" };
@@ -32,12 +34,6 @@ pub fn executable(module: &Module, target: &Target) -> Result<(), String> {
     }
     let mut sizes = InlinedSizes::default();
     for kernel in conventions::kernels(module) {
-        let offered = target.sub_group_sizes();
-        let required = kernel.notes("intel_reqd_sub_group_size").first().and_then(Note::number);
-        if let Some(required) = required.filter(|&required| offered.iter().all(|&size| i64::from(size) != required)) {
-            let name = kernel.name();
-            log += &format!("error: kernel '{name}' requires sub-groups of {required}; the device has {offered:?}\n");
-        }
         if sizes.of(kernel).map_err(|error| log.clone() + &error)? > MAX_INLINED_INSTRUCTIONS {
             let (name, limit) = (kernel.name(), MAX_INLINED_INSTRUCTIONS);
             log += &format!("error: kernel '{name}' has more than {limit} instructions once its calls are inlined\n");

@@ -4,6 +4,9 @@
 //! writable variables are external, nothing is unreachable, and the only declarations are intrinsics and built-ins.
 
 mod check;
+pub mod constructors;
+mod function_pointers;
+pub mod obstacles;
 mod recursion;
 mod signature;
 mod variables;
@@ -36,7 +39,9 @@ pub fn link(inputs: &[Ir]) -> Result<Module, String> {
 pub fn finish(module: Module, linkage: Linkage, target: &Target) -> Result<Program, String> {
     let (mut described, mut variables, mut sources) = (Vec::new(), Variables::default(), Vec::new());
     if linkage == Linkage::Executable {
+        constructors::define_kernels(&module, target)?;
         seal(&module)?;
+        function_pointers::resolve(&module);
         recursion::fold(&module)?;
         check::executable(&module, target)?;
         if !module.has_mark(DEBUG_MARK) && !target.checks_bounds() {
@@ -52,14 +57,6 @@ pub fn finish(module: Module, linkage: Linkage, target: &Target) -> Result<Progr
 
 /// Drops what no kernel can reach.
 fn seal(module: &Module) -> Result<(), String> {
-    let has_constructors = || module.globals().any(|global| global.name() == "llvm.global_ctors" && is_filled(global));
-    if has_constructors() {
-        // This runs C++ constructors at compile time, where that can be done.
-        module.run_passes("function(sroa),globalopt", None)?;
-        if has_constructors() {
-            return Err("error: the constructor of a program-scope variable cannot be run at build time\n".into());
-        }
-    }
     for global in module.globals().filter(|global| !global.is_declaration()) {
         if global.name().starts_with("llvm.") {
             global.erase();
@@ -78,8 +75,4 @@ fn seal(module: &Module) -> Result<(), String> {
     // A block's kernel was internal so that it would go with the code that enqueues it.
     kernels(module).filter(|&kernel| blocks::is_block(kernel)).for_each(Value::make_external);
     Ok(())
-}
-
-fn is_filled(array: Value) -> bool {
-    array.initializer().is_some_and(|content| content.operand_count() > 0)
 }

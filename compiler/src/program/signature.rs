@@ -1,10 +1,10 @@
 //! A kernel's arguments and attributes, read from the metadata that clang defines for them.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use amdocl_abi::kernel::{Argument, ArgumentKind, ImageAccess, Qualifiers, Signature};
 
-use super::writes;
+use super::{obstacles, writes};
 use crate::conventions;
 use crate::llvm::{Module, Note, Place, Type, TypeKind, Value};
 
@@ -25,20 +25,23 @@ pub const IMAGE_TYPES: [&str; 8] = [
 pub fn signatures(module: &Module) -> Result<Vec<Signature>, String> {
     let printing = reaching(module, |builtin| builtin == "printf");
     let for_intel = reaching(module, |builtin| builtin.contains("intel_sub_group_"));
+    let obstructed = reaching(module, |name| obstacles::reason(name).is_some());
     let describe = |kernel| {
-        let (prints, uses_intel_sub_groups) = (printing.contains(&kernel), for_intel.contains(&kernel));
-        Ok(Signature { prints, uses_intel_sub_groups, ..signature(module, kernel)? })
+        let (prints, uses_intel_sub_groups) = (printing.contains_key(&kernel), for_intel.contains_key(&kernel));
+        let missing_feature = obstructed.get(&kernel).and_then(|mark| obstacles::reason(&mark.name()).map(Into::into));
+        Ok(Signature { prints, uses_intel_sub_groups, missing_feature, ..signature(module, kernel)? })
     };
     conventions::kernels(module).map(describe).collect()
 }
 
-/// The functions that call, directly or not, a built-in whose mangled name `is_meant`.
-fn reaching(module: &Module, is_meant: impl Fn(&str) -> bool) -> HashSet<Value> {
+/// The functions that call, directly or not, a built-in whose mangled name `is_meant`, each with one such.
+fn reaching(module: &Module, is_meant: impl Fn(&str) -> bool) -> HashMap<Value, Value> {
     let builtins = module.functions().filter(|function| function.is_declaration() && is_meant(&function.name()));
-    let (mut callers, mut pending) = (HashSet::new(), Vec::from_iter(builtins));
-    while let Some(function) = pending.pop() {
+    let (mut callers, mut pending) = (HashMap::new(), Vec::from_iter(builtins.map(|builtin| (builtin, builtin))));
+    while let Some((function, builtin)) = pending.pop() {
         let calls = function.users().into_iter().filter(|user| user.is_instruction());
-        pending.extend(calls.map(|call| call.block().function()).filter(|&caller| callers.insert(caller)));
+        let new = calls.map(|call| call.block().function()).filter(|&caller| callers.insert(caller, builtin).is_none());
+        pending.extend(new.map(|caller| (caller, builtin)));
     }
     callers
 }

@@ -11,7 +11,7 @@ use crate::conventions;
 use crate::llvm::{Builder, Layout, Module, Opcode, Type, TypeKind, Value};
 
 /// The `global` address space, on both targets.
-const GLOBAL: u32 = 1;
+pub(super) const GLOBAL: u32 = 1;
 
 /// The most bytes of the block that may need an initial value other than zero.
 const MAX_INITIALIZED_BYTES: u64 = 1 << 30;

@@ -1,7 +1,7 @@
 use amdocl_abi::kernel::{ArgumentKind, Qualifiers};
 use amdocl_abi::protocol::Job;
 
-use crate::client::{CPU, Compiler, assert_has, source};
+use crate::client::{CPU, Compiler, assert_has};
 
 #[test]
 fn arguments_lie_at_their_natural_alignment() {
@@ -71,5 +71,9 @@ fn a_required_sub_group_size_must_be_one_of_the_devices() {
     let compiler = Compiler::start(CPU);
     let kernel = |size| format!("kernel __attribute__((intel_reqd_sub_group_size({size}))) void k() {{}}");
     assert_eq!(compiler.build(kernel(16), "").kernels[0].attributes, "intel_reqd_sub_group_size(16)");
-    assert_has(&compiler.refusal(Job::Build(source(kernel(12), ""))), "requires sub-groups of 12");
+    let program = compiler.build(kernel(12), "");
+    assert_has(
+        &compiler.refusal(Job::Generate { program: program.ir, kernel: "k".into() }),
+        "requires sub-groups of 12",
+    );
 }

@@ -13,6 +13,9 @@ use proptest::test_runner::{RngSeed, TestRunner};
 use crate::client::{CPU, Compiler, assert_has};
 
 const BY_HAND: &str = include_str!("../../../tests/api/il/by_hand.spvasm");
+const GROUPS: &str = include_str!("../../../tests/api/il/sycl_groups.spvasm");
+const EXTRAS: &str = include_str!("../../../tests/api/il/sycl_extras.spvasm");
+const MIXED: &str = include_str!("../../../tests/api/il/mixed.spvasm");
 const WORKOUT: &str = include_str!("../../../tests/api/il/workout.cl");
 
 /// Runs commands that turn the file `in` into the file `out`.
@@ -27,7 +30,7 @@ fn make(input: &str, commands: &[&str]) -> Vec<u8> {
 }
 
 fn assemble(text: &str) -> Vec<u8> {
-    make(text, &["spirv-as --target-env spv1.4 in -o out"])
+    make(text, &["spirv-as --target-env spv1.6 in -o out"])
 }
 
 fn compile(source: &str) -> Vec<u8> {
@@ -45,6 +48,8 @@ fn a_refusal_names_the_instruction_and_the_fault() {
     let compiler = Compiler::start(CPU);
     for (right, wrong, instruction, fault) in [
         ("Capability Int64", "Capability Shader", "OpCapability at word 9", "lacks the capability Shader"),
+        ("Capability Int64", "Capability !9999\n!0x00012710", "OpCapability at word 9", "capability 9999 is unknown"),
+        ("Capability Int64", "Capability AsmINTEL", "error: ", "lacks the capability AsmINTEL"),
         ("Physical64", "Physical32", "OpMemoryModel", "Physical64"),
         ("OpSMod %int %a %c3", "OpSMod %int %a %f3", "OpSMod", "found float"),
         ("OpSMod %int %a %c3", "OpSMod %int %a %later", "OpSMod", "is not a value here"),
@@ -121,15 +126,28 @@ fn a_module_may_call_the_kernel_of_another() {
     }
 }
 
+#[test]
+fn a_bound_on_the_error_is_kept_or_refused() {
+    // The numbers are those of FPMaxErrorINTEL, of its decoration, and of the float 0.5.
+    let bounded = BY_HAND
+        .replace("OpCapability Int64", "OpCapability !6169\n%std = OpExtInstImport \"OpenCL.std\"")
+        .replace("OpDecorate %a SpecId 1", "OpDecorate %real_mod !6170 !0x3f000000");
+    let with =
+        |operation| translate(assemble(&bounded.replace("OpFMod %float %real %f3", operation)), Linkage::Executable);
+    let compiler = Compiler::start(CPU);
+    compiler.program(with("OpExtInst %float %std sqrt %real"));
+    assert_has(&compiler.refusal(with("OpExtInst %float %std tan %real")), "only OpenCL's accuracy for tan");
+}
+
 /// `PROPTEST_CASES` makes the run longer.
 #[test]
 fn damaged_modules_are_translated_or_explained() {
     let compilers = Compiler::both();
-    let modules = [assemble(BY_HAND), compile(WORKOUT)];
+    let modules = [assemble(BY_HAND), compile(WORKOUT), assemble(GROUPS), assemble(EXTRAS), assemble(MIXED)];
     let config = ProptestConfig { rng_seed: RngSeed::Fixed(1), max_shrink_iters: 0, ..ProptestConfig::default() };
     // Ids and enumerants are small, so small changes get furthest.
     let change = (any::<Index>(), prop_oneof![3 => -20..20, 1 => -300..300, 1 => any::<i32>()]);
-    let cases = (0..2usize, 0..2usize, prop::collection::vec(change, 1..3));
+    let cases = (0..2usize, 0..modules.len(), prop::collection::vec(change, 1..3));
     let outcome = TestRunner::new(config).run(&cases, |(compiler, module, changes)| {
         let mut module = modules[module].clone();
         for (at, step) in changes {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use amdocl_abi::kernel::Signature;
 use opencl_sys::*;
 
-use super::{Module, Program};
+use super::{Module, Program, constructors};
 use crate::device::{Allocation, Executable};
 use crate::platform::domain::Domains;
 use crate::platform::{Buffer, Context, Device, Result, require_room};
@@ -59,6 +59,14 @@ impl Instance {
             return Ok(loaded.clone());
         }
         let signature = self.module.program.kernels[index].clone();
+        if let Some(obstacle) = signature.obstacle(&self.device.info().target) {
+            return Err(error!(
+                CL_INVALID_PROGRAM_EXECUTABLE,
+                "`{}` cannot run on {}: {obstacle}",
+                signature.name,
+                self.device.info().name
+            ));
+        }
         require_room("the program", self.module.bytes())?;
         let code = self.module.code(index).map_err(|log| {
             program.extend_log(&self.device, &log);
@@ -93,9 +101,9 @@ impl Instance {
     fn variables(&self) -> Result<Option<Arc<dyn Allocation>>> {
         let variables = &self.module.program.variables;
         let mut slot = self.variables.lock();
-        if slot.is_none() && variables.bytes > 0 {
+        if slot.is_none() && (variables.bytes > 0 || constructors::are_in(&self.module)) {
             let domain = &self.domains[self.domains.of_device(&self.device)];
-            let bytes = variables.bytes as usize;
+            let bytes = variables.bytes.max(1) as usize;
             let block = domain.allocate(bytes, Buffer::ALIGNMENT.max(variables.alignment as usize))?;
             let mut content = variables.initial.clone();
             for &offset in &variables.relocations {
@@ -107,7 +115,7 @@ impl Instance {
             let zeros = bytes.checked_sub(content.len()).expect("initial values lie within the block");
             // SAFETY: the block is new, and `content` and `zeros` add up to its size.
             unsafe { domain.initialize(block.address(), &content, zeros) }?;
-            *slot = Some(block.into());
+            *slot = Some(constructors::run(&self.module, &self.device, &self.domains, block)?);
         }
         Ok(slot.clone())
     }

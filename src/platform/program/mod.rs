@@ -1,5 +1,6 @@
 //! Programs, and the state of their builds on each device.
 
+mod constructors;
 mod il;
 mod instance;
 mod module;
@@ -122,8 +123,21 @@ impl Program {
     /// Those of the first device that has an executable.
     pub fn kernel_names(&self) -> Result<Vec<String>> {
         let instances = instances(&self.builds.lock())?;
-        let kernels = instances[0].module.program.kernels.iter().filter(|kernel| !kernel.is_block);
+        let kernels = instances[0].module.program.kernels.iter().filter(|kernel| kernel.is_visible());
         Ok(kernels.map(|kernel| kernel.name.clone()).collect())
+    }
+
+    /// Those of [`Program::kernel_names`] that at least one device can run.
+    pub fn runnable_kernel_names(&self) -> Result<Vec<String>> {
+        let instances = instances(&self.builds.lock())?;
+        let runs_on = |Instance { module, device, .. }: &Instance, name: &str| {
+            module
+                .find(name)
+                .is_some_and(|index| module.program.kernels[index].obstacle(&device.info().target).is_none())
+        };
+        let mut names = self.kernel_names()?;
+        names.retain(|name| instances.iter().any(|instance| runs_on(instance, name)));
+        Ok(names)
     }
 
     /// The executables that a new kernel is made from. There is at least one.

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use amdocl_abi::binary::{self, Contents};
 use amdocl_abi::il::is_spir;
-use amdocl_abi::kernel::KernelCode;
+use amdocl_abi::kernel::{KernelCode, Signature};
 use amdocl_abi::program::{Ir, Linkage, Program, Variables};
 use amdocl_abi::protocol::{Job, Product};
 use amdocl_abi::target::{CpuTarget, Target};
@@ -43,7 +43,13 @@ impl Module {
     pub(super) fn make(target: &Target, job: Job) -> (Option<Arc<Module>>, String) {
         let reply = toolchain::run(target, job);
         match reply.product {
-            Some(Product::Program(program)) => (Some(Arc::new(Module::new(program, target, true))), reply.log),
+            Some(Product::Program(program)) => {
+                let warning = |kernel: &Signature| {
+                    Some(format!("warning: kernel '{}' cannot run: {}\n", kernel.name, kernel.obstacle(target)?))
+                };
+                let log = reply.log + &program.kernels.iter().filter_map(warning).collect::<String>();
+                (Some(Arc::new(Module::new(program, target, true))), log)
+            }
             _ => (None, reply.log),
         }
     }
@@ -108,7 +114,7 @@ impl Module {
 
     /// Among the kernels that the application sees.
     pub(in crate::platform) fn find(&self, kernel: &str) -> Option<usize> {
-        self.program.kernels.iter().position(|signature| signature.name == kernel && !signature.is_block)
+        self.program.kernels.iter().position(|signature| signature.name == kernel && signature.is_visible())
     }
 
     pub(super) fn recipe(self: &Arc<Module>, index: usize) -> Recipe {

@@ -1,12 +1,15 @@
 //! Arithmetic, comparisons and conversions of numbers.
 
-use spirv::{Decoration, Op};
+use spirv::{Decoration, FPFastMathMode, Op};
 
 use super::operation::{Class, Operation, require, typed_as};
-use super::{Reader, Result};
+use super::{Id, Reader, Result};
 use crate::il::glue::call_text;
 use crate::llvm::{FloatPredicate, IntPredicate, Opcode, Type, TypeKind, Value};
 use crate::program::type_name;
+
+/// The error that OpenCL allows a division of floats.
+const DIVISION_ULPS: f64 = 2.5;
 
 impl Reader<'_> {
     pub(super) fn arithmetic(&mut self, operation: Operation) -> Result<Option<Value>> {
@@ -27,8 +30,15 @@ impl Reader<'_> {
             value
         };
         // As in source, so that a kernel gives the same bits by either way.
-        if op == Op::FDiv && value.ty().scalar() == Type::float(32) && !self.input.options.math.correctly_rounded {
-            value.allow_error(2.5);
+        let is_exact = || self.input.options.math.correctly_rounded || !self.tolerates_error(id, DIVISION_ULPS);
+        if op == Op::FDiv && value.ty().scalar() == Type::float(32) && !is_exact() {
+            value.allow_error(DIVISION_ULPS);
+        }
+        // Of the permissions of fast maths, this is the one that source has by default too.
+        let permissions =
+            FPFastMathMode::from_bits_truncate(self.preamble.number(id, Decoration::FPFastMathMode).unwrap_or(0));
+        if permissions.intersects(FPFastMathMode::ALLOW_CONTRACT | FPFastMathMode::FAST) {
+            value.allow_fusing();
         }
         for (promise, signed) in [(Decoration::NoSignedWrap, true), (Decoration::NoUnsignedWrap, false)] {
             if self.preamble.has(id, promise) {
@@ -36,6 +46,12 @@ impl Reader<'_> {
             }
         }
         Ok(Some(value))
+    }
+
+    /// Whether the result `id` may be wrong by so many units in the last place, as far as its decorations say.
+    pub(super) fn tolerates_error(&self, id: Id, ulps: f64) -> bool {
+        let bound = self.preamble.number(id, Decoration::FPMaxErrorDecorationINTEL);
+        bound.is_none_or(|bits| f64::from(f32::from_bits(bits)) >= ulps)
     }
 
     /// Two operands of one type.
@@ -113,8 +129,28 @@ impl Reader<'_> {
             Op::SDot | Op::UDot | Op::SUDot | Op::SDotAccSat | Op::UDotAccSat | Op::SUDotAccSat => {
                 self.integer_dot(operation)?
             }
+            Op::ConvertBF16ToFINTEL | Op::ConvertFToBF16INTEL => self.convert_bfloat(operation)?,
             _ => return Ok(None),
         }))
+    }
+
+    /// A bfloat16 is the upper half of a float, and travels as an integer.
+    fn convert_bfloat(&mut self, Operation { op, ty, operands, .. }: Operation) -> Result<Value> {
+        let value = self.operand(operands, 0)?;
+        let [shorts, words, floats] =
+            [Type::int(16), Type::int(32), Type::float(32)].map(|scalar| ty.llvm.with_scalar(scalar));
+        let builder = &self.builder;
+        if op == Op::ConvertBF16ToFINTEL {
+            let bits = builder.resize(typed_as(value, shorts)?, words, false);
+            return Ok(builder.cast(Opcode::BitCast, builder.binary(Opcode::Shl, bits, words.constant(16)), floats));
+        }
+        let upper_half = |bits| builder.binary(Opcode::LShr, bits, words.constant(16));
+        let bits = builder.cast(Opcode::BitCast, typed_as(value, floats)?, words);
+        // A tie carries into the upper half only if that is odd. Rounding could make a NaN infinite, so it is made quiet.
+        let nudge = builder.add(words.constant(0x7fff), builder.and(upper_half(bits), words.constant(1)));
+        let is_nan = builder.compare_floats(FloatPredicate::LLVMRealUNO, value, value);
+        let rounded = builder.select(is_nan, builder.or(bits, words.constant(0x40_0000)), builder.add(bits, nudge));
+        Ok(builder.resize(upper_half(rounded), shorts, false))
     }
 
     /// Combines a vector's components from first to last.

@@ -4,6 +4,7 @@ use spirv::{MemorySemantics, Op, Scope};
 
 use super::operation::{Instruction, Operation, Words};
 use super::{Reader, Result};
+use crate::il::space::Space;
 use crate::llvm::{Type, Value};
 use crate::program::type_name;
 
@@ -66,6 +67,8 @@ impl Reader<'_> {
     fn atomic_access(&mut self, operands: Words, signed: bool) -> Result<(String, &'static str, &'static str)> {
         let pointer = self.typed(operands.get(0)?)?.ty;
         let (space, content) = self.pointee(pointer)?;
+        // C++ may put an atomic object anywhere, and OpenCL C reaches a private one only through a generic pointer.
+        let space = if space == Space::Private { Space::Generic } else { space };
         let object = format!("(volatile {} atomic_{} *)a0", space.keyword(), type_name(content, signed));
         Ok((object, self.scope(operands, 1)?, self.order(operands, 2)?))
     }

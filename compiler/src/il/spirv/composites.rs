@@ -11,6 +11,8 @@ impl Reader<'_> {
         Ok(Some(match op {
             Op::Undef => ty.llvm.zero(),
             Op::CopyObject | Op::CopyLogical | Op::ExpectKHR => self.operand(operands, 0)?,
+            // Nothing is ever reassociated, so a fence has nothing to stop.
+            Op::ArithmeticFenceEXT | Op::FPGARegALTERA => self.operand(operands, 0)?,
             Op::CompositeConstruct => {
                 let members = self.all_operands(operands)?;
                 self.construct(ty.llvm, &members)?
@@ -66,7 +68,7 @@ impl Reader<'_> {
         (0..).zip(members).try_fold(ty.poison(), |whole, (index, member)| self.insert(whole, member, &[index]))
     }
 
-    fn components(&self, values: &[Value]) -> Vec<Value> {
+    pub(super) fn components(&self, values: &[Value]) -> Vec<Value> {
         let split = |&value: &Value| match value.ty().lanes() {
             Some(count) => {
                 (0..count as i32).map(|index| self.builder.extract_element(value, Value::i32(index))).collect()

@@ -3,6 +3,7 @@
 use spirv::{BuiltIn, Decoration, LinkageType, Op};
 
 use super::operation::{Class, Instruction, Operation, require, typed_as, unsupported};
+use super::preamble::checked_alignment;
 use super::types::sized;
 use super::{Id, Reader, Result, Typed};
 use crate::il::space::{Space, private_variable};
@@ -36,6 +37,11 @@ impl<'a> Reader<'a> {
             Op::ConstantComposite | Op::SpecConstantComposite => {
                 let members = self.all_operands(operands)?;
                 self.construct(llvm, &members)?
+            }
+            Op::ConstantFunctionPointerINTEL => {
+                self.pointee(ty)?;
+                self.declare_function(operands.get(0)?)?;
+                self.builder.cast(Opcode::AddrSpaceCast, self.function(operands.get(0)?)?, llvm)
             }
             Op::ConstantSampler => self.constant_sampler(operands)?,
             // Undefined values often stand for padding, which must not spoil its neighbours.
@@ -78,10 +84,16 @@ impl<'a> Reader<'a> {
             Space::Generic => return Err("no variable is generic".into()),
         };
         let global = self.module.add_global("", content_type, home.number(self.target), content, read_only);
-        global
-            .set_alignment(self.preamble.alignment(id)?.unwrap_or(1).max(self.module.layout().alignment(content_type)));
+        global.set_alignment(self.alignment(id)?.unwrap_or(1).max(self.module.layout().alignment(content_type)));
         name_and_link(global, linkage.filter(|_| space != Space::Local))?;
         Ok(self.builder.cast(Opcode::AddrSpaceCast, global, ty.llvm))
+    }
+
+    /// The alignment that a decoration asks of a variable or a parameter.
+    pub(super) fn alignment(&self, id: Id) -> Result<Option<u32>> {
+        let constant = || self.globals.get(&self.preamble.number(id, Decoration::AlignmentId)?)?.value.as_int();
+        let bytes = self.preamble.number(id, Decoration::Alignment).or_else(|| Some(constant()? as u32));
+        bytes.map(checked_alignment).transpose()
     }
 
     /// Makes the current function's private copy of a built-in variable, if `id` is one.

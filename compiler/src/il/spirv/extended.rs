@@ -9,8 +9,11 @@ use crate::il::glue::call_text;
 use crate::il::space::Space;
 use crate::llvm::{Opcode, Type, Value};
 
+/// The largest error that OpenCL allows a function of full precision. The library's square root is correctly rounded.
+const LOOSEST_ULPS: f64 = 16.0;
+
 impl Reader<'_> {
-    pub(super) fn extended(&mut self, Operation { ty, operands, .. }: Operation) -> Result<Value> {
+    pub(super) fn extended(&mut self, Operation { ty, id, operands, .. }: Operation) -> Result<Value> {
         let (set, number, operands) = (operands.get(0)?, operands.get(1)?, operands.skip(2));
         require(self.preamble.opencl_sets.contains(&set), || format!("%{set} is not an instruction set"))?;
         let instruction = Std::from_u32(number).ok_or_else(|| format!("OpenCL.std has no instruction {number}"))?;
@@ -18,6 +21,8 @@ impl Reader<'_> {
             return self.printf(operands);
         }
         let spelling = format!("{instruction:?}");
+        let is_accurate_enough = instruction == Std::sqrt || self.tolerates_error(id, LOOSEST_ULPS);
+        require(is_accurate_enough, || format!("the device promises only OpenCL's accuracy for {spelling}"))?;
         let (name, ids) = match instruction {
             Std::fclamp => ("clamp".into(), operands.0),
             Std::fmax_common => ("max".into(), operands.0),
@@ -44,17 +49,22 @@ impl Reader<'_> {
         self.glue.evaluate(&self.builder, &origin, &call_text(&name, ids.len()), &arguments, ty.llvm)
     }
 
-    /// Left as the call that source makes.
+    /// Left as the call that source makes, except that C++ may keep its strings in any address space.
     fn printf(&mut self, operands: Words) -> Result<Value> {
         self.argument(operands.get(0)?, false)?.points_to.ok_or("its format is not a pointer")?;
         let mut arguments = self.all_operands(operands)?;
-        let format = Space::Constant.carrier(self.target);
-        arguments[0] = self.builder.cast(Opcode::AddrSpaceCast, arguments[0], format);
-        let ty = Type::variadic_function(Type::int(32), &[format]);
+        // A format that is seen to be a literal is parsed at build time.
+        if arguments[0].is_constant_expression() && arguments[0].constant_opcode() == Opcode::AddrSpaceCast {
+            arguments[0] = arguments[0].operand(0);
+        }
+        let taking = |format| Type::variadic_function(Type::int(32), &[format]);
+        let ty = taking(Space::Constant.carrier(self.target));
         let printf = self.module.declare("printf", ty);
         require(printf.content_type() == ty, || "the module has its own function named printf".into())?;
         printf.set_calling_convention(crate::il::convention(self.target));
-        Ok(self.builder.call(printf, &arguments))
+        let call = self.builder.call_through(taking(arguments[0].ty()), printf, &arguments);
+        call.set_calling_convention(printf.calling_convention());
+        Ok(call)
     }
 }
 

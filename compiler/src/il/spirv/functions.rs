@@ -10,7 +10,8 @@ use super::types::sized;
 use super::{Id, Reader, Result, Ty, Typed};
 use crate::conventions::BODY_PREFIX;
 use crate::il::space::{copy_bytes, private_variable};
-use crate::llvm::{Block, Builder, Module, Place, Type, Value};
+use crate::llvm::{Block, Builder, Module, Opcode, Place, Type, TypeKind, Value};
+use crate::program::obstacles;
 
 pub struct Function {
     pub value: Value,
@@ -40,8 +41,18 @@ impl<'a> Body<'a> {
 }
 
 impl<'a> Reader<'a> {
-    /// `code` runs from an `OpFunction` up to the next.
-    pub(super) fn declare_function(&mut self, code: &[Instruction<'a>]) -> Result<()> {
+    /// The id and code of each function, which runs from its `OpFunction` up to the next.
+    pub(super) fn list_functions(&mut self, code: &'a [Instruction<'a>]) -> Result<Vec<(Id, &'a [Instruction<'a>])>> {
+        let list = |code: &'a [Instruction<'a>]| {
+            let id = code[0].operands.get(1).ok().filter(|&id| self.undeclared.insert(id, code).is_none());
+            Ok((id.ok_or_else(|| code[0].blame("its id is missing or defined twice"))?, code))
+        };
+        code.chunk_by(|_, next| next.op != Op::Function).map(list).collect()
+    }
+
+    /// Does nothing the second time. A constant that points to a function needs it before the others are declared.
+    pub(super) fn declare_function(&mut self, id: Id) -> Result<()> {
+        let Some(code) = self.undeclared.remove(&id) else { return Ok(()) };
         self.declare_from(code).map_err(|reason| code[0].blame(&reason))
     }
 
@@ -71,11 +82,24 @@ impl<'a> Reader<'a> {
             value.set_name(&format!("{name} (%{})", head.id).replace("llvm.", "llvm_"));
         }
         name_and_link(value, linkage)?;
-        let earlier = self.functions.insert(head.id, Function { value, parameters });
-        require(earlier.is_none(), || format!("%{} is defined twice", head.id))
+        self.functions.insert(head.id, Function { value, parameters });
+        Ok(())
     }
 
-    pub(super) fn define_function(&mut self, code: &[Instruction<'a>]) -> Result<()> {
+    pub(super) fn function(&self, id: Id) -> Result<Value> {
+        Ok(self.functions.get(&id).ok_or_else(|| format!("%{id} is not a function"))?.value)
+    }
+
+    /// A function that needs what the device lacks only says so, and the kernels that reach it cannot be created.
+    pub(super) fn define_function(&mut self, id: Id, code: &[Instruction<'a>]) -> Result<()> {
+        let Ok(function) = self.function(id) else { return Ok(()) };
+        if let Err(fault) = self.define_body(id, code) {
+            obstacles::replace_body(self.module, function, &self.lacking.excuse(fault)?);
+        }
+        Ok(())
+    }
+
+    fn define_body(&mut self, id: Id, code: &[Instruction<'a>]) -> Result<()> {
         let head = code[0];
         let code: Vec<_> = code[1..].iter().copied().filter(|&instruction| !self.is_commentary(instruction)).collect();
         let Some((Instruction { op: Op::FunctionEnd, .. }, code)) = code.split_last() else {
@@ -86,7 +110,7 @@ impl<'a> Reader<'a> {
         require(code[0].op == Op::Label, || code[0].blame("it is outside any block"))?;
         let blocks: Vec<_> = code.chunk_by(|_, next| next.op != Op::Label).collect();
 
-        self.enter(head.operands.get(1)?).map_err(|reason| head.blame(&reason))?;
+        self.enter(id).map_err(|reason| head.blame(&reason))?;
         let mut targets = Vec::new();
         for &label in blocks.iter().map(|block| &block[0]) {
             let block = self.body.function.append_block("");
@@ -116,7 +140,7 @@ impl<'a> Reader<'a> {
         for (&(id, ty), mut value) in function.parameters.iter().zip(function.value.parameters()) {
             if self.preamble.has_attribute(id, FunctionParameterAttribute::ByVal) {
                 let content = sized(self.pointee(ty)?.1)?;
-                let copy = private_variable(&self.builder, content, self.preamble.alignment(id)?, self.target);
+                let copy = private_variable(&self.builder, content, self.alignment(id)?, self.target);
                 copy_bytes(&self.builder, copy, value, Value::i64(self.module.layout().size(content) as i64), false);
                 value = typed_as(copy, ty.llvm)?;
             }
@@ -130,6 +154,7 @@ impl<'a> Reader<'a> {
         if self.write_memory(instruction)?
             || self.synchronize(instruction)?
             || self.write_image(instruction)?
+            || self.write_block(instruction)?
             || self.runtime_effect(instruction)?
         {
             return Ok(());
@@ -137,6 +162,7 @@ impl<'a> Reader<'a> {
         let operation = self.operation(instruction).map_err(|reason| format!("it cannot be used here ({reason})"))?;
         let value = match operation.op {
             Op::FunctionCall => self.call(operation)?,
+            Op::FunctionPointerCallINTEL => self.call_through_pointer(operation)?,
             Op::ExtInst => self.extended(operation)?,
             Op::Phi => {
                 let phi = self.builder.phi(sized(operation.ty.llvm)?, &[]);
@@ -150,6 +176,7 @@ impl<'a> Reader<'a> {
                     Reader::read_memory,
                     Reader::atomic,
                     Reader::collective,
+                    Reader::intel_sub_group_operation,
                     Reader::image_operation,
                     Reader::runtime_value,
                     Reader::enqueue,
@@ -166,11 +193,27 @@ impl<'a> Reader<'a> {
     }
 
     fn call(&mut self, Operation { operands, .. }: Operation) -> Result<Value> {
-        let id = operands.get(0)?;
-        let function = self.functions.get(&id).ok_or_else(|| format!("%{id} is not a function"))?.value;
+        let function = self.function(operands.get(0)?)?;
         let arguments = self.all_operands(operands.skip(1))?;
         let types = |values: &[Value]| values.iter().map(|value| value.ty()).collect::<Vec<_>>();
         require(types(&arguments) == types(&function.parameters()), || "the arguments do not fit the function".into())?;
         Ok(self.builder.call(function, &arguments))
+    }
+
+    /// The call stays indirect until the program is linked, and all that it may reach is known.
+    fn call_through_pointer(&mut self, Operation { ty, operands, .. }: Operation) -> Result<Value> {
+        let pointer = self.typed(operands.get(0)?)?;
+        let arguments = self.all_operands(operands.skip(1))?;
+        let called = self.pointee(pointer.ty)?.1;
+        let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
+        let fits = matches!(called.kind(), TypeKind::Function { result, parameters } if result == ty.llvm && parameters == types);
+        require(fits, || "the arguments do not fit the function".into())?;
+        let call = self.builder.call_through(
+            called,
+            self.builder.cast(Opcode::AddrSpaceCast, pointer.value, Type::pointer(0)),
+            &arguments,
+        );
+        call.set_calling_convention(crate::il::convention(self.target));
+        Ok(call)
     }
 }

@@ -2,10 +2,11 @@
 
 use spirv::{GroupOperation, Op, Scope};
 
-use super::operation::{Operation, Words};
-use super::{Reader, Result};
-use crate::il::glue::{call_text, finished_copy};
+use super::operation::{Operation, Words, typed_as};
+use super::{Id, Reader, Result};
+use crate::il::glue::{Argument, call_text, finished_copy};
 use crate::llvm::{Type, Value};
+use crate::program::type_name;
 
 impl Reader<'_> {
     /// How built-ins name the scope that is the first operand.
@@ -17,23 +18,14 @@ impl Reader<'_> {
         }
     }
 
-    pub(super) fn collective(&mut self, Operation { op, ty, operands, .. }: Operation) -> Result<Option<Value>> {
+    pub(super) fn collective(&mut self, operation: Operation) -> Result<Option<Value>> {
+        let Operation { op, ty, operands, .. } = operation;
         let mut values = operands.skip(1).0;
-        let mut signed = false;
         let expression = if let Some(name) = plain_name(op) {
             call_text(&format!("{}_{name}", self.group(operands)?), values.len())
         } else if let Some(name) = combiner_name(op) {
-            (values, signed) = (operands.skip(2).0, is_signed(op));
-            let is_uniform = (Op::GroupIAdd as u32..=Op::GroupSMax as u32).contains(&(op as u32));
-            let uniformity = if is_uniform { "" } else { "non_uniform_" };
-            let form = match GroupOperation::from_u32(operands.get(1)?) {
-                Some(GroupOperation::Reduce) => format!("{uniformity}reduce"),
-                Some(GroupOperation::InclusiveScan) => format!("{uniformity}scan_inclusive"),
-                Some(GroupOperation::ExclusiveScan) => format!("{uniformity}scan_exclusive"),
-                Some(GroupOperation::ClusteredReduce) => "clustered_reduce".into(),
-                _ => return Err("its group operation is unknown".into()),
-            };
-            call_text(&format!("{}_{form}_{name}", self.group(operands)?), values.len())
+            values = operands.skip(2).0;
+            self.combination(operation, name)?
         } else {
             match op {
                 Op::GroupBroadcast => {
@@ -65,7 +57,57 @@ impl Reader<'_> {
                 _ => return Ok(None),
             }
         };
-        self.in_c(op, &expression, values, signed, ty.llvm).map(Some)
+        match op {
+            Op::GroupNonUniformBallot | Op::ReadClockKHR => self.in_c(op, &expression, values, false, ty.llvm),
+            _ => self.on_each_component(operation, &expression, values, 1),
+        }
+        .map(Some)
+    }
+
+    /// The expression for a reduction or scan with the operation `name`.
+    fn combination(&mut self, Operation { op, ty, operands, .. }: Operation, name: &str) -> Result<String> {
+        let group = self.group(operands)?;
+        // A sub-group's products and bitwise operations exist only in the form that some work-items may leave out.
+        let is_core = (Op::GroupIAdd as u32..=Op::GroupSMax as u32).contains(&(op as u32));
+        let uniformity = if is_core || group == "work_group" { "" } else { "non_uniform_" };
+        let form = match GroupOperation::from_u32(operands.get(1)?) {
+            Some(GroupOperation::Reduce) => format!("{uniformity}reduce"),
+            Some(GroupOperation::InclusiveScan) => format!("{uniformity}scan_inclusive"),
+            Some(GroupOperation::ExclusiveScan) => format!("{uniformity}scan_exclusive"),
+            Some(GroupOperation::ClusteredReduce) => "clustered_reduce".into(),
+            _ => return Err("its group operation is unknown".into()),
+        };
+        let call = call_text(&format!("{group}_{form}_{name}"), operands.skip(2).0.len());
+        // A work-group combines narrow integers as `int`s, whose least and greatest must become the narrow type's.
+        let is_promoted = group == "work_group" && matches!(ty.llvm.scalar().int_bits(), Some(8 | 16));
+        Ok(match name {
+            "min" | "max" if is_promoted => {
+                format!("convert_{}_sat({call})", type_name(ty.llvm.scalar(), is_signed(op)))
+            }
+            _ => call,
+        })
+    }
+
+    /// Evaluates an expression of scalars, once for each component if the result is a vector. The first `data` of the
+    /// values `ids` are then vectors too.
+    pub(super) fn on_each_component(
+        &mut self,
+        Operation { op, ty, .. }: Operation,
+        expression: &str,
+        ids: &[Id],
+        data: usize,
+    ) -> Result<Value> {
+        let Some(count) = ty.llvm.lanes() else { return self.in_c(op, expression, ids, is_signed(op), ty.llvm) };
+        let whole: Vec<_> = ids.iter().map(|&id| self.argument(id, is_signed(op))).collect::<Result<_>>()?;
+        let component = |index| {
+            let mut arguments = whole.clone();
+            for Argument { value, .. } in arguments.iter_mut().take(data) {
+                *value = self.builder.extract_element(typed_as(*value, ty.llvm)?, Value::i32(index as i32));
+            }
+            self.glue.evaluate(&self.builder, &format!("Op{op:?}"), expression, &arguments, ty.llvm.scalar())
+        };
+        let components: Vec<_> = (0..count).map(component).collect::<Result<_>>()?;
+        self.construct(ty.llvm, &components)
     }
 }
 
@@ -98,15 +140,15 @@ fn combiner_name(op: Op) -> Option<&'static str> {
     use Op::*;
     Some(match op {
         GroupIAdd | GroupFAdd | GroupNonUniformIAdd | GroupNonUniformFAdd => "add",
-        GroupNonUniformIMul | GroupNonUniformFMul => "mul",
+        GroupIMulKHR | GroupFMulKHR | GroupNonUniformIMul | GroupNonUniformFMul => "mul",
         GroupSMin | GroupUMin | GroupFMin | GroupNonUniformSMin | GroupNonUniformUMin | GroupNonUniformFMin => "min",
         GroupSMax | GroupUMax | GroupFMax | GroupNonUniformSMax | GroupNonUniformUMax | GroupNonUniformFMax => "max",
-        GroupNonUniformBitwiseAnd => "and",
-        GroupNonUniformBitwiseOr => "or",
-        GroupNonUniformBitwiseXor => "xor",
-        GroupNonUniformLogicalAnd => "logical_and",
-        GroupNonUniformLogicalOr => "logical_or",
-        GroupNonUniformLogicalXor => "logical_xor",
+        GroupBitwiseAndKHR | GroupNonUniformBitwiseAnd => "and",
+        GroupBitwiseOrKHR | GroupNonUniformBitwiseOr => "or",
+        GroupBitwiseXorKHR | GroupNonUniformBitwiseXor => "xor",
+        GroupLogicalAndKHR | GroupNonUniformLogicalAnd => "logical_and",
+        GroupLogicalOrKHR | GroupNonUniformLogicalOr => "logical_or",
+        GroupLogicalXorKHR | GroupNonUniformLogicalXor => "logical_xor",
         _ => return None,
     })
 }

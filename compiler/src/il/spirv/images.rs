@@ -180,7 +180,7 @@ impl Reader<'_> {
         }
     }
 
-    fn image(&mut self, operands: Words) -> Result<(ImageType, Value)> {
+    pub(super) fn image(&mut self, operands: Words) -> Result<(ImageType, Value)> {
         let typed = self.typed(operands.get(0)?)?;
         let Some(Handle::Image(image)) = typed.ty.handle else { return Err("expected an image".into()) };
         Ok((image, typed.value))
@@ -192,7 +192,7 @@ impl Reader<'_> {
         Ok((image, self.builder.extract_value(typed.value, 0), self.builder.extract_value(typed.value, 1)))
     }
 
-    fn with_image(
+    pub(super) fn with_image(
         &mut self,
         op: Op,
         text: &str,

@@ -11,20 +11,61 @@ use crate::conventions::BODY_PREFIX;
 use crate::il::entry::{self, Parameter, Passing};
 use crate::il::space::Space;
 use crate::llvm::{Note, Type, Value};
-use crate::program::type_name;
+use crate::program::{constructors, obstacles, type_name};
+
+/// The execution modes that promise or permit something, and ask for nothing.
+const HINTS: &[ExecutionMode] = &[
+    ExecutionMode::FPFastMathDefault,
+    ExecutionMode::MaxWorkDimINTEL,
+    ExecutionMode::MaxWorkgroupSizeINTEL,
+    ExecutionMode::MaximumRegistersINTEL,
+    ExecutionMode::MaximumRegistersIdINTEL,
+    ExecutionMode::NamedMaximumRegistersINTEL,
+    ExecutionMode::NoGlobalOffsetINTEL,
+    ExecutionMode::NumSIMDWorkitemsINTEL,
+    ExecutionMode::RegisterMapInterfaceINTEL,
+    ExecutionMode::SchedulerTargetFmaxMhzINTEL,
+    ExecutionMode::StreamingInterfaceINTEL,
+];
 
 impl Reader<'_> {
     pub(super) fn define_kernels(&mut self) -> Result<()> {
-        std::mem::take(&mut self.preamble.entry_points).into_iter().try_for_each(|(id, name)| {
-            self.define_kernel(id, &name)
-                .map_err(|reason| format!("SPIR-V instruction OpEntryPoint '{name}': {reason}"))
-        })
+        self.list_entry_points(ExecutionMode::Initializer, constructors::AT_START)?;
+        self.list_entry_points(ExecutionMode::Finalizer, constructors::AT_END)?;
+        for (id, name) in std::mem::take(&mut self.preamble.entry_points) {
+            let blame = |reason| format!("SPIR-V instruction OpEntryPoint '{name}': {reason}");
+            let is_free = !name.is_empty() && !name.starts_with("llvm.") && self.module.function(&name).is_none();
+            require(is_free && self.module.global(&name).is_none(), || blame("the name is reserved or taken".into()))?;
+            if let Err(reason) = self.define_kernel(id, &name) {
+                let obstacle = self.lacking.excuse(blame(reason))?;
+                // There is no kernel yet if it is the types of its parameters that the device lacks.
+                let stand_in = || entry::kernel_without_arguments(self.module, self.target, &name);
+                let kernel = self.module.function(&name).unwrap_or_else(stand_in);
+                obstacles::replace_body(self.module, kernel, &obstacle);
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the entry points that have this execution mode, which are no kernels, and makes LLVM's `list` of them.
+    fn list_entry_points(&mut self, mode: ExecutionMode, list: &str) -> Result<()> {
+        let modes = &self.preamble.execution_modes;
+        let has_mode =
+            |(id, _): &mut (Id, String)| modes.get(id).into_iter().flatten().any(|words| words.0 == [mode as u32]);
+        let taken: Vec<_> = self.preamble.entry_points.extract_if(.., has_mode).collect();
+        let mut functions = Vec::new();
+        for (id, name) in taken {
+            let function = self.function(id).ok().filter(|function| function.parameters().is_empty());
+            functions
+                .push(function.ok_or_else(|| format!("the {mode:?} '{name}' is not a function without parameters"))?);
+        }
+        constructors::add_list(self.module, list, &functions);
+        Ok(())
     }
 
     fn define_kernel(&self, id: Id, name: &str) -> Result<()> {
         let function = self.functions.get(&id).filter(|function| !function.value.is_declaration());
         let function = function.ok_or_else(|| format!("%{id} is not a function with a body"))?;
-        require(!name.is_empty() && !name.starts_with("llvm."), || "a kernel cannot have that name".into())?;
         // llvm-spirv lists each block as an entry point, which no application could call.
         let takes_literal =
             matches!(function.parameters.first(), Some((_, Ty { pointer: Some((Space::Generic, _)), .. })));
@@ -49,7 +90,6 @@ impl Reader<'_> {
 
         let uniform = self.input.options.uniform_groups;
         let kernel = entry::define(self.module, self.target, name, function.value, &parameters, uniform);
-        require(kernel.name() == name, || "the name is used twice".into())?;
         let body_name = format!("{BODY_PREFIX}{name}");
         if self.preamble.linkage(id)?.is_none() && self.module.function(&body_name).is_none() {
             function.value.set_name(&body_name);
@@ -108,6 +148,10 @@ impl Reader<'_> {
             }
             // Nothing is ever contracted that the module did not write as one operation.
             Some(ExecutionMode::ContractionOff) => return Ok(()),
+            // The devices do these anyway.
+            Some(ExecutionMode::RoundingModeRTE | ExecutionMode::SignedZeroInfNanPreserve) => return Ok(()),
+            Some(ExecutionMode::DenormPreserve) if !self.input.options.math.denormals_are_zero => return Ok(()),
+            Some(hint) if HINTS.contains(&hint) => return Ok(()),
             Some(other) => return Err(format!("the device lacks the execution mode {other:?}")),
             None => return Err("an execution mode is unknown".into()),
         };

@@ -12,7 +12,7 @@ use crate::llvm::{Builder, IntPredicate, Opcode, Type, TypeKind, Value};
 
 impl Reader<'_> {
     /// A pointer operand, and the type that it points to.
-    fn pointer(&mut self, operands: Words, index: usize) -> Result<(Value, Type)> {
+    pub(super) fn pointer(&mut self, operands: Words, index: usize) -> Result<(Value, Type)> {
         let pointer = self.typed(operands.get(index)?)?;
         Ok((pointer.value, self.pointee(pointer.ty)?.1))
     }
@@ -22,7 +22,7 @@ impl Reader<'_> {
             Op::Variable => {
                 let content = sized(self.pointee(ty)?.1)?;
                 let prologue = Builder::at_end(self.body.prologue);
-                let variable = private_variable(&prologue, content, self.preamble.alignment(id)?, self.target);
+                let variable = private_variable(&prologue, content, self.alignment(id)?, self.target);
                 if operands.0.len() > 1 {
                     let initial = typed_as(self.operand(operands, 1)?, content)?;
                     self.builder.store(initial, variable);
@@ -51,8 +51,10 @@ impl Reader<'_> {
                     Op::CopyMemory => (Value::i64(self.module.layout().size(sized(content)?) as i64), operands.skip(2)),
                     _ => (self.scalar_integer(operands, 2)?, operands.skip(3)),
                 };
-                // The target's mask may be followed by an alignment, and then by a mask for the source.
-                let source_access = access.skip(1 + usize::from(mask(access).contains(MemoryAccess::ALIGNED)));
+                // The target's mask has an operand for each of these bits, and a mask for the source may follow them.
+                let with_operands =
+                    MemoryAccess::ALIGNED | MemoryAccess::ALIAS_SCOPE_INTEL_MASK | MemoryAccess::NO_ALIAS_INTEL_MASK;
+                let source_access = access.skip(1 + (mask(access) & with_operands).iter().count());
                 let volatile = (mask(access) | mask(source_access)).contains(MemoryAccess::VOLATILE);
                 copy_bytes(&self.builder, to, from, self.builder.resize(bytes, Type::int(64), false), volatile);
             }
@@ -67,7 +69,11 @@ impl Reader<'_> {
             Op::AccessChain | Op::InBoundsAccessChain | Op::PtrAccessChain | Op::InBoundsPtrAccessChain => {
                 self.access_chain(operation)?
             }
-            Op::PtrCastToGeneric | Op::GenericCastToPtr | Op::GenericCastToPtrExplicit => {
+            Op::PtrCastToGeneric
+            | Op::GenericCastToPtr
+            | Op::GenericCastToPtrExplicit
+            | Op::PtrCastToCrossWorkgroupALTERA
+            | Op::CrossWorkgroupCastToPtrALTERA => {
                 let ((pointer, _), (space, _)) = (self.pointer(operands, 0)?, self.pointee(ty)?);
                 let cast = self.builder.cast(Opcode::AddrSpaceCast, pointer, ty.llvm);
                 if op != Op::GenericCastToPtrExplicit {
@@ -104,6 +110,11 @@ impl Reader<'_> {
                 let distance =
                     self.builder.binary(Opcode::SDiv, self.builder.sub(left, right), Value::i64(stride as i64));
                 self.builder.resize(distance, ty.llvm.scalar(), true)
+            }
+            Op::SizeOf => {
+                Class::Integer.check(ty.llvm)?;
+                let content = sized(self.pointer(operands, 0)?.1)?;
+                ty.llvm.constant(self.module.layout().size(content) as i64)
             }
             Op::Bitcast => {
                 let value = self.operand(operands, 0)?;

@@ -1,10 +1,8 @@
-//! What a module says before its types: capabilities, entry points, names and decorations.
+//! What a module says before its types: entry points, names and decorations.
 
 use std::collections::{HashMap, HashSet};
 
-use amdocl_abi::il;
-use amdocl_abi::protocol::Dialect;
-use spirv::{AddressingModel, Capability, Decoration, ExecutionModel, LinkageType, MemoryModel, Op};
+use spirv::{AddressingModel, Decoration, ExecutionModel, LinkageType, MemoryModel, Op};
 
 use super::operation::{Instruction, Words, require};
 use super::{Id, Result};
@@ -29,16 +27,11 @@ pub struct Preamble<'a> {
 
 impl<'a> Preamble<'a> {
     /// False if the instruction belongs elsewhere.
-    pub fn take(&mut self, Instruction { op, operands, .. }: Instruction<'a>, dialect: &Dialect) -> Result<bool> {
+    pub fn take(&mut self, Instruction { op, operands, .. }: Instruction<'a>) -> Result<bool> {
         let (first, rest) = (operands.get(0), operands.skip(1));
         match op {
-            Op::Capability => {
-                let number = first?;
-                let capability =
-                    Capability::from_u32(number).ok_or_else(|| format!("capability {number} is unknown"))?;
-                let has_it = il::capabilities(dialect).contains(&capability);
-                require(has_it, || format!("the device lacks the capability {capability:?}"))?;
-            }
+            // These were checked before anything else was read.
+            Op::Capability => {}
             Op::MemoryModel => {
                 let is_ours = operands.0 == [AddressingModel::Physical64 as u32, MemoryModel::OpenCL as u32];
                 require(is_ours, || "the device needs Physical64 addressing and the OpenCL memory model".into())?;
@@ -46,7 +39,7 @@ impl<'a> Preamble<'a> {
             }
             Op::ExtInstImport => match rest.string()?.0.as_str() {
                 "OpenCL.std" => _ = self.opencl_sets.insert(first?),
-                "OpenCL.DebugInfo.100" | "SPIRV.debug" => _ = self.ignored_sets.insert(first?),
+                "DebugInfo" | "OpenCL.DebugInfo.100" | "SPIRV.debug" => _ = self.ignored_sets.insert(first?),
                 set if set.starts_with("NonSemantic.") => _ = self.ignored_sets.insert(first?),
                 set => return Err(format!("the device lacks the instruction set '{set}'")),
             },
@@ -99,14 +92,13 @@ impl<'a> Preamble<'a> {
         self.decorations(parameter, Decoration::FuncParamAttr).any(|words| words.0 == [attribute as u32])
     }
 
-    pub fn alignment(&self, id: Id) -> Result<Option<u32>> {
-        self.number(id, Decoration::Alignment).map(checked_alignment).transpose()
-    }
-
     pub fn linkage(&self, id: Id) -> Result<Option<(String, LinkageType)>> {
         let Some(words) = self.decorations(id, Decoration::LinkageAttributes).next() else { return Ok(None) };
-        let (name, rest) = words.string()?;
-        require(!name.starts_with("llvm."), || format!("the name '{name}' is reserved"))?;
+        let (mut name, rest) = words.string()?;
+        // llvm-spirv leaves the declarations of intrinsics that it has replaced. They must not become intrinsics again.
+        if name.starts_with("llvm.") {
+            name.insert(0, '_');
+        }
         Ok(Some((name, LinkageType::from_u32(rest.get(0)?).ok_or("its kind of linkage is unknown")?)))
     }
 }

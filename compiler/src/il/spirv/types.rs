@@ -46,7 +46,12 @@ impl Reader<'_> {
         let llvm = match op {
             Op::TypeVoid => Type::void(),
             Op::TypeBool => Type::int(1),
-            Op::TypeInt => Type::int(one_of(1, &[8, 16, 32, 64])?),
+            // An optimizing producer narrows integers to any width, as for a `switch` on two bits.
+            Op::TypeInt => match operands.get(1)? {
+                bits @ 2..=64 => Type::int(bits),
+                bits => return Err(format!("the device has no integers of {bits} bits")),
+            },
+            Op::TypeFloat if operands.0.len() > 2 => return Err("the device has only IEEE 754's encoding".into()),
             Op::TypeFloat => Type::float(one_of(1, &[16, 32, 64])?),
             Op::TypeVector => {
                 let component = member(operands.get(1)?)?;
@@ -100,8 +105,10 @@ pub fn sized(ty: Type) -> Result<Type> {
 
 pub fn space_of(class: u32) -> Result<Space> {
     match StorageClass::from_u32(class) {
-        Some(StorageClass::Function | StorageClass::Input) => Ok(Space::Private),
-        Some(StorageClass::CrossWorkgroup) => Ok(Space::Global),
+        Some(StorageClass::Function | StorageClass::Input | StorageClass::CodeSectionINTEL) => Ok(Space::Private),
+        Some(StorageClass::CrossWorkgroup | StorageClass::DeviceOnlyALTERA | StorageClass::HostOnlyALTERA) => {
+            Ok(Space::Global)
+        }
         Some(StorageClass::UniformConstant) => Ok(Space::Constant),
         Some(StorageClass::Workgroup) => Ok(Space::Local),
         Some(StorageClass::Generic) => Ok(Space::Generic),
