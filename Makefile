@@ -1,6 +1,7 @@
 # make            builds the driver into target/dist, which works from anywhere
 # make run        installs missing Debian packages, builds, and checks a kernel on each device
 # make test       runs every test
+# make rocr       holds the simulator and the driver against ROCr 6.3, which micromamba fetches from conda-forge
 # make examples   builds and runs the examples
 # make piglit     runs piglit's OpenCL tests, or those that match PIGLIT
 # make lint       checks formatting and lints
@@ -28,7 +29,7 @@ PACKAGES := g++ pkg-config llvm-22-dev clang-22 libclang-22-dev libclang-cpp22-d
 TEST_PACKAGES := python3-venv rocminfo libhsa-runtime-dev spirv-tools clang-15 llvm-spirv-15 dpkg-dev gdb
 EXAMPLE_PACKAGES := python3-venv libopenmpi-dev openmpi-bin libhwloc-plugins
 
-.PHONY: all packages test-packages run test examples piglit lint bench deb install uninstall clean
+.PHONY: all packages test-packages run test rocr examples piglit lint bench deb install uninstall clean
 .NOTPARALLEL:
 
 # Times are kept, because the compiler's tells the kernel cache which build it is.
@@ -59,6 +60,11 @@ endif
 test: test-packages all
 	cargo test --workspace --profile $(PROFILE) --target-dir target --no-fail-fast
 	python3 -m unittest discover --start-directory conformance
+
+rocr: test-packages all
+	test -d target/rocr || micromamba create --yes --quiet --prefix "$$PWD/target/rocr" -c conda-forge rocr-runtime=6.3.3
+	ROCR_PREFIX="$$PWD/target/rocr" cargo test --workspace --profile $(PROFILE) --target-dir target \
+		--test rocr --test set_up_like_rocr -- --include-ignored
 
 examples: packages all
 	@icd/packages.sh $(EXAMPLE_PACKAGES)

@@ -1,7 +1,7 @@
 //! The driver sets up queues, save areas and scratch as AMD's runtime does on the same simulated machine.
 //!
 //! Debian's ROCr is too old for three of the chips. Their tests need ROCr 6.3 or later in `$ROCR_PREFIX/lib`, which the
-//! others use too when it is set.
+//! others use too when it is set. `make rocr` runs them all.
 
 mod support;
 
@@ -53,12 +53,11 @@ fn rocr_set_up(chip: &str, lanes: u64, private_bytes: u64) -> Value {
 fn compare(chip: &str, lanes: u64) {
     let report = tempfile::NamedTempFile::new().unwrap();
     let machine = format!("{chip},report={}", report.path().display());
-    // The simulator runs no code for most of these chips, so the self-test would fail, and only SDMA can load a kernel.
-    let dispatched = support::simulated(&machine, &[("AMDOCL_GPU_SELF_TEST", "0"), ("AMDOCL_GPU_SDMA", "1")], || {
+    let dispatched = support::simulated(&machine, &[], || {
         let session = Session::new();
         let out = session.buffer(&[0u32]);
         session.run(&session.build(SOURCE, "").kernel("k"), &[&out, &1u32], &[1], None);
-        session.read(&out);
+        assert_eq!(session.read(&out), [1]);
     });
     if dispatched.is_none() {
         return;

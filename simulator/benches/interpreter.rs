@@ -32,7 +32,7 @@ fn rate(card: &mut Card, kernel: &str, wave_size: usize) -> f64 {
 }
 
 fn main() {
-    let mut cards = [32, 64].map(|size| (Card::new(include_str!("interpreter.cl"), size, &[]), size));
+    let mut cards = [32, 64].map(|size| (Card::new(include_str!("interpreter.cl"), "gfx1100", size, &[]), size));
     println!("Millions of lane-instructions a second\n\n| Kernel | wave32 | wave64 |\n|---|---|---|");
     for kernel in ["triad", "polynomial", "hash", "divergent", "divide", "reduce", "gather"] {
         let [narrow, wide] = cards.each_mut().map(|(card, size)| rate(card, kernel, *size));

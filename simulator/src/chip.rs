@@ -1,5 +1,6 @@
 //! The chips that can be simulated, and the sizes that follow from their shape.
 
+use crate::isa::Isa;
 use crate::memory::PAGE;
 
 #[derive(Clone, Copy, Debug)]
@@ -21,15 +22,20 @@ const fn card(name: &'static str, version: u32, device_id: u32, family: u32, com
     Chip { name, version, device_id, family, compute_units, engines, xccs: 1, apu: false }
 }
 
-pub const CHIPS: [Chip; 15] = [
+pub const CHIPS: [Chip; 20] = [
     card("gfx900", 90000, 0x687f, 141, 64, 4),
     card("gfx906", 90006, 0x66af, 141, 60, 4),
     card("gfx908", 90008, 0x738c, 141, 120, 8),
     card("gfx90a", 90010, 0x740f, 141, 104, 8),
+    Chip { apu: true, ..card("gfx90c", 90012, 0x1638, 142, 8, 1) },
     Chip { xccs: 8, ..card("gfx942", 90402, 0x74a1, 141, 304, 32) },
     Chip { xccs: 8, ..card("gfx950", 90500, 0x75a0, 141, 256, 32) },
     card("gfx1010", 100100, 0x731f, 143, 40, 2),
+    card("gfx1012", 100102, 0x7340, 143, 24, 1),
     card("gfx1030", 100300, 0x73bf, 143, 80, 4),
+    card("gfx1031", 100301, 0x73df, 143, 40, 2),
+    card("gfx1032", 100302, 0x73ff, 143, 32, 2),
+    Chip { apu: true, ..card("gfx1035", 100305, 0x1681, 146, 12, 1) },
     card("gfx1100", 110000, 0x744c, 145, 96, 6),
     card("gfx1101", 110001, 0x747e, 145, 60, 3),
     card("gfx1102", 110002, 0x7480, 145, 32, 2),
@@ -55,9 +61,8 @@ impl Chip {
         self.version / 10000
     }
 
-    /// Whether the interpreter knows this chip's instructions. Elsewhere a dispatch is checked and does nothing.
-    pub fn runs_code(&self) -> bool {
-        self.version / 100 == 1100
+    pub fn isa(&self) -> Isa {
+        Isa::of(self.name).expect("the interpreter knows every chip that is offered")
     }
 
     pub fn simds_per_cu(&self) -> u32 {
@@ -70,8 +75,8 @@ impl Chip {
 
     pub fn waves_per_simd(&self) -> u32 {
         match self.version {
-            ..90010 => 10,
-            90010..100000 => 8,
+            90010 | 90400..100000 => 8,
+            ..100000 => 10,
             100000..100300 => 20,
             _ => 16,
         }
@@ -91,7 +96,7 @@ impl Chip {
 
     /// The width of the byte count in an SDMA copy.
     pub fn sdma_count_bits(&self) -> u32 {
-        if matches!(self.version, 90010..100000 | 100300..) { 30 } else { 22 }
+        if matches!(self.version, 90010 | 90400..100000 | 100300..) { 30 } else { 22 }
     }
 
     /// What `kfd_queue_ctx_save_restore_size` computes, given the kernel's figure for a CU's vector registers.

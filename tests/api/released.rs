@@ -14,7 +14,8 @@ const ADVANCE: &str = "kernel void advance(global const uint *last, global uint 
 /// A process in which `body` has the device's memory to itself.
 fn alone(body: impl FnOnce(Session, Kernel, usize)) {
     let mut variables = vec![("AMDOCL_GPU_SPILL", "0")];
-    variables.extend(std::env::var("AMDOCL_SIM").is_ok().then_some(("AMDOCL_SIM", "gfx1100,vram=128,stall=50")));
+    let machine = std::env::var("AMDOCL_SIM").map(|chip| format!("{chip},vram=128,stall=50"));
+    variables.extend(machine.as_deref().map(|machine| ("AMDOCL_SIM", machine)));
     isolated(&variables, || {
         let session = Session::new();
         let eighth = session.device.info::<u64>(CL_DEVICE_GLOBAL_MEM_SIZE) as usize / 8;

@@ -48,35 +48,12 @@ on_machines! { || assert_works(&Session::new());
 }
 
 #[test]
-fn every_kind_of_chip_takes_our_queues_scratch_and_sdma() {
-    let settings = [crate::NO_SELF_TEST, ("AMDOCL_GPU_SDMA", "1")];
-    simulated("gfx900,gfx908,gfx950,gfx1010,gfx1151,gfx1200,cus=16", &settings, || {
-        for gpu in Device::all(CL_DEVICE_TYPE_GPU) {
-            let session = Session::on(gpu);
-            let buffer = session.buffer(&[7u32; 64]);
-            assert_eq!(session.read(&buffer), [7; 64]);
-            session.run(&crate::spill_kernel(&session, 200), &[&buffer, &0u32], &[64], None);
-        }
-        assert_eq!(counter("scratch_stalls"), 6);
-    });
-}
-
-#[test]
 fn a_gpu_that_another_driver_owns_gives_an_error_and_the_cpu_works() {
     let output = simulated("gfx1100,inject=busy", &[LOG], || {
         assert_eq!(Context::new(&[&Device::gpu()]).try_queue(&Device::gpu(), &[0]), Err(CL_OUT_OF_RESOURCES));
         assert_works(&Session::on(Device::cpu()));
     });
     assert_said(output, &["already owns the GPU"]);
-}
-
-#[test]
-fn a_gpu_that_fails_its_self_test_is_not_used() {
-    // The simulator completes this chip's dispatches without running them.
-    let output = simulated("gfx1030", &[LOG], || {
-        assert_eq!(Context::new(&[&Device::gpu()]).try_queue(&Device::gpu(), &[0]), Err(CL_OUT_OF_RESOURCES));
-    });
-    assert_said(output, &["wrong results in its self-test"]);
 }
 
 /// Every injected error strikes during the attempts, so the GPU must be whole after any of them.

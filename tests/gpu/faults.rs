@@ -14,7 +14,8 @@ extern "C" fn hear(text: *const c_char, _: *const c_void, _: usize, _: *mut c_vo
 
 /// Runs `statement` in a kernel, with more work queued behind it. Checks that its event fails, that no wait hangs, and
 /// what the context's callback is told.
-fn fails(statement: &str, phrases: &[&str]) -> Session {
+pub fn fails(statement: &str, phrases: &[&str]) -> Session {
+    HEARD.lock().unwrap().clear();
     let device = Device::gpu();
     let context = Context::with_callback(&device, hear);
     let session = Session { queue: context.queue(&device, 0), context, device };

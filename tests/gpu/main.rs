@@ -7,6 +7,7 @@ mod support;
 
 mod costs;
 mod discovery;
+mod families;
 mod faults;
 mod kernels;
 mod memory;
@@ -26,7 +27,7 @@ use support::{Kernel, Queue, Session, counter, fold, fold_kernel, growth};
 
 const LOG: (&str, &str) = ("AMDOCL_LOG", "1");
 
-/// For chips on which the simulator runs no code.
+/// Keeps the self-test's work out of what a test counts or waits for.
 const NO_SELF_TEST: (&str, &str) = ("AMDOCL_GPU_SELF_TEST", "0");
 
 /// No transfer of a test is large enough to be pinned.

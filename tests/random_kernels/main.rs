@@ -96,7 +96,6 @@ fn compare(session: &Session, kernel: &Kernel, seed: u64) -> Result<(), String> 
     let program = session.context.program(&kernel.source);
     let native = program.try_build(features.options).and_then(|()| program.try_kernel(kernel::NAME));
     let native = native.map_err(|code| format!("error {code}: {}", program.log()))?;
-    support::build_for_chips(kernel.source.as_bytes(), features.options);
     let alignment = session.device.info::<cl_uint>(CL_DEVICE_MEM_BASE_ADDR_ALIGN) as usize / 32;
     let series = Series { random, features, required_group: kernel.required_group, alignment };
     let mut last = None;

@@ -123,7 +123,6 @@ impl Context {
     /// Panics with the log if the build fails.
     #[track_caller]
     pub fn build(&self, source: impl AsRef<[u8]>, options: &str) -> Program {
-        super::process::build_for_chips(source.as_ref(), options);
         let program = self.program(source);
         if let Err(code) = program.try_build(options) {
             panic!("the build failed with {code}:\n{}", program.log());

@@ -8,6 +8,8 @@ use std::sync::Once;
 /// Marks a process that `isolated` started.
 const IS_CHILD: &str = "TEST_IS_CHILD";
 
+const USUAL_CHIP: &str = "gfx1100";
+
 /// The built tree, with `bin`, `lib`, `libexec` and `etc`. `TEST_TREE` names another.
 pub fn tree() -> PathBuf {
     env::var_os("TEST_TREE").map_or_else(|| Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("dist"), Into::into)
@@ -54,33 +56,28 @@ pub fn isolated(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<Outpu
 }
 
 /// As [`isolated`], on the simulated machine that `spec` describes, whose first GPU is the device under test.
+/// `TEST_CHIP` names a chip to take the place of every gfx1100.
 pub fn simulated(spec: &str, variables: &[(&str, &str)], body: impl FnOnce()) -> Option<Output> {
-    isolated(&[&machine(&simulator(), spec), variables].concat(), body)
+    isolated(&[&machine(&simulator(), &spec.replace(USUAL_CHIP, &chip())), variables].concat(), body)
 }
 
 /// Runs this binary's tests again on a simulated GPU, apart from those with `simulated` in their names, as the calling
 /// test has.
 pub fn repeat_all_on_simulated_gpu() {
+    repeat_on_simulated(&chip(), &[]);
+}
+
+/// The same on `chip`, for the tests whose names contain one of `filters`.
+pub fn repeat_on_simulated(chip: &str, filters: &[&str]) {
     let mut command = Command::new(env::current_exe().unwrap());
-    let output = command.args(["--skip", "simulated"]).envs(machine(&simulator(), "gfx1100")).output().unwrap();
+    let output =
+        command.args(["--skip", "simulated"]).args(filters).envs(machine(&simulator(), chip)).output().unwrap();
     let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
     assert!(output.status.success() && !stdout.contains("running 0 tests"), "{}\n{stdout}\n{stderr}", output.status);
 }
 
-/// Checks that a program also compiles and links for each chip that `TEST_CHIPS` lists, with commas between them.
-pub fn build_for_chips(source: &[u8], options: &str) {
-    let Ok(chips) = env::var("TEST_CHIPS") else { return };
-    // Intel's extensions tie a kernel to the CPU, or to one size of sub-group.
-    if String::from_utf8_lossy(source).contains("intel_") {
-        return;
-    }
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, source).unwrap();
-    for chip in chips.split(',') {
-        let mut compiler = Command::new(tree().join("libexec/amdocl-compiler"));
-        let output = compiler.arg(file.path()).args(["--gpu", chip, &format!("--options={options}")]).output().unwrap();
-        assert!(output.status.success(), "{chip}: {}", String::from_utf8_lossy(&output.stderr));
-    }
+fn chip() -> String {
+    env::var("TEST_CHIP").unwrap_or(USUAL_CHIP.into())
 }
 
 fn simulator() -> String {

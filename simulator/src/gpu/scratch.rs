@@ -17,6 +17,7 @@ const BYTES_PER_LANE_OF_64: u64 = 176;
 #[derive(Clone, Copy)]
 pub struct Scratch {
     base: u64,
+    descriptor: [u32; 4],
     wave_bytes: u64,
     /// What the field in bytes says of a wave, which the register's figure must cover too.
     promised_wave_bytes: u64,
@@ -37,8 +38,13 @@ impl Scratch {
         };
         let count = register & 0xfff;
         let waves = count * if chip.major() >= 11 { chip.engines } else { chip.xccs };
+        let mut descriptor = [0; 4];
+        for (word, address) in descriptor.iter_mut().zip((queue + DESCRIPTOR..).step_by(4)) {
+            *word = bus.load_u32(address)?;
+        }
         let scratch = Self {
             base: bus.load_u64(queue + BACKING)?,
+            descriptor,
             wave_bytes: u64::from(register >> 12 & ((1 << size_bits) - 1)) * unit,
             promised_wave_bytes: u64::from(bus.load_u32(queue + BYTES_PER_LANE_OF_64)?) * 64,
             waves_per_engine: waves / chip.engines,
@@ -48,10 +54,6 @@ impl Scratch {
             return Ok(scratch);
         }
 
-        let mut descriptor = [0; 4];
-        for (word, address) in descriptor.iter_mut().zip((queue + DESCRIPTOR..).step_by(4)) {
-            *word = bus.load_u32(address)?;
-        }
         let backing_bytes = bus.load_u64(queue + BACKING_BYTES)?;
         report::record(|| {
             json!({
@@ -89,6 +91,11 @@ impl Scratch {
         }
         bus.probe(self.base)?;
         bus.probe(self.base + u64::from(self.waves) * self.wave_bytes - 1)?;
-        Ok(isa::Scratch { base: self.base, wave_bytes: self.wave_bytes, waves: self.waves })
+        Ok(isa::Scratch {
+            base: self.base,
+            descriptor: self.descriptor,
+            wave_bytes: self.wave_bytes,
+            waves: self.waves,
+        })
     }
 }

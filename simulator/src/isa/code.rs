@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 
 use super::disassembler::Disassembler;
 use super::syntax::Syntax;
-use super::wave::{Handler, Step};
-use super::{Access, FaultKind, Machine, Path, host, memory, scalar, vector};
+use super::wave::{Handler, Registers, Step, Wave};
+use super::{Access, FaultKind, Isa, Machine, Path, host, memory, scalar, spelling, vector};
 
 /// The longest instruction outside the image group.
 const LONGEST: usize = 12;
@@ -32,7 +32,7 @@ pub struct Block {
     pub length: u32,
     pub end: u64,
     /// How many vector registers a wave needs to run it.
-    pub vgprs: usize,
+    pub registers: Registers,
 }
 
 /// What an instruction becomes.
@@ -43,11 +43,19 @@ pub enum Decoded {
     Last(Handler),
 }
 
-/// The instruction cache. Like the real one, it does not notice when memory changes.
+/// The state of a wave that changes what its instructions mean.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Reading {
+    wave64: bool,
+    /// gfx9's VGPR indexing is on.
+    indexed: bool,
+}
+
+/// One GPU's instruction cache. Like the real one, it does not notice when memory changes.
 #[derive(Default)]
 pub struct CodeCache {
-    /// By address and by whether the wave has 64 lanes.
-    blocks: FxHashMap<(u64, bool), Block>,
+    blocks: FxHashMap<(u64, Reading), Block>,
+    /// For waves of 32 and of 64.
     disassemblers: [Option<Disassembler>; 2],
 }
 
@@ -56,56 +64,59 @@ impl CodeCache {
         self.blocks.clear();
     }
 
+    /// The block that `wave` is at.
     #[inline]
-    pub(super) fn block(&mut self, pc: u64, wave64: bool, machine: &mut dyn Machine) -> Result<&Block, FaultKind> {
-        match self.blocks.entry((pc, wave64)) {
+    pub(super) fn block(&mut self, wave: &Wave, machine: &mut dyn Machine) -> Result<&Block, FaultKind> {
+        let reading = Reading { wave64: wave.halves() == 2, indexed: wave.indexes_vgprs };
+        match self.blocks.entry((wave.pc, reading)) {
             Entry::Occupied(known) => Ok(known.into_mut()),
             Entry::Vacant(unknown) => {
-                let disassembler = match &mut self.disassemblers[usize::from(wave64)] {
+                let disassembler = match &mut self.disassemblers[usize::from(reading.wave64)] {
                     Some(disassembler) => disassembler,
-                    empty => empty.insert(open(wave64)?),
+                    empty => empty.insert(open(wave.isa, reading.wave64)?),
                 };
-                Ok(unknown.insert(decode_block(disassembler, pc, machine)?))
+                Ok(unknown.insert(decode_block(disassembler, wave, machine)?))
             }
         }
     }
 }
 
 /// The text of each instruction in `code` that the interpreter does not know. Other words are skipped.
-pub fn undecodable(code: &[u8], wave64: bool) -> Result<Vec<String>, FaultKind> {
-    let mut disassembler = open(wave64)?;
+pub fn undecodable(code: &[u8], isa: Isa, wave64: bool) -> Result<Vec<String>, FaultKind> {
+    let mut disassembler = open(isa, wave64)?;
     let mut unknown = Vec::new();
     let mut rest = code;
     while rest.len() >= 4 {
         let found = disassembler.disassemble(&rest[..rest.len().min(LONGEST)]);
         let size = found.as_ref().map_or(4, |(_, size)| *size);
-        unknown.extend(found.map(|(text, _)| text).filter(|text| decode(text, rest, size as u64).is_none()));
+        unknown
+            .extend(found.map(|(text, _)| text).filter(|text| decode(text, rest, size as u64, isa, false).is_none()));
         rest = &rest[size..];
     }
     Ok(unknown)
 }
 
-fn open(wave64: bool) -> Result<Disassembler, FaultKind> {
+fn open(isa: Isa, wave64: bool) -> Result<Disassembler, FaultKind> {
     if !host::is_supported() {
         return Err(FaultKind::Unsupported("it needs a processor with AVX2, FMA and F16C".into()));
     }
-    Disassembler::new(wave64).map_err(FaultKind::Unsupported)
+    Disassembler::new(isa, wave64).map_err(FaultKind::Unsupported)
 }
 
 #[cold]
-fn decode_block(disassembler: &mut Disassembler, start: u64, machine: &mut dyn Machine) -> Result<Block, FaultKind> {
-    let mut block = Block { end: start, ..Block::default() };
+fn decode_block(disassembler: &mut Disassembler, wave: &Wave, machine: &mut dyn Machine) -> Result<Block, FaultKind> {
+    let mut block = Block { end: wave.pc, ..Block::default() };
     while block.length < BLOCK_LIMIT {
         let pc = block.end;
         // What cannot run ends the block, and faults only if a wave gets that far.
-        let (decoded, size, vgprs) = match fetch_and_decode(disassembler, pc, machine) {
+        let (decoded, size, registers) = match fetch_and_decode(disassembler, wave, pc, machine) {
             Ok(instruction) => instruction,
             Err(fault) if block.length == 0 => return Err(fault),
             Err(_) => break,
         };
         block.length += 1;
         block.end += u64::from(size);
-        block.vgprs = block.vgprs.max(vgprs);
+        block.registers = block.registers.union(registers);
         let last = matches!(decoded, Decoded::Last(_));
         if let Decoded::Plain(run) | Decoded::Last(run) = decoded {
             block.instructions.push(Instruction { run, pc, size, position: block.length });
@@ -120,9 +131,10 @@ fn decode_block(disassembler: &mut Disassembler, start: u64, machine: &mut dyn M
 /// The instruction at `pc`, its size, and how many vector registers it needs.
 fn fetch_and_decode(
     disassembler: &mut Disassembler,
+    wave: &Wave,
     pc: u64,
     machine: &mut dyn Machine,
-) -> Result<(Decoded, u32, usize), FaultKind> {
+) -> Result<(Decoded, u32, Registers), FaultKind> {
     let mut bytes = [0; LONGEST];
     // A short instruction may stand right at the end of its mapping.
     let length = [LONGEST, 8, 4]
@@ -132,29 +144,37 @@ fn fetch_and_decode(
     let word = u32::from_le_bytes(bytes.as_chunks().0[0]);
     let (text, size) =
         disassembler.disassemble(&bytes[..length]).ok_or_else(|| FaultKind::Illegal(format!("{word:#010x}")))?;
-    let (decoded, vgprs) = decode(&text, &bytes, pc + size as u64)
+    let (decoded, registers) = decode(&text, &bytes, pc + size as u64, wave.isa, wave.indexes_vgprs)
         .ok_or_else(|| FaultKind::Unsupported(format!("unknown instruction `{text}`")))?;
-    Ok((decoded, size as u32, vgprs))
+    Ok((decoded, size as u32, registers))
 }
 
 /// `next` is the address of the following instruction.
-fn decode(text: &str, bytes: &[u8], next: u64) -> Option<(Decoded, usize)> {
+fn decode(text: &str, bytes: &[u8], next: u64, isa: Isa, indexed: bool) -> Option<(Decoded, Registers)> {
     let immediate = u16::from_le_bytes(*bytes.first_chunk()?);
+    let parse = |text| spelling::canonical(Syntax::parse(text, immediate), isa.family);
     if let Some((x, y)) = text.split_once(" :: ") {
-        let (x, y) = (Syntax::parse(x, immediate), Syntax::parse(y, immediate));
-        return Some((Decoded::Plain(vector::decode_dual(&x, &y)?), x.vgprs().max(y.vgprs())));
+        let (x, y) = (parse(x), parse(y));
+        return Some((Decoded::Plain(vector::decode_dual(&x, &y)?), x.registers().union(y.registers())));
     }
-    let syntax = Syntax::parse(text, immediate);
+    let syntax = parse(text);
     let decoded = match syntax.name.split_once('_')? {
         // LLVM prints an operand that the encoding forbids with a comment.
         _ if text.contains("/*") => illegal(text),
-        ("s", _) => scalar::decode(&syntax, next)?,
-        ("v", "nop" | "pipeflush") | ("ds", "nop") => Decoded::Nothing,
+        ("s", name) if name.contains("_f16") || name.contains("_f32") => {
+            Decoded::Plain(vector::decode_uniform(name, &syntax)?)
+        }
+        ("s", _) => scalar::decode(&syntax, next, isa.family)?,
+        // Memory that the host shares during a kernel is not cached, so there is never anything to write back for it.
+        ("v", "nop" | "pipeflush") | ("ds", "nop") | ("global", "wb") => Decoded::Nothing,
         ("v", "illegal") => illegal(text),
-        ("v", _) | ("ds", "swizzle_b32" | "permute_b32" | "bpermute_b32") => Decoded::Plain(vector::decode(&syntax)?),
+        ("v", _) if indexed => Decoded::Plain(vector::decode_indexed(&syntax)?),
+        ("v", _) | ("ds", "swizzle_b32" | "permute_b32" | "bpermute_b32" | "bpermute_fi_b32") => {
+            Decoded::Plain(vector::decode(&syntax)?)
+        }
         _ => Decoded::Plain(memory::decode(&syntax)?),
     };
-    Some((decoded, syntax.vgprs()))
+    Some((decoded, syntax.registers()))
 }
 
 pub fn illegal(text: &str) -> Decoded {

@@ -1,10 +1,13 @@
 //! LLVM's disassembler, loaded when the first kernel runs.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr::{self, NonNull};
 use std::sync::LazyLock;
 
 use libloading::Library;
+
+use super::Isa;
+use super::family::Generation;
 
 /// The host program may hold another LLVM. This one is found by its full version, stays out of the global scope,
 /// and is only called through its own handle.
@@ -45,13 +48,15 @@ pub struct Disassembler {
 unsafe impl Send for Disassembler {}
 
 impl Disassembler {
-    pub fn new(wave64: bool) -> Result<Self, String> {
+    pub fn new(isa: Isa, wave64: bool) -> Result<Self, String> {
         let llvm = LLVM.as_ref().map_err(|error| format!("it needs LLVM 22's {LIBRARY}: {error}"))?;
-        let features = if wave64 { c"+real-true16,+wavefrontsize64" } else { c"+real-true16,+wavefrontsize32" };
-        let (triple, chip, none) = (c"amdgcn-amd-amdhsa", c"gfx1100", ptr::null_mut());
+        let halves = if isa.family.generation >= Generation::Gfx11 { "+real-true16," } else { "" };
+        let features = format!("{halves}+wavefrontsize{}", if wave64 { 64 } else { 32 });
+        let [chip, features] = [isa.chip, &features].map(|text| CString::new(text).expect("neither has a NUL"));
+        let (triple, none) = (c"amdgcn-amd-amdhsa", ptr::null_mut());
         // SAFETY: the strings end in NUL, and the callbacks are optional.
         let context = unsafe { (llvm.create)(triple.as_ptr(), chip.as_ptr(), features.as_ptr(), none, 0, none, none) };
-        let context = NonNull::new(context).ok_or_else(|| format!("{LIBRARY} cannot disassemble gfx1100"))?;
+        let context = NonNull::new(context).ok_or_else(|| format!("{LIBRARY} cannot disassemble {}", isa.chip))?;
         Ok(Self { llvm, context })
     }
 

@@ -6,13 +6,10 @@
 use super::group::{Failure, Group, Kernel};
 use super::host::Rounding;
 use super::noise::Noise;
-use super::{Access, CodeCache, Descriptor, Fault, FaultKind, Launch, Machine};
+use super::{CodeCache, Descriptor, Fault, Launch, Machine};
 
 /// The most waves that are resident at once.
 const RESIDENT_WAVES: u32 = 3072;
-
-/// The longest run that [`Machine::write`] takes.
-const WRITE_LIMIT: usize = 1024;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Progress {
@@ -64,8 +61,6 @@ impl Dispatch {
         while self.instructions < limit {
             if self.turn == self.resident.len() {
                 if self.next.is_none() && self.resident.iter().all(Group::is_finished) {
-                    // The backing must have outlived the waves.
-                    (0..self.resident.len()).try_for_each(|index| self.overwrite_scratch(index, machine))?;
                     return Ok(Progress::Finished);
                 }
                 if self.resident.is_empty() || self.polled && !self.started {
@@ -74,7 +69,7 @@ impl Dispatch {
                 (self.turn, self.polled, self.started) = (0, false, false);
             }
             if self.resident[self.turn].is_finished() {
-                self.start_next(self.turn);
+                self.start_next(self.turn, machine)?;
             }
             match self.resident[self.turn].run_round(&self.kernel.launch, code, machine, &mut self.noise) {
                 Ok(round) => {
@@ -89,9 +84,9 @@ impl Dispatch {
         Ok(Progress::Running)
     }
 
-    fn start_next(&mut self, index: usize) {
-        let Some(mut id) = self.next else { return };
-        self.resident[index].start(&self.kernel, id, &mut self.noise);
+    fn start_next(&mut self, index: usize, machine: &mut dyn Machine) -> Result<(), Fault> {
+        let Some(mut id) = self.next else { return Ok(()) };
+        self.resident[index].start(&self.kernel, id, machine, &mut self.noise)?;
         self.started = true;
         let Launch { grid_size, group_size, .. } = self.kernel.launch;
         let more = (0..3).any(|d| {
@@ -99,6 +94,7 @@ impl Dispatch {
             id[d] != 0
         });
         self.next = more.then_some(id);
+        Ok(())
     }
 
     /// Doubles the number of resident groups, as far as there is room.
@@ -107,36 +103,8 @@ impl Dispatch {
         let room = (slots.min(RESIDENT_WAVES) / self.kernel.waves_per_group()) as usize;
         let wanted = (2 * self.resident.len()).min(room).max(1);
         while self.resident.len() < wanted && self.next.is_some() {
-            self.resident.push(Group::new(&self.kernel));
-            self.start_next(self.resident.len() - 1);
-            self.overwrite_scratch(self.resident.len() - 1, machine)?;
-        }
-        Ok(())
-    }
-
-    /// Fills a resident group's scratch slots with noise.
-    ///
-    /// Only its own wave can see a slot, so waves work on private copies. Writing the real slots shows whether the
-    /// queue's fields describe memory that is mapped, and that nothing else is using.
-    fn overwrite_scratch(&mut self, index: usize, machine: &mut dyn Machine) -> Result<(), Fault> {
-        let (scratch, waves, size) =
-            (self.kernel.launch.scratch, self.kernel.waves_per_group(), self.kernel.scratch_bytes());
-        if size == 0 {
-            return Ok(());
-        }
-        let mut bytes = [0; WRITE_LIMIT];
-        self.noise.fill(&mut bytes);
-        for wave in index as u32 * waves..(index as u32 + 1) * waves {
-            let slot = scratch.waves - 1 - wave % scratch.waves;
-            let start = scratch.base.wrapping_add(u64::from(slot) * scratch.wave_bytes);
-            // One write in each page, and one at the very end, prove as much as all of them would.
-            let length = size.min(WRITE_LIMIT);
-            for offset in (0..size - length).step_by(4096).chain([size - length]) {
-                machine.write(start.wrapping_add(offset as u64), &bytes[..length]).map_err(|denied| Fault {
-                    kind: FaultKind::Page { address: denied.address, access: Access::Write },
-                    site: self.resident[index].site(),
-                })?;
-            }
+            self.resident.push(Group::new(&self.kernel, self.resident.len() as u32));
+            self.start_next(self.resident.len() - 1, machine)?;
         }
         Ok(())
     }

@@ -3,11 +3,14 @@
 use std::array;
 
 use super::noise::Noise;
-use super::wave::{Context, LANES, Mode, State, Stop, Wave, sgpr};
-use super::{CodeCache, Descriptor, Fault, FaultKind, Launch, Machine, Site};
+use super::wave::{ACCUMULATORS, Barrier, Context, LANES, Registers, Slot, State, Stop, Wave, sgpr};
+use super::{Access, CodeCache, Descriptor, Fault, FaultKind, Launch, Machine, Site};
 
 /// LDS is handed out in blocks of this size, so an access up to the end of the last block is harmless.
 const LDS_GRANULE: usize = 512;
+
+/// The longest run that [`Machine::write`] takes.
+const WRITE_LIMIT: usize = 1024;
 
 /// A wave's turn lasts between one and two times this many instructions.
 const TURN: u32 = 1024;
@@ -47,10 +50,17 @@ impl Kernel {
     }
 
     /// The bytes of scratch that a wave may use: what the packet asks for, if the queue's slots hold that much.
-    pub fn scratch_bytes(&self) -> usize {
+    pub fn scratch_bytes(&self) -> u64 {
         let asked = u64::from(self.launch.private_size).next_multiple_of(16) * u64::from(self.descriptor.wave_size());
         let available = self.descriptor.uses_scratch() && self.launch.scratch.waves != 0;
-        if available { asked.min(self.launch.scratch.wave_bytes) as usize } else { 0 }
+        if available { asked.min(self.launch.scratch.wave_bytes) } else { 0 }
+    }
+
+    /// The scratch of one of the resident waves.
+    fn slot(&self, resident: u32) -> Slot {
+        let (scratch, bytes) = (self.launch.scratch, self.scratch_bytes());
+        let number = scratch.waves.saturating_sub(1 + resident);
+        Slot { address: scratch.base.wrapping_add(u64::from(number) * scratch.wave_bytes), bytes }
     }
 }
 
@@ -77,26 +87,31 @@ pub struct Group {
 }
 
 impl Group {
-    pub fn new(kernel: &Kernel) -> Self {
-        let halves = kernel.descriptor.wave_size() as usize / LANES;
-        let vgprs = kernel.descriptor.vgprs().min(256) as usize;
+    /// `number` counts the dispatch's resident groups.
+    pub fn new(kernel: &Kernel, number: u32) -> Self {
+        let (descriptor, waves) = (&kernel.descriptor, kernel.waves_per_group());
+        let halves = descriptor.wave_size() as usize / LANES;
+        let wave =
+            |index| Wave::new(descriptor.isa, halves, descriptor.registers(), kernel.slot(number * waves + index));
         Self {
             place: Place::default(),
-            waves: (0..kernel.waves_per_group()).map(|_| Wave::new(halves, vgprs, kernel.scratch_bytes())).collect(),
+            waves: (0..waves).map(wave).collect(),
             lds: vec![0; (kernel.launch.lds_size as usize).next_multiple_of(LDS_GRANULE)],
             is_fresh: true,
         }
-    }
-
-    pub fn site(&self) -> Site {
-        self.place.site(&self.waves[0], 0, self.waves[0].pc)
     }
 
     pub fn is_finished(&self) -> bool {
         self.waves.iter().all(|wave| wave.state == State::Ended)
     }
 
-    pub fn start(&mut self, kernel: &Kernel, id: [u32; 3], noise: &mut Noise) {
+    pub fn start(
+        &mut self,
+        kernel: &Kernel,
+        id: [u32; 3],
+        machine: &mut dyn Machine,
+        noise: &mut Noise,
+    ) -> Result<(), Fault> {
         let Launch { group_size, grid_size, .. } = kernel.launch;
         let origin: [u32; 3] = array::from_fn(|d| id[d] * group_size[d]);
         self.place = Place { id, origin, size: array::from_fn(|d| group_size[d].min(grid_size[d] - origin[d])) };
@@ -107,12 +122,20 @@ impl Group {
             wave.index = index;
             wave.state = State::Ready;
             wave.pc = kernel.launch.kernel_object.wrapping_add_signed(kernel.descriptor.entry_offset);
-            wave.mode = Mode(kernel.descriptor.mode());
-            (wave.privileged, wave.halt, wave.trap_status, wave.cause) = (false, false, 0, None);
-            noise.fill(&mut wave.scratch);
+            (wave.mode, wave.indexes_vgprs, wave.barrier) = (kernel.descriptor.mode(), false, Barrier::Idle);
+            (wave.privileged, wave.halt, wave.exceptions, wave.cause) = (false, false, 0, None);
             load_sgprs(wave, kernel, id, count, noise);
             load_vgprs(wave, kernel, &self.place, noise);
+            let Slot { address: start, bytes } = wave.scratch;
+            for offset in (0..bytes).step_by(WRITE_LIMIT) {
+                let length = WRITE_LIMIT.min((bytes - offset) as usize);
+                machine.write(start.wrapping_add(offset), noise.bytes(length)).map_err(|denied| Fault {
+                    kind: FaultKind::Page { address: denied.address, access: Access::Write },
+                    site: self.place.site(wave, 0, wave.pc),
+                })?;
+            }
         }
+        Ok(())
     }
 
     /// Gives each ready wave a turn, in an order that nothing may rely on.
@@ -141,8 +164,13 @@ impl Group {
             }
         }
         // A barrier does not wait for waves that have ended.
-        if self.waves.iter().all(|wave| wave.state != State::Ready) {
-            self.waves.iter_mut().filter(|wave| wave.state == State::AtBarrier).for_each(|w| w.state = State::Ready);
+        if self.waves.iter().all(|wave| wave.state == State::Ended || wave.barrier == Barrier::Signalled) {
+            for wave in &mut self.waves {
+                (wave.state, wave.barrier) = match wave.state {
+                    State::AtBarrier => (State::Ready, Barrier::Idle),
+                    state => (state, Barrier::Complete),
+                };
+            }
         }
         Ok(Round { instructions, polled: context.polled })
     }
@@ -154,11 +182,20 @@ fn load_sgprs(wave: &mut Wave, kernel: &Kernel, group: [u32; 3], waves: u32, noi
     noise.fill(bytemuck::cast_slice_mut(program));
     program[..user_sgprs.len()].copy_from_slice(user_sgprs);
     trap[..16].fill(0);
-    let ids = (0..3).filter(|&d| descriptor.wants_group_id(d)).map(|d| group[d]);
-    let info = descriptor.wants_group_info().then_some(u32::from(wave.index == 0) << 31 | wave.index << 20 | waves);
-    for (register, value) in program[descriptor.first_system_sgpr()..].iter_mut().zip(ids.chain(info)) {
-        *register = value;
+    let family = descriptor.isa.family;
+    let ids = array::from_fn(|d| descriptor.wants_group_id(d).then_some(group[d]));
+    if family.has_architected_sgprs {
+        let [x, y, z] = ids.map(Option::unwrap_or_default);
+        (trap[9], trap[7], trap[8]) = (x, y & 0xffff | z << 16, wave.index << 25);
+    } else {
+        let info = descriptor.wants_group_info().then_some(u32::from(wave.index == 0) << 31 | wave.index << 20 | waves);
+        let offset = wave.scratch.address.wrapping_sub(launch.scratch.base) as u32;
+        let offset = (descriptor.uses_scratch() && !family.has_architected_scratch).then_some(offset);
+        let values = ids.into_iter().chain([info, offset]).flatten();
+        program[descriptor.first_system_sgpr()..].iter_mut().zip(values).for_each(|(sgpr, value)| *sgpr = value);
     }
+    let flat_scratch = if family.has_architected_scratch { wave.scratch.address } else { noise.draw().into() };
+    wave.set_pair(sgpr::FLAT_SCRATCH, flat_scratch);
     wave.set_sgpr(sgpr::M0, noise.draw());
     wave.set_scc(noise.draw() >> 31 != 0);
     for (base, aperture) in [(sgpr::SHARED_BASE, launch.lds_aperture), (sgpr::PRIVATE_BASE, launch.scratch_aperture)] {
@@ -172,13 +209,20 @@ fn load_vgprs(wave: &mut Wave, kernel: &Kernel, place: &Place, noise: &mut Noise
     let first = wave.index * kernel.descriptor.wave_size();
     let active = (place.size.iter().product::<u32>() - first).min(kernel.descriptor.wave_size());
     wave.set_pair(sgpr::EXEC, u64::MAX >> (64 - active));
+    let Registers { vgprs, agprs } = wave.registers;
     for bank in &mut wave.banks {
-        noise.fill(bytemuck::cast_slice_mut(&mut bank[..wave.vgprs]));
+        noise.fill(bytemuck::cast_slice_mut(&mut bank[..vgprs]));
+        noise.fill(bytemuck::cast_slice_mut(&mut bank[ACCUMULATORS..][..agprs]));
     }
-    let wanted = u32::MAX >> (32 - 10 * kernel.descriptor.item_ids().min(3));
+    let (ids, packed) = (kernel.descriptor.item_ids().min(3), wave.isa.family.packs_item_ids);
     let [mut x, mut y, mut z] = place.local_id(first);
     for lane in 0..active as usize {
-        wave.banks[lane / LANES][0][lane % LANES] = (x | y << 10 | z << 20) & wanted;
+        let bank = &mut wave.banks[lane / LANES];
+        if packed {
+            bank[0][lane % LANES] = (x | y << 10 | z << 20) & u32::MAX >> (32 - 10 * ids);
+        } else {
+            bank[..ids].iter_mut().zip([x, y, z]).for_each(|(register, id)| register[lane % LANES] = id);
+        }
         x += 1;
         if x == place.size[0] {
             (x, y) = (0, y + 1);
@@ -197,13 +241,12 @@ fn run_turn(wave: &mut Wave, context: &mut Context<'_>, code: &mut CodeCache, tu
             return Ok(count);
         }
         let start = wave.pc;
-        let block = match code.block(start, wave.halves() == 2, context.machine) {
+        let block = match code.block(wave, context.machine) {
             Ok(block) => block,
             Err(kind) => break (kind.into(), start),
         };
-        if block.vgprs > wave.vgprs {
-            let what = format!("the code ahead uses {} vector registers of {}", block.vgprs, wave.vgprs);
-            break (FaultKind::Illegal(what).into(), start);
+        if wave.registers.union(block.registers) != wave.registers {
+            break (too_few_registers(block.registers, wave.registers).into(), start);
         }
         wave.pc = block.end;
         for instruction in &block.instructions {
@@ -243,4 +286,13 @@ fn run_turn(wave: &mut Wave, context: &mut Context<'_>, code: &mut CodeCache, tu
     }
     // A wave that traps at once must still use up its dispatch's budget.
     Ok(count.max(1))
+}
+
+#[cold]
+fn too_few_registers(needed: Registers, given: Registers) -> FaultKind {
+    let (kind, needed, given) = match needed.vgprs > given.vgprs {
+        true => ("vector", needed.vgprs, given.vgprs),
+        false => ("accumulation", needed.agprs, given.agprs),
+    };
+    FaultKind::Illegal(format!("the code ahead uses {needed} {kind} registers of {given}"))
 }

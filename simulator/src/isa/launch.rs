@@ -1,5 +1,9 @@
 //! What the packet, the queue and the kernel descriptor say about a dispatch.
 
+use super::Isa;
+use super::family::{Accumulators, Generation};
+use super::wave::{Mode, Registers};
+
 /// The fields of a dispatch packet and its queue that reach the waves.
 #[derive(Clone, Debug, Default)]
 pub struct Launch {
@@ -36,6 +40,8 @@ pub struct Launch {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Scratch {
     pub base: u64,
+    /// The buffer descriptor, as the queue has it.
+    pub descriptor: [u32; 4],
     /// The size of a slot.
     pub wave_bytes: u64,
     /// The number of slots on the whole device.
@@ -59,19 +65,23 @@ pub struct Descriptor {
     pub kernarg_size: u32,
     /// The distance from the descriptor to the first instruction.
     pub entry_offset: i64,
+    pub(super) isa: Isa,
     rsrc1: u32,
     rsrc2: u32,
+    rsrc3: u32,
     properties: u32,
 }
 
 impl Descriptor {
-    pub fn parse(bytes: &[u8; 64]) -> Self {
+    pub fn parse(bytes: &[u8; 64], isa: Isa) -> Self {
         let word = |offset: usize| u32::from_le_bytes(bytes.as_chunks().0[offset / 4]);
         Self {
             lds_size: word(0),
             private_size: word(4),
             kernarg_size: word(8),
             entry_offset: i64::from_le_bytes(bytes.as_chunks().0[2]),
+            isa,
+            rsrc3: word(44),
             rsrc1: word(48),
             rsrc2: word(52),
             properties: word(56),
@@ -80,12 +90,29 @@ impl Descriptor {
 
     /// 32 or 64.
     pub fn wave_size(&self) -> u32 {
-        if self.properties & 1 << 10 != 0 { 32 } else { 64 }
+        if self.properties & 1 << 10 != 0 && self.isa.wave_sizes().contains(&32) { 32 } else { 64 }
     }
 
-    /// The vector registers given to each wave.
+    /// The vector registers given to each wave, accumulation registers included.
     pub fn vgprs(&self) -> u32 {
-        ((self.rsrc1 & 0x3f) + 1) * (256 / self.wave_size())
+        let granules = (self.rsrc1 & 0x3f) + 1;
+        match self.isa.family.accumulators {
+            Accumulators::None => granules * (256 / self.wave_size()),
+            Accumulators::Separate | Accumulators::Unified => granules * 8,
+        }
+    }
+
+    /// How those are divided.
+    pub(super) fn registers(&self) -> Registers {
+        let all = self.vgprs() as usize;
+        match self.isa.family.accumulators {
+            Accumulators::None => Registers { vgprs: all.min(256), agprs: 0 },
+            Accumulators::Separate => Registers { vgprs: all / 2, agprs: all / 2 },
+            Accumulators::Unified => {
+                let vgprs = all.min((self.rsrc3 as usize % 64 + 1) * 4);
+                Registers { vgprs, agprs: (all - vgprs).min(256) }
+            }
+        }
     }
 
     pub fn uses_scratch(&self) -> bool {
@@ -93,16 +120,28 @@ impl Descriptor {
     }
 
     /// The MODE register at the start: rounding and denormal modes, DX10_CLAMP, IEEE and FP16_OVFL.
-    pub(super) fn mode(&self) -> u32 {
-        let bit = |from: u32, to: u32| (self.rsrc1 >> from & 1) << to;
-        self.rsrc1 >> 12 & 0xff | bit(21, 8) | bit(23, 9) | bit(26, 23)
+    pub(super) fn mode(&self) -> Mode {
+        let when = |bit: u32, field: u32| if self.rsrc1 >> bit & 1 != 0 { field } else { 0 };
+        // gfx12 has neither bit, and always clamps as DX10_CLAMP does.
+        let is_fixed = self.isa.family.generation == Generation::Gfx12;
+        let choices = if is_fixed { Mode::DX10_CLAMP } else { when(21, Mode::DX10_CLAMP) | when(23, Mode::IEEE) };
+        Mode(self.rsrc1 >> 12 & 0xff | choices | when(26, 1 << 23))
+    }
+
+    /// The queue's descriptor as firmware passes it on. From gfx10 on, firmware fills in INDEX_STRIDE.
+    fn scratch_descriptor(&self, launch: &Launch) -> [u32; 4] {
+        let mut words = launch.scratch.descriptor;
+        if self.isa.family.generation >= Generation::Gfx10 {
+            words[3] = words[3] & !(3 << 21) | (self.wave_size() / 8).ilog2() << 21;
+        }
+        words
     }
 
     /// The user SGPRs that the kernel asks for, from s0 up.
     pub(super) fn user_sgprs(&self, launch: &Launch) -> Vec<u32> {
         let pair = |value: u64| vec![value as u32, (value >> 32) as u32];
         let offered = [
-            [pair(launch.scratch.base), vec![0; 2]].concat(),
+            self.scratch_descriptor(launch).to_vec(),
             pair(launch.packet),
             pair(launch.queue),
             pair(launch.kernarg),
@@ -131,7 +170,7 @@ impl Descriptor {
         self.rsrc2 & 1 << 10 != 0
     }
 
-    /// How many of the work-item's three ids are packed into v0.
+    /// How many of the work-item's three ids it gets.
     pub(super) fn item_ids(&self) -> usize {
         (self.rsrc2 >> 11 & 3) as usize + 1
     }

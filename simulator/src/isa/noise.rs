@@ -22,10 +22,14 @@ impl Noise {
         (self.0 >> 32) as u32
     }
 
+    /// At most 64 KiB.
+    pub fn bytes(&mut self, length: usize) -> &'static [u8] {
+        &bytemuck::cast_slice(&POOL[self.draw() as usize % POOL_WORDS..])[..length]
+    }
+
     pub fn fill(&mut self, bytes: &mut [u8]) {
         for chunk in bytes.chunks_mut(4 * POOL_WORDS) {
-            let pool: &[u8] = bytemuck::cast_slice(&POOL[self.draw() as usize % POOL_WORDS..]);
-            chunk.copy_from_slice(&pool[..chunk.len()]);
+            chunk.copy_from_slice(self.bytes(chunk.len()));
         }
     }
 }

@@ -1,9 +1,10 @@
 //! Splits the disassembler's text into a name, operands and modifiers.
 
-use super::wave::sgpr;
+use super::wave::{ACCUMULATORS, Registers, sgpr};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value {
+    /// Rows of a bank, so an accumulation register is one from [`ACCUMULATORS`] on.
     Vector {
         first: usize,
         count: usize,
@@ -29,16 +30,21 @@ pub struct Operand {
     pub high: bool,
     pub neg: bool,
     pub abs: bool,
+    /// The part that SDWA selects is signed.
+    pub sext: bool,
 }
 
+#[derive(Clone)]
 pub struct Syntax<'a> {
     /// The mnemonic, without the suffix that names its encoding.
-    pub name: &'a str,
+    pub name: String,
     pub operands: Vec<Operand>,
     /// Every other word, split at its colon.
-    modifiers: Vec<(&'a str, &'a str)>,
+    pub modifiers: Vec<(&'a str, &'a str)>,
     /// The low 16 bits of the encoding. LLVM prints some such fields symbolically, and the bits are simpler.
     pub immediate: u16,
+    /// A result of 16 bits clears the upper half of its register.
+    pub clears_high_half: bool,
 }
 
 impl<'a> Syntax<'a> {
@@ -51,8 +57,9 @@ impl<'a> Syntax<'a> {
             })
             .filter(|word| !word.is_empty());
         let name = words.next().unwrap_or_default();
-        let name = name.trim_end_matches("_dpp").trim_end_matches("_e32").trim_end_matches("_e64");
-        let mut syntax = Self { name, operands: Vec::new(), modifiers: Vec::new(), immediate };
+        let name = ["_dpp", "_sdwa", "_e32", "_e64"].iter().fold(name, |name, suffix| name.trim_end_matches(suffix));
+        let mut syntax =
+            Self { name: name.into(), operands: Vec::new(), modifiers: Vec::new(), immediate, clears_high_half: false };
         for word in words {
             match Operand::parse(word) {
                 Some(operand) => syntax.operands.push(operand),
@@ -66,7 +73,7 @@ impl<'a> Syntax<'a> {
         Some(self.operands.get(index)?.value)
     }
 
-    fn modifier(&self, name: &str) -> Option<&'a str> {
+    pub fn modifier(&self, name: &str) -> Option<&'a str> {
         self.modifiers.iter().find(|(key, _)| *key == name).map(|(_, value)| *value)
     }
 
@@ -75,8 +82,8 @@ impl<'a> Syntax<'a> {
     }
 
     /// Whether every word that is no operand is among `known`, so that nothing is silently ignored.
-    pub fn has_only(&self, known: &[&str]) -> bool {
-        self.modifiers.iter().all(|(key, _)| known.contains(key))
+    pub fn has_only(&self, known: &[&[&str]]) -> bool {
+        self.modifiers.iter().all(|(key, _)| known.iter().any(|list| list.contains(key)))
     }
 
     /// The value of a modifier like `offset:16`.
@@ -94,10 +101,13 @@ impl<'a> Syntax<'a> {
     }
 
     /// How many vector registers a wave needs to run this.
-    pub fn vgprs(&self) -> usize {
-        let end =
-            |operand: &Operand| if let Value::Vector { first, count } = operand.value { first + count } else { 0 };
-        self.operands.iter().map(end).max().unwrap_or(0)
+    pub fn registers(&self) -> Registers {
+        let needs = |operand: &Operand| match operand.value {
+            Value::Vector { first, count } if first < ACCUMULATORS => Registers { vgprs: first + count, agprs: 0 },
+            Value::Vector { first, count } => Registers { vgprs: 0, agprs: first + count - ACCUMULATORS },
+            _ => Registers::default(),
+        };
+        self.operands.iter().map(needs).fold(Registers::default(), Registers::union)
     }
 }
 
@@ -108,6 +118,8 @@ impl Operand {
             Some(value.into())
         } else if let Some(inner) = inside("neg(", ")").or(inside("-", "")) {
             Some(Self { neg: true, ..Self::parse(inner)? })
+        } else if let Some(inner) = inside("sext(", ")") {
+            Some(Self { sext: true, ..Self::parse(inner)? })
         } else if let Some(inner) = inside("|", "|") {
             Some(Self { abs: true, ..Self::parse(inner)? })
         } else if let Some(inner) = inside("", ".h") {
@@ -120,7 +132,7 @@ impl Operand {
 
 impl From<Value> for Operand {
     fn from(value: Value) -> Self {
-        Self { value, high: false, neg: false, abs: false }
+        Self { value, high: false, neg: false, abs: false, sext: false }
     }
 }
 
@@ -169,6 +181,9 @@ fn register(word: &str) -> Option<Value> {
         "exec_lo" => (sgpr::EXEC, 1),
         "exec_hi" => (sgpr::EXEC + 1, 1),
         "m0" => (sgpr::M0, 1),
+        "flat_scratch" => (sgpr::FLAT_SCRATCH, 2),
+        "flat_scratch_lo" => (sgpr::FLAT_SCRATCH, 1),
+        "flat_scratch_hi" => (sgpr::FLAT_SCRATCH + 1, 1),
         "src_scc" => (sgpr::SCC, 1),
         "src_shared_base" => (sgpr::SHARED_BASE, 2),
         "src_shared_limit" => (sgpr::SHARED_LIMIT, 2),
@@ -182,6 +197,7 @@ fn register(word: &str) -> Option<Value> {
             let count = last.parse::<u8>().ok()?.checked_sub(first)? + 1;
             match file {
                 "v" => return Some(Value::Vector { first: first.into(), count: count.into() }),
+                "a" => return Some(Value::Vector { first: ACCUMULATORS + usize::from(first), count: count.into() }),
                 "s" => (first, count),
                 "ttmp" => (sgpr::TTMP + first, count),
                 _ => return None,

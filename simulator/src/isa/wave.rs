@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use super::group::Place;
 use super::host::accelerator;
 use super::vector::Output;
-use super::{Fault, FaultKind, Launch, Machine};
+use super::{Fault, FaultKind, Isa, Launch, Machine};
 
 /// The lanes in one half of a wave. A wave of 32 has only one half.
 pub const LANES: usize = 32;
@@ -22,13 +22,29 @@ unsafe impl Zeroable for Row {}
 // SAFETY: as above.
 unsafe impl Pod for Row {}
 
+/// The row of a0, the first accumulation register.
+pub const ACCUMULATORS: usize = 256;
+
 /// The rows after the last real register hold operands that had to be broadcast, converted or permuted.
-pub const STAGING: usize = 256;
+pub const STAGING: usize = ACCUMULATORS + 256;
 
 /// The vector registers of one half.
 pub type Bank = [Row; STAGING + 16];
 
-/// Places in [`Wave::sgprs`]. Up to `EXEC` they are the hardware's own numbers.
+/// A number of ordinary vector registers, and of accumulation registers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Registers {
+    pub vgprs: usize,
+    pub agprs: usize,
+}
+
+impl Registers {
+    pub fn union(self, other: Self) -> Self {
+        Self { vgprs: self.vgprs.max(other.vgprs), agprs: self.agprs.max(other.agprs) }
+    }
+}
+
+/// Places in [`Wave::sgprs`]. Up to `EXEC` they are gfx11's own numbers.
 pub mod sgpr {
     pub const VCC: u8 = 106;
     pub const TTMP: u8 = 108;
@@ -39,6 +55,7 @@ pub mod sgpr {
     pub const SHARED_LIMIT: u8 = 132;
     pub const PRIVATE_BASE: u8 = 134;
     pub const PRIVATE_LIMIT: u8 = 136;
+    pub const FLAT_SCRATCH: u8 = 138;
     /// Where writes to `null` go.
     pub const DISCARD: u8 = 144;
 }
@@ -121,8 +138,9 @@ impl Row {
         self.merge_bits(&Self::from_fn(|lane| new[lane] << shift), mask, 0xffff << shift);
     }
 
+    /// Takes `bits` of the lanes of `mask` from `new`.
     #[inline(always)]
-    fn merge_bits(&mut self, new: &Self, mask: u32, bits: u32) {
+    pub fn merge_bits(&mut self, new: &Self, mask: u32, bits: u32) {
         let chosen = Self::from_mask(mask);
         for lane in 0..LANES {
             self[lane] ^= (self[lane] ^ new[lane]) & chosen[lane] & bits;
@@ -161,6 +179,9 @@ pub fn lanes_of(mut mask: u32) -> impl Iterator<Item = usize> {
 pub struct Mode(pub u32);
 
 impl Mode {
+    pub const DX10_CLAMP: u32 = 1 << 8;
+    pub const IEEE: u32 = 1 << 9;
+
     /// Rounds to nearest and keeps denormals, as the host does.
     #[inline(always)]
     pub fn is_plain(self) -> bool {
@@ -181,7 +202,12 @@ impl Mode {
     }
 
     pub fn clamps_nan_to_zero(self) -> bool {
-        self.0 & 0x100 != 0
+        self.0 & Self::DX10_CLAMP != 0
+    }
+
+    /// The hardware ignores `mul:` and `div:` in IEEE mode, and where it keeps denormal results.
+    pub fn scales_results(self, single: bool) -> bool {
+        self.0 & Self::IEEE == 0 && self.flushes_results(single)
     }
 }
 
@@ -192,42 +218,65 @@ pub enum State {
     Ended,
 }
 
+/// How far a wave has come with its group's barrier. Before gfx12 one instruction both signals and waits.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Barrier {
+    Idle,
+    Signalled,
+    /// All have signalled, and this wave has yet to wait.
+    Complete,
+}
+
+/// The part of the queue's scratch memory that a wave may use.
+#[derive(Clone, Copy, Default)]
+pub struct Slot {
+    pub address: u64,
+    pub bytes: u64,
+}
+
 pub struct Wave {
+    pub isa: Isa,
     pub sgprs: [u32; 256],
     /// One for each half.
     pub banks: Vec<Bank>,
     /// How many vector registers the descriptor gave it.
-    pub vgprs: usize,
+    pub registers: Registers,
     pub pc: u64,
     pub mode: Mode,
+    /// Between gfx9's `s_set_gpr_idx_on` and `s_set_gpr_idx_off`.
+    pub indexes_vgprs: bool,
     pub state: State,
+    pub barrier: Barrier,
     /// Its number in the group.
     pub index: u32,
-    /// Each lane's private memory, one after another.
-    pub scratch: Vec<u8>,
+    pub scratch: Slot,
     /// Inside the trap handler.
     pub privileged: bool,
     /// STATUS.HALT, which takes effect outside the trap handler.
     pub halt: bool,
-    pub trap_status: u32,
+    /// TRAPSTS, or what takes its place.
+    pub exceptions: u32,
     /// What last sent the wave to the trap handler.
     pub cause: Option<Fault>,
 }
 
 impl Wave {
-    pub fn new(halves: usize, vgprs: usize, scratch_bytes: usize) -> Self {
+    pub fn new(isa: Isa, halves: usize, registers: Registers, scratch: Slot) -> Self {
         Self {
+            isa,
             sgprs: [0; 256],
             banks: bytemuck::zeroed_vec(halves),
-            vgprs,
+            registers,
             pc: 0,
             mode: Mode::default(),
+            indexes_vgprs: false,
             state: State::Ended,
+            barrier: Barrier::Idle,
             index: 0,
-            scratch: vec![0; scratch_bytes],
+            scratch,
             privileged: false,
             halt: false,
-            trap_status: 0,
+            exceptions: 0,
             cause: None,
         }
     }

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use amdocl_sim::isa::{
-    Cache, CodeCache, Denied, Descriptor, Dispatch, Fault, Launch, Machine, Path, Progress, Scratch, Site,
+    Cache, CodeCache, Denied, Descriptor, Dispatch, Fault, Isa, Launch, Machine, Path, Progress, Scratch, Site,
 };
 use bytemuck::Pod;
 use object::{Object, ObjectSegment, ObjectSymbol};
@@ -74,6 +74,7 @@ impl Machine for Memory {
 }
 
 pub struct Card {
+    pub chip: &'static str,
     pub memory: Memory,
     pub code: CodeCache,
     pub symbols: Vec<(String, u64)>,
@@ -84,9 +85,9 @@ pub struct Card {
 }
 
 impl Card {
-    pub fn new(source: &str, wave_size: usize, options: &[&str]) -> Self {
+    pub fn new(source: &str, chip: &'static str, wave_size: usize, options: &[&str]) -> Self {
         let wave = if wave_size == 64 { "-mwavefrontsize64" } else { "-mno-wavefrontsize64" };
-        let target = ["--target=amdgcn-amd-amdhsa", "-mcpu=gfx1100", "-nogpulib", wave];
+        let target = ["--target=amdgcn-amd-amdhsa", &format!("-mcpu={chip}"), "-nogpulib", wave];
         let elf = clang(source, &[&target, options].concat());
         let file = object::File::parse(&*elf).unwrap();
         let mut memory = Memory::default();
@@ -95,10 +96,14 @@ impl Card {
             memory.write(BASE + segment.address(), segment.data().unwrap()).unwrap();
         }
         let symbols = file.symbols().map(|symbol| (symbol.name().unwrap().into(), BASE + symbol.address())).collect();
-        let scratch = Scratch { base: 0, wave_bytes: 1 << 16, waves: 16 };
-        let mut card = Self { memory, code: CodeCache::default(), symbols, instructions: 0, kernarg: 0, scratch };
+        let scratch = Scratch { base: 0, descriptor: [0; 4], wave_bytes: 1 << 16, waves: 16 };
+        let mut card = Self { chip, memory, code: CodeCache::default(), symbols, instructions: 0, kernarg: 0, scratch };
         card.kernarg = card.upload(&[0u8; 512]);
         card.scratch.base = card.upload(&vec![0u8; 1 << 20]);
+        // What AMD's runtime writes: swizzled, with the lane added, and from gfx10 on with no range check.
+        let format = if chip.starts_with("gfx9") { 0x00ea_4fac } else { 0x2181_4fac };
+        card.scratch.descriptor =
+            [card.scratch.base as u32, (card.scratch.base >> 32) as u32 | 1 << 31, 1 << 20, format];
         card
     }
 
@@ -119,7 +124,7 @@ impl Card {
     }
 
     fn descriptor(&mut self, address: u64) -> Descriptor {
-        Descriptor::parse(self.memory.at(address, 64).unwrap().first_chunk().unwrap())
+        Descriptor::parse(self.memory.at(address, 64).unwrap().first_chunk().unwrap(), Isa::of(self.chip).unwrap())
     }
 
     /// A launch in groups of 64. Every argument takes eight bytes.

@@ -24,7 +24,7 @@
 #define SIGNED(...) CASE(short, short, __VA_ARGS__) BOTH(int, __VA_ARGS__) BOTH(long, __VA_ARGS__)
 #define INTEGERS(...) UNSIGNED(__VA_ARGS__) SIGNED(__VA_ARGS__)
 #define PACKED(...) CASE(ushort2, ushort2, __VA_ARGS__) CASE(short2, short2, __VA_ARGS__)
-#define FLOATS(...) CASE(half, half, __VA_ARGS__) CASE(float, float, __VA_ARGS__) CASE(double, double, __VA_ARGS__)
+#define FLOATS(...) CASE(half, half, __VA_ARGS__) BOTH(float, __VA_ARGS__) CASE(double, double, __VA_ARGS__)
 #define E(name, ...) __builtin_elementwise_##name(__VA_ARGS__)
 #define COMPARISONS (a < b) | (a <= c) << 1 | (b == c) << 2 | (a != b) << 3 | (b > c) << 4 | (a >= b) << 5
 
@@ -52,7 +52,10 @@ CASE(uint, ulong, (ulong)(a & 0xffffff) * (b & 0xffffff) ^ (long)((int)a << 8 >>
 CASE(uchar4, uchar4, a.wxzy + b * c.yyxw)
 CASE(char4, char4, b > (char)0 ? a / (b & (char)127 | (char)1) : a >> c)
 CASE(uchar4, uint, a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w + as_uint(c))
+CASE(char4, int, a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w + as_int(c))
+#if !defined(__GFX9__) && !defined(__GFX10__)
 CASE(char4, int, EITHER(__builtin_amdgcn_sudot4(1, as_int(a), 0, as_int(b), c.x, 0), a.x * (uchar)b.x + a.y * (uchar)b.y + a.z * (uchar)b.z + a.w * (uchar)b.w + c.x))
+#endif
 CASE(uchar4, float, (float)a.x + 2 * (float)a.y + (float)b.z * (float)c.w)
 CASE(char, long, (long)a * b + c)
 UNIFORM(uint4, uint, a[b.x & 3] + ((uint16)(a, b, c, a + b))[c.x & 15]) CASE(uint4, uint, a[b.x & 3] + ((uint16)(a, b, c, a + b))[c.x & 15])
@@ -104,3 +107,8 @@ CASE(float, long, E(abs, a) < 0x1p31f ? (int)a : E(abs, a) < 0x1p63f ? (long)a :
 CASE(double, long, E(abs, a) < 0x1p31 ? (int)a : E(abs, a) < 0x1p63 ? (long)a : b > 0 && b < 0x1p32 ? (uint)b : 0)
 CASE(half, ushort, E(abs, a) < 32000 ? (short)a : b > 0 && b < 65000 ? (ushort)b : 0)
 CASE(uint, uint, ({ uint steps = 0; for (a = a % 1000 + 1; a != 1 && steps != b % 99; steps++) a = a & 1 ? 3 * a + 1 : a / 2; steps + a; }))
+
+// Scalar arithmetic on halves from gfx1150 on, and pairs of floats on CDNA.
+UNIFORM(half, half, a < b ? a * b + c : E(maximumnum, a - c, E(floor, b))) CASE(half, half, a < b ? a * b + c : E(maximumnum, a - c, E(floor, b)))
+CASE(float2, float2, E(fma, a, -b.yx, c.xx) * 2.0f + (float2)(1.0f, 0.0f) - a.yx)
+BOTH(float, E(minimum, E(maximum, a, b), c))

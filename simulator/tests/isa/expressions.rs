@@ -108,14 +108,14 @@ fn check(card: &mut Card, host: &Library, kernel: &str) -> Option<String> {
     Some(format!("{kernel}: {operands:x?} gave {:x?}, not {:x?}", actual[wrong], expected[wrong]))
 }
 
-fn compare_with_host(wave_size: usize) {
+fn compare_with_host(chip: &'static str, wave_size: usize) {
     let exact = ["-ffp-contract=off", "-cl-fp32-correctly-rounded-divide-sqrt", "-fwrapv"];
     let for_host = ["-march=x86-64-v3", "-shared", "-fPIC", "-lm", "-fuse-ld=lld", "-Xclang", "-cl-ext=+cl_khr_fp16"];
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, clang(SOURCE, &[&exact[..], &for_host].concat())).unwrap();
     // SAFETY: the library has no initializers.
     let host = unsafe { Library::new(file.path()) }.unwrap();
-    let mut card = Card::new(SOURCE, wave_size, &exact);
+    let mut card = Card::new(SOURCE, chip, wave_size, &exact);
     let kernels: Vec<String> =
         card.symbols.iter().filter_map(|(name, _)| Some(name.strip_suffix(".kd")?.into())).collect();
     assert!(kernels.len() > 200);
@@ -123,12 +123,22 @@ fn compare_with_host(wave_size: usize) {
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
-#[test]
-fn waves_of_32_agree_with_the_host() {
-    compare_with_host(32);
+macro_rules! agree_with_the_host {
+    ($($name:ident: $chip:literal, $wave_size:literal;)*) => {$(
+        #[test]
+        fn $name() {
+            compare_with_host($chip, $wave_size);
+        }
+    )*};
 }
 
-#[test]
-fn waves_of_64_agree_with_the_host() {
-    compare_with_host(64);
+agree_with_the_host! {
+    gfx900_agrees_with_the_host: "gfx900", 64;
+    gfx90a_agrees_with_the_host: "gfx90a", 64;
+    gfx950_agrees_with_the_host: "gfx950", 64;
+    gfx1010_agrees_with_the_host: "gfx1010", 64;
+    gfx1030_agrees_with_the_host: "gfx1030", 32;
+    gfx1100_agrees_with_the_host: "gfx1100", 32;
+    gfx1151_agrees_with_the_host: "gfx1151", 64;
+    gfx1201_agrees_with_the_host: "gfx1201", 32;
 }

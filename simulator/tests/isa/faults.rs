@@ -12,20 +12,37 @@ kernel void beyond_lds(global uint *p) { volatile local uint shared[128]; shared
 kernel void beyond_scratch(global uint *p) { volatile uint own[64]; own[ID] = 1; }
 kernel void misaligned(global char *p) { __atomic_fetch_add((global int *)(p + 4 * ID + (ID == 70)), 1, 0); }
 kernel void garbage(global uint *p) { __asm__ volatile(".long 0xffffffff"); }
-kernel void unknown(global uint *p) { __asm__ volatile("exp mrt0 off, off, off, off"); }
+kernel void unknown(global uint *p) { __asm__ volatile("v_cubeid_f32 v0, v0, v0, v0"); }
 kernel void greedy(global uint *p) { __asm__ volatile("v_mov_b32 v200, 0"); }
 kernel void aborts(global uint *p) { if (ID == 70) __asm__ volatile("s_trap 2"); }
 kernel void pauses(global uint *p) { __builtin_debugtrap(); p[ID] = 5; }
 
-// Steps over trap 3. Otherwise it reports the doorbell, the trap's number and TRAPSTS, and halts the wave.
+#ifdef __GFX12__
+#define TRAP_ID "0x4001c"
+#define CAUSES "HW_REG_EXCP_FLAG_PRIV"
+#define STATE "HW_REG_STATE_PRIV"
+#define HALT "14"
+#else
+#define TRAP_ID "0x80010"
+#define CAUSES "HW_REG_TRAPSTS"
+#define STATE "HW_REG_STATUS"
+#define HALT "13"
+#endif
+#if defined(__GFX9__) || defined(__GFX10__)
+#define GET_DOORBELL "s_sendmsg sendmsg(MSG_GET_DOORBELL)\n s_mov_b32 ttmp3, exec_lo\n"
+#else
+#define GET_DOORBELL "s_sendmsg_rtn_b32 ttmp3, sendmsg(MSG_RTN_GET_DOORBELL)\n"
+#endif
+
+// Steps over trap 3. Otherwise it reports the causes, the doorbell and the trap's number, and halts the wave.
 __asm__(
     ".text\n .globl handler\n .p2align 8\n handler:\n"
-    "s_bfe_u32 ttmp2, ttmp1, 0x80010\n s_cmp_eq_u32 ttmp2, 3\n s_cbranch_scc0 fatal\n"
+    "s_bfe_u32 ttmp2, ttmp1, " TRAP_ID "\n s_cmp_eq_u32 ttmp2, 3\n s_cbranch_scc0 fatal\n"
     "s_add_u32 ttmp0, ttmp0, 4\n s_addc_u32 ttmp1, ttmp1, 0\n s_branch back\n"
-    "fatal: s_sendmsg_rtn_b32 ttmp3, sendmsg(MSG_RTN_GET_DOORBELL)\n s_waitcnt lgkmcnt(0)\n"
-    "s_lshl4_add_u32 ttmp3, ttmp3, ttmp2\n s_getreg_b32 ttmp2, hwreg(HW_REG_TRAPSTS)\n s_or_b32 m0, ttmp2, ttmp3\n"
-    "s_sendmsg sendmsg(MSG_INTERRUPT)\n s_bitset1_b32 ttmp12, 13\n"
-    "back: s_setreg_b32 hwreg(HW_REG_STATUS), ttmp12\n s_rfe_b64 ttmp[0:1]\n");
+    "fatal: " GET_DOORBELL "s_lshl4_add_u32 ttmp3, ttmp3, ttmp2\n"
+    "s_getreg_b32 ttmp2, hwreg(" CAUSES ")\n s_lshl_b32 ttmp2, ttmp2, 8\n s_or_b32 m0, ttmp2, ttmp3\n"
+    "s_sendmsg sendmsg(MSG_INTERRUPT)\n s_bitset1_b32 ttmp12, " HALT "\n"
+    "back: s_setreg_b32 hwreg(" STATE "), ttmp12\n s_rfe_b64 ttmp[0:1]\n");
 "#;
 
 /// Runs 128 work-items on a buffer of `words`, after which nothing is mapped.
@@ -64,14 +81,15 @@ fn each_fault_is_named_with_its_work_item() {
             assert!(fault.contains(message), "{fault}");
         }
         let unknown = run(&mut card, "unknown", 1, true).0.unwrap_err().to_string();
-        assert!(unknown.contains("unknown instruction `exp mrt0"), "{unknown}");
+        assert!(unknown.contains("unknown instruction `v_cubeid_f32"), "{unknown}");
     }
 }
 
 #[test]
 fn a_trap_handler_reports_and_halts_or_resumes() {
     for (mut card, _) in cards(SOURCE) {
-        for (kernel, data) in [("aborts", 0x92), ("misaligned", 0x190), ("garbage", 0x890)] {
+        let (violation, illegal) = if card.chip.starts_with("gfx12") { (0x1090, 0x4090) } else { (0x1_0090, 0x8_0090) };
+        for (kernel, data) in [("aborts", 0x92), ("misaligned", violation), ("garbage", illegal)] {
             let fault = halted(&mut card, kernel, true);
             assert_eq!(card.memory.interrupts.pop(), Some((data, fault.site)), "{kernel}");
         }

@@ -36,6 +36,55 @@ fn every_width_passes_through_every_space() {
 }
 
 #[test]
+fn scratch_takes_any_offset_and_alignment() {
+    let source = "typedef struct __attribute__((packed)) { uint3 words; } Loose;
+    kernel void shuffle(global uchar *p) {
+        uchar own[48];
+        global uchar *mine = p + 48 * ID;
+        __builtin_memcpy(own, mine, 48);
+        uint3 words = ((volatile Loose *)(own + ID % 7))->words;
+        ushort pair = *(volatile ushort __attribute__((aligned(1))) *)(own + 40 + ID % 5);
+        *(volatile uint2 __attribute__((aligned(1))) *)(own + 21 + ID % 6) = words.yz;
+        *(volatile ushort __attribute__((aligned(1))) *)(own + ID % 9) = pair;
+        __builtin_memcpy(mine, own, 48);
+    }";
+    for (mut card, _) in cards(source) {
+        let mut bytes: Vec<u8> = (0..64 * 48).map(|index| (index % 251) as u8).collect();
+        let address = card.upload(&bytes);
+        card.run("shuffle", 64, &[address]);
+        for (id, own) in bytes.chunks_mut(48).enumerate() {
+            own.copy_within(id % 7 + 4..id % 7 + 12, 21 + id % 6);
+            own.copy_within(40 + id % 5..42 + id % 5, id % 9);
+        }
+        assert_eq!(card.download::<u8>(address, bytes.len()), bytes);
+    }
+}
+
+#[test]
+fn registers_are_indexed_and_spilled() {
+    let source = r#"
+    kernel void index(global uint16 *p, ulong at) { uint16 v = p[ID]; v[(int)at] = v[(int)at + 2] + 1; p[ID] = v; }
+    kernel void spill(global uint *p) {
+    #if defined(__gfx908__) || defined(__gfx90a__) || defined(__gfx942__)
+        uint held;
+        __asm__ volatile("" : "=a"(held) : "0"(p[ID] + 1));
+        __asm__ volatile("v_mov_b32 v0, 0" ::: "v0");
+        p[ID] = held;
+    #else
+        p[ID]++;
+    #endif
+    }"#;
+    for (mut card, _) in cards(source) {
+        let mut values: Vec<u32> = (0..64 * 16).collect();
+        let address = card.upload(&values);
+        card.run("index", 64, &[address, 5]);
+        values.chunks_mut(16).for_each(|vector| vector[5] = vector[7] + 1);
+        assert_eq!(card.download::<u32>(address, values.len()), values);
+        assert!(card.map("spill", &values).iter().zip(&values).all(|(new, old)| *new == old + 1));
+    }
+}
+
+#[test]
 fn scattered_accesses_and_pairs_in_lds() {
     let source = "kernel void scatter(global uint *p) {
         local uint shared[512];

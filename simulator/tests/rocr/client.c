@@ -114,7 +114,9 @@ static hsa_kernel_dispatch_packet_t hollow_kernel(int lanes, int private_bytes) 
     descriptor[1] = private_bytes;
     descriptor[4] = 256;
     descriptor[14] = lanes == 32 ? 1 << 10 : 0;
-    descriptor[64] = 0xbfb00000; // gfx11's s_endpgm
+    char chip[64];
+    CHECK(hsa_agent_get_info(gpu, HSA_AGENT_INFO_NAME, chip));
+    descriptor[64] = chip[3] == '9' || chip[4] == '0' ? 0xbf810000 : 0xbfb00000; // s_endpgm, before gfx11 and since
     return (hsa_kernel_dispatch_packet_t){
         .kernel_object = (uintptr_t)descriptor, .private_segment_size = private_bytes, .grid_size_x = 1 << 20};
 }

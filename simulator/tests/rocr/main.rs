@@ -1,7 +1,7 @@
 //! AMD's own runtime, unmodified, on the simulator.
 //!
-//! Debian's ROCr 5.2 knows chips up to gfx1030, so it runs no code here. The ignored tests need ROCr 6.3 or later, in
-//! `$ROCR_PREFIX/lib`.
+//! Debian's ROCr 5.2 knows chips up to gfx1030. The ignored tests need ROCr 6.3 or later, in `$ROCR_PREFIX/lib`, and
+//! `make rocr` runs them.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -79,21 +79,42 @@ fn recent_rocr_sets_up_every_family() {
     }
 }
 
+/// `kernel.cl`, as a code object of the oldest version that clang still makes. `name` is that of the calling test.
+fn kernel(name: &str, chip: &str, option: &str) -> PathBuf {
+    let options = [&format!("-mcpu={chip}"), "-mcode-object-version=4", option];
+    support::code_object(&format!("{name}.hsaco"), &source("rocr/kernel.cl"), &options)
+}
+
+/// ROCr loads the code with its own copy kernels, and sets up the scratch.
+fn run_kernel(machine: &str, code: &Path, prepare: fn(&mut Command) -> &mut Command) {
+    let report = tempfile::NamedTempFile::new().unwrap();
+    let mut client = simulated(&format!("{machine},report={}", report.path().display()), &*CLIENT);
+    let output = succeed(prepare(client.arg("run").arg(code)));
+    assert!(output.starts_with("LDS 256, scratch 80") && output.ends_with("\ncorrect\n"), "{machine}: {output}");
+    assert_eq!(counters(report.path())["scratch_stalls"], 1, "{machine}");
+}
+
+const WAVE32: &str = "-mno-wavefrontsize64";
+const WAVE64: &str = "-mwavefrontsize64";
+
+#[test]
+fn debian_rocr_runs_a_kernel_with_lds_and_scratch() {
+    for (chip, wave) in [("gfx906", WAVE64), ("gfx90a", WAVE64), ("gfx1030", WAVE32)] {
+        run_kernel(chip, &kernel("debian", chip, wave), |command| command);
+    }
+}
+
 #[test]
 #[ignore = "needs ROCR_PREFIX"]
 fn recent_rocr_runs_a_kernel_with_lds_and_scratch() {
-    for (name, wave) in [("wave32.hsaco", "-mno-wavefrontsize64"), ("wave64.hsaco", "-mwavefrontsize64")] {
-        let code = support::code_object(name, &source("rocr/kernel.cl"), &[wave]);
-        for machine in ["gfx1100", "gfx1100,bar=large", "gfx1100,kernel=atleast,inject=eintr"] {
-            let report = tempfile::NamedTempFile::new().unwrap();
-            let mut client = simulated(&format!("{machine},report={}", report.path().display()), &*CLIENT);
-            let output = succeed(with_recent_rocr(client.arg("run").arg(&code)));
-            assert!(
-                output.starts_with("LDS 256, scratch 80") && output.ends_with("\ncorrect\n"),
-                "{machine}: {output}"
-            );
-            assert_eq!(counters(report.path())["scratch_stalls"], 1);
-        }
+    let old = ["gfx900", "gfx906", "gfx908", "gfx90a", "gfx90c", "gfx942"].map(|chip| (chip, WAVE64));
+    let new = ["gfx1010", "gfx1030", "gfx1100", "gfx1151", "gfx1201"].map(|chip| [(chip, WAVE32), (chip, WAVE64)]);
+    for (chip, wave) in old.into_iter().chain(new.into_iter().flatten()) {
+        run_kernel(chip, &kernel("recent", chip, wave), with_recent_rocr);
+    }
+    let code = kernel("recent", "gfx1100", WAVE32);
+    for machine in ["gfx1100,bar=large", "gfx1100,kernel=atleast,inject=eintr"] {
+        run_kernel(machine, &code, with_recent_rocr);
     }
 }
 
@@ -101,17 +122,19 @@ fn recent_rocr_runs_a_kernel_with_lds_and_scratch() {
 #[test]
 #[ignore = "needs ROCR_PREFIX"]
 fn recent_rocr_hears_of_traps_and_faults() {
-    for (mishap, message) in [
-        (r#"__asm__("s_trap 2")"#, "queue error 0x1016"),
-        (r#"__asm__(".long 0xffffffff")"#, "queue error 0x2a"),
-        (r#"__asm__("s_trap 3")"#, "correct"),
-        ("values[1 << 30] = 0", "Memory access fault by GPU node-1"),
-    ] {
-        let code = support::code_object("mishap.hsaco", &source("rocr/kernel.cl"), &[&format!("-DMISHAP={mishap}")]);
-        let mut client = simulated("gfx1100", &*CLIENT);
-        let directory = tempfile::tempdir().unwrap();
-        // ROCr aborts at a fault, and may leave a core file.
-        let output = with_recent_rocr(client.arg("run").arg(code).current_dir(&directory)).output().unwrap();
-        assert!(support::text(&output).contains(message), "{mishap}: {}", support::text(&output));
+    for chip in ["gfx906", "gfx942", "gfx1010", "gfx1030", "gfx1100", "gfx1201"] {
+        for (mishap, message) in [
+            (r#"__asm__("s_trap 2")"#, "queue error 0x1016"),
+            (r#"__asm__(".long 0xffffffff")"#, "queue error 0x2a"),
+            (r#"__asm__("s_trap 3")"#, "correct"),
+            ("values[1 << 30] = 0", "Memory access fault by GPU node-1"),
+        ] {
+            let code = kernel("mishap", chip, &format!("-DMISHAP={mishap}"));
+            let mut client = simulated(chip, &*CLIENT);
+            let directory = tempfile::tempdir().unwrap();
+            // ROCr aborts at a fault, and may leave a core file.
+            let output = with_recent_rocr(client.arg("run").arg(code).current_dir(&directory)).output().unwrap();
+            assert!(support::text(&output).contains(message), "{chip}, {mishap}: {}", support::text(&output));
+        }
     }
 }

@@ -57,11 +57,10 @@ impl Checked {
         let mut bytes = [0; 64];
         bus.read(Path::Coherent, launch.kernel_object, &mut bytes)?;
         if bytes == [POISON; 64] {
-            let cause = if chip.runs_code() { "" } else { "; copy kernels do nothing on this chip" };
-            stop!("the kernel descriptor at {:#x} is in VRAM that was never written{cause}", launch.kernel_object);
+            stop!("the kernel descriptor at {:#x} is in VRAM that was never written", launch.kernel_object);
         }
         let has = |(offset, mask): (usize, u8)| bytes[offset] & mask != 0;
-        let descriptor = Descriptor::parse(&bytes);
+        let descriptor = Descriptor::parse(&bytes, chip.isa());
         let checked = Self { packet, descriptor, launch, reads_packet: has(WANTS_PACKET_ADDRESS) };
 
         let simds = chip.simds_per_cu() * if has(SPANS_TWO_CUS) { 2 } else { 1 };
@@ -131,10 +130,11 @@ impl Checked {
             packet: self.packet,
             started: clock::ticks(),
             holds_slot: self.reads_packet,
+            holds_scratch: private_size > 0,
             state: if hang { State::Stuck } else { State::Busy },
             number: bus.next_dispatch(),
             kernel_object,
-            waves: bus.gpu.chip.runs_code().then(|| isa::Dispatch::new(launch, self.descriptor)),
+            waves: isa::Dispatch::new(launch, self.descriptor),
             reported: false,
         })
     }
@@ -153,21 +153,18 @@ pub struct Running {
     pub started: u64,
     /// The kernel reads its packet, so the slot cannot be retired before it ends.
     pub holds_slot: bool,
+    pub holds_scratch: bool,
     pub state: State,
     number: u64,
     kernel_object: u64,
-    /// None on a chip whose code is not interpreted.
-    waves: Option<isa::Dispatch>,
+    waves: isa::Dispatch,
     /// Thousands of waves may trap for one reason; the first speaks for all.
     reported: bool,
 }
 
 impl Running {
     pub fn advance(&mut self, bus: &mut Bus, queue: &QueueSetup) -> Result<(), Crash> {
-        let Some(waves) = &mut self.waves else {
-            self.state = State::Finished;
-            return Ok(());
-        };
+        let waves = &mut self.waves;
         let (outcome, refused, interrupts) = bus.run_dispatch(self.number, |bus| {
             let mut code = std::mem::take(&mut bus.code);
             let mut port = Port { bus, refused: None, interrupts: Vec::new() };
@@ -201,7 +198,7 @@ impl Running {
         Ok(())
     }
 
-    /// What `event_interrupt_wq_v11` makes of a wave's interrupt.
+    /// What `event_interrupt_wq_v9`, `v10` and `v11` make of a wave's interrupt.
     fn interrupt(&mut self, bus: &mut Bus, queue: &QueueSetup, data: u32, site: &Site) -> Result<(), PageFault> {
         let (doorbell, exceptions) = (data & 0x3ff, data >> 10 & 0x3f);
         if exceptions != 0 && doorbell == queue.doorbell {

@@ -203,6 +203,10 @@ impl AqlQueue {
         };
         let mut scratch = isa::Scratch::default();
         if checked.scratch_per_wave() > 0 {
+            // A dispatch may take all the slots.
+            if self.running.iter().any(|running| running.holds_scratch) {
+                return Ok(false);
+            }
             if !self.scratch.has_room(checked.scratch_per_wave()) {
                 if !self.running.is_empty() {
                     return Ok(false);

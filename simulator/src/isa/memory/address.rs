@@ -1,8 +1,9 @@
 //! How each family of instructions forms its addresses.
 
+use crate::isa::family::Generation;
 use crate::isa::scalar::Source;
 use crate::isa::syntax::{Syntax, Value};
-use crate::isa::wave::{LANES, Row, Stop, Wave, lanes_of};
+use crate::isa::wave::{LANES, Row, Stop, Wave, lanes_of, sgpr};
 use crate::isa::{FaultKind, Launch};
 
 /// The address of each lane of a half, and masks that say which space it lies in. A lane in no mask is left out.
@@ -13,6 +14,8 @@ pub struct Lanes {
     pub global: u32,
     pub lds: u32,
     pub scratch: u32,
+    /// The address in memory that offsets in scratch are counted from.
+    pub scratch_base: u64,
 }
 
 pub enum Addressing {
@@ -56,7 +59,7 @@ impl Addressing {
         let (bank, exec) = (&wave.banks[half], wave.exec(half));
         let zero = &Row([0; LANES]);
         let row = |register: Option<usize>| register.map_or(zero, |register| &bank[register]);
-        let mut lanes = Lanes::default();
+        let mut lanes = Lanes { scratch_base: wave.pair(sgpr::FLAT_SCRATCH), ..Lanes::default() };
         let (base, low, high) = match *self {
             Self::Global(register) => {
                 lanes.global = exec;
@@ -87,7 +90,13 @@ impl Addressing {
                 let mut offsets = *row(offset);
                 offsets.update(|offset| offset.wrapping_add(fixed as u32));
                 let buffer = Buffer::read(wave, descriptor);
-                return buffer.resolve(exec, base_offset.read(wave), row(index), &offsets, bytes as u64);
+                if buffer.swizzles || buffer.adds_lane {
+                    buffer.check_is_scratch(wave, index.is_some())?;
+                    (lanes.scratch, lanes.scratch_base) = (exec, buffer.base + base_offset.read(wave));
+                    lanes.addresses = offsets.map(u64::from);
+                    return Ok(lanes);
+                }
+                return Ok(buffer.resolve(exec, base_offset.read(wave), row(index), &offsets, bytes as u64));
             }
         };
         let base = base.wrapping_add_signed(fixed);
@@ -103,32 +112,52 @@ pub struct Buffer {
     pub base: u64,
     stride: u64,
     records: u64,
-    /// The OOB_SELECT field, which chooses the range check.
+    /// The range check, by its number in the OOB_SELECT field.
     check: u32,
-    /// Swizzled, or indexed by lane. Only scratch on older chips is laid out like that.
-    interleaved: bool,
+    swizzles: bool,
+    adds_lane: bool,
+    /// How many lanes a swizzled buffer interleaves.
+    index_stride: usize,
 }
 
 impl Buffer {
+    #[inline(always)]
     pub fn read(wave: &Wave, first: u8) -> Self {
         let [_, second, records, fourth] = [0, 1, 2, 3].map(|word| wave.sgpr(first + word));
+        let (generation, stride) = (wave.isa.family.generation, second >> 16 & 0x3fff);
         Self {
             base: wave.pair(first) & ((1 << 48) - 1),
-            stride: (second >> 16 & 0x3fff).into(),
+            stride: stride.into(),
             records: records.into(),
-            check: fourth >> 28 & 3,
-            interleaved: second >> 30 != 0 || fourth & 1 << 23 != 0,
+            check: match generation {
+                Generation::Gfx9 if stride == 0 => 3,
+                Generation::Gfx9 => 1,
+                _ => fourth >> 28 & 3,
+            },
+            swizzles: second >> if generation < Generation::Gfx11 { 31 } else { 30 } != 0,
+            adds_lane: fourth & 1 << 23 != 0,
+            index_stride: 8 << (fourth >> 21 & 3),
         }
+    }
+
+    /// Compiled code for gfx9 and gfx10 reaches scratch through a buffer that interleaves the words of all the wave's
+    /// lanes and checks no range. With any other such descriptor, a card would let lanes overwrite each other or drop
+    /// their accesses.
+    #[inline(always)]
+    fn check_is_scratch(&self, wave: &Wave, is_indexed: bool) -> Result<(), FaultKind> {
+        let interleaves_wave = self.swizzles && self.adds_lane && self.index_stride == wave.halves() * LANES;
+        let checks_nothing = wave.isa.family.generation == Generation::Gfx9 || self.check == 2 && self.records != 0;
+        if interleaves_wave && checks_nothing && self.stride == 0 && !is_indexed {
+            return Ok(());
+        }
+        Err(FaultKind::Unsupported("a buffer that swizzles or adds the lane, but does not describe scratch".into()))
     }
 
     pub fn bytes(&self) -> u64 {
         self.records * self.stride.max(1)
     }
 
-    fn resolve(&self, exec: u32, base_offset: u64, indices: &Row, offsets: &Row, bytes: u64) -> Result<Lanes, Stop> {
-        if self.interleaved {
-            return Err(FaultKind::Unsupported("a buffer descriptor that swizzles or adds the lane".into()).into());
-        }
+    fn resolve(&self, exec: u32, base_offset: u64, indices: &Row, offsets: &Row, bytes: u64) -> Lanes {
         let mut lanes = Lanes::default();
         for lane in lanes_of(exec) {
             let (index, offset) = (u64::from(indices[lane]), u64::from(offsets[lane]));
@@ -141,6 +170,6 @@ impl Buffer {
             lanes.global |= u32::from(inside) << lane;
             lanes.addresses[lane] = self.base + base_offset + index * self.stride + offset;
         }
-        Ok(lanes)
+        lanes
     }
 }

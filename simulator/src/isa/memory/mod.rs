@@ -2,6 +2,7 @@
 
 mod address;
 mod atomic;
+mod scratch;
 mod space;
 
 use super::scalar::{Source, invalidate};
@@ -11,16 +12,17 @@ use super::{Access, Cache, FaultKind, Path};
 use address::{Addressing, Buffer};
 use space::{Data, Spaces};
 
-const MODIFIERS: &[&str] = &["offset", "offset0", "offset1", "glc", "slc", "dlc", "offen", "idxen"];
+const MODIFIERS: &[&str] = &["offset", "offset0", "offset1", "glc", "offen", "idxen"];
 
 /// `s_load` and `s_buffer_load`.
 pub fn decode_scalar(syntax: &Syntax<'_>) -> Option<Handler> {
     let buffered = syntax.name.starts_with("s_buffer_load_");
-    if !(buffered || syntax.name.starts_with("s_load_")) || !syntax.has_only(MODIFIERS) {
+    if !(buffered || syntax.name.starts_with("s_load_")) || !syntax.has_only(&[MODIFIERS]) {
         return None;
     }
     let target = usize::from(syntax.value(0)?.sgpr()?);
-    let count = syntax.name.rsplit_once("_b")?.1.parse::<usize>().ok()? / 32;
+    let format = Format::parse(&[syntax.name.rsplit_once('_')?.1])?;
+    let (count, unit) = (format.rows(), format.bytes.min(4) as u64);
     let base = syntax.value(1)?.sgpr()?;
     let (variable, fixed) = match syntax.value(2)? {
         Value::Integer(offset) => (Value::Nothing, offset),
@@ -32,15 +34,22 @@ pub fn decode_scalar(syntax: &Syntax<'_>) -> Option<Handler> {
         let offset = variable.read(wave).wrapping_add_signed(fixed);
         let (start, reachable) = if buffered {
             let buffer = Buffer::read(wave, base);
-            (buffer.base, count.min((buffer.bytes().saturating_sub(offset & !3) / 4) as usize))
+            (
+                buffer.base,
+                format.bytes.min((buffer.bytes().saturating_sub(offset & !(unit - 1)) & !(unit - 1)) as usize),
+            )
         } else {
-            (wave.pair(base), count)
+            (wave.pair(base), format.bytes)
         };
-        let (words, beyond) = wave.sgprs[target..target + count].split_at_mut(reachable);
-        beyond.fill(0);
+        // The hardware ignores the low bits.
+        let address = start.wrapping_add(offset) & !(unit - 1);
+        let words = &mut wave.sgprs[target..target + count];
+        if reachable < 4 * count {
+            words.fill(0);
+        }
         context.polled |= path == Path::Coherent;
-        // The hardware ignores the two low bits.
-        let read = context.machine.read(path, start.wrapping_add(offset) & !3, bytemuck::cast_slice_mut(words));
+        let read = context.machine.read(path, address, &mut bytemuck::cast_slice_mut(words)[..reachable]);
+        words[0] = format.extend(words[0]);
         read.map_err(|denied| FaultKind::Page { address: denied.address, access: Access::Read }.into())
     }))
 }
@@ -51,7 +60,7 @@ pub fn decode(syntax: &Syntax<'_>) -> Option<Handler> {
     if matches!(name, "gl0_inv" | "gl1_inv") {
         return Some(invalidate(Cache::Vector));
     }
-    if !syntax.has_only(MODIFIERS) {
+    if !syntax.has_only(&[MODIFIERS]) {
         return None;
     }
     let words: Vec<&str> = name.split('_').filter(|word| *word != "atomic").collect();
@@ -104,7 +113,7 @@ impl Format {
             match word {
                 "d16" => format.half = true,
                 "hi" => format.high = true,
-                "rtn" | "2addr" | "stride64" => (),
+                "rtn" | "num" | "2addr" | "stride64" => (),
                 _ => {
                     let (class, bits) = word.split_at_checked(1)?;
                     format.bytes = bits.parse::<usize>().ok()? / 8;
@@ -117,6 +126,13 @@ impl Format {
 
     fn rows(self) -> usize {
         self.bytes.div_ceil(4)
+    }
+
+    /// Takes a zero-extended value.
+    #[inline(always)]
+    fn extend(self, value: u32) -> u32 {
+        let spare = if self.signed { 32 - 8 * self.bytes.min(4) } else { 0 };
+        ((value << spare) as i32 >> spare) as u32
     }
 }
 
@@ -168,8 +184,7 @@ fn load(addressing: Addressing, pieces: Vec<Piece>, format: Format, path: Path, 
                         Spaces::new(wave, context, half).load(&lanes, piece.bytes, path, into)?;
                     }
                     if format.signed {
-                        let spare = 32 - 8 * format.bytes.min(4);
-                        data[0].update(|value| ((value << spare) as i32 >> spare) as u32);
+                        data[0].update(|value| format.extend(value));
                     }
                     let registers = &mut wave.banks[half][target..target + rows];
                     if format.half {

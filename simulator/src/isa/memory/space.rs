@@ -1,6 +1,7 @@
 //! Moves the data of a half between rows and global memory, LDS or scratch.
 
 use super::address::Lanes;
+use super::scratch::Scratch;
 use crate::isa::wave::{Context, LANES, Row, Step, Stop, Wave, lanes_of};
 use crate::isa::{Access, Denied, FaultKind, Machine, Path};
 
@@ -14,31 +15,21 @@ const ROW_BYTES: usize = size_of::<Row>();
 
 pub struct Spaces<'a> {
     machine: &'a mut dyn Machine,
-    lds: Local<'a>,
-    scratch: Local<'a>,
+    lds: &'a mut [u8],
+    wave: &'a Wave,
     half: usize,
-}
-
-/// LDS or scratch.
-struct Local<'a> {
-    name: &'static str,
-    bytes: &'a mut [u8],
-    /// The bytes that a lane may reach.
-    size: usize,
-    /// The distance from one lane's bytes to the next one's.
-    stride: usize,
 }
 
 impl<'a> Spaces<'a> {
     #[inline(always)]
-    pub fn new(wave: &'a mut Wave, context: &'a mut Context<'_>, half: usize) -> Self {
-        let size = (wave.scratch.len() / LANES) >> (wave.halves() - 1);
-        Self {
-            machine: context.machine,
-            lds: Local { name: "LDS", size: context.lds.len(), stride: 0, bytes: context.lds },
-            scratch: Local { name: "scratch", bytes: &mut wave.scratch[half * LANES * size..], size, stride: size },
-            half,
-        }
+    pub fn new(wave: &'a Wave, context: &'a mut Context<'_>, half: usize) -> Self {
+        Self { machine: context.machine, lds: context.lds, wave, half }
+    }
+
+    #[inline(always)]
+    fn scratch(&mut self) -> Scratch<'_> {
+        let pitch = (self.wave.halves() * ROW_BYTES) as u64;
+        Scratch { machine: self.machine, slot: self.wave.scratch, half: self.half, pitch }
     }
 
     /// `rows` must start as zeros, which is what a lane in no space loads.
@@ -47,10 +38,11 @@ impl<'a> Spaces<'a> {
         if lanes.global != 0 {
             self.load_global(lanes, bytes, path, rows)?;
         }
-        for (space, mask) in [(&self.lds, lanes.lds), (&self.scratch, lanes.scratch)] {
-            if mask != 0 {
-                gather(space.bytes, &space.offsets(lanes, mask, bytes, self.half)?, mask, bytes, rows);
-            }
+        if lanes.lds != 0 {
+            gather(self.lds, &self.lds_offsets(lanes, bytes)?, lanes.lds, bytes, rows);
+        }
+        if lanes.scratch != 0 {
+            self.scratch().load(lanes, bytes, rows)?;
         }
         Ok(())
     }
@@ -91,11 +83,12 @@ impl<'a> Spaces<'a> {
                 written.map_err(|denied| self.page_fault(denied, Access::Write, lanes, lane, bytes))?;
             }
         }
-        for (space, mask) in [(&mut self.lds, lanes.lds), (&mut self.scratch, lanes.scratch)] {
-            if mask != 0 {
-                let offsets = space.offsets(lanes, mask, bytes, self.half)?;
-                scatter(space.bytes, &offsets, mask, bytes, rows);
-            }
+        if lanes.lds != 0 {
+            let offsets = self.lds_offsets(lanes, bytes)?;
+            scatter(self.lds, &offsets, lanes.lds, bytes, rows);
+        }
+        if lanes.scratch != 0 {
+            self.scratch().store(lanes, bytes, rows)?;
         }
         Ok(())
     }
@@ -116,8 +109,8 @@ impl<'a> Spaces<'a> {
             Err(violation("atomic in scratch"))
         } else if within(lanes.lds) {
             let offset = address as u32;
-            let Some(place) = self.lds.bytes.get_mut(offset as usize..offset as usize + bytes) else {
-                return Err(self.lds.violation(offset, self.half, lane));
+            let Some(place) = self.lds.get_mut(offset as usize..offset as usize + bytes) else {
+                return Err(self.lds_violation(offset, lane));
             };
             let old = place.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));
             place.iter_mut().zip(update(old).to_le_bytes()).for_each(|(byte, new)| *byte = new);
@@ -137,30 +130,29 @@ impl<'a> Spaces<'a> {
         let lane = first + denied.address.saturating_sub(lanes.addresses[first]) as usize / bytes;
         fault(FaultKind::Page { address: denied.address, access }, self.half, lane.min(LANES - 1))
     }
-}
 
-impl Local<'_> {
-    /// Where in `bytes` each lane's access begins. Lanes outside `mask` get a place that is safe to read.
+    /// Where in LDS each lane's access begins. Lanes in other spaces get a place that is safe to read.
     #[inline(always)]
-    fn offsets(&self, lanes: &Lanes, mask: u32, bytes: usize, half: usize) -> Result<Row, Stop> {
-        let active = Row::from_mask(mask);
+    fn lds_offsets(&self, lanes: &Lanes, bytes: usize) -> Result<Row, Stop> {
+        let active = Row::from_mask(lanes.lds);
         let offsets = Row::from_fn(|lane| lanes.addresses[lane] as u32 & active[lane]);
-        let outside = |offset: u32| offset as usize + bytes > self.size;
+        let outside = |offset: u32| offset as usize + bytes > self.lds.len();
         if outside(offsets.iter().fold(0, |last, &offset| last.max(offset))) {
-            let lane = lanes_of(mask).find(|&lane| outside(offsets[lane])).unwrap_or(0);
-            return Err(self.violation(offsets[lane], half, lane));
+            let lane = lanes_of(lanes.lds).find(|&lane| outside(offsets[lane])).unwrap_or(0);
+            return Err(self.lds_violation(offsets[lane], lane));
         }
-        Ok(Row::from_fn(|lane| offsets[lane].wrapping_add((lane as u32).wrapping_mul(self.stride as u32))))
+        Ok(offsets)
     }
 
     #[cold]
-    fn violation(&self, offset: u32, half: usize, lane: usize) -> Stop {
-        fault(FaultKind::Violation(format!("offset {offset:#x} in {} bytes of {}", self.size, self.name)), half, lane)
+    fn lds_violation(&self, offset: u32, lane: usize) -> Stop {
+        let what = format!("offset {offset:#x} in {} bytes of LDS", self.lds.len());
+        fault(FaultKind::Violation(what), self.half, lane)
     }
 }
 
 #[cold]
-fn fault(kind: FaultKind, half: usize, lane: usize) -> Stop {
+pub fn fault(kind: FaultKind, half: usize, lane: usize) -> Stop {
     Stop::Fault(Box::new((kind, Some(half * LANES + lane))))
 }
 

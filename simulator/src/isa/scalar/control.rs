@@ -2,16 +2,21 @@
 
 use super::{Source, Target};
 use crate::isa::code::{Decoded, illegal};
-use crate::isa::syntax::Syntax;
-use crate::isa::wave::{Context, Handler, Mode, Stop, Wave, sgpr, simple_handler};
+use crate::isa::family::{Family, Generation, HardwareRegister};
+use crate::isa::syntax::{Syntax, Value};
+use crate::isa::wave::{Barrier, Context, Handler, Step, Stop, Wave, sgpr, simple_handler};
 use crate::isa::{Cache, FaultKind};
 
 const MSG_INTERRUPT: u16 = 1;
 const MSG_DEALLOC_VGPRS: u16 = 3;
+const MSG_GET_DOORBELL: u16 = 10;
 const MSG_RTN_GET_DOORBELL: u16 = 0x80;
 const MSG_RTN_GET_REALTIME: u16 = 0x83;
 
-pub fn decode(syntax: &Syntax<'_>, next: u64) -> Option<Decoded> {
+/// gfx12's number for the barrier of the work-group.
+const GROUP_BARRIER: i16 = -1;
+
+pub fn decode(syntax: &Syntax<'_>, next: u64, family: &Family) -> Option<Decoded> {
     use Decoded::{Last, Nothing, Plain};
     let immediate = syntax.immediate;
     let destination = next.wrapping_add_signed(4 * i64::from(immediate as i16));
@@ -20,7 +25,10 @@ pub fn decode(syntax: &Syntax<'_>, next: u64) -> Option<Decoded> {
     Some(match syntax.name.strip_prefix("s_")? {
         // Memory operations complete at once, so there is never anything to wait for.
         name if name.starts_with("wait") => Nothing,
-        "nop" | "delay_alu" | "clause" | "setprio" | "set_inst_prefetch_distance" | "version" | "wakeup" => Nothing,
+        "nop" | "delay_alu" | "clause" | "setprio" | "version" | "wakeup" => Nothing,
+        name if name.contains("prefetch_") => Nothing,
+        // The scalar cache is never written to.
+        "dcache_wb" | "dcache_wb_vol" => Nothing,
         "incperflevel" | "decperflevel" | "ttracedata" | "ttracedata_imm" => Nothing,
         // No debugger is ever attached.
         name if name.starts_with("cbranch_cdbg") => Nothing,
@@ -42,7 +50,27 @@ pub fn decode(syntax: &Syntax<'_>, next: u64) -> Option<Decoded> {
         "swappc_b64" => call(target()?, source(1, true)?, next),
         "call_b64" => call(target()?, Source::constant(destination), next),
         "rfe_b64" => return_from_trap(source(0, true)?),
-        "barrier" => Last(Box::new(|_, _| Err(Stop::Barrier))),
+        "barrier" => Last(Box::new(|wave, _| {
+            wave.barrier = Barrier::Signalled;
+            Err(Stop::Barrier)
+        })),
+        "barrier_signal" if syntax.value(0)? == Value::Integer(GROUP_BARRIER.into()) => {
+            Plain(simple_handler(|wave| wave.barrier = Barrier::Signalled))
+        }
+        "barrier_wait" if immediate as i16 == GROUP_BARRIER => Last(Box::new(|wave, _| wait_at_barrier(wave))),
+        "set_gpr_idx_on" => {
+            // The four bits that say which operands are indexed are the second source's field.
+            let (index, operands) = (source(0, false)?, u32::from(immediate >> 8 & 15));
+            Last(simple_handler(move |wave| {
+                wave.set_sgpr(
+                    sgpr::M0,
+                    wave.sgpr(sgpr::M0) & !0xf0ff | operands << 12 | index.read(wave) as u32 & 0xff,
+                );
+                wave.indexes_vgprs = true;
+            }))
+        }
+        "set_gpr_idx_off" => Last(simple_handler(|wave| wave.indexes_vgprs = false)),
+        "memtime" | "memrealtime" => Plain(read_into(target()?, |_, context| context.machine.clock())),
         "sleep" => Last(Box::new(|_, _| Err(Stop::Sleep))),
         "endpgm" | "endpgm_saved" => Last(Box::new(|_, _| Err(Stop::End))),
         "icache_inv" => Last(Box::new(|_, _| Err(Stop::InvalidateCode))),
@@ -57,7 +85,11 @@ pub fn decode(syntax: &Syntax<'_>, next: u64) -> Option<Decoded> {
         "gl1_inv" => Plain(invalidate(Cache::Vector)),
         "sendmsg" => match immediate {
             MSG_INTERRUPT => Plain(interrupt(next - 4)),
-            MSG_DEALLOC_VGPRS => Nothing,
+            MSG_DEALLOC_VGPRS if family.generation >= Generation::Gfx11 => Nothing,
+            MSG_GET_DOORBELL if family.generation < Generation::Gfx11 => {
+                let exec_lo = Target { low: sgpr::EXEC, high: sgpr::DISCARD };
+                Plain(read_into(exec_lo, |_, context| context.launch.doorbell_id.into()))
+            }
             _ => return None,
         },
         "sendmsg_rtn_b32" | "sendmsg_rtn_b64" => Plain(match immediate & 0xff {
@@ -65,19 +97,16 @@ pub fn decode(syntax: &Syntax<'_>, next: u64) -> Option<Decoded> {
             MSG_RTN_GET_REALTIME => read_into(target()?, |_, context| context.machine.clock()),
             _ => return None,
         }),
-        "round_mode" => {
-            Plain(write_field(Field { register: MODE, offset: 0, mask: 15 }, Source::constant(immediate.into()))?)
-        }
-        "denorm_mode" => {
-            Plain(write_field(Field { register: MODE, offset: 4, mask: 15 }, Source::constant(immediate.into()))?)
-        }
+        "round_mode" => Plain(write_field(Field::of_mode(0), Source::constant(immediate.into()))),
+        "denorm_mode" => Plain(write_field(Field::of_mode(4), Source::constant(immediate.into()))),
         "setreg_b32" | "setreg_imm32_b32" => {
-            Plain(write_field(Field::new(immediate), Source::new(syntax.operands.last()?.value, false)?)?)
+            Plain(write_field(Field::new(immediate, family)?, Source::new(syntax.operands.last()?.value, false)?))
         }
         "getreg_b32" => {
-            let (field, target) = (Field::new(immediate), target()?);
-            let read = reader(field.register)?;
-            Plain(read_into(target, move |wave, context| (read(wave, context) >> field.offset & field.mask).into()))
+            let Field { register, offset, mask } = Field::new(immediate, family)?;
+            Plain(read_into(target()?, move |wave, context| {
+                (wave.hardware_register(register, context) >> offset & mask).into()
+            }))
         }
         _ => return None,
     })
@@ -96,6 +125,19 @@ fn call(link: Target, address: Source, next: u64) -> Decoded {
         wave.pc = address.read(wave);
         link.write(wave, next);
     }))
+}
+
+fn wait_at_barrier(wave: &mut Wave) -> Step {
+    match wave.barrier {
+        Barrier::Idle => {
+            Err(FaultKind::Unsupported("a wait for a barrier that the wave has not signalled".into()).into())
+        }
+        Barrier::Signalled => Err(Stop::Barrier),
+        Barrier::Complete => {
+            wave.barrier = Barrier::Idle;
+            Ok(())
+        }
+    }
 }
 
 fn return_from_trap(address: Source) -> Decoded {
@@ -130,55 +172,30 @@ fn read_into(target: Target, read: impl Fn(&Wave, &mut Context<'_>) -> u64 + Sen
     })
 }
 
-const MODE: u16 = 1;
-const STATUS: u16 = 2;
-const TRAPSTS: u16 = 3;
-const IB_STS: u16 = 7;
-const SH_MEM_BASES: u16 = 15;
-const HW_ID1: u16 = 23;
-const HW_ID2: u16 = 24;
-const IB_STS2: u16 = 28;
-const SHADER_CYCLES: u16 = 29;
-
 /// Some bits of a hardware register.
 #[derive(Clone, Copy)]
 struct Field {
-    register: u16,
+    register: HardwareRegister,
     offset: u16,
     mask: u32,
 }
 
 impl Field {
-    fn new(immediate: u16) -> Self {
-        Self { register: immediate & 63, offset: immediate >> 6 & 31, mask: u32::MAX >> (31 - (immediate >> 11)) }
+    fn new(immediate: u16, family: &Family) -> Option<Self> {
+        let &(_, register) = family.hardware_registers.iter().find(|(number, _)| *number == immediate & 63)?;
+        Some(Self { register, offset: immediate >> 6 & 31, mask: u32::MAX >> (31 - (immediate >> 11)) })
+    }
+
+    /// Four bits of MODE.
+    fn of_mode(offset: u16) -> Self {
+        Self { register: HardwareRegister::Mode, offset, mask: 15 }
     }
 }
 
-fn reader(register: u16) -> Option<fn(&Wave, &mut Context<'_>) -> u32> {
-    Some(match register {
-        MODE => |wave, _| wave.mode.0,
-        STATUS => |wave, _| wave.status(),
-        TRAPSTS => |wave, _| wave.trap_status,
-        SH_MEM_BASES => |_, context| context.launch.lds_aperture & 0xffff_0000 | context.launch.scratch_aperture >> 16,
-        // Every wave runs on the first SIMD, and no memory operation is ever outstanding.
-        HW_ID1 => |wave, _| wave.index,
-        HW_ID2 | IB_STS | IB_STS2 => |_, _| 0,
-        SHADER_CYCLES => |_, context| context.machine.clock() as u32 & 0xf_ffff,
-        _ => return None,
-    })
-}
-
-fn write_field(field: Field, value: Source) -> Option<Handler> {
-    let read = reader(field.register)?;
-    let write: fn(&mut Wave, u32) = match field.register {
-        MODE => |wave, value| wave.mode = Mode(value),
-        STATUS => Wave::set_status,
-        TRAPSTS => |wave, value| wave.trap_status = value,
-        _ => |_, _| (),
-    };
-    Some(Box::new(move |wave, context| {
-        let new = (value.read(wave) as u32 & field.mask) << field.offset;
-        write(wave, read(wave, context) & !(field.mask << field.offset) | new);
+fn write_field(Field { register, offset, mask }: Field, value: Source) -> Handler {
+    Box::new(move |wave, context| {
+        let new = (value.read(wave) as u32 & mask) << offset;
+        wave.set_hardware_register(register, wave.hardware_register(register, context) & !(mask << offset) | new);
         Ok(())
-    }))
+    })
 }

@@ -11,7 +11,7 @@ pub fn decode(syntax: &Syntax<'_>) -> Option<Handler> {
     if syntax.has("row_mask") || syntax.has("dpp8") {
         return None;
     }
-    Some(match syntax.name {
+    Some(match &*syntax.name {
         "v_readfirstlane_b32" | "v_readlane_b32" => {
             let (target, source, chosen) = (syntax.value(0)?.sgpr()?, vector(1)?, scalar(2));
             simple_handler(move |wave| {
@@ -36,19 +36,30 @@ pub fn decode(syntax: &Syntax<'_>) -> Option<Handler> {
             })
         }
         "v_permlane16_b32" | "v_permlanex16_b32" => {
-            let (target, source, low, high) = (vector(0)?, vector(1)?, scalar(2)?, scalar(3)?);
-            let crossing = if syntax.name.contains('x') { 16 } else { 0 };
-            let (fetch_inactive, zero_missing) = (syntax.is_set("op_sel", 0), syntax.is_set("op_sel", 1));
-            per_half(target, move |wave, half| {
-                let (bank, selectors) = (&wave.banks[half], low.read(wave) | high.read(wave) << 32);
-                Row::from_fn(|lane| {
-                    let from = (lane & 16 ^ crossing) + (selectors >> (lane % 16 * 4) & 15) as usize;
-                    match fetch_inactive || wave.exec(half) >> from & 1 != 0 {
-                        true => bank[source][from],
-                        false if zero_missing => 0,
-                        false => bank[target][lane],
+            let (low, high) = (scalar(2)?, scalar(3)?);
+            permute_rows(syntax, move |wave, _, lane| {
+                ((low.read(wave) | high.read(wave) << 32) >> (lane % 16 * 4)) as u32
+            })?
+        }
+        "v_permlane16_var_b32" | "v_permlanex16_var_b32" => {
+            let selectors = vector(2)?;
+            permute_rows(syntax, move |wave, half, lane| wave.banks[half][selectors][lane])?
+        }
+        // The odd rows of 16, or the upper half, of the first register change places with the lanes just below them in
+        // the second.
+        "v_permlane16_swap_b32" | "v_permlane32_swap_b32" if syntax.has_only(&[]) => {
+            let (a, b, distance) = (vector(0)?, vector(1)?, if syntax.name.contains("16") { 16 } else { 32 });
+            simple_handler(move |wave| {
+                let exec = wave.lane_mask(sgpr::EXEC);
+                for upper in (0..2 * LANES).filter(|lane| lane & distance != 0) {
+                    let places = [(a, upper), (b, upper - distance)];
+                    let old = places.map(|(register, lane)| *lane_mut(wave, register, lane));
+                    for ((register, lane), value) in places.into_iter().zip(old.into_iter().rev()) {
+                        if exec >> lane & 1 != 0 {
+                            *lane_mut(wave, register, lane) = value;
+                        }
                     }
-                })
+                }
             })
         }
         "v_permlane64_b32" => {
@@ -62,22 +73,20 @@ pub fn decode(syntax: &Syntax<'_>) -> Option<Handler> {
                 }
             })
         }
-        // These three stay within a half, even in a wave of 64.
-        "ds_bpermute_b32" => {
-            let address = vector(1)?;
-            pull(vector(0)?, vector(2)?, move |wave, half, lane| {
-                addressed_lane(wave.banks[half][address][lane], offset)
-            })
+        "ds_bpermute_b32" | "ds_bpermute_fi_b32" => {
+            let (address, fetch_inactive) = (vector(1)?, syntax.name.contains("_fi_"));
+            pull(vector(0)?, vector(2)?, fetch_inactive, move |wave, lane| addressed_lane(wave, lane, address, offset))
         }
-        "ds_swizzle_b32" => pull(vector(0)?, vector(1)?, move |_, _, lane| swizzled_lane(lane as u32, offset) as usize),
+        "ds_swizzle_b32" => pull(vector(0)?, vector(1)?, false, move |_, lane| {
+            lane & LANES | swizzled_lane((lane % LANES) as u32, offset) as usize % LANES
+        }),
         "ds_permute_b32" => {
             let (address, data) = (vector(1)?, vector(2)?);
-            per_half(vector(0)?, move |wave, half| {
-                let (bank, mut pushed) = (&wave.banks[half], Row::default());
-                for lane in lanes_of(wave.exec(half)) {
-                    pushed[addressed_lane(bank[address][lane], offset)] = bank[data][lane];
+            per_wave(vector(0)?, move |wave, pushed| {
+                for lane in active_lanes(wave) {
+                    let to = addressed_lane(wave, lane, address, offset);
+                    pushed[to / LANES][to % LANES] = wave.banks[lane / LANES][data][lane % LANES];
                 }
-                pushed
             })
         }
         "v_swap_b32" => {
@@ -101,12 +110,14 @@ pub fn decode(syntax: &Syntax<'_>) -> Option<Handler> {
         }
         "v_movrels_b32" => {
             let source = vector(1)?;
-            per_half(vector(0)?, move |wave, half| wave.banks[half][relative(wave, source).unwrap_or(0)])
+            per_half(vector(0)?, move |wave, half| {
+                wave.banks[half][relative(wave, source, wave.sgpr(sgpr::M0)).unwrap_or(0)]
+            })
         }
         "v_movreld_b32" => {
             let (target, source) = (vector(0)?, any(syntax, 1)?);
             each_half(move |wave, half, exec| {
-                if let Some(target) = relative(wave, target) {
+                if let Some(target) = relative(wave, target, wave.sgpr(sgpr::M0)) {
                     let value = source(wave, half);
                     wave.banks[half][target].merge(&value, exec);
                 }
@@ -116,6 +127,45 @@ pub fn decode(syntax: &Syntax<'_>) -> Option<Handler> {
     })
 }
 
+/// An instruction while gfx9's VGPR indexing is on. Compiled code has only moves there.
+pub fn decode_indexed(syntax: &Syntax<'_>) -> Option<Handler> {
+    const INDEXES_SOURCE: u32 = 1 << 12;
+    const INDEXES_TARGET: u32 = 1 << 15;
+    if syntax.name != "v_mov_b32" || !syntax.has_only(&[]) {
+        return None;
+    }
+    let (target, register, plain) = (syntax.value(0)?.vgpr()?, syntax.value(1)?.vgpr(), any(syntax, 1)?);
+    Some(each_half(move |wave, half, exec| {
+        let m0 = wave.sgpr(sgpr::M0);
+        let indexed = |base, flag| relative(wave, base, if m0 & flag != 0 { m0 & 0xff } else { 0 });
+        let value = match register {
+            Some(base) => wave.banks[half][indexed(base, INDEXES_SOURCE).unwrap_or(0)],
+            None => plain(wave, half),
+        };
+        if let Some(target) = indexed(target, INDEXES_TARGET) {
+            wave.banks[half][target].merge(&value, exec);
+        }
+    }))
+}
+
+/// `v_permlane16` and its kin. The low four bits of `select` choose a lane of the same row of 16, or of the other.
+fn permute_rows(syntax: &Syntax<'_>, select: impl Fn(&Wave, usize, usize) -> u32 + Send + 'static) -> Option<Handler> {
+    let (target, source) = (syntax.value(0)?.vgpr()?, syntax.value(1)?.vgpr()?);
+    let crossing = if syntax.name.contains('x') { 16 } else { 0 };
+    let (fetch_inactive, zero_missing) = (syntax.is_set("op_sel", 0), syntax.is_set("op_sel", 1));
+    Some(per_half(target, move |wave, half| {
+        let bank = &wave.banks[half];
+        Row::from_fn(|lane| {
+            let from = (lane & 16 ^ crossing) + select(wave, half, lane) as usize % 16;
+            match fetch_inactive || wave.exec(half) >> from & 1 != 0 {
+                true => bank[source][from],
+                false if zero_missing => 0,
+                false => bank[target][lane],
+            }
+        })
+    }))
+}
+
 /// Reads an operand that may be a vector register, a scalar one or a constant.
 fn any(syntax: &Syntax<'_>, index: usize) -> Option<impl Fn(&Wave, usize) -> Row + Send + use<>> {
     let value = syntax.value(index)?;
@@ -123,9 +173,9 @@ fn any(syntax: &Syntax<'_>, index: usize) -> Option<impl Fn(&Wave, usize) -> Row
     Some(move |wave: &Wave, half: usize| scalar.map_or(wave.banks[half][vector], |s| Row::splat(s.read(wave) as u32)))
 }
 
-/// The register M0 places after `base`, if the wave has it.
-fn relative(wave: &Wave, base: usize) -> Option<usize> {
-    Some(base + wave.sgpr(sgpr::M0) as usize).filter(|&register| register < wave.vgprs)
+/// The register `index` places after `base`, if the wave has it.
+fn relative(wave: &Wave, base: usize, index: u32) -> Option<usize> {
+    Some(base + index as usize).filter(|&register| register < wave.registers.vgprs)
 }
 
 fn lane_mut(wave: &mut Wave, register: usize, lane: usize) -> &mut u32 {
@@ -144,17 +194,45 @@ fn per_half(target: usize, compute: impl Fn(&Wave, usize) -> Row + Send + 'stati
     })
 }
 
-/// Each lane takes `source` from the lane that `from` names, or zero if that one is inactive.
-fn pull(target: usize, source: usize, from: impl Fn(&Wave, usize, usize) -> usize + Send + 'static) -> Handler {
-    per_half(target, move |wave, half| {
-        let mut visible = Row::default();
-        visible.merge(&wave.banks[half][source], wave.exec(half));
-        Row::from_fn(|lane| visible[from(wave, half, lane) % LANES])
+/// As [`per_half`], where a half may read the other. The rows that `compute` fills start as zeros.
+fn per_wave(target: usize, compute: impl Fn(&Wave, &mut [Row; 2]) + Send + 'static) -> Handler {
+    simple_handler(move |wave| {
+        let mut rows = Default::default();
+        compute(wave, &mut rows);
+        for (half, row) in rows[..wave.halves()].iter().enumerate() {
+            let exec = wave.exec(half);
+            wave.banks[half][target].merge(row, exec);
+        }
     })
 }
 
-fn addressed_lane(address: u32, offset: u32) -> usize {
-    address.wrapping_add(offset) as usize / 4 % LANES
+fn active_lanes(wave: &Wave) -> impl Iterator<Item = usize> {
+    (0..wave.halves()).flat_map(|half| lanes_of(wave.exec(half)).map(move |lane| half * LANES + lane))
+}
+
+/// Each lane takes `source` from the lane that `from` names, or zero if that one may not be read.
+fn pull(
+    target: usize,
+    source: usize,
+    fetch_inactive: bool,
+    from: impl Fn(&Wave, usize) -> usize + Send + 'static,
+) -> Handler {
+    per_wave(target, move |wave, pulled| {
+        let readable = if fetch_inactive { !0 } else { wave.lane_mask(sgpr::EXEC) };
+        for lane in active_lanes(wave) {
+            let from = from(wave, lane);
+            if readable >> from & 1 != 0 {
+                pulled[lane / LANES][lane % LANES] = wave.banks[from / LANES][source][from % LANES];
+            }
+        }
+    })
+}
+
+/// The lane that `lane` names in its register `address`, among those that it can reach.
+fn addressed_lane(wave: &Wave, lane: usize, address: usize, offset: u32) -> usize {
+    let reach = if wave.isa.family.permutes_whole_wave { wave.halves() * LANES } else { LANES };
+    let named = wave.banks[lane / LANES][address][lane % LANES].wrapping_add(offset) as usize / 4;
+    lane & !(reach - 1) | named & (reach - 1)
 }
 
 fn swizzled_lane(lane: u32, pattern: u32) -> u32 {

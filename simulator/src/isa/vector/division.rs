@@ -30,16 +30,18 @@ fn step<F>() -> i32 {
 fn scale<F: Float>(value: F, denominator: F, numerator: F) -> (F, bool) {
     let (huge_quotient, tiny_numerator) = if size_of::<F>() == 4 { (96, 23) } else { (768, 53) };
     let tiny = |value: F| value.abs() < F::min_positive_value();
-    let (tiny_reciprocal, tiny_quotient) = (tiny(denominator.recip()), tiny(numerator / denominator));
+    let exponent = numerator.biased_exponent() - denominator.biased_exponent();
+    // Cards go by the exponents too, so a quotient just above the denormals counts as one of them.
+    let tiny_quotient = tiny(numerator / denominator) || exponent <= 1 - F::TOP_EXPONENT / 2;
     let (up, down) = (ldexp(value, step::<F>()), ldexp(value, -step::<F>()));
     let only = |operand: F, scaled: F| (if value == operand { scaled } else { value }, true);
     if numerator.is_zero() || denominator.is_zero() {
-        (F::nan(), false)
-    } else if numerator.biased_exponent() - denominator.biased_exponent() >= huge_quotient {
+        (F::nan(), true)
+    } else if exponent >= huge_quotient {
         only(denominator, up)
     } else if tiny(denominator) {
         (up, false)
-    } else if tiny_reciprocal {
+    } else if tiny(denominator.recip()) {
         if tiny_quotient { only(denominator, down) } else { (down, false) }
     } else if tiny_quotient {
         only(numerator, up)

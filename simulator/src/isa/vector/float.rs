@@ -12,7 +12,12 @@ pub fn operation(name: &str) -> Option<Operation> {
         (stem, "f64") => arithmetic::<f64>(stem),
         _ => None,
     };
-    generic.or_else(|| special(name)).or_else(|| approximation(name)).or_else(|| conversion(name))
+    generic
+        .or_else(|| extreme(name))
+        .or_else(|| unfused(name))
+        .or_else(|| special(name))
+        .or_else(|| approximation(name))
+        .or_else(|| conversion(name))
 }
 
 /// What the instructions need of `f32` and `f64`.
@@ -62,6 +67,10 @@ fn arithmetic<F: Float>(stem: &str) -> Option<Operation> {
         "fma" | "fmac" | "fmaak" | "fmamk" | "fma_mix" => op(|a: F, b: F, c: F| a.mul_add(b, c)),
         "min" => op(min::<F>),
         "max" => op(max::<F>),
+        "min_num" => op(min_number::<F>),
+        "max_num" => op(max_number::<F>),
+        "minimum" => op(minimum::<F>),
+        "maximum" => op(maximum::<F>),
         "floor" => op(|a: F| a.floor()),
         "ceil" => op(|a: F| a.ceil()),
         "trunc" => op(|a: F| a.trunc()),
@@ -73,6 +82,54 @@ fn arithmetic<F: Float>(stem: &str) -> Option<Operation> {
     })
 }
 
+/// Minima and maxima of three values, in each of the three ways to treat a NaN.
+fn extreme(name: &str) -> Option<Operation> {
+    #[inline(always)]
+    fn of_three(
+        shape: &str,
+        min: impl Fn(f32, f32) -> f32 + Send + 'static,
+        max: impl Fn(f32, f32) -> f32 + Send + 'static,
+    ) -> Option<Operation> {
+        Some(match shape {
+            "min3" => op(move |a: f32, b: f32, c: f32| min(min(a, b), c)),
+            "max3" => op(move |a: f32, b: f32, c: f32| max(max(a, b), c)),
+            "minmax" => op(move |a: f32, b: f32, c: f32| max(min(a, b), c)),
+            "maxmin" => op(move |a: f32, b: f32, c: f32| min(max(a, b), c)),
+            "med3" => op(move |a: f32, b: f32, c: f32| {
+                let any_nan = a.is_nan() | b.is_nan() | c.is_nan();
+                if any_nan { min(min(a, b), c) } else { max(min(a, b), min(max(a, b), c)) }
+            }),
+            _ => return None,
+        })
+    }
+    let stem = name.strip_suffix("_f32")?;
+    match stem.strip_suffix("_num") {
+        Some(shape) => of_three(shape, min_number, max_number),
+        None if stem.contains("imum") => of_three(&stem.replace("imum", ""), minimum, maximum),
+        None => of_three(stem, min, max),
+    }
+}
+
+/// The multiply-adds of gfx9 and gfx10.1 that round their product, and flush denormals in every mode.
+fn unfused(name: &str) -> Option<Operation> {
+    let mad = |a: f32, b: f32, c: f32| flush(flush(flush(a) * flush(b)) + flush(c));
+    Some(match name {
+        "mad_f32" | "mac_f32" | "madak_f32" | "madmk_f32" | "mad_mix_f32" => op(mad),
+        "mad_mixlo_f16" | "mad_mixhi_f16" => op(mad).narrow_result(),
+        "mad_dx9_zero_f32" | "mac_dx9_zero_f32" => {
+            op(move |a: f32, b: f32, c: f32| if flush(a) == 0.0 || flush(b) == 0.0 { flush(c) } else { mad(a, b, c) })
+        }
+        "mad_f16" | "mac_f16" | "madak_f16" | "madmk_f16" => {
+            let half = |value: f32| {
+                let rounded = f16::from_f32(value);
+                if rounded.to_bits() & 0x7c00 == 0 { 0f32.copysign(value) } else { rounded.to_f32() }
+            };
+            op(move |a: f32, b: f32, c: f32| half(half(half(a) * half(b)) + half(c))).narrow()
+        }
+        _ => return None,
+    })
+}
+
 /// What exists in one format only, or is not just the `f32` operation on narrow operands.
 fn special(name: &str) -> Option<Operation> {
     Some(match name {
@@ -80,14 +137,6 @@ fn special(name: &str) -> Option<Operation> {
         "subrev_f32" => op(|a: f32, b: f32| b - a),
         "rndne_f32" => op(f32::round_ties_even),
         "rndne_f64" => op(f64::round_ties_even),
-        "min3_f32" => op(|a: f32, b: f32, c: f32| min(min(a, b), c)),
-        "max3_f32" => op(|a: f32, b: f32, c: f32| max(max(a, b), c)),
-        "minmax_f32" => op(|a: f32, b: f32, c: f32| max(min(a, b), c)),
-        "maxmin_f32" => op(|a: f32, b: f32, c: f32| min(max(a, b), c)),
-        "med3_f32" => op(|a: f32, b: f32, c: f32| {
-            let any_nan = a.is_nan() | b.is_nan() | c.is_nan();
-            if any_nan { min(min(a, b), c) } else { max(min(a, b), min(max(a, b), c)) }
-        }),
         "mul_dx9_zero_f32" => op(|a: f32, b: f32| if a == 0.0 || b == 0.0 { 0.0 } else { a * b }),
         "fma_dx9_zero_f32" | "fmac_dx9_zero_f32" => {
             op(|a: f32, b: f32, c: f32| if a == 0.0 || b == 0.0 { c } else { a.mul_add(b, c) })
@@ -163,6 +212,8 @@ fn conversion(name: &str) -> Option<Operation> {
         "pk_i16_f32" => op(|a: f32, b: f32| Halves([a as i16 as u16, b as i16 as u16])),
         "pk_u16_f32" => op(|a: f32, b: f32| Halves([a as u16, b as u16])),
         "pk_rtz_f16_f32" => op(|a: f32, b: f32| Halves([narrow_towards_zero(a), narrow_towards_zero(b)])),
+        "pk_f16_f32" => op(|a: f32, b: f32| Halves([a, b].map(|value| f16::from_f32(value).to_bits()))),
+        "pk_bf16_f32" => op(|a: f32, b: f32| Halves([a, b].map(|value| bf16::from_f32(value).to_bits()))),
         "pk_norm_i16_f32" => op(|a: f32, b: f32| Halves([signed_norm(a), signed_norm(b)])),
         "pk_norm_u16_f32" => op(|a: f32, b: f32| Halves([unsigned_norm(a), unsigned_norm(b)])),
         "pk_norm_i16_f16" => conversion("pk_norm_i16_f32")?.narrow(),
@@ -190,6 +241,33 @@ fn min<F: Float>(a: F, b: F) -> F {
 #[inline(always)]
 fn max<F: Float>(a: F, b: F) -> F {
     choose(a, b, (a > b) | (a == b) & b.is_sign_negative())
+}
+
+/// IEEE 754's `minimumNumber`: any NaN loses to a number.
+#[inline(always)]
+fn min_number<F: Float>(a: F, b: F) -> F {
+    min(quieted(a), quieted(b))
+}
+
+#[inline(always)]
+fn max_number<F: Float>(a: F, b: F) -> F {
+    max(quieted(a), quieted(b))
+}
+
+/// IEEE 754's `minimum`: any NaN wins.
+#[inline(always)]
+fn minimum<F: Float>(a: F, b: F) -> F {
+    if a.is_nan() | b.is_nan() { a + b } else { min(a, b) }
+}
+
+#[inline(always)]
+fn maximum<F: Float>(a: F, b: F) -> F {
+    if a.is_nan() | b.is_nan() { a + b } else { max(a, b) }
+}
+
+#[inline(always)]
+fn quieted<F: Float>(a: F) -> F {
+    if a.is_nan() { a.quiet() } else { a }
 }
 
 /// `gap` is the distance from 1 down to the next number, which is the largest result.

@@ -4,7 +4,7 @@ use super::operation::{Operation, op};
 use crate::isa::syntax::Syntax;
 
 pub fn operation(name: &str, syntax: &Syntax<'_>) -> Option<Operation> {
-    dot_product(name, syntax).or_else(|| match syntax.has("clamp") {
+    dot_product(name, syntax).or_else(|| truth_table(name, syntax)).or_else(|| match syntax.has("clamp") {
         true => saturating(name),
         false => arithmetic(name).or_else(|| bitwise(name)),
     })
@@ -22,6 +22,9 @@ fn arithmetic(name: &str) -> Option<Operation> {
         "add_co_ci_u32" => op(add),
         "sub_co_ci_u32" => op(subtract),
         "subrev_co_ci_u32" => op(|a: u32, b: u32, borrow: bool| subtract(b, a, borrow)),
+        "lshl_add_u64" => op(|a: u64, by: u32, c: u64| (a << (by & 7)).wrapping_add(c)),
+        "ashr_pk_i8_i32" => op(|a: i32, b: i32, by: u32| shift_and_pack(a, b, by, -128)).narrow_result(),
+        "ashr_pk_u8_i32" => op(|a: i32, b: i32, by: u32| shift_and_pack(a, b, by, 0)).narrow_result(),
         "mul_lo_u32" => op(u32::wrapping_mul),
         "mul_hi_u32" => op(|a: u32, b: u32| (unsigned_product(a, b) >> 32) as u32),
         "mul_hi_i32" => op(|a: i32, b: i32| (signed_product(a, b) >> 32) as i32),
@@ -88,6 +91,9 @@ fn saturating(name: &str) -> Option<Operation> {
         "add_co_u32" => op(|a: u32, b: u32| (a.saturating_add(b), a > !b)),
         "sub_co_u32" => op(|a: u32, b: u32| (a.saturating_sub(b), a < b)),
         "subrev_co_u32" => op(|a: u32, b: u32| (b.saturating_sub(a), b < a)),
+        "add_co_ci_u32" => op(|a: u32, b: u32, carry: bool| saturate(add(a, b, carry), !0)),
+        "sub_co_ci_u32" => op(|a: u32, b: u32, borrow: bool| saturate(subtract(a, b, borrow), 0)),
+        "subrev_co_ci_u32" => op(|a: u32, b: u32, borrow: bool| saturate(subtract(b, a, borrow), 0)),
         "mul_u32_u24" => op(move |a: u32, b: u32| unsigned(unsigned_product(u24(a), u24(b)))),
         "mul_i32_i24" => op(move |a: i32, b: i32| signed(signed_product(i24(a), i24(b)))),
         "mad_u32_u24" => op(move |a: u32, b: u32, c: u32| unsigned(unsigned_product(u24(a), u24(b)) + u64::from(c))),
@@ -103,6 +109,7 @@ fn saturating(name: &str) -> Option<Operation> {
 fn bitwise(name: &str) -> Option<Operation> {
     Some(match name {
         "mov_b32" => op(|a: u32| a),
+        "mov_b64" => op(|a: u64| a),
         "cndmask_b32" => op(|a: u32, b: u32, second: bool| if second { b } else { a }),
         "not_b32" => op(|a: u32| !a),
         "and_b32" => op(|a: u32, b: u32| a & b),
@@ -146,28 +153,56 @@ fn bitwise(name: &str) -> Option<Operation> {
     })
 }
 
+/// Bit `4a + 2b + c` of the table is the result for the bits `a`, `b` and `c`.
+fn truth_table(name: &str, syntax: &Syntax<'_>) -> Option<Operation> {
+    let table = syntax.number("bitop3").unwrap_or(0);
+    let rows: [u32; 8] = std::array::from_fn(|row| if table >> row & 1 != 0 { !0 } else { 0 });
+    (name == "bitop3_b32").then(|| {
+        op(move |a: u32, b: u32, c: u32| {
+            let pick = |by: u32, zero: u32, one: u32| zero & !by | one & by;
+            let given_a = |rows: &[u32]| pick(b, pick(c, rows[0], rows[1]), pick(c, rows[2], rows[3]));
+            pick(a, given_a(&rows[..4]), given_a(&rows[4..]))
+        })
+    })
+}
+
 fn dot_product(name: &str, syntax: &Syntax<'_>) -> Option<Operation> {
-    let (bits, signed_sum) = match name {
-        "dot4_u32_u8" => (8, false),
-        "dot4_i32_iu8" => (8, true),
-        "dot8_u32_u4" => (4, false),
-        "dot8_i32_iu4" => (4, true),
+    let (bits, signed) = match &*name.replace("acc_", "_") {
+        "dot2_u32_u16" => (16, [false; 2]),
+        "dot4_u32_u8" => (8, [false; 2]),
+        "dot8_u32_u4" => (4, [false; 2]),
+        "dot2_i32_i16" => (16, [true; 2]),
+        "dot4_i32_i8" => (8, [true; 2]),
+        "dot8_i32_i4" => (4, [true; 2]),
+        "dot4_i32_iu8" => (8, [0, 1].map(|source| syntax.is_set("neg_lo", source))),
+        "dot8_i32_iu4" => (4, [0, 1].map(|source| syntax.is_set("neg_lo", source))),
         _ => return None,
     };
-    let signed = [0, 1].map(|source| signed_sum && syntax.is_set("neg_lo", source));
-    let clamp = syntax.has("clamp");
+    let (signed_sum, clamp) = (name.contains("_i32_"), syntax.has("clamp"));
     Some(op(move |a: u32, b: u32, c: u32| {
         let element = |word: u32, signed, index: u32| {
             let top = word << (index * bits);
-            if signed { top as i32 >> (32 - bits) } else { (top >> (32 - bits)) as i32 }
+            if signed { i64::from(top as i32 >> (32 - bits)) } else { i64::from(top >> (32 - bits)) }
         };
-        let sum: i32 = (0..32 / bits).map(|i| element(a, signed[0], i) * element(b, signed[1], i)).sum();
+        let sum: i64 = (0..32 / bits).map(|i| element(a, signed[0], i) * element(b, signed[1], i)).sum();
         match clamp {
-            true if signed_sum => sum.saturating_add(c as i32) as u32,
-            true => c.saturating_add(sum as u32),
+            true if signed_sum => (sum + i64::from(c as i32)).clamp(i32::MIN.into(), i32::MAX.into()) as u32,
+            true => (sum + i64::from(c)).min(u32::MAX.into()) as u32,
             false => c.wrapping_add(sum as u32),
         }
     }))
+}
+
+#[inline(always)]
+fn saturate((value, overflowed): (u32, bool), limit: u32) -> (u32, bool) {
+    (if overflowed { limit } else { value }, overflowed)
+}
+
+/// Two bytes, each clamped to the 256 values from `least` up.
+#[inline(always)]
+fn shift_and_pack(a: i32, b: i32, by: u32, least: i32) -> u32 {
+    let byte = |value: i32| value.wrapping_shr(by).clamp(least, least + 255) as u32 & 0xff;
+    byte(a) | byte(b) << 8
 }
 
 /// The carry is worked out from the top bits, which vectorizes where the overflow flag does not.

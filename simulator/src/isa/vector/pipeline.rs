@@ -4,10 +4,11 @@ use half::f16;
 
 use super::dpp::Dpp;
 use super::operation::{Inputs, Kernel, Kind, Lane, Output};
+use super::part::Part;
 use crate::isa::host::{Rounding, accelerator, narrow_to_halves, widen_halves};
 use crate::isa::scalar;
 use crate::isa::syntax::{Operand, Value};
-use crate::isa::wave::{Bank, Handler, LANES, Mode, Row, STAGING, Wave, vector_handler};
+use crate::isa::wave::{Bank, Handler, LANES, Mode, Row, STAGING, Wave, sgpr, vector_handler};
 
 const SIGN: u32 = 1 << 31;
 
@@ -24,8 +25,8 @@ enum Place {
 pub struct Source {
     place: Place,
     kind: Kind,
-    /// Selects the half of a 16-bit operand.
-    shift: u32,
+    /// Selected before anything else is done.
+    part: Option<Part>,
     /// The bits that `abs` clears and `neg` flips, in the word that holds the sign.
     clear: u32,
     flip: u32,
@@ -33,7 +34,7 @@ pub struct Source {
 
 impl Source {
     /// `negate_high` is for the upper one of [`Kind::Halves`].
-    pub fn new(operand: Operand, kind: Kind, negate_high: bool) -> Option<Self> {
+    pub fn new(operand: Operand, kind: Kind, part: Option<Part>, negate_high: bool) -> Option<Self> {
         let scalar = |value| scalar::Source::new(value, kind.is_wide() || kind == Kind::Flag).map(Place::Scalar);
         let place = match (operand.value, kind) {
             (Value::Vector { first, .. }, _) => Place::Vector(first),
@@ -49,14 +50,14 @@ impl Source {
         Some(Self {
             place,
             kind,
-            shift: when(operand.high && kind.is_narrow(), 16),
+            part,
             clear: when(operand.abs, sign),
             flip: when(operand.neg, sign) | when(negate_high && kind == Kind::Halves, SIGN),
         })
     }
 
     fn is_modified(&self) -> bool {
-        self.kind.is_narrow() || self.clear | self.flip != 0
+        self.kind.is_narrow() || self.part.is_some() || self.clear | self.flip != 0
     }
 
     /// Spreads a scalar operand over `row`, and the one after if it is wide.
@@ -85,8 +86,11 @@ impl Source {
                 bank[row + 1] = bank[register + 1];
             }
         }
-        if self.is_modified() {
-            bank[row + usize::from(wide)].update(|bits| bits >> self.shift & !self.clear ^ self.flip);
+        if let Some(part) = self.part {
+            part.extract(&mut bank[row]);
+        }
+        if self.clear | self.flip != 0 {
+            bank[row + usize::from(wide)].update(|bits| bits & !self.clear ^ self.flip);
         }
         let [low, high, ..] = &mut bank[row..] else { unreachable!("staging rows come in pairs") };
         if flush {
@@ -118,8 +122,8 @@ fn flush_denormals(kind: Kind, low: &mut Row, high: &mut Row) {
 pub struct Target {
     pub register: usize,
     pub kind: Kind,
-    /// The half that a 16-bit result goes to.
-    pub high: bool,
+    /// Where a result goes that does not fill its register.
+    pub part: Option<Part>,
     /// The output modifier.
     pub scale: Option<f32>,
     pub clamp: bool,
@@ -133,9 +137,10 @@ impl Target {
     /// Scales, clamps and narrows. A 32-bit integer is clamped by its kernel.
     #[inline(always)]
     fn modify(&self, output: &mut Output, mode: Mode) {
+        let scale = self.scale.filter(|_| mode.scales_results(self.kind == Kind::F32));
         macro_rules! adjust {
             ($type:ty, $value:expr) => {{
-                let value = self.scale.map_or($value, |scale| $value * <$type>::from(scale));
+                let value = scale.map_or($value, |scale| $value * <$type>::from(scale));
                 match self.clamp {
                     true if value.is_nan() && mode.clamps_nan_to_zero() => 0.0,
                     true => value.clamp(0.0, 1.0),
@@ -144,7 +149,7 @@ impl Target {
             }};
         }
         match self.kind {
-            _ if !self.clamp && self.scale.is_none() => (),
+            _ if !self.clamp && scale.is_none() => (),
             Kind::F16 | Kind::F32 => output.low.update(|bits| f32::to_bits(adjust!(f32, f32::from_bits(bits)))),
             Kind::F64 => {
                 for lane in 0..LANES {
@@ -163,8 +168,8 @@ impl Target {
 
     #[inline(always)]
     fn write(&self, bank: &mut Bank, output: &Output, lanes: u32) {
-        if self.kind.is_narrow() {
-            return bank[self.register].merge_half(&output.low, lanes, self.high);
+        if let Some(part) = self.part {
+            return part.insert(&mut bank[self.register], &output.low, lanes);
         }
         bank[self.register].merge(&output.low, lanes);
         if self.kind.is_wide() {
@@ -174,10 +179,10 @@ impl Target {
 }
 
 accelerator! {
-    fn evaluator(pipeline: &Pipeline, wave: &mut Wave, half: usize, output: &mut Output) -> u32
+    fn evaluator(pipeline: &Pipeline, wave: &mut Wave, half: usize, output: &mut Output)
 }
 
-type Evaluator = Box<dyn Fn(&Pipeline, &mut Wave, usize, &mut Output) -> u32 + Send>;
+type Evaluator = Box<dyn Fn(&Pipeline, &mut Wave, usize, &mut Output) + Send>;
 
 pub struct Pipeline {
     kernel: Kernel,
@@ -191,7 +196,7 @@ pub struct Pipeline {
     /// The scalar register that takes each lane's flag.
     flags: Option<u8>,
     uses_floats: bool,
-    /// Nothing is modified or permuted, as in most instructions.
+    /// Nothing is modified, as in most instructions.
     is_simple: bool,
     /// [`Pipeline::evaluate_in_full`], kept out of line so that simple instructions do not pay for it.
     in_full: Evaluator,
@@ -214,12 +219,11 @@ impl Pipeline {
         }
         let uses_floats = sources.iter().map(|source| source.kind).chain(target.map(|t| t.kind)).any(Kind::is_float);
         let is_modified = sources.iter().any(Source::is_modified) || target.is_some_and(|target| target.is_modified());
-        let is_simple = !is_modified && dpp.is_none();
         let in_full = evaluator(
             #[inline(always)]
             |pipeline, wave, half, output| pipeline.evaluate_in_full(wave, half, output),
         );
-        Self { kernel, sources, inputs, staged, dpp, target, flags, uses_floats, is_simple, in_full }
+        Self { kernel, sources, inputs, staged, dpp, target, flags, uses_floats, is_simple: !is_modified, in_full }
     }
 
     #[inline(always)]
@@ -227,9 +231,18 @@ impl Pipeline {
         !self.uses_floats | mode.is_plain()
     }
 
-    /// Computes one half into `output`, and says which lanes to write.
+    /// Permutes the first source if that is asked for, and says which lanes of the wave will write.
     #[inline(always)]
-    fn evaluate(&self, wave: &mut Wave, half: usize, output: &mut Output) -> u32 {
+    fn prepare(&self, wave: &mut Wave) -> u64 {
+        match &self.dpp {
+            Some(dpp) => dpp.permute(wave),
+            None => wave.pair(sgpr::EXEC),
+        }
+    }
+
+    /// Computes one half into `output`.
+    #[inline(always)]
+    fn evaluate(&self, wave: &mut Wave, half: usize, output: &mut Output) {
         if !(self.is_simple & self.is_plain_in(wave.mode)) {
             return (self.in_full)(self, wave, half, output);
         }
@@ -237,13 +250,11 @@ impl Pipeline {
             source.broadcast(wave, half, *row);
         }
         (self.kernel)(&wave.banks[half], &self.inputs, output);
-        wave.exec(half)
     }
 
     #[inline(always)]
-    fn evaluate_in_full(&self, wave: &mut Wave, half: usize, output: &mut Output) -> u32 {
-        let (mode, exec) = (wave.mode, wave.exec(half));
-        let lanes = self.dpp.as_ref().map_or(exec, |dpp| dpp.permute(&mut wave.banks[half], half, exec));
+    fn evaluate_in_full(&self, wave: &mut Wave, half: usize, output: &mut Output) {
+        let mode = wave.mode;
         // A wave that flushes denormals needs a copy of every source.
         let plain = self.is_plain_in(mode);
         let inputs = if plain { &self.inputs } else { &STAGED };
@@ -262,7 +273,6 @@ impl Pipeline {
         if let Some(kind) = float_result.filter(|&kind| mode.flushes_results(kind == Kind::F32)) {
             flush_denormals(kind, &mut output.low, &mut output.high);
         }
-        lanes
     }
 
     #[inline(always)]
@@ -279,10 +289,11 @@ pub fn single(pipeline: Pipeline) -> Handler {
         move |wave, context| {
             let output = &mut context.outputs[0];
             // The flags are written last, since they may replace a source of the second half.
-            let mut flags = 0;
+            let (writing, mut flags) = (pipeline.prepare(wave), 0);
             for half in 0..wave.halves() {
-                if wave.exec(half) != 0 {
-                    let lanes = pipeline.evaluate(wave, half, output);
+                let lanes = (writing >> (half * LANES)) as u32;
+                if lanes != 0 {
+                    pipeline.evaluate(wave, half, output);
                     pipeline.write(&mut wave.banks[half], output, lanes);
                     if pipeline.flags.is_some() {
                         flags |= u64::from(output.flags.mask() & lanes) << (half * LANES);
@@ -303,15 +314,34 @@ pub fn pair(first: Pipeline, second: Pipeline) -> Handler {
     vector_handler(
         #[inline(always)]
         move |wave, context| {
+            let writing = pipelines[0].prepare(wave);
             for half in 0..wave.halves() {
-                let mut lanes = 0;
+                let lanes = (writing >> (half * LANES)) as u32;
                 for (pipeline, output) in pipelines.iter().zip(&mut context.outputs) {
-                    lanes = pipeline.evaluate(wave, half, output);
+                    pipeline.evaluate(wave, half, output);
                 }
                 for (pipeline, output) in pipelines.iter().zip(&context.outputs) {
                     pipeline.write(&mut wave.banks[half], output, lanes);
                 }
             }
+            Ok(())
+        },
+    )
+}
+
+/// An operation on scalars, which runs whatever EXEC is. Its value or flag goes to a scalar register.
+pub fn uniform(pipeline: Pipeline, register: u8) -> Handler {
+    vector_handler(
+        #[inline(always)]
+        move |wave, context| {
+            let output = &mut context.outputs[0];
+            pipeline.evaluate(wave, 0, output);
+            let result = match pipeline.target {
+                Some(target) if target.kind.is_narrow() => output.low[0] & 0xffff,
+                Some(_) => output.low[0],
+                None => output.flags[0] & 1,
+            };
+            wave.set_sgpr(register, result);
             Ok(())
         },
     )
