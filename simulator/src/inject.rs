@@ -24,9 +24,10 @@ pub enum Failure {
     Reset,
     Hang,
     Cached,
+    Peer,
 }
 
-const NAMES: [(&str, Failure); 17] = [
+const NAMES: [(&str, Failure); 18] = [
     ("open", Failure::Open),
     ("render", Failure::Render),
     ("busy", Failure::Busy),
@@ -44,6 +45,7 @@ const NAMES: [(&str, Failure); 17] = [
     ("reset", Failure::Reset),
     ("hang", Failure::Hang),
     ("cached", Failure::Cached),
+    ("peer", Failure::Peer),
 ];
 
 #[derive(Debug)]

@@ -9,6 +9,7 @@
 mod chip;
 mod clock;
 mod counters;
+mod debugger;
 mod gpu;
 mod inject;
 pub mod isa;

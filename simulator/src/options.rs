@@ -10,6 +10,8 @@ use crate::inject::Injection;
 
 pub const MAX_GPUS: usize = 8;
 
+const SWITCH: [(&str, bool); 2] = [("on", true), ("off", false)];
+
 /// How a kernel checks the buffers of a new queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kernel {
@@ -33,6 +35,10 @@ pub struct Options {
     pub linux: [u32; 3],
     /// Whether firmware passes the exceptions of waves and packets on to KFD.
     pub firmware_exceptions: bool,
+    /// amdgpu's `cwsr_enable`, without which the kernel has no trap handler of its own.
+    pub cwsr: bool,
+    /// Whether trap handlers are told that a debugger is attached.
+    pub debugger: bool,
     pub pcie_atomics: bool,
     pub seed: u64,
     /// How long a queue ignores its doorbell.
@@ -64,6 +70,8 @@ impl Options {
             abi: 17,
             linux: [6, 12, 122],
             firmware_exceptions: true,
+            cwsr: true,
+            debugger: false,
             pcie_atomics: true,
             seed: 1,
             stall: Duration::ZERO,
@@ -93,7 +101,9 @@ impl Options {
                     }
                 }
                 "firmware" => options.firmware_exceptions = choice(value, &[("new", true), ("old", false)])?,
-                "pcie-atomics" => options.pcie_atomics = choice(value, &[("on", true), ("off", false)])?,
+                "cwsr" => options.cwsr = choice(value, &SWITCH)?,
+                "debugger" => options.debugger = choice(value, &SWITCH)?,
+                "pcie-atomics" => options.pcie_atomics = choice(value, &SWITCH)?,
                 "seed" => options.seed = number(value, 0..=u64::MAX)?,
                 "stall" => options.stall = Duration::from_millis(number(value, 0..=60_000)?),
                 "inject" => {
@@ -103,8 +113,7 @@ impl Options {
                 }
                 "report" => options.report = Some(value.into()),
                 _ => {
-                    let keys =
-                        "bar, vram, cus, kernel, abi, linux, firmware, pcie-atomics, seed, stall, inject, report";
+                    let keys = "bar, vram, cus, kernel, abi, linux, firmware, cwsr, debugger, pcie-atomics, seed, stall, inject, report";
                     return Err(format!("'{key}' is not one of {keys}"));
                 }
             }

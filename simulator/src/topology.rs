@@ -75,6 +75,7 @@ impl Tree {
         tree.properties("system_properties".into(), &[("platform_oem", 0), ("platform_id", 0), ("platform_rev", 0)]);
         let [major, minor, patch] = options.linux;
         tree.0.push(("../osrelease".into(), format!("{major}.{minor}.{patch}\n")));
+        tree.0.push(("../parameters/cwsr_enable".into(), format!("{}\n", u8::from(options.cwsr))));
         tree.cpu(options);
         for (gpu, chip) in options.gpus.iter().enumerate() {
             tree.gpu(options, gpu, chip);
@@ -99,10 +100,10 @@ impl Tree {
         );
     }
 
-    fn link(&mut self, index: usize, from: usize, to: usize, flags: u64) {
+    fn link(&mut self, kind: &str, index: usize, from: usize, to: usize, flags: u64) {
         const PCI_EXPRESS: u64 = 2;
         self.properties(
-            format!("nodes/{from}/io_links/{index}/properties"),
+            format!("nodes/{from}/{kind}/{index}/properties"),
             &[
                 ("type", PCI_EXPRESS),
                 ("version_major", 0),
@@ -149,13 +150,17 @@ impl Tree {
         let node = gpu + 1;
         let arrays = chip.engines * chip.arrays_per_engine();
         let first_simd = 0x8000_0000 + 0x1000 * node as u64;
+        // Cards reach each other through their BARs.
+        let has_links = |gpu: &usize| !options.gpus[*gpu].apu && options.vram_is_visible(&options.gpus[*gpu]);
+        let peers =
+            Vec::from_iter((0..options.gpus.len()).filter(|peer| *peer != gpu && has_links(peer) && has_links(&gpu)));
         let mut properties = vec![
             ("cpu_cores_count", 0),
             ("simd_count", (chip.compute_units * chip.simds_per_cu()).into()),
             ("mem_banks_count", 1),
             ("caches_count", 2),
             ("io_links_count", 1),
-            ("p2p_links_count", 0),
+            ("p2p_links_count", peers.len() as u64),
             ("cpu_core_id_base", 0),
             ("simd_id_base", first_simd),
             ("max_waves_per_simd", chip.waves_per_simd().into()),
@@ -216,7 +221,10 @@ impl Tree {
         }
 
         let flags = LINK_ENABLED | if options.pcie_atomics { 0 } else { LINK_WITHOUT_ATOMICS };
-        self.link(0, node, 0, flags);
-        self.link(gpu, 0, node, flags);
+        self.link("io_links", 0, node, 0, flags);
+        self.link("io_links", gpu, 0, node, flags);
+        for (index, peer) in peers.into_iter().enumerate() {
+            self.link("p2p_links", index, node, peer + 1, flags);
+        }
     }
 }

@@ -15,6 +15,8 @@ pub struct Card {
     pub simds_per_unit: u32,
     pub simd_lanes: u32,
     pub memory_bus_bits: u32,
+    /// Whether the host's memory is the best place for any buffer, as on most APUs.
+    pub keeps_buffers_on_host: bool,
     /// The hardware queues that command queues share.
     pub queues: u32,
 }

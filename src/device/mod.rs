@@ -89,6 +89,26 @@ pub trait Device: Send + Sync {
         unreachable!("the host's domain has the pages already")
     }
 
+    /// Lets commands use the program's memory in place, at an address of the device's own, and consistent as
+    /// [`Placement::Shared`] memory is. It fails for pages that the device cannot be given.
+    ///
+    /// # Safety
+    /// The range stays mapped while any command uses the result.
+    unsafe fn pin(&self, _address: u64, _bytes: usize) -> Result<Box<dyn Allocation>> {
+        unreachable!("the host's domain has the pages already")
+    }
+
+    /// Whether copies on this device can read the memory of another GPU's domain. The first call may block.
+    fn can_read_from(&self, _domain: u32) -> bool {
+        false
+    }
+
+    /// Lets later copies on this device read the allocation at `address` in a domain that it can read from, as the
+    /// commands that have finished there left it.
+    fn borrow(&self, _domain: u32, _address: u64) -> Result<()> {
+        unreachable!("the device reads from no other domain")
+    }
+
     /// The result runs on this device and on any device with the same root. A backend may use `recipe` to make other
     /// code for the kernel.
     fn load(&self, code: &KernelCode, recipe: Option<Recipe>) -> Result<Arc<dyn Executable>>;

@@ -45,6 +45,8 @@ pub enum Level {
 pub struct Observe {
     /// The host or another device will read what this work, or earlier work on the stream, wrote.
     pub host_visible: bool,
+    /// The host has written memory that the device uses in place, and this work or later work is to see that.
+    pub host_wrote: bool,
     /// The caller is about to wait for this work, so it may run on the caller's thread.
     pub blocking: bool,
     /// Filled in before the work's point is reached.

@@ -48,6 +48,17 @@ impl Domains {
         self.find(device).expect("each of a context's devices has a domain")
     }
 
+    /// Whether copies in one GPU's domain can read the memory of another's.
+    pub fn can_read(&self, reader: DomainId, owner: DomainId) -> bool {
+        self[reader].device.backend.can_read_from(self[owner].device.info().memory_domain)
+    }
+
+    /// As [`crate::device::Device::borrow`]. Returns whether it worked.
+    pub fn borrow(&self, reader: DomainId, owner: DomainId, address: u64) -> bool {
+        let borrowed = self[reader].device.backend.borrow(self[owner].device.info().memory_domain, address);
+        borrowed.inspect_err(|error| crate::log!("bytes go through the host: {error:?}")).is_ok()
+    }
+
     pub fn ids(&self) -> impl ExactSizeIterator<Item = DomainId> + use<> {
         (0..self.0.len()).map(DomainId)
     }

@@ -15,11 +15,15 @@ extern "C" fn hear(text: *const c_char, _: *const c_void, _: usize, _: *mut c_vo
 /// Runs `statement` in a kernel, with more work queued behind it. Checks that its event fails, that no wait hangs, and
 /// what the context's callback is told.
 pub fn fails(statement: &str, phrases: &[&str]) -> Session {
+    fails_when_built_with("", statement, phrases)
+}
+
+fn fails_when_built_with(options: &str, statement: &str, phrases: &[&str]) -> Session {
     HEARD.lock().unwrap().clear();
     let device = Device::gpu();
     let context = Context::with_callback(&device, hear);
     let session = Session { queue: context.queue(&device, 0), context, device };
-    let program = session.build(format!("kernel void culprit(global uint *a) {{ {statement}; }}"), "");
+    let program = session.build(format!("kernel void culprit(global uint *a) {{ {statement}; }}"), options);
     let (kernel, buffer) = (program.kernel("culprit"), session.context.try_buffer::<u32>(0, 1 << 18).unwrap());
     kernel.set_all(&[&buffer]);
     let event = session.queue.launch(&kernel, &[64], &[]);
@@ -66,6 +70,54 @@ fn an_illegal_instruction_fails_its_command_and_the_queue_goes_on() {
 on_machines! { || assert_lost(&fails("__asm__ volatile(\"s_trap 2\")", &["hit a trap", "kernel culprit"]));
     a_trap_ends_in_an_error_on_a_kernel_too_old_to_report_it: "gfx1100,abi=11";
     a_trap_ends_in_an_error_with_firmware_too_old_to_report_it: "gfx1100,firmware=old";
+}
+
+fn faults_name_their_lines() {
+    fails_when_built_with(
+        "-g",
+        "a[0] = 1;\n\n if (a[1] != 7) __builtin_trap();\n a[2] = 3",
+        &["aborted on gfx", ", at <source>:3"],
+    );
+    fails_when_built_with(
+        "-g",
+        "a[0] = 1;\n __asm__ volatile(\".long 0xffffffff\");\n a[2] = 3",
+        &["illegal", "<source>:2"],
+    );
+    // The place of an earlier fault does not linger.
+    fails("__builtin_trap()", &["aborted"]);
+    assert!(!HEARD.lock().unwrap().contains("<source>"));
+    fails_when_built_with("-g", "if (a[0] != 7)\n a[(1 << 18) + 5] = 1", &["past the end", ", near <source>:2"]);
+}
+
+on_machines! { faults_name_their_lines;
+    a_fault_names_its_source_line_on_gfx90c: "gfx90c";
+    a_fault_names_its_source_line_on_gfx942: "gfx942";
+    a_fault_names_its_source_line_on_gfx1030: "gfx1030";
+    a_fault_names_its_source_line_on_gfx1201: "gfx1201";
+    a_fault_names_its_source_line_in_wave64: "gfx1100", "AMDOCL_GPU_WAVE_SIZE" = "64";
+}
+
+/// The simulator finds the line through the list of code objects that the driver publishes for debuggers.
+#[test]
+fn the_simulator_names_the_source_line_of_a_page_fault() {
+    let output = simulated("gfx1100", &[], || {
+        // Kernels that come and go must leave the list whole.
+        let session = Session::new();
+        let mut kernels = Vec::from_iter((1..6).map(|words| crate::spill_kernel(&session, 100 * words)));
+        [3, 0, 2].into_iter().for_each(|index| drop(kernels.remove(index)));
+        fails_when_built_with("-g", "if (a[0] != 7)\n\n\n a[(1 << 18) + 5] = 1", &["memory fault"]);
+    });
+    crate::assert_said(output, &["bad write", "(<source>:4)"]);
+}
+
+on_machines! { || assert_works(&fails("__asm__ volatile(\"s_trap 3\")", &["culprit hit a trap"]));
+    a_debug_trap_is_left_to_a_debugger_on_gfx942: "gfx942,debugger=on";
+    a_debug_trap_is_left_to_a_debugger_on_gfx1030: "gfx1030,debugger=on";
+    a_debug_trap_is_left_to_a_debugger_on_gfx1201: "gfx1201,debugger=on";
+}
+
+on_machines! { || assert_lost(&fails("a[(1 << 18) + 5] = 1", &["0 bytes past the end of a buffer"]));
+    a_page_fault_is_not_taken_for_a_trap_on_an_old_kernel: "gfx1100,abi=11";
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod costs;
 mod discovery;
 mod families;
 mod faults;
+mod in_place;
 mod kernels;
 mod memory;
 mod queues;

@@ -5,10 +5,8 @@ use crate::discovery::{doctor, doctor_with_topology_changed};
 use crate::support::cl::*;
 use crate::support::{Context, Device, Session, simulated};
 use crate::transfers::{LARGE, relay};
-use crate::{LOG, NO_SELF_TEST, STAGE_ALL, assert_said, assert_works, counter, eventually, fold_kernel, growth};
+use crate::{LOG, STAGE_ALL, assert_said, assert_works, counter, eventually, fold, fold_kernel, growth};
 use crate::{noise, on_machines, spill_kernel};
-
-const ALWAYS_SDMA: (&str, &str) = ("AMDOCL_GPU_SDMA", "1");
 
 #[test]
 fn the_self_test_catches_a_gpu_that_caches_uncached_memory() {
@@ -16,6 +14,44 @@ fn the_self_test_catches_a_gpu_that_caches_uncached_memory() {
         assert_eq!(Context::new(&[&Device::gpu()]).try_queue(&Device::gpu(), &[0]), Err(CL_OUT_OF_RESOURCES));
     });
     assert_said(output, &["wrong results in its self-test"]);
+}
+
+#[test]
+fn gfx12_works_on_a_kernel_that_caches_all_system_memory() {
+    simulated("gfx1201,linux=6.11", &[], || {
+        relay(100_000);
+        // Arguments, and memory that the host shares in place.
+        let session = Session::new();
+        let data = session.zeroed::<u32>(1);
+        let kernel = fold_kernel(&session, &data, 0);
+        for k in 0..3000u32 {
+            kernel.set_all(&[&data, &k]);
+            session.queue.launch(&kernel, &[1], &[]);
+        }
+        assert_eq!(session.read(&data), [(0..3000).fold(0, fold)]);
+        assert_eq!(session.device.info::<u64>(CL_DEVICE_SVM_CAPABILITIES), CL_DEVICE_SVM_COARSE_GRAIN_BUFFER);
+    });
+}
+
+/// The comparison's result is live across the trap, in the status that no first level has saved.
+fn traps_work_with_no_first_level_handler() {
+    let session = Session::new();
+    let source = "kernel void k(global uint *a, uint n) {
+        __asm__ volatile(\"s_cmp_eq_u32 %1, 1\\n s_trap 3\\n s_cselect_b32 %0, 10, 20\" : \"=s\"(n) : \"s\"(n) : \"scc\");
+        *a = n;
+    }";
+    let (kernel, out) = (session.build(source, "").kernel("k"), session.zeroed::<u32>(1));
+    for (n, wanted) in [(1u32, 10), (2, 20)] {
+        session.run(&kernel, &[&out, &n], &[1], None);
+        assert_eq!(session.read(&out), [wanted]);
+    }
+    assert_works(&crate::faults::fails("__builtin_trap()", &["aborted"]));
+}
+
+on_machines! { traps_work_with_no_first_level_handler;
+    traps_work_without_cwsr_on_gfx906: "gfx906,cwsr=off";
+    traps_work_without_cwsr_on_gfx1151: "gfx1151,cwsr=off";
+    traps_work_without_cwsr_on_gfx1201: "gfx1201,cwsr=off";
 }
 
 /// Several pieces go each way, and every one has to wait for the host or for a packet.
@@ -28,50 +64,53 @@ fn round_trips(session: &Session) {
 
 #[test]
 fn sdma_is_not_left_to_poll_where_that_can_end_early() {
-    simulated("gfx906,stall=5", &[NO_SELF_TEST, STAGE_ALL], || {
+    simulated("gfx906,stall=5", &[STAGE_ALL], || {
         round_trips(&Session::new());
         assert_eq!(counter("sdma_copies"), 3 * 6);
     });
 }
 
 on_machines! { || { round_trips(&Session::new()); assert_eq!([counter("sdma_copies"), counter("sdma0_copies")], [12, 6]) };
-    gfx90a_downloads_on_engine_1: "gfx90a", "AMDOCL_GPU_SELF_TEST" = "0";
+    gfx90a_downloads_on_engine_1: "gfx90a";
     uploads_and_downloads_have_an_engine_each: "gfx1100";
     they_have_one_each_where_the_kernel_chooses: "gfx1100,abi=14";
 }
 
 #[test]
 fn gfx90a_does_not_download_by_sdma_if_it_cannot_choose_the_engine() {
-    simulated("gfx90a,abi=14", &[NO_SELF_TEST], || {
+    simulated("gfx90a,abi=14", &[], || {
         let session = Session::new();
-        let buffer = session.buffer(&noise(1, 1 << 18));
-        assert_eq!(growth(["sdma_copies", "dispatches"], || drop(session.read(&buffer))), [0, 1]);
+        let sent = noise(1, 1 << 18);
+        let buffer = session.buffer(&sent);
+        assert_eq!(growth(["sdma_copies", "dispatches"], || assert!(session.read(&buffer) == sent)), [0, 1]);
     });
 }
 
-#[test]
+/// The simulator stops a client that frees dirty memory where an unmap does not flush.
 fn memory_is_written_back_before_it_is_freed() {
-    // This kernel does not flush after an unmap, and the simulator stops a client that frees dirty memory.
-    simulated("gfx1100,linux=5.15", &[], || {
-        let session = Session::new();
-        let [written, untouched] = [(); 2].map(|()| session.context.try_buffer::<u32>(0, 1 << 20).unwrap());
-        session.queue.launch(&fold_kernel(&session, &written, 1), &[64], &[]);
-        session.queue.finish();
-        let freeing = |buffer| growth(["system_releases"], || drop(buffer));
-        assert_eq!([written, untouched].map(freeing), [[1], [0]]);
+    let session = Session::new();
+    let [written, untouched] = [(); 2].map(|()| session.context.try_buffer::<u32>(0, 1 << 20).unwrap());
+    session.queue.launch(&fold_kernel(&session, &written, 1), &[64], &[]);
+    session.queue.finish();
+    let freeing = |buffer| growth(["system_releases"], || drop(buffer));
+    assert_eq!([written, untouched].map(freeing), [[1], [0]]);
 
-        let out = session.zeroed::<u32>(64);
-        for words in [200, 800] {
-            session.run(&spill_kernel(&session, words), &[&out, &0u32], &[64], None);
-        }
-        eventually(|| counter("vram_bytes") < 16 << 20);
-        assert_works(&session);
-    });
+    let out = session.zeroed::<u32>(64);
+    for words in [200, 800] {
+        session.run(&spill_kernel(&session, words), &[&out, &0u32], &[64], None);
+    }
+    eventually(|| counter("vram_bytes") < 16 << 20);
+    assert_works(&session);
+}
+
+on_machines! { memory_is_written_back_before_it_is_freed;
+    freed_memory_is_clean_on_a_vega_apu: "gfx90c,cus=64";
+    freed_memory_is_clean_on_rdna_under_linux_5_15: "gfx1030,linux=5.15,abi=6";
 }
 
 #[test]
 fn scratch_is_sized_for_the_dispatch_that_asks_though_the_read_index_lags() {
-    simulated("gfx942,cus=32,stall=100", &[NO_SELF_TEST, ALWAYS_SDMA], || {
+    simulated("gfx942,cus=32,stall=100", &[], || {
         let session = Session::new();
         let out = session.zeroed::<u32>(64);
         let [small, large] = [200, 800].map(|words| spill_kernel(&session, words));
@@ -80,7 +119,7 @@ fn scratch_is_sized_for_the_dispatch_that_asks_though_the_read_index_lags() {
         for kernel in [&plain, &small, &plain, &large, &small] {
             session.queue.launch(kernel, &[64], &[]);
         }
-        session.queue.finish();
+        assert!(session.read(&out).into_iter().eq(0..64));
         assert_eq!(counter("scratch_stalls"), 2);
     });
 }
@@ -114,7 +153,7 @@ fn mendocino_is_known_by_its_early_number_too() {
 }
 
 #[test]
-fn the_doctor_names_a_kernel_that_is_bad_for_the_card() {
+fn the_doctor_names_a_kernel_or_an_option_that_is_bad_for_the_card() {
     // With a busy GPU it stops after the description.
     for (machine, warning) in [
         ("gfx1201,linux=6.11", Some("Update to Linux 6.14")),
@@ -122,6 +161,7 @@ fn the_doctor_names_a_kernel_that_is_bad_for_the_card() {
         ("gfx1100,linux=6.11", None),
         ("gfx1151,kernel=exact", Some("save too few registers")),
         ("gfx1151,kernel=atleast", None),
+        ("gfx1100,cwsr=off", Some("amdgpu.cwsr_enable=0")),
     ] {
         let (_, report) = doctor(&format!("{machine},inject=busy"));
         assert!(warning.map_or(!report.contains("  warning: "), |warning| report.contains(warning)), "{report}");

@@ -8,8 +8,9 @@ use std::sync::atomic::Ordering;
 
 use super::cache::{DataCache, SCALAR_LINE, ScalarCache, Slot};
 use super::{Gpu, PageFault, Refusal, UNWRITTEN};
+use crate::inject::Failure;
 use crate::isa::{Access, CodeCache, Path};
-use crate::memory::{Allocation, Flags, Frame, PAGE};
+use crate::memory::{Allocation, Flags, Frame, PAGE, Storage};
 use crate::report::stop;
 use crate::{counters, options, quirks};
 
@@ -49,7 +50,10 @@ impl Tlb {
         let translation = match entry {
             Some(translation) => translation,
             None => {
-                let Some(allocation) = gpu.space.find(address) else { return refuse(Refusal::NotPresent) };
+                let Some(mut allocation) = gpu.space.find(address) else { return refuse(Refusal::NotPresent) };
+                if allocation.gpu != gpu.index && allocation.is_vram() && Failure::Peer.strikes_gpu(gpu.index) {
+                    allocation = nowhere(page * PAGE, &allocation);
+                }
                 let (flags, slot) = (allocation.flags, allocation.is_cached().then_some(0));
                 let frame = Frame::new(allocation, address);
                 frame.settle(self.hdp_drains);
@@ -70,6 +74,13 @@ impl Tlb {
             _ => Ok(translation),
         }
     }
+}
+
+/// A page of garbage, which a broken link shows instead of that page of `allocation`.
+#[cold]
+fn nowhere(address: u64, allocation: &Allocation) -> Arc<Allocation> {
+    let storage = Storage::vram(PAGE, false).unwrap_or_else(|error| stop!("cannot map a page: {error}"));
+    Arc::new(Allocation::new(address, PAGE, allocation.flags, allocation.gpu, storage))
 }
 
 /// Cuts `size` bytes at `address` where they cross a multiple of `unit`. Gives each piece's address and place.

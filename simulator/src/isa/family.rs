@@ -113,6 +113,9 @@ pub struct TrapLayout {
     /// In [`HardwareRegister::Exceptions`].
     pub memory_violation: u32,
     pub illegal_instruction: u32,
+    pub xnack_error: u32,
+    /// The number of the ttmp register in which the first level says that a debugger is attached.
+    pub flags: u8,
 }
 
 use HardwareRegister as R;
@@ -133,14 +136,28 @@ const GFX9: Family = Family {
         (7, R::Zero), // IB_STS
         (15, R::MemoryBases),
     ],
-    trap: TrapLayout { state: R::Status, scc: 0, halt: 13, id: 48, memory_violation: 8, illegal_instruction: 11 },
+    trap: TrapLayout {
+        state: R::Status,
+        scc: 0,
+        halt: 13,
+        id: 48,
+        memory_violation: 8,
+        illegal_instruction: 11,
+        xnack_error: 28,
+        flags: 11,
+    },
 };
 
 const GFX908: Family = Family { accumulators: Accumulators::Separate, ..GFX9 };
 
 const GFX90A: Family = Family { accumulators: Accumulators::Unified, packs_item_ids: true, ..GFX9 };
 
-const GFX942: Family = Family { cache_policy: CachePolicy::Sc, has_architected_scratch: true, ..GFX90A };
+const GFX942: Family = Family {
+    cache_policy: CachePolicy::Sc,
+    has_architected_scratch: true,
+    trap: TrapLayout { flags: 13, ..GFX9.trap },
+    ..GFX90A
+};
 
 const GFX10: Family = Family {
     generation: Generation::Gfx10,
@@ -183,6 +200,15 @@ const GFX12: Family = Family {
         (29, R::Cycles { from: 0, bits: 32 }),
         (30, R::Cycles { from: 32, bits: 28 }),
     ],
-    trap: TrapLayout { state: R::StatePriv, scc: 9, halt: 14, id: 60, memory_violation: 4, illegal_instruction: 6 },
+    trap: TrapLayout {
+        state: R::StatePriv,
+        scc: 9,
+        halt: 14,
+        id: 60,
+        memory_violation: 4,
+        illegal_instruction: 6,
+        xnack_error: 12,
+        flags: 11,
+    },
     ..GFX11
 };

@@ -278,6 +278,12 @@ fn run_turn(wave: &mut Wave, context: &mut Context<'_>, code: &mut CodeCache, tu
         Stop::Fault(details) => {
             let fault = fault(wave, details.0, details.1);
             match (&fault.kind, context.launch.trap_handler) {
+                // The handler has a turn before the kernel stops the queue.
+                (FaultKind::Page { .. }, Some(handler)) if !wave.privileged && !wave.has_met_page_fault() => {
+                    wave.enter_trap(handler, fault.clone());
+                    let _ = run_turn(wave, context, code, TURN);
+                    return Err(Failure::Fatal(fault));
+                }
                 (FaultKind::Page { .. } | FaultKind::Unsupported(_), _) => return Err(Failure::Fatal(fault)),
                 (_, Some(handler)) if !wave.privileged => wave.enter_trap(handler, fault),
                 _ => return Err(Failure::Halted(fault)),

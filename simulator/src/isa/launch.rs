@@ -53,6 +53,10 @@ pub struct Scratch {
 pub struct TrapHandler {
     pub code: u64,
     pub memory: u64,
+    /// The kernel has no first-level handler, so waves come here with only their program counter saved.
+    pub is_first_level: bool,
+    /// What the first level tells it.
+    pub has_debugger: bool,
 }
 
 /// A kernel descriptor.

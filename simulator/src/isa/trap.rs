@@ -11,6 +11,8 @@ const STATUS_EXECZ: u32 = 9;
 const STATUS_VCCZ: u32 = 10;
 const STATUS_VALID: u32 = 16;
 
+const TTMP_DEBUG_ENABLED: u32 = 23;
+
 const ADDRESS_BITS: u64 = (1 << 48) - 1;
 
 impl Wave {
@@ -70,18 +72,29 @@ impl Wave {
         let id = if let FaultKind::Trap(id) = cause.kind { id } else { 0 };
         self.exceptions |= match cause.kind {
             FaultKind::Violation(_) => 1 << layout.memory_violation,
+            FaultKind::Page { .. } => 1 << layout.memory_violation | 1 << layout.xnack_error,
             FaultKind::Illegal(_) => 1 << layout.illegal_instruction,
             _ => 0,
         };
         self.privileged = true;
         self.set_pair(sgpr::TTMP, cause.site.pc & ADDRESS_BITS | u64::from(id) << layout.id);
-        self.set_pair(sgpr::TTMP + 2, handler.code);
-        self.set_sgpr(sgpr::TTMP + 12, self.status(layout.state));
-        self.set_pair(sgpr::TTMP + 14, handler.memory);
-        // The first level's last test, that there is a second level, leaves SCC set.
-        self.set_scc(true);
+        if !handler.is_first_level {
+            self.set_pair(sgpr::TTMP + 2, handler.code);
+            self.set_sgpr(sgpr::TTMP + 12, self.status(layout.state));
+            self.set_pair(sgpr::TTMP + 14, handler.memory);
+            let flags = self.sgpr(sgpr::TTMP + layout.flags) & !(1 << TTMP_DEBUG_ENABLED);
+            self.set_sgpr(sgpr::TTMP + layout.flags, flags | u32::from(handler.has_debugger) << TTMP_DEBUG_ENABLED);
+            // The first level's last test, that there is a second level, leaves SCC set.
+            self.set_scc(true);
+        } else {
+            (11..16).for_each(|number| self.set_sgpr(sgpr::TTMP + number, u32::MAX));
+        }
         self.pc = handler.code;
         self.cause = Some(cause);
+    }
+
+    pub fn has_met_page_fault(&self) -> bool {
+        self.exceptions >> self.isa.family.trap.xnack_error & 1 != 0
     }
 
     pub fn leave_trap(&mut self, target: u64) {

@@ -6,7 +6,7 @@ use super::abi::{self, Plain};
 use super::{EBUSY, EINVAL, Errno, Process, RenderFile, Result, require};
 use crate::gpu::{LDS_APERTURE, SCRATCH_APERTURE, VIRTUAL_ADDRESSES};
 use crate::inject::Failure;
-use crate::{clock, counters, isa, options, quirks, report, topology};
+use crate::{clock, counters, debugger, isa, options, quirks, report, topology};
 
 const EFAULT: Errno = Errno(libc::EFAULT);
 const ENOTTY: Errno = Errno(libc::ENOTTY);
@@ -90,7 +90,13 @@ impl Process {
             0x13 => block.with(|handler: &mut abi::TrapHandler| {
                 let abi::TrapHandler { code, memory, gpu_id, .. } = *handler;
                 let gpu = self.bound_gpu(&self.state(), gpu_id)?;
-                gpu.set_trap_handler((code != 0).then_some(isa::TrapHandler { code, memory }));
+                let (is_first_level, has_debugger) = (!options::get().cwsr, options::get().debugger);
+                gpu.set_trap_handler((code != 0).then_some(isa::TrapHandler {
+                    code,
+                    memory,
+                    is_first_level,
+                    has_debugger,
+                }));
                 Ok(())
             }),
             0x14 => block.with(|list: &mut abi::GetApertures| {
@@ -123,9 +129,7 @@ impl Process {
                 Ok(())
             }),
             0x24 if abi >= 12 => block.with(|arguments| self.export(arguments)),
-            0x25 if abi >= 13 => {
-                block.with(|runtime: &mut abi::RuntimeEnable| self.enable_runtime(runtime.mode & 1 != 0))
-            }
+            0x25 if abi >= 13 => block.with(|runtime: &mut abi::RuntimeEnable| self.enable_runtime(runtime)),
             0x23..=0x25 | 0x27.. => Err(ENOTTY),
             number => {
                 report::note(format_args!("KFD ioctl {number:#04x} is not simulated"));
@@ -170,8 +174,8 @@ impl Process {
         require(*self.state().render_files[gpu].get_or_insert(file) == file, EBUSY)
     }
 
-    fn enable_runtime(&self, enable: bool) -> Result {
-        let state = self.state();
+    fn enable_runtime(&self, request: &abi::RuntimeEnable) -> Result {
+        let (state, enable) = (self.state(), request.mode & 1 != 0);
         if enable {
             require(!self.events.has_runtime(), EBUSY)?;
             require(state.queues.is_empty(), Errno(libc::EEXIST))?;
@@ -182,6 +186,7 @@ impl Process {
                 }
             }
         }
+        debugger::set_r_debug(request.debug);
         self.events.set_runtime_enabled(enable);
         Ok(())
     }

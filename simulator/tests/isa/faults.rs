@@ -48,7 +48,12 @@ __asm__(
 /// Runs 128 work-items on a buffer of `words`, after which nothing is mapped.
 fn run(card: &mut Card, kernel: &str, words: usize, handled: bool) -> (Result<Progress, Fault>, u64) {
     let address = card.upload(&vec![0u32; words]);
-    let trap_handler = handled.then(|| TrapHandler { code: card.symbol("handler"), memory: 0 });
+    let trap_handler = handled.then(|| TrapHandler {
+        code: card.symbol("handler"),
+        memory: 0,
+        is_first_level: false,
+        has_debugger: false,
+    });
     let launch = Launch { trap_handler, doorbell_id: 9, ..card.launch(kernel, 128, &[address]) };
     (card.dispatch(launch), address)
 }

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, ErrorKind};
 use std::ptr::NonNull;
 
-use super::kfd::{Kind, Memory};
+use super::kfd::{Adapter, Kind, Memory};
 use super::open::Gpu;
 use crate::device::{Allocation, Error, Result};
 use crate::sync::Mutex;
@@ -27,7 +27,7 @@ const MOST_QUARANTINED_SLOTS: usize = 32;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Region {
     Vram,
-    /// System memory standing in for VRAM. Only the GPU touches it.
+    /// System memory standing in for VRAM. Only the GPU has it at this address.
     Spill,
     /// Coarse-grained system memory: the GPU caches it, and the host sees it between commands. Whoever writes to
     /// it from the host must [say so](super::ring::Rings::note_outside_write).
@@ -159,6 +159,13 @@ impl Heap {
         let state = self.state.lock();
         let (start, slab) = state.slabs.range(..=address).next_back()?;
         (slab.region != Region::Twin && address + bytes <= start + slab.memory.bytes()).then_some(slab.region)
+    }
+
+    /// Maps the kernel's buffer that holds the block at `address` to another GPU too.
+    pub fn lend(&self, address: u64, borrower: &Adapter) -> Result<()> {
+        let mut state = self.state.lock();
+        let (_, slab) = state.slabs.range_mut(..=address).next_back().expect("the block is of this heap");
+        Ok(slab.memory.lend(borrower)?)
     }
 
     /// Where a faulting address lies, as a clause, if it is close behind a buffer.

@@ -8,7 +8,7 @@ use amdocl_abi::protocol::{Job, Product, Source};
 
 use super::code_object::{CodeObject, Descriptor};
 use super::heap::{Block, Region};
-use super::kfd::{Fences, Node, Packet, Scope, ScratchRules};
+use super::kfd::{Fences, Listing, Node, Packet, Scope, ScratchRules};
 use super::open::Gpu;
 use super::rect::linear;
 use super::stream::GpuStream;
@@ -32,6 +32,8 @@ pub struct Kernel {
     pub descriptor: Descriptor,
     /// For each work-item, stack included.
     pub private_bytes: u32,
+    /// Declared before the block, whose address it must not outlast.
+    _listing: Listing,
     block: Block,
     max_group_size: usize,
     compute_units: usize,
@@ -47,7 +49,8 @@ impl Kernel {
             Home::System => take(Region::Coherent),
             Home::Vram => take(Region::Vram).or_else(|_| take(Region::Spill)),
         }?;
-        upload(gpu, &object.into_image_at(block.address()), &block)?;
+        let image = object.into_image_at(block.address());
+        upload(gpu, &image, &block)?;
 
         let node = gpu.node();
         let stack_bytes = if descriptor.dynamic_stack { DYNAMIC_STACK_BYTES } else { 0 };
@@ -58,6 +61,7 @@ impl Kernel {
             name: code.name.as_str().into(),
             descriptor,
             private_bytes,
+            _listing: Listing::new(&code.image, block.address(), image.len() as u64),
             block,
             max_group_size: if fits { code.max_group_size.min(MAX_GROUP_SIZE) as usize } else { 0 },
             compute_units: node.compute_units as usize,

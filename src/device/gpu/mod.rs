@@ -16,6 +16,7 @@ mod kfd;
 mod launch;
 mod monitor;
 mod open;
+mod peers;
 mod printf;
 mod quirks;
 mod rect;
@@ -31,6 +32,7 @@ mod step;
 mod stream;
 mod timeline;
 mod transfer;
+mod trap;
 
 use std::fs::File;
 use std::io;
@@ -135,6 +137,20 @@ impl Device for GpuDevice {
         Ok(Box::new(unsafe { self.gpu()?.mirror(address, bytes as u64, kind, placement) }?))
     }
 
+    unsafe fn pin(&self, address: u64, bytes: usize) -> Result<Box<dyn Allocation>> {
+        // SAFETY: passed on to the caller.
+        Ok(Box::new(unsafe { self.gpu()?.pin(address, bytes as u64) }?))
+    }
+
+    fn can_read_from(&self, domain: u32) -> bool {
+        let number = number_of(domain);
+        Gpu::find(number).zip(self.gpu().ok()).is_some_and(|(owner, gpu)| gpu.can_read(number, owner))
+    }
+
+    fn borrow(&self, domain: u32, address: u64) -> Result<()> {
+        self.gpu()?.borrow(Gpu::find(number_of(domain)).expect("it can be read from"), address)
+    }
+
     fn load(&self, code: &KernelCode, _: Option<crate::toolchain::Recipe>) -> Result<Arc<dyn Executable>> {
         Ok(Arc::new(kernel::Kernel::load(self.gpu()?, code, kernel::Home::Vram)?))
     }
@@ -146,6 +162,11 @@ impl Device for GpuDevice {
     fn open_stream(&self, hints: Hints) -> Result<Box<dyn Stream>> {
         Ok(Box::new(stream::GpuStream::open(self.gpu()?, hints)))
     }
+}
+
+/// The number of the GPU that has this memory domain.
+fn number_of(domain: u32) -> usize {
+    domain as usize - 1
 }
 
 fn target(node: &Node) -> Target {
@@ -197,6 +218,8 @@ fn card(node: &Node) -> Card {
         simds_per_unit: node.simds_per_unit * units_per_group(node),
         simd_lanes: if node.chip.family() == Family::Gfx9 { 16 } else { 32 },
         memory_bus_bits: node.memory_bus_bits,
+        // Firmware can set most of the memory aside for an APU, and buffers then belong there.
+        keeps_buffers_on_host: node.integrated && node.vram_bytes <= node.system_bytes / 2,
         queues: settings::get().gpu_queues as u32,
     }
 }

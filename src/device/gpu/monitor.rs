@@ -13,6 +13,7 @@ use super::kfd::Disaster;
 use super::open::Gpu;
 use super::ring::SCRATCH_PATIENCE;
 use super::timeline::GpuTimeline;
+use super::trap::TrapHandler;
 use crate::device::Result;
 use crate::log;
 use crate::process;
@@ -128,5 +129,10 @@ fn explain(gpu: &Gpu, disaster: &Disaster) -> String {
         Disaster::Other(what) => format!("{chip} {what}"),
     };
     let running: Vec<_> = gpu.rings.all().filter_map(|ring| ring.running_kernel()).collect();
-    if running.is_empty() { what } else { format!("{what}, while running kernel {}", running.join(" or ")) }
+    if running.is_empty() {
+        return what;
+    }
+    // A wave goes on for a few instructions before it learns that an access has failed.
+    let line = gpu.trap_handler().and_then(TrapHandler::source_line).map(|line| format!(", near {line}"));
+    format!("{what}, while running kernel {}{}", running.join(" or "), line.unwrap_or_default())
 }

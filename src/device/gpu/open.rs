@@ -9,12 +9,13 @@ use super::clock::Clock;
 use super::constants::Constants;
 use super::copier::Copiers;
 use super::heap::{Block, Heap, Region};
-use super::kernel::{self, Home, Kernel};
-use super::kfd::{self, Adapter, Node, Obstacle};
+use super::kfd::{Adapter, Node, Obstacle};
 use super::monitor::Monitor;
+use super::peers::Peers;
 use super::ring::Rings;
 use super::staging::Spares;
 use super::step::Steps;
+use super::trap::TrapHandler;
 use super::{self_test, sentence};
 use crate::device::{Error, Fault, MemoryRequest, Placement, Result};
 use crate::process::PerProcess;
@@ -32,12 +33,13 @@ pub struct Gpu {
     pub staging: Spares,
     pub rings: Rings,
     pub copiers: Copiers,
+    pub peers: Peers,
     pub clock: Clock,
     pub monitor: Monitor,
     /// Submitted transfers that have yet to write ordinary host memory.
     pub downloads: AtomicUsize,
-    /// The blit kernels, the trap handler, which only has to stay loaded, and the [`Gpu::bus_mark`].
-    built_ins: OnceLock<(Blitter, Kernel, Block)>,
+    /// The blit kernels, the trap handler and the [`Gpu::bus_mark`].
+    built_ins: OnceLock<(Blitter, TrapHandler, Block)>,
     /// Held while the GPU is being made ready.
     preparing: Mutex<()>,
     ready: AtomicBool,
@@ -63,6 +65,11 @@ impl Gpu {
         Ok(gpu)
     }
 
+    /// The GPU of this number, if it has been made ready.
+    pub fn find(number: usize) -> Option<&'static Gpu> {
+        OPEN.get().lock().get(&number).copied().filter(|gpu| gpu.is_ready())
+    }
+
     pub fn open(number: usize, node: &Node) -> Result<&'static Gpu> {
         let mut open = OPEN.get().lock();
         if let Some(gpu) = open.get(&number) {
@@ -81,6 +88,7 @@ impl Gpu {
             staging: Spares::default(),
             rings: Rings::new(settings::get().gpu_queues),
             copiers: Copiers::new(&adapter),
+            peers: Peers::default(),
             monitor: Monitor::default(),
             downloads: AtomicUsize::new(0),
             built_ins: OnceLock::new(),
@@ -98,8 +106,7 @@ impl Gpu {
     pub fn equip(&'static self) -> Result<()> {
         if !self.is_equipped() {
             self.monitor.start(self)?;
-            let [handler] = kernel::build(self.node(), kfd::TRAP_HANDLER, ["trap_handler"])?;
-            let handler = Kernel::load(self, &handler, Home::System)?;
+            let handler = TrapHandler::load(self)?;
             let blitter = Blitter::load(self)?;
             let bus_mark = self.take(Region::Coherent, size_of::<u32>() as u64, 1)?;
             // SAFETY: the block is new.
@@ -124,6 +131,10 @@ impl Gpu {
 
     pub fn blitter(&self) -> &Blitter {
         &self.built_ins.get().expect("only an equipped GPU is given work").0
+    }
+
+    pub fn trap_handler(&self) -> Option<&TrapHandler> {
+        self.built_ins.get().map(|(_, handler, _)| handler)
     }
 
     /// The word that [`amdocl_abi::gpu::Hidden::bus_mark`] points to.

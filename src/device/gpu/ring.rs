@@ -19,6 +19,7 @@ use super::quirks::Quirk;
 use super::scratch::Scratch;
 use super::sentence;
 use super::step::{InFlight, Step};
+use super::trap::TrapHandler;
 use crate::device::{Fault, Level, Result};
 use crate::sync::Mutex;
 
@@ -259,8 +260,13 @@ impl Ring {
         let mut state = self.state.lock();
         if let Err(what) = state.resume(gpu) {
             let culprit = state.in_flight.running_kernel().map_or("a command".into(), |name| format!("kernel {name}"));
-            let fault = Fault(format!("{culprit} {what} on {}", gpu.node().chip.name()).into());
+            let line = gpu.trap_handler().and_then(TrapHandler::source_line).map(|line| format!(", at {line}"));
+            let fault =
+                Fault(format!("{culprit} {what} on {}{}", gpu.node().chip.name(), line.unwrap_or_default()).into());
             crate::log!("{}", fault.0);
+            // Only when the queue is gone have its waves stopped writing the record.
+            state.queue = None;
+            gpu.trap_handler().into_iter().for_each(TrapHandler::forget);
             self.close(&mut state, &fault);
         }
         let Some(scratch) = &state.scratch else { return state.violation_seen.is_some() };

@@ -133,7 +133,7 @@ fn sdma(gpu: &'static Gpu) -> Result<()> {
 fn pinned(gpu: &'static Gpu) -> Result<()> {
     let (sent, device) = (sample(BYTES), device_memory(gpu, BYTES)?);
     // SAFETY: `sent` is dropped after the pin.
-    let (_pages, address) = unsafe { gpu.adapter.pin(sent.as_ptr() as u64, BYTES as u64) }?;
+    let (_pages, address) = unsafe { gpu.adapter.pin(sent.as_ptr() as u64, BYTES as u64, false) }?;
     let (from, to) = (linear(address, false), linear(device.address(), false));
     GpuStream::run(gpu, |batch| batch.blit(from, to, [BYTES, 1, 1]).map(drop))?;
     expect_content(gpu, &device, &sent)

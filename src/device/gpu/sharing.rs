@@ -32,6 +32,30 @@ impl Gpu {
             }
         }
     }
+
+    /// # Safety
+    /// As for [`crate::device::Device::pin`].
+    pub unsafe fn pin(&'static self, address: u64, bytes: u64) -> Result<Pinned> {
+        // SAFETY: passed on to the caller.
+        let (pages, address) = unsafe { self.adapter.pin(address, bytes, true) }?;
+        Ok(Pinned { _pages: self.heap.adopt(self, Region::Spill, Ok(pages))?, address })
+    }
+}
+
+/// The program's own memory, at an address of the GPU's.
+pub struct Pinned {
+    _pages: Block,
+    address: u64,
+}
+
+impl Allocation for Pinned {
+    fn address(&self) -> u64 {
+        self.address
+    }
+
+    fn host_pointer(&self) -> Option<NonNull<u8>> {
+        None
+    }
 }
 
 /// A whole buffer of the kernel driver, never a slot of a slab. The kernel keeps it while any process has it.

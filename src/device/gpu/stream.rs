@@ -101,6 +101,9 @@ impl Stream for GpuStream {
                 batch.submission.profile = Some((times, now_ns()));
                 batch.notice.timestamps = true;
             }
+            if observe.host_wrote {
+                gpu.rings.note_outside_write();
+            }
             for point in after {
                 let timeline: &dyn Any = &*point.timeline;
                 let timeline: &GpuTimeline = timeline.downcast_ref().expect("the point is on this device");

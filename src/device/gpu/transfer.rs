@@ -240,6 +240,6 @@ fn pin(gpu: &Gpu, copy: &Rect, place: Place) -> Option<(Memory, u64)> {
     let bytes =
         Some(copy.bytes() as u64).filter(|&bytes| copy.is_linear() && bytes >= settings::get().gpu_pin_bytes)?;
     // SAFETY: the memory is valid until the submission is done, and the pin ends before that.
-    let pinned = unsafe { gpu.adapter.pin(place.address, bytes) };
+    let pinned = unsafe { gpu.adapter.pin(place.address, bytes, false) };
     pinned.inspect_err(|error| log!("{bytes} bytes are staged instead of pinned: {error}")).ok()
 }

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use opencl_sys::*;
 
 use super::storage::Storage;
-use super::{Access, Flags, Operand, Rect};
+use super::{Access, Flags, Operand, Rect, in_place};
 use crate::platform::domain::{DomainId, HOST};
 use crate::platform::image::Image;
 use crate::platform::object::Kind;
@@ -111,17 +111,21 @@ impl Buffer {
         }
         // Where all the devices share a domain, running out of memory shows here rather than at the first command.
         let only = context.only_domain();
-        let mut storage = Storage::new(context.domains.clone(), size);
+        // SAFETY: passed on to the caller.
+        let on_host =
+            only.and_then(|only| unsafe { in_place::storage(&context.domains, only, flags, size, host as u64) });
+        let home = if on_host.is_some() { Some(HOST) } else { only };
+        let mut storage = on_host.unwrap_or_else(|| Storage::new(context.domains.clone(), size));
         if flags.contains(Flags::USE_HOST_PTR) {
             // SAFETY: passed on to the caller.
             unsafe { storage.adopt(host as u64) };
         } else if flags.contains(Flags::COPY_HOST_PTR) {
             // SAFETY: as above, and `host` is not null.
             let content = unsafe { std::slice::from_raw_parts(host.cast(), size) };
-            storage.initialize(only.unwrap_or(HOST), content)?;
+            storage.initialize(home.unwrap_or(HOST), content)?;
         }
-        if let Some(only) = only {
-            storage.address(only)?;
+        if let Some(home) = home {
+            storage.address(home)?;
         }
         Ok(Buffer::view(context, role, flags, Arc::new(storage), 0..size, None, properties))
     }

@@ -4,6 +4,7 @@ mod buffer;
 mod device_address;
 mod external;
 mod flags;
+mod in_place;
 mod ledger;
 mod operand;
 mod pipe;

@@ -1,8 +1,11 @@
 //! The bytes behind a buffer and its sub-buffers, and their coherence between memory domains.
 //!
 //! A [`Ledger`] says which bytes are valid where. They move between a device and the host, by a copy that the device
-//! runs; between two devices they take both steps. A copy follows the commands that still write its source, so devices
-//! that write one buffer with no event between them take turns, and neither loses what it wrote.
+//! runs; between two devices they take both steps, unless the target can read the source's memory. A copy follows the
+//! commands that still write its source, so devices that write one buffer with no event between them take turns, and
+//! neither loses what it wrote.
+//!
+//! An APU may use the host's replica *in place*. The ledger then tracks its cache, and a fence does for each copy.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
@@ -25,6 +28,7 @@ pub struct Storage {
     bytes: usize,
     /// Set if every replica has the address of the host's.
     mirror: Option<Mirror>,
+    in_place: Option<InPlace>,
     domains: Arc<Domains>,
     replicas: Box<[OnceLock<Replica>]>,
     /// Held while a mirror is made, since two cannot have one address.
@@ -36,6 +40,13 @@ pub struct Storage {
     owners: AtomicUsize,
     /// Set once only commands keep the bytes. Declared last, so that it is dropped when they are free.
     released: OnceLock<Listing>,
+}
+
+/// Whose memory it is that the host and a GPU both use.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum InPlace {
+    Drivers,
+    Applications,
 }
 
 struct Replica {
@@ -78,7 +89,18 @@ impl Storage {
         let replicas = domains.ids().map(|_| OnceLock::new()).collect();
         let ledger = (domains.ids().len() > 1).then(|| Mutex::new(Ledger::new(domains.ids().len())));
         let (mirroring, owners, released) = Default::default();
-        Storage { bytes, mirror: None, domains, replicas, mirroring, ledger, external: None, owners, released }
+        Storage {
+            bytes,
+            mirror: None,
+            in_place: None,
+            domains,
+            replicas,
+            mirroring,
+            ledger,
+            external: None,
+            owners,
+            released,
+        }
     }
 
     /// Has one address on the host and on every device.
@@ -99,6 +121,29 @@ impl Storage {
     pub fn confined(domains: Arc<Domains>, bytes: usize, domain: DomainId, allocation: Box<dyn Allocation>) -> Storage {
         let mut storage = Storage::new(domains, bytes);
         (storage.ledger, storage.replicas[domain.0]) = (None, Replica::from(allocation).into());
+        storage
+    }
+
+    /// Has the same memory on the host and in `gpu`. The host has it at `application_address` if that is given.
+    pub fn in_place(
+        domains: Arc<Domains>,
+        bytes: usize,
+        gpu: DomainId,
+        allocation: Box<dyn Allocation>,
+        application_address: Option<u64>,
+    ) -> Storage {
+        let mut storage = Storage::new(domains, bytes);
+        let address = application_address.unwrap_or(allocation.address());
+        storage.replicas[HOST.0] = Replica { address, _allocation: None }.into();
+        storage.replicas[gpu.0] = Replica::from(allocation).into();
+        storage.in_place = Some(application_address.map_or(InPlace::Drivers, |_| InPlace::Applications));
+        storage
+    }
+
+    /// The host reaches `allocation` at its address.
+    pub fn with_host_replica(domains: Arc<Domains>, bytes: usize, allocation: Box<dyn Allocation>) -> Storage {
+        let mut storage = Storage::new(domains, bytes);
+        storage.replicas[HOST.0] = Replica::from(allocation).into();
         storage
     }
 
@@ -124,6 +169,12 @@ impl Storage {
     /// Whether this is shared virtual memory.
     pub fn is_mirrored(&self) -> bool {
         self.mirror.is_some()
+    }
+
+    /// Whether a GPU works on the application's own memory. Programs read or free that as soon as a command is complete,
+    /// so the command must leave none of it in the GPU's cache.
+    pub fn is_applications_in_place(&self) -> bool {
+        self.in_place == Some(InPlace::Applications)
     }
 
     /// Whether domains have copies of their own.
@@ -202,7 +253,19 @@ impl Storage {
         mut route: Option<&mut Route<'_>>,
     ) -> Result<Option<Point>> {
         ledger.settle()?;
-        let missing = if access == Access::Overwrite { Vec::new() } else { ledger.missing(domain, range) };
+        // In place, what a GPU has yet to write back would land on the new bytes, so the old ones always matter.
+        let needs_old_bytes = access != Access::Overwrite || self.in_place.is_some();
+        let mut missing = if needs_old_bytes { ledger.missing(domain, range) } else { Vec::new() };
+        if !missing.is_empty() && domain != HOST {
+            for from in self.domains.ids().skip(1).filter(|&from| from != domain) {
+                if !ledger.transferable(from, domain, &missing).is_empty() && self.can_pull(domain, from) {
+                    if let Some(obstacle) = self.transfer(ledger, from, domain, &missing, route.as_deref_mut())? {
+                        return Ok(Some(obstacle));
+                    }
+                    missing = ledger.missing(domain, range);
+                }
+            }
+        }
         if !missing.is_empty() {
             let downloads = self.domains.ids().skip(1).filter(|&source| source != domain).map(|source| (source, HOST));
             for (from, to) in downloads.chain((domain != HOST).then_some((HOST, domain))) {
@@ -227,7 +290,13 @@ impl Storage {
         self.ledger.iter().for_each(|ledger| ledger.lock().note_write(domain, range, writer));
     }
 
-    /// Copies the parts of `wanted` that `from` has and `to` lacks. One of the two is the host.
+    /// Whether one GPU can copy straight from another's replica. Mirrors have one address, and so cannot be told apart.
+    fn can_pull(&self, to: DomainId, from: DomainId) -> bool {
+        self.mirror.is_none() && self.external.is_none() && self.domains.can_read(to, from)
+    }
+
+    /// Copies the parts of `wanted` that `from` has and `to` lacks. Between two GPUs it may copy nothing, and leave the
+    /// bytes to go through the host.
     fn transfer(
         &self,
         ledger: &mut Ledger,
@@ -244,12 +313,12 @@ impl Storage {
         if let Some(arrival) = ledger.arrival_of(from, &parts) {
             return Ok(Some(arrival));
         }
-        let runner = if from == HOST { to } else { from };
+        let runner = if to == HOST { from } else { to };
         let route = route.filter(|route| route.domain == runner);
         let mut after = route.as_ref().map(|route| route.after.clone()).unwrap_or_default();
         for writer in ledger.writers_of(from, &parts).iter().cloned() {
             // The domain's own stream serves every queue, and so must not stand behind a kernel.
-            if from == HOST || route.is_none() {
+            if from != runner || route.is_none() {
                 return Ok(Some(writer));
             }
             after.add(writer);
@@ -260,22 +329,30 @@ impl Storage {
             return Ok(Some(obstacle));
         }
         // Bytes on their way between two GPUs may be the first that the host has, and the queue is locked.
-        if self.replicas[HOST.0].get().is_none() {
+        if to == HOST && self.replicas[HOST.0].get().is_none() {
             let allocation = self.domains[HOST].allocate_without_waiting(self.bytes, Storage::ALIGNMENT)?;
             self.replicas[HOST.0].get_or_init(|| allocation.into());
         }
         let (source, target) = (self.address(from)?, self.address(to)?);
+        if from != HOST && to != HOST && !self.domains.borrow(to, from, source) {
+            return Ok(None);
+        }
         let copy = |part: &Range<usize>| {
             copy_run(source + part.start as u64, from == HOST, target + part.start as u64, to == HOST, part.len())
         };
-        let copies: Vec<_> = parts.iter().map(copy).collect();
+        let (copies, observe) = match self.in_place {
+            None => (parts.iter().map(copy).collect(), Observe::default()),
+            Some(_) => {
+                (Vec::new(), Observe { host_visible: to == HOST, host_wrote: from == HOST, ..Observe::default() })
+            }
+        };
         let point = if let Some(route) = route {
             // SAFETY: `after` has only the runner's points, and dropping the storage waits for its arrivals.
-            let value = unsafe { route.stream.submit(&copies, &after, Observe::default()) }?;
+            let value = unsafe { route.stream.submit(&copies, &after, observe) }?;
             Point { timeline: route.stream.timeline().clone(), value }
         } else {
             // SAFETY: as above.
-            unsafe { self.domains[runner].submit(&copies, &after, Observe::default()) }?
+            unsafe { self.domains[runner].submit(&copies, &after, observe) }?
         };
         ledger.note_transfer(to, Arrival { from, runner, parts, point });
         Ok(None)

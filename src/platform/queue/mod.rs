@@ -31,7 +31,7 @@ use self::script::Run;
 use super::domain::DomainId;
 use super::event::Dependency;
 use super::kernel::Family;
-use super::memory::Route;
+use super::memory::{Access, Route};
 use super::object::Kind;
 use super::{Context, Device, Entry, Error, Event, Header, Object, Result, worker};
 use crate::device::{Hints, Observe, Point};
@@ -325,13 +325,14 @@ impl Queue {
         }
         let lane = state.lanes.choose(&self.device, order.follows_all, after);
         let _alone = self.context.lock_coherence();
+        let mut observe = observer.observe;
         for used in work.uses.iter() {
+            observe.host_visible |= used.buffer.storage.is_applications_in_place() && used.access != Access::Read;
             let mut route = Route { domain: self.domain, stream: lane.stream(), after };
             if let Some(point) = used.buffer.storage.prepare(used.domain, &used.range, used.access, &mut route)? {
                 return Ok(Attempt::Awaits(point));
             }
         }
-        let mut observe = observer.observe;
         observe.times = observe.times.or_else(|| observer.event?.start_profile());
         let point = lane.submit(work, after, observe, observer.is_observed)?;
         work.note_submitted(&point);

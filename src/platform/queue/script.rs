@@ -71,7 +71,7 @@ impl Queue {
                 let times = previous.is_none().then(|| event.start_profile()).flatten().or_else(|| work.times());
                 let times = times.or_else(|| times_each.then(Arc::default));
                 let kernel = work.kernel_name().filter(|_| times_each).map(String::from).zip(times.clone());
-                let observe = Observe { host_visible: run.unsubmitted.len() == 1, blocking: false, times };
+                let observe = Observe { host_visible: run.unsubmitted.len() == 1, times, ..Observe::default() };
                 previous.iter().for_each(|point| after.add(point.clone()));
                 match self.submit(state, work, order, &mut after, Observer { event: None, observe, is_observed }) {
                     Ok(Attempt::Submitted(point)) => {

@@ -204,7 +204,7 @@ impl Queue {
     }
 }
 
-/// Copies to or from a GPU's own memory with that GPU, and between two by way of the host.
+/// Copies to or from a GPU's own memory with that GPU, and between two by way of the host if they have no link.
 fn relay(domains: &Domains, from: &Span, to: &Span) -> Result<()> {
     for (span, access) in [(from, Access::Read), (to, Access::Overwrite)] {
         if let Some((shared, range)) = &span.within {
@@ -217,6 +217,9 @@ fn relay(domains: &Domains, from: &Span, to: &Span) -> Result<()> {
     };
     match (from.owner(), to.owner()) {
         (Some(source), Some(target)) if source != target => {
+            if domains.can_read(target, source) && domains.borrow(target, source, from.address) {
+                return copy(target, (from.address, false), (to.address, false), from.bytes);
+            }
             let mut room = vec![0u8; from.bytes.min(RELAY_BYTES)];
             let piece = (room.as_mut_ptr() as u64, true);
             (0..from.bytes).step_by(RELAY_BYTES).try_for_each(|offset| {

@@ -2,6 +2,7 @@
 
 use super::error::{self, PacketError};
 use super::packet::Packet;
+use crate::debugger::source_clause;
 use crate::gpu::bus::Bus;
 use crate::gpu::engine::Crash;
 use crate::gpu::symbols::kernel_name;
@@ -13,6 +14,7 @@ use crate::report::{self, stop};
 use crate::{clock, counters, options};
 
 const MAX_GROUP_ITEMS: u64 = 1024;
+const PAGE_FAULT_DELAY: std::time::Duration = std::time::Duration::from_millis(50);
 /// Wave instructions between looks at the other queues: about a millisecond.
 const SLICE: u64 = 20_000;
 
@@ -183,7 +185,12 @@ impl Running {
                 stop!("{}: {fault}", kernel_name(bus, self.kernel_object))
             }
             Err(fault @ Fault { kind: FaultKind::Page { .. }, .. }) => {
-                let culprit = format!("{}: {fault}", kernel_name(bus, self.kernel_object));
+                let culprit =
+                    format!("{}: {fault}{}", kernel_name(bus, self.kernel_object), source_clause(fault.site.pc));
+                // The wave's own report of a memory violation comes first, and the kernel's of the page a while later.
+                self.reported = true;
+                interrupts.into_iter().try_for_each(|(data, site)| self.interrupt(bus, queue, data, &site))?;
+                std::thread::sleep(PAGE_FAULT_DELAY);
                 return Err(Crash::Fault(refused.expect("the bus refused an access"), Some(culprit)));
             }
             Ok(Progress::Halted(fault)) | Err(fault) => {
@@ -202,7 +209,10 @@ impl Running {
     fn interrupt(&mut self, bus: &mut Bus, queue: &QueueSetup, data: u32, site: &Site) -> Result<(), PageFault> {
         let (doorbell, exceptions) = (data & 0x3ff, data >> 10 & 0x3f);
         if exceptions != 0 && doorbell == queue.doorbell {
-            self.report(bus, &format!("{}: {site}", error::describe_wave_exceptions(exceptions)));
+            self.report(
+                bus,
+                &format!("{}: {site}{}", error::describe_wave_exceptions(exceptions), source_clause(site.pc)),
+            );
             if bus.gpu.interrupts.runtime_is_enabled() {
                 return error::raise_exceptions(bus, queue, (data >> 10 & 0x3fff).into());
             }

@@ -112,7 +112,7 @@ requests! {
     AMDKFD_IOC_EXPORT_DMABUF = 0x24 BOTH
     ExportDmaBuf: Plain, 16 { handle: u64, flags: i32, descriptor: i32 }
     AMDKFD_IOC_RUNTIME_ENABLE = 0x25 BOTH
-    RuntimeEnable: Plain, 16 { debugger_data: u64, mode: u32, capabilities: u32 }
+    RuntimeEnable: Plain, 16 { r_debug: u64, mode: u32, capabilities: u32 }
 }
 
 #[repr(C)]

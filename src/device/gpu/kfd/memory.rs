@@ -5,6 +5,8 @@ use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering, fence};
 use std::{io, ptr};
 
+use smallvec::SmallVec;
+
 use super::{Adapter, AddressSpace, ioctl};
 
 pub const PAGE: u64 = 4096;
@@ -58,7 +60,8 @@ pub struct Memory {
     address: u64,
     bytes: u64,
     handle: Option<u64>,
-    resident: bool,
+    /// The ids of the GPUs that may have it mapped.
+    users: SmallVec<[u32; 2]>,
     on_host: bool,
 }
 
@@ -99,9 +102,14 @@ impl Memory {
     ///
     /// # Safety
     /// The pages stay mapped until the result is dropped.
-    pub(super) unsafe fn pin(space: &'static AddressSpace, first_page: u64, bytes: u64) -> io::Result<Memory> {
+    pub(super) unsafe fn pin(
+        space: &'static AddressSpace,
+        first_page: u64,
+        bytes: u64,
+        is_cached: bool,
+    ) -> io::Result<Memory> {
         let mut memory = Memory::reserve(space, bytes, PAGE)?;
-        memory.back(Flags::PINNED, first_page)?;
+        memory.back(if is_cached { Flags::USERPTR } else { Flags::PINNED }, first_page)?;
         memory.make_resident()
     }
 
@@ -128,7 +136,7 @@ impl Memory {
     }
 
     fn unbacked(space: &'static AddressSpace, address: u64, bytes: u64) -> Memory {
-        Memory { space, reservation: None, address, bytes, handle: None, resident: false, on_host: false }
+        Memory { space, reservation: None, address, bytes, handle: None, users: SmallVec::new(), on_host: false }
     }
 
     /// Returns the offset at which the buffer can be mapped.
@@ -168,9 +176,27 @@ impl Memory {
 
     fn make_resident(mut self) -> io::Result<Memory> {
         // The call can fail after it has mapped, and a mapped buffer cannot be freed.
-        self.resident = true;
+        self.users.push(self.space.gpu_id);
         self.map_to(self.space.gpu_id)?;
         Ok(self)
+    }
+
+    /// Gives another GPU the buffer at the same address, for as long as it lasts.
+    pub fn lend(&mut self, borrower: &Adapter) -> io::Result<()> {
+        let gpu_id = borrower.space.gpu_id;
+        if !self.users.contains(&gpu_id) {
+            self.map_to(gpu_id).inspect_err(|_| self.unmap_from(gpu_id))?;
+            self.users.push(gpu_id);
+        }
+        Ok(())
+    }
+
+    /// A failure that matters shows when the buffer is freed.
+    fn unmap_from(&self, gpu_id: u32) {
+        let request =
+            ioctl::UnmapMemory { handle: self.handle(), gpu_ids: &raw const gpu_id as u64, count: 1, done: 0 };
+        // SAFETY: the list has one id, and outlives the call.
+        let _ = unsafe { ioctl::call(self.space.kfd, request) };
     }
 
     pub(super) fn map_to(&self, gpu_id: u32) -> io::Result<()> {
@@ -269,13 +295,7 @@ impl Drop for Memory {
             return;
         }
         if let Some(handle) = self.handle {
-            if self.resident {
-                let request =
-                    ioctl::UnmapMemory { handle, gpu_ids: &raw const self.space.gpu_id as u64, count: 1, done: 0 };
-                // A failure that matters shows when the buffer is freed.
-                // SAFETY: the list has one id, and outlives the call.
-                let _ = unsafe { ioctl::call(self.space.kfd, request) };
-            }
+            self.users.iter().for_each(|&gpu_id| self.unmap_from(gpu_id));
             if let Err(error) = ioctl::ask(self.space.kfd, ioctl::FreeMemory { handle }) {
                 // The GPU still has the address, so it must stay reserved.
                 return crate::log!("{} bytes of GPU memory are lost: {error}", self.bytes);

@@ -5,6 +5,7 @@
 mod aql;
 mod compute_queue;
 mod copy_queue;
+mod debugger;
 mod device_file;
 mod events;
 mod ioctl;
@@ -22,6 +23,7 @@ use std::os::fd::AsRawFd;
 pub use aql::{Dispatch, Fences, Packet, Scope, WAITS_PER_BARRIER};
 pub use compute_queue::{ComputeQueue, Stall};
 pub use copy_queue::{CopyQueue, Transfer};
+pub use debugger::{Listing, code_object_at};
 pub use events::{Alarm, Disaster};
 pub use memory::{Kind, Memory, PAGE};
 pub use scratch::ScratchRules;
@@ -33,8 +35,8 @@ use super::quirks::Quirk;
 use crate::process::{self, Kept, PerProcess};
 use crate::sync::Mutex;
 
-/// The source of the kernel `trap_handler`, whose entry goes to [`Adapter::set_trap_handler`].
-pub const TRAP_HANDLER: &str = include_str!("trap_handler.cl");
+/// Where the trap handler writes the program counter of a wave that it stops, counted from its entry.
+pub const TRAP_RECORD_OFFSET: u64 = 8;
 
 /// The first interface version that tells a process about errors in its queues (Linux 6.5).
 const QUEUE_ERRORS: (u32, u32) = (1, 13);
@@ -88,7 +90,9 @@ impl Adapter {
         space.bind()?;
         if interface_version >= QUEUE_ERRORS && !claims.reports_errors {
             claims.wake_mes_gpus_beside(node);
-            ioctl::ask(kfd, ioctl::RuntimeEnable { mode: 1, ..Default::default() }).map_err(taken_if_busy)?;
+            const KFD_RUNTIME_ENABLE_MODE_ENABLE_MASK: u32 = 1;
+            let (r_debug, mode) = (debugger::r_debug_address(), KFD_RUNTIME_ENABLE_MODE_ENABLE_MASK);
+            ioctl::ask(kfd, ioctl::RuntimeEnable { r_debug, mode, capabilities: 0 }).map_err(taken_if_busy)?;
             claims.reports_errors = true;
         }
         Ok(Adapter {
@@ -110,14 +114,15 @@ impl Adapter {
         Memory::allocate(self.space, kind, bytes, alignment)
     }
 
-    /// Lets the GPU reach the pages that hold a range of host memory. Returns the range's address on the GPU too.
+    /// Lets the GPU reach the pages that hold a range of host memory, through its cache if `is_cached`. Returns the
+    /// range's address on the GPU too.
     ///
     /// # Safety
     /// The range stays mapped until the result is dropped.
-    pub unsafe fn pin(&self, address: u64, bytes: u64) -> io::Result<(Memory, u64)> {
+    pub unsafe fn pin(&self, address: u64, bytes: u64, is_cached: bool) -> io::Result<(Memory, u64)> {
         let skipped = address % PAGE;
         // SAFETY: passed on to the caller.
-        let pages = unsafe { Memory::pin(self.space, address - skipped, skipped + bytes) }?;
+        let pages = unsafe { Memory::pin(self.space, address - skipped, skipped + bytes, is_cached) }?;
         let start = pages.address() + skipped;
         Ok((pages, start))
     }
@@ -132,11 +137,21 @@ impl Adapter {
         self.interface_version >= SDMA_ENGINE_CHOICE && !self.node.quirks.has(Quirk::NoSdmaEngineChoice)
     }
 
+    /// The source of the kernel `trap_handler`, whose entry goes to [`Adapter::set_trap_handler`].
+    pub fn trap_handler_source(&self) -> String {
+        let mut source = String::new();
+        if self.interface_version < QUEUE_ERRORS || self.node.quirks.has(Quirk::NoQueueExceptions) {
+            source += &format!("#define BEACON {TRAP_BEACON}\n");
+        }
+        if self.node.quirks.has(Quirk::NoFirstLevelHandler) {
+            source += "#define FIRST_LEVEL\n";
+        }
+        source + include_str!("trap_handler.cl")
+    }
+
     pub fn set_trap_handler(&self, code: u64) -> io::Result<()> {
-        let is_heard = self.interface_version >= QUEUE_ERRORS && !self.node.quirks.has(Quirk::NoQueueExceptions);
-        let argument = if is_heard { 0 } else { TRAP_BEACON };
-        ioctl::ask(self.space.kfd, ioctl::SetTrapHandler { code, argument, gpu_id: self.space.gpu_id, pad: 0 })?;
-        Ok(())
+        let request = ioctl::SetTrapHandler { code, gpu_id: self.space.gpu_id, ..Default::default() };
+        ioctl::ask(self.space.kfd, request).map(drop)
     }
 
     /// The GPU's tick counter and `CLOCK_MONOTONIC_RAW`, read together.

@@ -19,6 +19,7 @@ const HSA_CAP_DOORBELL_TYPE_2_0: u64 = 2;
 const HSA_CAP_TRAP_DEBUG_FIRMWARE_SUPPORTED: u64 = 1 << 29;
 /// Of 32 bits, and of 64.
 const HSA_IOLINK_FLAGS_NO_ATOMICS: u64 = 0b1100;
+const HSA_IOLINK_FLAGS_NO_PEER_TO_PEER_DMA: u64 = 1 << 4;
 
 /// A GPU that this driver can use.
 #[derive(Clone, Debug)]
@@ -53,6 +54,8 @@ pub struct Node {
     /// The control stack and save area sizes, from kernels that publish them.
     pub(super) published_save_area: Option<(u64, u64)>,
     caches: u64,
+    /// The nodes whose memory it has a way to.
+    linked_nodes: Vec<u32>,
 }
 
 /// Why a GPU, or every GPU, cannot be used.
@@ -160,6 +163,14 @@ fn describe(index: u32, gpu_id: u32) -> Result<Node, Obstacle> {
         firmware_reports_exceptions: properties.get("capability") & HSA_CAP_TRAP_DEBUG_FIRMWARE_SUPPORTED != 0,
         lists_save_area: published_save_area.is_some(),
     });
+    let links = |kind: &'static str| {
+        (0..properties.get(&format!("{kind}_count")))
+            .map(move |n| Properties::read(&folder(index).join(format!("{kind}/{n}"))))
+    };
+    // xGMI's links are among the first kind, and those through a PCIe bridge among the second.
+    let open_links = links("io_links")
+        .chain(links("p2p_links"))
+        .filter(|link| link.get("flags") & HSA_IOLINK_FLAGS_NO_PEER_TO_PEER_DMA == 0);
     Ok(Node {
         chip,
         quirks,
@@ -180,20 +191,22 @@ fn describe(index: u32, gpu_id: u32) -> Result<Node, Obstacle> {
         memory_bus_bits: banks.first().map_or(0, |bank| bank.get("width") as u32),
         large_bar: heap(HSA_MEM_HEAP_TYPE_FB_PUBLIC) > 0 && heap(HSA_MEM_HEAP_TYPE_FB_PRIVATE) == 0,
         integrated: chip.is_integrated || get("cpu_cores_count") > 0,
-        host_atomics: (0..get("io_links_count")).all(|n| {
-            Properties::read(&folder(index).join(format!("io_links/{n}"))).get("flags") & HSA_IOLINK_FLAGS_NO_ATOMICS
-                == 0
-        }),
+        host_atomics: links("io_links").all(|link| link.get("flags") & HSA_IOLINK_FLAGS_NO_ATOMICS == 0),
         copy_engines: if quirks.has(Quirk::NoSdma) { 0 } else { get("num_sdma_engines") },
         index,
         gpu_id,
         render_path,
         published_save_area,
         caches: properties.get("caches_count"),
+        linked_nodes: open_links.map(|link| link.get("node_to") as u32).collect(),
     })
 }
 
 impl Node {
+    pub fn is_linked_to(&self, other: &Node) -> bool {
+        self.linked_nodes.contains(&other.index)
+    }
+
     /// The size and line size of the level 2 cache, if the kernel lists one.
     pub fn cache(&self) -> Option<(u64, u32)> {
         // A large chip lists hundreds of first-level caches, and the shared levels after them.
@@ -274,6 +287,7 @@ impl Node {
             render_path: String::new(),
             published_save_area: None,
             caches: 0,
+            linked_nodes: Vec::new(),
         }
     }
 }
