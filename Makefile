@@ -23,7 +23,7 @@ VENV := target/venv
 AMDOCL := $(DIST)/bin/amdocl
 DESTINATION := --prefix "$(PREFIX)" --destdir "$(or $(DESTDIR),/)"
 
-PACKAGES := g++ pkg-config llvm-22-dev clang-22 libclang-22-dev libclang-cpp22-dev liblld-22-dev zlib1g-dev \
+PACKAGES := g++ pkg-config llvm-22-dev clang-22 libclang-22-dev liblld-22-dev zlib1g-dev \
 	libzstd-dev libhwloc-dev ocl-icd-opencl-dev
 # Tests run AMD's own runtime on the simulator, and make SPIR-V as its users do.
 TEST_PACKAGES := python3-venv rocminfo libhsa-runtime-dev spirv-tools clang-15 llvm-spirv-15 dpkg-dev gdb

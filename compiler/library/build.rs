@@ -41,6 +41,8 @@ struct Piece<'a> {
 
 fn main() {
     println!("cargo::rerun-if-changed=library");
+    // At a fixed address, the process starts without relocating the megabytes of LLVM's tables.
+    println!("cargo::rustc-link-arg-bins=-no-pie");
     let llvm = &PathBuf::from(env::var_os("LLVM_SYS_221_PREFIX").expect("LLVM_SYS_221_PREFIX names LLVM's folder"));
     let out = &PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     let store = store(out);

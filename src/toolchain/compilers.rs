@@ -15,30 +15,18 @@ use crate::sync::{Condvar, Mutex};
 /// Each holds LLVM and may grow to hundreds of megabytes.
 const MOST_PROCESSES: usize = 8;
 
-/// The files of LLVM's and clang's shared libraries, with colons between them, as `build.rs` found them.
-const LIBRARIES: &str = env!("AMDOCL_LLVM_LIBRARIES");
-/// Stands in for a library that this machine keeps elsewhere, since installing any library rewrites it.
-const LOADER_CACHE: &str = "/etc/ld.so.cache";
-
 #[derive(Clone, PartialEq)]
 pub struct Compiler {
     path: PathBuf,
-    /// Tells apart builds of the compiler and of its libraries, and survives installing or moving the compiler.
+    /// Tells apart builds of the compiler, and survives installing or moving it.
     pub build: String,
 }
 
 impl Compiler {
     pub fn at(path: PathBuf) -> Result<Compiler, String> {
-        Compiler::with_libraries(path, LIBRARIES.split(':').map(Path::new))
-    }
-
-    fn with_libraries<'a>(path: PathBuf, libraries: impl Iterator<Item = &'a Path>) -> Result<Compiler, String> {
         let own =
             fingerprint(&path).map_err(|error| format!("cannot find the compiler {}: {error}", path.display()))?;
-        let libraries =
-            libraries.filter_map(|path| fingerprint(path).or_else(|_| fingerprint(LOADER_CACHE.as_ref())).ok());
-        let parts: Vec<_> = [env!("CARGO_PKG_VERSION").into(), own].into_iter().chain(libraries).collect();
-        Ok(Compiler { path, build: parts.join(", ") })
+        Ok(Compiler { path, build: format!("{}, {own}", env!("CARGO_PKG_VERSION")) })
     }
 }
 
@@ -201,25 +189,16 @@ mod tests {
     }
 
     #[test]
-    fn another_library_makes_another_build_even_with_the_same_size_and_time() {
-        let compiler = StandIn::new(SERVE);
-        let library = compiler.file("library");
+    fn another_content_makes_another_build_even_with_the_same_size_and_time() {
+        let folder = TempDir::new().unwrap();
+        let path = folder.path().join("compiler");
         let build_with = |content: &str| {
-            fs::write(&library, content).unwrap();
-            File::open(&library).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
-            Compiler::with_libraries(compiler.file("run"), [&*library].into_iter()).unwrap().build
+            fs::write(&path, content).unwrap();
+            File::open(&path).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+            Compiler::at(path.clone()).unwrap().build
         };
-        assert_eq!(build_with("22.1.0"), build_with("22.1.0"));
-        assert_ne!(build_with("22.1.0"), build_with("22.1.1"));
-    }
-
-    #[test]
-    fn the_libraries_that_count_are_those_that_the_compiler_loads() {
-        let compiler = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("amdocl-compiler");
-        let listing = String::from_utf8(Command::new("ldd").arg(compiler).output().unwrap().stdout).unwrap();
-        let loaded: Vec<_> =
-            listing.split_whitespace().filter_map(|word| Path::new(word).canonicalize().ok()).collect();
-        assert_eq!(LIBRARIES.split(':').filter(|library| loaded.contains(&library.into())).count(), 2, "{listing}");
+        assert_eq!(build_with("one"), build_with("one"));
+        assert_ne!(build_with("one"), build_with("two"));
     }
 
     #[test]

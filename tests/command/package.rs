@@ -23,7 +23,7 @@ fn it_depends_only_on_libraries_and_its_files_run_a_kernel() {
 
     let depends = output(Command::new("dpkg-deb").arg("--field").arg(&package).arg("Depends"));
     let names: Vec<_> = depends.split([',', '|']).flat_map(|each| each.split_whitespace().next()).collect();
-    for needed in ["libclang-cpp22", "libllvm22", "libhwloc15", "ocl-icd-libopencl1"] {
+    for needed in ["libstdc++6", "libhwloc15", "ocl-icd-libopencl1"] {
         assert!(names.contains(&needed), "{depends}");
     }
     assert!(names.iter().all(|name| name.contains("lib") && !name.ends_with("-dev")), "{depends}");
