@@ -123,7 +123,7 @@ def compare(path: Path, drivers: list[Driver], rounds: int, logs: Path = LOGS) -
     first_times = [1e3 * geometric_mean(it.first_run for it in column) for column in columns]
     return [
         Row(Measure("Listed programs, kernels", "ms", 2), kernel_times, kernels),
-        Row(Measure("Listed programs, first run", "ms"), first_times, first_runs),
+        Row(Measure("Listed programs, first run", "ms", 2.5), first_times, first_runs),
     ], failed
 
 

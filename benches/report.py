@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import chart
+import generated
 import listed
 import overheads
 import programs
@@ -14,14 +15,15 @@ import yardstick
 from drivers import Driver, add_drivers_argument
 
 HERE = Path(__file__).parent
-PARTS = ["kernels", "everyday", "cliffs", "listed", "overheads", "clpeak", "hashcat", "clblast"]
+PARTS = ["kernels", "everyday", "cliffs", "generated", "listed", "overheads", "clpeak", "hashcat", "clblast", "darktable"]
 # Each set's name in the table, and its targets for running and for building.
 KERNEL_SETS = {
-    "kernels": ("Yardstick kernels", 2.2, 2.5),
+    "kernels": ("Yardstick kernels", 2.2, 3.5),
     "everyday": ("Everyday kernels", 1.6, None),
     "cliffs": ("Cliffs", 1.2, None),
+    "generated": ("Generated kernels", None, 1),
 }
-PROGRAMS = {"clpeak": programs.clpeak, "hashcat": programs.hashcat, "clblast": programs.clblast}
+PROGRAMS = {"clpeak": programs.clpeak, "hashcat": programs.hashcat, "clblast": programs.clblast, "darktable": programs.darktable}
 
 
 def main() -> int:
@@ -38,7 +40,9 @@ def main() -> int:
     for part in options.parts:
         print(f"Measuring {part}", file=sys.stderr)
         if part in KERNEL_SETS:
-            outcome = yardstick.compare(sorted((HERE / part).glob("*.cl")), drivers, options.rounds)
+            is_generated = part == "generated"
+            paths = generated.write_all(HERE.parent / "target/generated") if is_generated else (HERE / part).glob("*.cl")
+            outcome = yardstick.compare(sorted(paths), drivers, options.rounds)
             rows += outcome.summary(*KERNEL_SETS[part])
             wrong += outcome.wrong
         elif part == "listed":
@@ -48,8 +52,8 @@ def main() -> int:
         elif part == "overheads":
             rows += overheads.compare(drivers, options.rounds)
         else:
-            # hashcat's slow builds make a round take minutes, and each of its rounds runs twice.
-            rows += table.in_turns(PROGRAMS[part], drivers, 1 if part == "hashcat" else options.rounds)
+            # Slow builds make a round of these two take minutes.
+            rows += table.in_turns(PROGRAMS[part], drivers, 1 if part in ("hashcat", "darktable") else options.rounds)
     print(table.markdown(rows, drivers))
     if options.chart:
         chart.draw([row for row in rows if row.measure.target], options.chart)

@@ -92,7 +92,7 @@ class Outcome:
     counted: list[tuple[list[Sample | str], float, float]] = field(default_factory=list)
     wrong: list[str] = field(default_factory=list)
 
-    def summary(self, name: str, run_target: float, build_target: float | None) -> list[Row]:
+    def summary(self, name: str, run_target: float | None, build_target: float | None) -> list[Row]:
         """Geometric means. The times cover the kernels that every driver ran, and the ratios cover all."""
         results, runs, builds = zip(*self.counted, strict=True)
         common = [samples for samples in results if all(isinstance(it, Sample) for it in samples)]

@@ -22,6 +22,8 @@ pub struct Request {
     /// The host's current folder, against which relative include paths resolve.
     pub folder: ByteBuf,
     pub job: Job,
+    /// Nobody waits for the job yet, so it runs at the lowest priority.
+    pub is_ahead: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -34,8 +36,10 @@ pub enum Job {
     Translate { il: Il, linkage: Linkage },
     /// Objects and libraries to a library or an executable. An executable alone is described anew.
     Link { inputs: Vec<Ir>, options: Options },
-    /// Native code for one kernel of an executable.
+    /// The first native code for one kernel of an executable, which may be a draft.
     Generate { program: Ir, kernel: String },
+    /// Native code for such a kernel that is no draft, and so runs any launch.
+    Generalize { program: Ir, kernel: String },
     /// Native code for such a kernel, for the launches of which some facts hold.
     Specialize { program: Ir, kernel: String, variant: Variant },
 }

@@ -149,4 +149,8 @@ pub struct Choices {
     pub rivals: Vec<Plan>,
     /// How many of the first rivals are close enough in price to be timed.
     pub contenders: usize,
+    /// The code was made in haste, and runs only launches whose buffers are small and whose ids are below [`ID_LIMIT`].
+    pub is_draft: bool,
+    /// Nearly all its time goes to arithmetic, so a variant can gain little while its vectors are full.
+    pub is_near_peak: bool,
 }

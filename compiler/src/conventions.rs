@@ -33,3 +33,6 @@ pub fn split_mangled(symbol: &str) -> Option<(&str, &str)> {
     let (length, rest) = rest.split_at(rest.find(|letter: char| !letter.is_ascii_digit())?);
     rest.split_at_checked(length.parse().ok()?)
 }
+
+/// The attribute of a function that came from the built-in library.
+pub const BUILT_IN: &str = "amdocl-built-in";

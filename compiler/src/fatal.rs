@@ -3,9 +3,9 @@
 //! They recurse over the source's nesting and have no way to unwind, so running out of stack is an expected way for bad
 //! input to be refused.
 
+use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{self, JoinHandle};
 
 use crate::llvm;
@@ -30,10 +30,13 @@ struct LastWords {
 }
 
 static LAST_WORDS: OnceLock<LastWords> = OnceLock::new();
-static STACK_END: AtomicUsize = AtomicUsize::new(0);
 
-/// Starts the process's one compiling thread.
-pub fn spawn_guarded<T: Send + 'static>(outlet: Outlet, work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
+thread_local! {
+    static STACK_END: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Has every fatal error explained through `outlet`.
+pub fn guard(outlet: Outlet) {
     let on_overflow = (outlet.encode)("error: the program is nested too deeply\n".into());
     let on_crash = (outlet.encode)("error: the compiler crashed on this program\n".into());
     LAST_WORDS.get_or_init(|| LastWords { outlet, on_overflow, on_crash });
@@ -48,9 +51,13 @@ pub fn spawn_guarded<T: Send + 'static>(outlet: Outlet, work: impl FnOnce() -> T
             libc::sigaction(signal, &action, std::ptr::null_mut());
         }
     }
+}
+
+/// Starts a thread that may compile. Only one does so at a time.
+pub fn spawn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
     let guarded = || {
         let top = 0u8;
-        STACK_END.store((&raw const top).addr() - STACK_BYTES, Ordering::Relaxed);
+        STACK_END.set((&raw const top).addr() - STACK_BYTES);
         work()
     };
     let spawned = thread::Builder::new().stack_size(STACK_BYTES).spawn(guarded);
@@ -76,6 +83,6 @@ extern "C" fn on_signal(_: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
     let words = LAST_WORDS.wait();
     // SAFETY: the kernel passes a valid `siginfo_t` to a handler with `SA_SIGINFO`.
     let address = unsafe { (*info).si_addr() }.addr();
-    let overflowed = address.abs_diff(STACK_END.load(Ordering::Relaxed)) < OVERFLOW_SLACK;
+    let overflowed = address.abs_diff(STACK_END.get()) < OVERFLOW_SLACK;
     words.leave_with(if overflowed { &words.on_overflow } else { &words.on_crash })
 }

@@ -9,9 +9,11 @@ use amdocl_abi::target::Target;
 use amdocl_shim::{LookUp, Report};
 
 use crate::conventions::SOURCE_NAME;
+use crate::kernel::Grade;
+use crate::llvm::Module;
 use crate::source::{self, Lines};
 use crate::trace::Trace;
-use crate::{denormals, il, kernel, llvm, program};
+use crate::{cpu, denormals, gpu, il, kernel, llvm, program};
 
 pub fn run(request: &Request) -> Reply {
     let mut report = Report::default();
@@ -46,13 +48,16 @@ fn produce(job: &Job, target: &Target, report: &mut Report) -> Result<Product, S
             let linkage = if options.create_library { Linkage::Library } else { Linkage::Executable };
             let module = program::link(inputs)?;
             denormals::apply_option(&module, options, target);
-            Product::Program(program::finish(module, linkage, target)?)
+            Product::Program(finish(module, linkage, target)?)
         }
         Job::Generate { program, kernel } => {
-            Product::Kernel(kernel::generate(program, kernel, target, None, &mut Silent)?)
+            Product::Kernel(kernel::generate(program, kernel, target, Grade::First, &mut Silent)?)
+        }
+        Job::Generalize { program, kernel } => {
+            Product::Kernel(kernel::generate(program, kernel, target, Grade::General, &mut Silent)?)
         }
         Job::Specialize { program, kernel, variant } => {
-            Product::Kernel(kernel::generate(program, kernel, target, Some(variant), &mut Silent)?)
+            Product::Kernel(kernel::generate(program, kernel, target, Grade::Variant(variant), &mut Silent)?)
         }
     })
 }
@@ -60,11 +65,25 @@ fn produce(job: &Job, target: &Target, report: &mut Report) -> Result<Product, S
 /// Source to an executable. clang's messages go to `report`, and those of later steps are the error.
 pub fn build(name: &str, source: &Source, target: &Target, report: &mut Report) -> Result<Program, String> {
     let module = source::compile(name, source, target, Lines::AsAsked, report)?;
-    program::finish(module, Linkage::Executable, target).or_else(|_| {
+    finish(module, Linkage::Executable, target).or_else(|_| {
         // Line tables slow every build, so they are made only once there is an error to place.
         let module = source::compile(name, source, target, Lines::Kept, report)?;
-        program::finish(module, Linkage::Executable, target)
+        finish(module, Linkage::Executable, target)
     })
+}
+
+/// Native code is made only once a kernel is needed. What could fail then for a fault of the source is tried here.
+fn finish(module: Module, linkage: Linkage, target: &Target) -> Result<Program, String> {
+    let is_doubtful = linkage == Linkage::Executable
+        && match target {
+            Target::Cpu(_) => cpu::has_doubtful_arrays(&module),
+            Target::Gpu(chip) => gpu::assembly::is_doubtful(&module, chip),
+        };
+    let program = program::finish(module, linkage, target)?;
+    for signature in program.kernels.iter().filter(|_| is_doubtful) {
+        kernel::generate(&program.ir, &signature.name, target, Grade::First, &mut Silent)?;
+    }
+    Ok(program)
 }
 
 struct Silent;

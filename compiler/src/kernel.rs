@@ -13,11 +13,21 @@ use crate::{blocks, conventions, cpu, gpu, leniency, library};
 /// The stages that come before a back end's own.
 pub const STAGES: &[&str] = &["kernel", "library"];
 
+/// Which of a kernel's codes to make.
+#[derive(Clone, Copy)]
+pub enum Grade<'a> {
+    /// What its first launch waits for: a draft if the kernel can have variants, and otherwise its general code.
+    First,
+    /// Code that is right for any launch, and as fast as it can be without facts.
+    General,
+    Variant(&'a Variant),
+}
+
 pub fn generate(
     program: &Ir,
     name: &str,
     target: &Target,
-    variant: Option<&Variant>,
+    grade: Grade<'_>,
     trace: &mut dyn Trace,
 ) -> Result<KernelCode, String> {
     let mut run = || {
@@ -33,7 +43,7 @@ pub fn generate(
         crate::denormals::flush_conversions(&module, name);
         show_module(trace, "library", &module);
         match target {
-            Target::Cpu(target) => cpu::generate(module, &signature, target, sub_group_size, variant, trace),
+            Target::Cpu(target) => cpu::generate(module, &signature, target, sub_group_size, grade, trace),
             Target::Gpu(target) => {
                 gpu::generate(module, &signature, &GpuTarget { wave_size: sub_group_size, ..target.clone() }, trace)
             }

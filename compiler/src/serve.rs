@@ -16,10 +16,10 @@ use crate::{fatal, job};
 const IDLE_LIMIT: Duration = Duration::from_secs(60);
 
 pub fn run() -> ExitCode {
-    let outlet = fatal::Outlet { descriptor: io::stdin().as_raw_fd(), encode: encode_failure };
+    fatal::guard(fatal::Outlet { descriptor: io::stdin().as_raw_fd(), encode: encode_failure });
     // A panic's message goes into the reply.
     std::panic::set_hook(Box::new(|_| ()));
-    fatal::spawn_guarded(outlet, || {
+    fatal::spawn(|| {
         if let Err(error) = answer_requests() {
             eprintln!("amdocl-compiler: standard input must be a socket: {error}");
             leave(1);
@@ -49,11 +49,22 @@ fn answer_requests() -> io::Result<()> {
         if std::env::set_current_dir(OsStr::from_bytes(&request.folder)).is_err() {
             std::env::set_current_dir("/")?;
         }
-        if protocol::send(&socket, &job::run(&request)).is_err() {
+        let reply = if request.is_ahead { run_at_lowest_priority(request) } else { job::run(&request) };
+        if protocol::send(&socket, &reply).is_err() {
             break;
         }
     }
     Ok(())
+}
+
+/// On Linux a priority belongs to a thread, and can never be raised again. So the job gets a thread of its own.
+fn run_at_lowest_priority(request: Request) -> Reply {
+    let work = move || {
+        // SAFETY: the call takes integers, and 0 names the calling thread.
+        unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, 19) };
+        job::run(&request)
+    };
+    fatal::spawn(work).join().expect("a job catches its own panics")
 }
 
 fn encode_failure(log: String) -> Vec<u8> {

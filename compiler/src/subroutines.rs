@@ -1,28 +1,54 @@
-//! Decides which functions stay calls, in a kernel that would be too large with everything inlined.
+//! Decides which functions stay calls, because inlining every copy would take too long to compile.
 
 use std::collections::{HashMap, HashSet};
 
+use crate::conventions::BUILT_IN;
 use crate::llvm::Value;
 
 const SMALLEST_SUBROUTINE: u64 = 400;
+const SMALLEST_BUILT_IN: u64 = 24;
 
-/// None for a kernel that inlines to at most `largest_flat` instructions, and never one that reaches an anchor: a
-/// function or variable that has a meaning only in the kernel itself.
-pub fn choose(kernel: Value, largest_flat: u64, anchors: impl Iterator<Item = Value>) -> HashSet<Value> {
-    let mut flat = Sizes { known: HashMap::new(), may_stay: &|_| false, subroutines: HashSet::new() };
-    if flat.of(kernel) <= largest_flat {
-        return flat.subroutines;
-    }
+/// How much code inlining may make, in instructions.
+#[derive(Clone, Copy)]
+pub struct Budget {
+    /// For all copies of one built-in but the first.
+    pub built_in_copies: u64,
+    /// For the whole kernel. Beyond this, the program's own large functions stay calls.
+    pub kernel: u64,
+}
+
+/// Never one that reaches an anchor, which is a function or variable that has a meaning only in the kernel itself.
+/// `is_wanted` names functions that stay calls whatever their size.
+pub fn choose(
+    kernel: Value,
+    budget: Budget,
+    anchors: impl Iterator<Item = Value>,
+    is_wanted: impl Fn(Value) -> bool,
+) -> HashSet<Value> {
     let bound = reaching(anchors.collect());
-    let may_stay = &|function: Value| !bound.contains(&function) && function.users().len() > 1;
-    let mut sizes = Sizes { known: HashMap::new(), may_stay, subroutines: HashSet::new() };
-    sizes.of(kernel);
-    sizes.subroutines
+    let with = |is_huge: bool| {
+        let stays = |function: Value, size: u64| {
+            let calls = function.users();
+            let copies = size.saturating_mul(calls.len().saturating_sub(1) as u64);
+            let is_costly = match function.text_attribute(BUILT_IN) {
+                Some(_) if size >= SMALLEST_BUILT_IN && copies > budget.built_in_copies => true,
+                _ => is_huge && size >= SMALLEST_SUBROUTINE && copies > 0,
+            };
+            let is_only_called = || calls.iter().all(|call| call.callee() == Some(function));
+            (is_costly || is_wanted(function)) && function != kernel && !bound.contains(&function) && is_only_called()
+        };
+        let mut sizes = Sizes { known: HashMap::new(), stays: &stays, subroutines: HashSet::new() };
+        (sizes.of(kernel), sizes.subroutines)
+    };
+    match with(false) {
+        (size, subroutines) if size <= budget.kernel => subroutines,
+        _ => with(true).1,
+    }
 }
 
 struct Sizes<'a> {
     known: HashMap<Value, u64>,
-    may_stay: &'a dyn Fn(Value) -> bool,
+    stays: &'a dyn Fn(Value, u64) -> bool,
     subroutines: HashSet<Value>,
 }
 
@@ -34,7 +60,7 @@ impl Sizes<'_> {
         }
         let parts = function.instructions().map(|instruction| instruction.callee().map_or(1, |callee| self.of(callee)));
         let mut size = parts.fold(1, u64::saturating_add);
-        if size >= SMALLEST_SUBROUTINE && (self.may_stay)(function) {
+        if !function.is_declaration() && (self.stays)(function, size) {
             self.subroutines.insert(function);
             size = 1;
         }

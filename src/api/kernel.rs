@@ -202,25 +202,25 @@ pub unsafe extern "C" fn clGetKernelWorkGroupInfo(
 ) -> cl_int {
     query(kernel, capacity, value, size_ret, |out| {
         let kernel = Kernel::from_handle(kernel)?;
-        let variant = variant(&kernel, device)?;
+        let loaded = loaded_on(&kernel, device)?;
         match name {
-            CL_KERNEL_WORK_GROUP_SIZE => out.put::<usize>(variant.max_group_size),
+            CL_KERNEL_WORK_GROUP_SIZE => out.put::<usize>(loaded.max_group_size),
             CL_KERNEL_COMPILE_WORK_GROUP_SIZE => out
-                .put::<[usize; 3]>(variant.signature.required_group_size.unwrap_or_default().map(|size| size as usize)),
+                .put::<[usize; 3]>(loaded.signature.required_group_size.unwrap_or_default().map(|size| size as usize)),
             CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
                 // Even a kernel that is not widened pays for each group.
-                out.put::<usize>(variant.width.max(variant.sub_group_size()).min(variant.max_group_size).max(1))
+                out.put::<usize>(loaded.width.max(loaded.sub_group_size()).min(loaded.max_group_size).max(1))
             }
-            CL_KERNEL_LOCAL_MEM_SIZE => out.put::<cl_ulong>(kernel.local_bytes(variant)),
-            CL_KERNEL_PRIVATE_MEM_SIZE => out.put::<cl_ulong>(variant.private_bytes),
-            CL_KERNEL_SPILL_MEM_SIZE_INTEL => out.put::<cl_ulong>(variant.spill_bytes),
+            CL_KERNEL_LOCAL_MEM_SIZE => out.put::<cl_ulong>(kernel.local_bytes(loaded)),
+            CL_KERNEL_PRIVATE_MEM_SIZE => out.put::<cl_ulong>(loaded.private_bytes),
+            CL_KERNEL_SPILL_MEM_SIZE_INTEL => out.put::<cl_ulong>(loaded.spill_bytes),
             _ => unknown(name),
         }
     })
 }
 
 /// The kernel as it is on `device`, which may be null.
-pub unsafe fn variant(kernel: &Kernel, device: cl_device_id) -> Result<&Loaded> {
+pub unsafe fn loaded_on(kernel: &Kernel, device: cl_device_id) -> Result<&Loaded> {
     let device = (!device.is_null()).then(|| Device::from_handle(device)).transpose()?;
-    kernel.variant(device.as_deref().map(Arc::as_ref))
+    kernel.loaded_on(device.as_deref().map(Arc::as_ref))
 }

@@ -16,10 +16,10 @@ pub unsafe extern "C" fn clGetKernelSubGroupInfo(
 ) -> cl_int {
     query(kernel, capacity, value, size_ret, |out| {
         let kernel = Kernel::from_handle(kernel)?;
-        let variant = super::kernel::variant(&kernel, device)?;
-        let size = variant.sub_group_size();
-        let most = variant.max_group_size.div_ceil(size);
-        let required = variant.signature.required_group_size.map(|extents| extents.map(|extent| extent as usize));
+        let loaded = super::kernel::loaded_on(&kernel, device)?;
+        let size = loaded.sub_group_size();
+        let most = loaded.max_group_size.div_ceil(size);
+        let required = loaded.signature.required_group_size.map(|extents| extents.map(|extent| extent as usize));
         match name {
             CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => {
                 read_product(input, input_size, 3).and_then(|_| out.put::<usize>(size))
@@ -31,7 +31,7 @@ pub unsafe extern "C" fn clGetKernelSubGroupInfo(
                 let count = read_product(input, input_size, 1)?;
                 // The size of the answer is how the application says how many dimensions it wants.
                 let dimensions = (capacity / size_of::<usize>()).clamp(1, 3);
-                let group = required.unwrap_or([count.saturating_mul(size).min(variant.max_group_size), 1, 1]);
+                let group = required.unwrap_or([count.saturating_mul(size).min(loaded.max_group_size), 1, 1]);
                 let items: usize = group[..dimensions].iter().product();
                 let is_possible =
                     count > 0 && items.div_ceil(size) == count && items == group.iter().product::<usize>();
@@ -39,10 +39,10 @@ pub unsafe extern "C" fn clGetKernelSubGroupInfo(
             }
             CL_KERNEL_MAX_NUM_SUB_GROUPS => out.put::<usize>(most),
             CL_KERNEL_COMPILE_NUM_SUB_GROUPS => {
-                out.put::<usize>(variant.signature.required_sub_groups.unwrap_or(0) as usize)
+                out.put::<usize>(loaded.signature.required_sub_groups.unwrap_or(0) as usize)
             }
             CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL => {
-                out.put::<usize>(variant.signature.required_sub_group_size.unwrap_or(0) as usize)
+                out.put::<usize>(loaded.signature.required_sub_group_size.unwrap_or(0) as usize)
             }
             _ => unknown(name),
         }

@@ -1,5 +1,6 @@
 //! Living in someone else's process: its forks, its signals, its descriptors, its threads and its clock.
 
+mod background;
 mod descriptor;
 mod thread;
 
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use once_cell::race::OnceBox;
 
+pub use background::Background;
 pub use descriptor::Kept;
 pub use thread::{spawn_thread, spawn_thread_with_stack};
 

@@ -13,6 +13,7 @@ use amdocl_abi::protocol::Reply;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::claim::{Attempt, Claim};
 use crate::files::{require_private, require_room};
 use crate::log;
 use crate::reserve::require_room_for;
@@ -24,6 +25,7 @@ const BLOCK_BYTES: u64 = 4096;
 /// An entry's time says when it was last used, to within this.
 const USE_RESOLUTION: Duration = Duration::from_secs(3600);
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Key(blake3::Hash);
 
 impl Key {
@@ -81,6 +83,11 @@ impl<'a> Cache<'a> {
         if let Err(error) = self.write(key, note) {
             log!("cannot write to the cache {}: {error}", self.folder.display());
         }
+    }
+
+    /// With the extension, a claim that a killed process leaves behind is evicted like any entry.
+    pub fn claim(&self, key: &Key) -> Attempt {
+        Claim::attempt(self.folder.join(format!("{}-claim.{CACHE_ENTRY_EXTENSION}", key.0)))
     }
 
     fn entry(&self, key: &Key) -> PathBuf {
@@ -163,7 +170,7 @@ impl<'a> Cache<'a> {
     }
 }
 
-fn are_unchanged(inputs: &[Input], current_folder: &Path) -> bool {
+pub fn are_unchanged(inputs: &[Input], current_folder: &Path) -> bool {
     let mut survey = Survey::default();
     inputs.iter().all(|input| {
         let path = current_folder.join(&input.path);

@@ -2,8 +2,10 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind};
+use std::net::Shutdown;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use amdocl_abi::protocol::{self, Reply, Request};
 
@@ -14,6 +16,18 @@ use crate::sync::{Condvar, Mutex};
 
 /// Each holds LLVM and may grow to hundreds of megabytes.
 const MOST_PROCESSES: usize = 8;
+
+/// How often the thread that waits for a compiler looks up.
+const TICK: Duration = Duration::from_millis(40);
+
+/// A job that runs ahead is started again at the usual priority if someone waits for it and it gets less of a core than
+/// this. No process may raise its priority again.
+const LEAST_SHARE_OF_A_CORE: f64 = 0.25;
+
+/// The limit holds for jobs that are waited for, and once more for those that run ahead.
+pub fn most_at_once() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from).min(MOST_PROCESSES)
+}
 
 #[derive(Clone, PartialEq)]
 pub struct Compiler {
@@ -54,11 +68,18 @@ enum Failure {
     Unheard,
     Died,
     NoRoom,
+    Starved,
 }
 
 impl Pool {
-    pub fn exchange(&self, compiler: &Compiler, request: &Request) -> Result<Reply, String> {
-        let _turn = self.wait_for_turn();
+    /// `is_awaited` is called at every tick, and says whether another thread or process waits for the reply.
+    pub fn exchange(
+        &self,
+        compiler: &Compiler,
+        mut request: Request,
+        is_awaited: &dyn Fn() -> bool,
+    ) -> Result<Reply, String> {
+        let _turn = (!request.is_ahead).then(|| self.wait_for_turn());
         let path = compiler.path.display();
         loop {
             let idle = self.take_idle(compiler);
@@ -67,12 +88,16 @@ impl Pool {
                 log!("starting {path}");
                 Helper::start(&compiler.path, &["--serve"]).map_err(|error| format!("cannot start {path}: {error}"))
             })?;
-            match ask(&process, request) {
+            match ask(&process, &request, is_awaited) {
                 Ok(reply) => {
                     self.state.lock().idle.push((compiler.clone(), process));
                     return Ok(reply);
                 }
                 Err(Failure::Unheard) if was_idle => {}
+                Err(Failure::Starved) => {
+                    _ = process.socket.get().and_then(|socket| socket.shutdown(Shutdown::Both));
+                    request.is_ahead = false;
+                }
                 Err(Failure::NoRoom) => return Err("the host has no memory for the compiler's answer".into()),
                 Err(_) => {
                     let report = format!("the compiler {path} ended before it answered\n{}", process.last_words());
@@ -83,8 +108,7 @@ impl Pool {
     }
 
     fn wait_for_turn(&self) -> Turn<'_> {
-        let limit = || std::thread::available_parallelism().map_or(1, usize::from).min(MOST_PROCESSES);
-        let is_full = |state: &mut State| state.busy > 0 && state.busy >= limit();
+        let is_full = |state: &mut State| state.busy > 0 && state.busy >= most_at_once();
         self.vacancy.wait_while(self.state.lock(), is_full).busy += 1;
         Turn(self)
     }
@@ -106,18 +130,29 @@ impl Drop for Turn<'_> {
     }
 }
 
-fn ask(process: &Helper, request: &Request) -> Result<Reply, Failure> {
+fn ask(process: &Helper, request: &Request, is_awaited: &dyn Fn() -> bool) -> Result<Reply, Failure> {
     let socket = process.socket.get().map_err(|_| Failure::Unheard)?;
-    protocol::send(socket, request).map_err(|_| Failure::Unheard)?;
+    protocol::send(socket, request).and_then(|()| socket.set_read_timeout(Some(TICK))).map_err(|_| Failure::Unheard)?;
     let mut answer = BufReader::with_capacity(64 << 10, Metered::new(socket));
+    // The time on the wall and on the processor when someone was first seen to wait.
+    let mut awaited_since = None;
     loop {
         match answer.fill_buf().map_err(|error| error.kind()) {
-            Err(ErrorKind::Interrupted) => {}
+            Err(ErrorKind::Interrupted | ErrorKind::WouldBlock) => {}
             // What a socket reports when its peer closed with data unread.
             Err(ErrorKind::ConnectionReset) => return Err(Failure::Unheard),
             _ => break,
         }
+        // A host may close every descriptor while this runs in the background.
+        process.socket.get().map_err(|_| Failure::Unheard)?;
+        if let Some(used) = (is_awaited() && request.is_ahead).then(|| process.processor_time()).flatten() {
+            let (start, used_before) = *awaited_since.get_or_insert((Instant::now(), used));
+            if start.elapsed() >= TICK && used - used_before < start.elapsed().mul_f64(LEAST_SHARE_OF_A_CORE) {
+                return Err(Failure::Starved);
+            }
+        }
     }
+    socket.set_read_timeout(None).map_err(|_| Failure::Died)?;
     protocol::receive(&mut answer)
         .map_err(|_| if answer.get_ref().has_run_out { Failure::NoRoom } else { Failure::Died })
 }
@@ -144,7 +179,7 @@ mod tests {
         fn new(script: &str) -> StandIn {
             let job = Job::Link { inputs: Vec::new(), options: Default::default() };
             let target = Target::Cpu(CpuTarget { isa: Isa::Sse2, width: None, checks_bounds: false });
-            let request = Request { target, folder: Default::default(), job };
+            let request = Request { target, folder: Default::default(), job, is_ahead: false };
             let stand_in = StandIn { folder: TempDir::new().unwrap(), request, pool: Pool::default() };
             let reply = Reply { product: None, log: "answered".into(), inputs: None };
             protocol::send(fs::File::create(stand_in.file("reply")).unwrap(), &reply).unwrap();
@@ -168,7 +203,7 @@ mod tests {
         }
 
         fn exchange(&self) -> Result<String, String> {
-            self.pool.exchange(&Compiler::at(self.file("run"))?, &self.request).map(|reply| reply.log)
+            self.pool.exchange(&Compiler::at(self.file("run"))?, self.request.clone(), &|| true).map(|reply| reply.log)
         }
 
         fn starts(&self) -> usize {
@@ -223,6 +258,15 @@ mod tests {
         let compiler = StandIn::new("echo no such library >&2");
         assert!(compiler.exchange().unwrap_err().ends_with("no such library"));
         assert_eq!(compiler.starts(), 1);
+    }
+
+    #[test]
+    fn a_job_that_runs_ahead_and_gets_no_core_starts_again_once_it_is_awaited() {
+        let mut compiler =
+            StandIn::new(&format!("if [ ! -e tried ]; then : > tried; listen; listen; exit; fi; {SERVE}"));
+        compiler.request.is_ahead = true;
+        assert_eq!(compiler.exchange().unwrap(), "answered");
+        assert_eq!(compiler.starts(), 2);
     }
 
     #[test]

@@ -12,6 +12,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::ptr;
+use std::time::Duration;
 
 use crate::log;
 use crate::process::{self, Kept, Lazy};
@@ -39,6 +40,7 @@ pub struct Helper {
     pub socket: Kept<UnixStream>,
     /// Its standard output and error.
     output: Kept<File>,
+    process: libc::pid_t,
 }
 
 impl Helper {
@@ -51,13 +53,23 @@ impl Helper {
         let variables = std::env::vars_os()
             .map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat())
             .filter(|variable| INHERITED.iter().any(|start| variable.starts_with(start.as_bytes())));
-        spawn_orphan(Plan {
+        let process = spawn_orphan(Plan {
             arguments: CStrings::new(words)?,
             environment: CStrings::new(variables)?,
             setup: Setup::new([far_end.as_raw_fd(), output.as_raw_fd(), output.as_raw_fd()])?,
             process: 0,
         })?;
-        Ok(Helper { socket: Kept::new(socket), output: Kept::new(output) })
+        Ok(Helper { socket: Kept::new(socket), output: Kept::new(output), process })
+    }
+
+    /// How long it has run on a processor. `None` once it has ended.
+    pub fn processor_time(&self) -> Option<Duration> {
+        let (mut clock, mut time) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+        // SAFETY: both results are valid for writing.
+        let is_known = unsafe {
+            libc::clock_getcpuclockid(self.process, &mut clock) == 0 && libc::clock_gettime(clock, &mut time) == 0
+        };
+        is_known.then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
     }
 
     /// The end of what it has printed, to explain its death.
@@ -94,7 +106,7 @@ struct Plan {
 ///
 /// The go-between is cloned with no exit signal, which hides it from the host's `SIGCHLD` handler and from its `wait`.
 /// It shares our memory, so the cost does not grow with the host and no `pthread_atfork` handler runs.
-fn spawn_orphan(mut plan: Plan) -> io::Result<()> {
+fn spawn_orphan(mut plan: Plan) -> io::Result<libc::pid_t> {
     extern "C" fn go_between(plan: *mut c_void) -> c_int {
         // SAFETY: the thread that owns the plan is suspended until this process exits.
         unsafe {
@@ -122,7 +134,7 @@ fn spawn_orphan(mut plan: Plan) -> io::Result<()> {
             return Err(io::Error::other(format!("the process that starts it got signal {}", libc::WTERMSIG(status))));
         }
     }
-    Ok(())
+    Ok(plan.process)
 }
 
 /// An orphan comes back to a host that is process 1, as in a container, or a subreaper. Such a host seldom expects

@@ -1,23 +1,26 @@
 //! Runs compiler jobs: from the disk cache if it can, and otherwise in a compiler process.
 
 mod cache;
+mod claim;
 mod compilers;
 pub mod helper;
 mod recipe;
 mod sources;
 mod traced;
+mod under_way;
 
 use std::os::unix::ffi::OsStringExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use amdocl_abi::protocol::{Job, Reply, Request};
 use amdocl_abi::target::Target;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::process::{Lazy, PerProcess};
+use crate::process::{Background, Lazy, PerProcess};
 use crate::{log, settings};
 use cache::{Cache, Key};
+use claim::{Attempt, Claim};
 use compilers::{Compiler, Pool};
 pub use recipe::Recipe;
 pub use sources::with_sources;
@@ -25,34 +28,84 @@ use traced::TracedJob;
 
 /// Blocks until the job is done. If the compiler is missing or dies, the reply is a failure whose log says so.
 pub fn run(target: &Target, job: Job) -> Reply {
+    run_as(target, job, false).expect("only a job that is run ahead is ever left to others")
+}
+
+/// Runs a job that nobody waits for yet, at the lowest priority until somebody does. `None` if another thread or process
+/// is already running it.
+pub fn run_ahead(target: &Target, job: Job) -> Option<Reply> {
+    run_as(target, job, true)
+}
+
+/// Starts `task`, which calls [`run_ahead`], as soon as there is a core for it. With one core there never is.
+pub fn in_spare_time(task: impl FnOnce() + Send + 'static) {
+    static AHEAD: Background = Background::new("amdocl-ahead");
+    let threads = compilers::most_at_once();
+    if threads > 1 {
+        AHEAD.post(threads, task);
+    }
+}
+
+fn run_as(target: &Target, job: Job, is_ahead: bool) -> Option<Reply> {
     static POOL: PerProcess<Pool> = PerProcess::new(Pool::default);
 
     let compiler = match Compiler::at(compiler_path()) {
         Ok(compiler) => compiler,
-        Err(why) => return failure(why),
+        Err(why) => return Some(failure(why)),
     };
     let (traced, cache) = (TracedJob::begin(target, &job), open_cache());
     let key = Key::of(&(&compiler.build, target, &job));
     // A host whose folder was deleted can still build whatever includes nothing from there.
     let folder = std::env::current_dir().unwrap_or_else(|_| "/".into());
+    let cached = || cache.as_ref()?.load(&key, &folder);
+    let finish = |reply: Reply, outcome: &str| {
+        traced.iter().for_each(|job| job.end(&reply, outcome, is_ahead));
+        Some(reply)
+    };
 
-    if let Some(reply) = cache.as_ref().and_then(|cache| cache.load(&key, &folder)) {
-        traced.into_iter().for_each(|job| job.end(&reply, true));
-        return reply;
+    if let Some(reply) = cached() {
+        return finish(reply, "hit");
     }
-    let request = Request { target: target.clone(), folder: folder.into_os_string().into_vec().into(), job };
-    let reply = POOL.get().exchange(&compiler, &request).unwrap_or_else(failure);
-    if let Some(cache) = cache {
-        cache.store(&key, &reply);
+    let duty = match under_way::take_on(key) {
+        Ok(duty) => Some(duty),
+        Err(_) if is_ahead => return None,
+        Err(other) => match other.wait().filter(|reply| is_current(reply, &folder)) {
+            Some(reply) => return finish(reply, "shared"),
+            None => None,
+        },
+    };
+    let claim = match cache.as_ref().map_or(Attempt::Impossible, |cache| cache.claim(&key)) {
+        Attempt::Granted(claim) => Some(claim),
+        Attempt::Taken(_) if is_ahead => return None,
+        Attempt::Taken(rival) => rival.wait(),
+        Attempt::Impossible => None,
+    };
+    if let Some(reply) = cached() {
+        return finish(reply, "shared");
     }
-    traced.into_iter().for_each(|job| job.end(&reply, false));
-    reply
+
+    let request =
+        Request { target: target.clone(), folder: folder.clone().into_os_string().into_vec().into(), job, is_ahead };
+    let is_awaited = || {
+        claim.iter().for_each(Claim::show_life);
+        duty.as_ref().is_some_and(|duty| duty.is_awaited()) || claim.as_ref().is_some_and(Claim::is_awaited)
+    };
+    let reply = POOL.get().exchange(&compiler, request, &is_awaited).unwrap_or_else(failure);
+    cache.iter().for_each(|cache| cache.store(&key, &reply));
+    duty.into_iter().for_each(|duty| duty.share(&reply));
+    finish(reply, "miss")
+}
+
+/// Another thread's job may have started in another folder, or before a header was written.
+fn is_current(reply: &Reply, folder: &Path) -> bool {
+    reply.inputs.as_ref().is_some_and(|inputs| cache::are_unchanged(inputs, folder))
 }
 
 /// For a job that reads no file.
-fn find_cached(target: &Target, job: &Job) -> Option<Reply> {
+pub fn find_cached(target: &Target, job: &Job) -> Option<Reply> {
+    let traced = TracedJob::begin(target, job);
     let key = Key::of(&(&Compiler::at(compiler_path()).ok()?.build, target, job));
-    open_cache()?.load(&key, "/".as_ref())
+    open_cache()?.load(&key, "/".as_ref()).inspect(|reply| traced.iter().for_each(|job| job.end(reply, "hit", false)))
 }
 
 /// Keeps `note` in the cache, for later runs with the same compiler.

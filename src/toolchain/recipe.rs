@@ -23,6 +23,14 @@ impl Recipe {
         self.code_in(super::run(&self.target, self.job(variant)?))
     }
 
+    /// Starts on `variant` on a spare core, for a later call of [`Recipe::make`].
+    pub fn start(&self, variant: Variant) {
+        if let Ok(job) = self.job(variant) {
+            let target = self.target.clone();
+            super::in_spare_time(move || drop(super::run_ahead(&target, job)));
+        }
+    }
+
     pub fn find_cached(&self, variant: Variant) -> Option<KernelCode> {
         self.code_in(super::find_cached(&self.target, &self.job(variant).ok()?)?).ok()
     }

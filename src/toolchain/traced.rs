@@ -26,6 +26,7 @@ impl TracedJob {
                 Job::Translate { il, .. } => ("translate".into(), il.module.len()),
                 Job::Link { inputs, .. } => ("link".into(), inputs.iter().map(|input| input.bitcode.len()).sum()),
                 Job::Generate { program, kernel } => (format!("generate {kernel}"), program.bitcode.len()),
+                Job::Generalize { program, kernel } => (format!("generalize {kernel}"), program.bitcode.len()),
                 Job::Specialize { program, kernel, .. } => (format!("specialize {kernel}"), program.bitcode.len()),
             };
             let target = match target {
@@ -36,18 +37,23 @@ impl TracedJob {
         })
     }
 
-    pub fn end(mut self, reply: &Reply, was_cached: bool) {
-        self.details["cache"] = if was_cached { "hit" } else { "miss" }.into();
+    /// `cache` is "hit", "miss", or "shared" if another thread or process ran the job meanwhile.
+    pub fn end(&self, reply: &Reply, cache: &str, is_ahead: bool) {
+        let mut details = self.details.clone();
+        details["cache"] = cache.into();
+        if is_ahead {
+            details["ahead"] = true.into();
+        }
         match &reply.product {
             Some(Product::Program(program)) => {
-                self.details["kernels"] = program.kernels.iter().take(MOST_NAMES).map(|it| &*it.name).collect()
+                details["kernels"] = program.kernels.iter().take(MOST_NAMES).map(|it| &*it.name).collect()
             }
             Some(Product::Kernel(code)) => {
-                self.details["width"] = code.width.into();
-                code.choices.iter().for_each(|choices| self.details["plan"] = choices.plan.to_string().into());
+                details["width"] = code.width.into();
+                code.choices.iter().for_each(|choices| details["plan"] = choices.plan.to_string().into());
             }
-            None => self.details["failed"] = true.into(),
+            None => details["failed"] = true.into(),
         }
-        Row::of_this_thread().span("build", &self.name, [self.start, now_ns()], &self.details);
+        Row::of_this_thread().span("build", &self.name, [self.start, now_ns()], &details);
     }
 }

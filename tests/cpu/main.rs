@@ -2,6 +2,7 @@
 
 mod compilers;
 mod device;
+mod first_start;
 mod opencl_vectors;
 mod scheduling;
 mod slack;

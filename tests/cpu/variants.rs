@@ -51,7 +51,7 @@ fn check_sums(found: &[u32], columns: usize, is_in_place: bool) {
 }
 
 /// The details of the trace's spans whose `field` is `value`.
-fn spans(trace: &Path, field: &str, value: &str) -> Vec<Value> {
+pub fn spans(trace: &Path, field: &str, value: &str) -> Vec<Value> {
     let text = std::fs::read_to_string(trace).unwrap_or("[".into());
     let events = text.lines().filter_map(|line| serde_json::from_str::<Value>(line.trim_end_matches(',')).ok());
     events.filter(|event| event[field] == value).map(|event| event["args"].clone()).collect()
@@ -105,10 +105,12 @@ fn plans_are_timed_and_the_next_run_takes_up_the_trial() {
     let folder = tempfile::tempdir().unwrap();
     let run = |trace: &Path| {
         let job = Job::new();
-        let is_first_run = spans(trace, "name", "generate row_sums")[0]["cache"] == "miss";
+        let is_first_run = spans(trace, "name", "build")[0]["cache"] == "miss";
         let has_losers = |span: &Value| span["why"].as_str().unwrap().contains("times as long");
-        let compiled =
-            || Vec::from_iter(spans(trace, "name", "specialize row_sums").iter().map(|it| it["plan"].to_string()));
+        let compiled = || {
+            let jobs = spans(trace, "name", "specialize row_sums").into_iter();
+            Vec::from_iter(jobs.filter(|it| it["cache"] == "miss").map(|it| it["plan"].to_string()))
+        };
         let first_plans = trace.with_file_name("plans");
         job.check(2048, false);
         if is_first_run {

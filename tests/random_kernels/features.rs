@@ -59,13 +59,15 @@ pub struct Features {
     pub has_sub_groups: bool,
     /// Work-items may wait for each other one by one, which only the CPU promises.
     pub has_waiting_items: bool,
+    /// Some built-ins are functions that stay calls, and so is the end of a kernel that is simple enough.
+    pub has_subroutines: bool,
     pub has_uniform_groups: bool,
     pub requires_group_size: bool,
     pub options: &'static str,
 }
 
 impl Features {
-    pub fn new(random: &Random) -> Features {
+    pub fn new(random: &Random, has_subroutines: bool) -> Features {
         let cooperation = random.pick(&[Cooperation::None, Cooperation::Ids, Cooperation::Barriers]);
         let has_barriers = cooperation == Cooperation::Barriers;
         let has_sub_groups = cooperation != Cooperation::None && random.one_in(if has_barriers { 3 } else { 6 });
@@ -95,6 +97,7 @@ impl Features {
             table_is_argument: has_table && random.one_in(3),
             has_sub_groups,
             has_waiting_items,
+            has_subroutines,
             has_uniform_groups,
             requires_group_size: has_uniform_groups && random.one_in(5),
             options: match (has_uniform_groups, has_sub_groups || has_waiting_items) {

@@ -8,6 +8,7 @@ use crate::lvalue::{Lvalue, mixed_declarations};
 use crate::random::Random;
 use crate::reference::{ARRAY_WORDS, LARGEST_GROUP, Space, Step, TABLE_WORDS};
 use crate::statement::{Place, Together, Writer};
+use crate::subroutines;
 
 pub const NAME: &str = "random";
 
@@ -21,7 +22,7 @@ pub struct Kernel {
 impl Kernel {
     pub fn new(seed: u64) -> Kernel {
         let random = &Random::new(seed);
-        let features = Features::new(random);
+        let features = Features::new(random, seed % 3 == 2);
         let required_group = features.requires_group_size.then(|| group_shape(random, features.dimensions));
         let cell = Expression::new("cell", |item, _| item.index);
         let scope = Scope { random, features: &features, counters: Vec::new(), cell, walk: None };
@@ -42,7 +43,9 @@ impl Kernel {
             }
             writer.body(place);
         }
-        let source = format!("{} {{\n{}}}\n", head(&features, required_group), writer.source);
+        let built_ins = if features.has_subroutines { subroutines::BUILT_INS } else { "" };
+        let (functions, head) = (writer.functions, head(&features, required_group));
+        let source = format!("{built_ins}{functions}{head} {{\n{}}}\n", writer.source);
         Kernel { features, required_group, source, steps: writer.steps }
     }
 }
@@ -50,12 +53,15 @@ impl Kernel {
 fn head(features: &Features, required_group: Option<[usize; 3]>) -> String {
     let helpers = if features.has_barriers() { HELPERS } else { "" };
     let attribute = required_group.map(|[x, y, z]| format!("__attribute__((reqd_work_group_size({x}, {y}, {z})))\n"));
+    format!("{helpers}{}kernel void {NAME}({})", attribute.unwrap_or_default(), parameters(features))
+}
+
+fn parameters(features: &Features) -> String {
     let ty = if features.id_type == "int" { "int" } else { "uint" };
     format!(
-        "{helpers}{}kernel void {NAME}(global uint *out, global uint *totals, global const uint *in, \
+        "global uint *out, global uint *totals, global const uint *in, \
          global const uint *zeros,\n    global const uint *matrix, global uint *a, global uint *b, \
-         global const uint *c,\n    uint n, {ty} count, {ty} pitch, {ty} width, {ty} height, {ty} layers{})",
-        attribute.unwrap_or_default(),
+         global const uint *c,\n    uint n, {ty} count, {ty} pitch, {ty} width, {ty} height, {ty} layers{}",
         if features.table_is_argument { ", local uint *table" } else { "" },
     )
 }
@@ -122,8 +128,16 @@ impl Writer<'_> {
             self.collect(&place);
         }
         (place.together, place.past_barriers) = (Together::Nobody, true);
+        let start_of_rest = self.source.len();
         self.spend(if cooperates { random.below(3) } else { 1 + random.below(5) }, &place);
         self.summary(&place);
+        if features.has_subroutines && !cooperates && !features.has_mixed_sizes {
+            let declarations = parameters(features).split(',').map(|it| it.trim().into()).collect();
+            let declarations = [declarations, subroutines::variables(features)].concat();
+            let [function, call] = subroutines::outline(&declarations, &self.source.split_off(start_of_rest));
+            self.functions = function;
+            self.line(&place, call);
+        }
     }
 
     fn variables(&mut self, place: &Place) {

@@ -13,6 +13,7 @@ mod lvalue;
 mod random;
 mod reference;
 mod statement;
+mod subroutines;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -194,6 +195,7 @@ at! {
     width_32: "", "32", "", 420..440;
     width_64: "", "64", "", 440..450;
     cheapest_variants: "", "", "priced", 450..530;
+    general_code: "", "", "none", 542..620;
     all_variants: "", "", "all", 530..542;
 }
 

@@ -32,6 +32,8 @@ pub struct Place<'a> {
 pub struct Writer<'a> {
     pub random: &'a Random,
     pub source: String,
+    /// The functions that come before the kernel.
+    pub functions: String,
     pub steps: Vec<Step>,
     labels: usize,
     /// The statements that may still be written.
@@ -43,7 +45,15 @@ pub struct Writer<'a> {
 impl<'a> Writer<'a> {
     pub fn new(scope: &Scope<'a>) -> Writer<'a> {
         let scattered = scope.wrapping(index(), SCATTERED_WORDS, false);
-        Writer { random: scope.random, source: String::new(), steps: Vec::new(), labels: 0, budget: 0, scattered }
+        Writer {
+            random: scope.random,
+            source: String::new(),
+            functions: String::new(),
+            steps: Vec::new(),
+            labels: 0,
+            budget: 0,
+            scattered,
+        }
     }
 
     pub fn line(&mut self, place: &Place, text: impl AsRef<str>) {

@@ -39,9 +39,23 @@ impl Program {
         create(|code| unsafe { clCreateKernel(self.0, name.as_ptr(), code) }).map(Kernel)
     }
 
+    /// Also waits for the kernel's code, on each device that it is built for.
+    pub fn try_loaded_kernel(&self, name: &str) -> Result<Kernel> {
+        let kernel = self.try_kernel(name)?;
+        for device in self.try_info(CL_PROGRAM_DEVICES)? {
+            let query = CL_KERNEL_WORK_GROUP_SIZE;
+            match unsafe { clGetKernelWorkGroupInfo(kernel.0, device, query, 0, null_mut(), null_mut()) } {
+                CL_INVALID_DEVICE => {}
+                code => check(code)?,
+            }
+        }
+        Ok(kernel)
+    }
+
+    /// Its code has been made, so that a test can count what a launch alone costs.
     #[track_caller]
     pub fn kernel(&self, name: &str) -> Kernel {
-        match self.try_kernel(name) {
+        match self.try_loaded_kernel(name) {
             Ok(kernel) => kernel,
             Err(code) => panic!("creating `{name}` failed with {code}:\n{}", self.log()),
         }

@@ -47,7 +47,7 @@ fn a_compiler_killed_while_it_makes_a_kernel_fails_that_call_alone() {
         let session = Session::new();
         let (program, data) = (session.build(fold_source(1), ""), session.buffer(&[5]));
         install_compiler("head -c 1 > /dev/null; kill -9 $$");
-        assert_eq!(program.try_kernel("fold"), Err(CL_OUT_OF_RESOURCES));
+        assert_eq!(program.try_loaded_kernel("fold"), Err(CL_OUT_OF_RESOURCES));
         assert!(program.log().contains("ended before it answered"), "{}", program.log());
         install_compiler("");
         session.run(&program.kernel("fold"), &[&data], &[1], None);

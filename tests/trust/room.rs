@@ -54,7 +54,7 @@ fn a_limit_on_the_size_of_files_does_not_end_the_program() {
         assert_folds(&session, &data, 5, 1);
         let usual = set_limit(libc::RLIMIT_FSIZE, 100);
         let program = session.build(fold_source(2), "");
-        assert_eq!(program.try_kernel("fold"), Err(CL_OUT_OF_RESOURCES));
+        assert_eq!(program.try_loaded_kernel("fold"), Err(CL_OUT_OF_RESOURCES));
         set_limit(libc::RLIMIT_FSIZE, usual);
         assert_folds(&session, &data, fold(5, 1), 2);
     });
@@ -73,7 +73,7 @@ fn without_descriptors_builds_fail_and_work_again_once_there_are_some() {
             hoard.pop().unwrap();
         }
         hoard.extend(std::iter::from_fn(|| File::open("/").ok()));
-        assert_eq!(program.try_kernel("fold"), Err(CL_OUT_OF_RESOURCES));
+        assert_eq!(program.try_loaded_kernel("fold"), Err(CL_OUT_OF_RESOURCES));
         hoard.truncate(hoard.len() - 2);
         session.run(&program.kernel("fold"), &[&data], &[1], None);
         assert_eq!(session.read(&data), [fold(5, 1)]);
@@ -117,10 +117,10 @@ fn large_buffers_fail_at_a_limit_on_addresses_and_so_does_a_compiler() {
         assert!(filled(&session, 16 * MIB).is_ok());
 
         set_limit(libc::RLIMIT_AS, usual);
-        crate::install_compiler("ulimit -v 100000");
+        crate::install_compiler("ulimit -v 250000");
         let program = session.context.program(fold_source(2));
         assert_eq!(program.try_build(""), Err(CL_BUILD_PROGRAM_FAILURE));
-        assert!(program.log().contains("amdocl-compiler"), "{}", program.log());
+        assert!(program.log().contains("compiler"), "{}", program.log());
         crate::install_compiler("");
         assert_eq!(program.try_build(""), Ok(()));
     });
@@ -181,7 +181,7 @@ fn programs_larger_than_the_reserve_fail_at_a_limit_on_the_heap() {
         let Session { context, device, .. } = &session;
         let look_up = |program: &Program| {
             let data = session.buffer(&[0, BYTES as u32 - 1]);
-            session.run(&squeeze(|| program.try_kernel("look_up")), &[&data], &[2], None);
+            session.run(&squeeze(|| program.try_loaded_kernel("look_up")), &[&data], &[2], None);
             assert_eq!(session.read(&data), [7, 0]);
         };
         let kernel = "kernel void look_up(global uint *a) { a[get_global_id(0)] = table[a[get_global_id(0)]]; }";

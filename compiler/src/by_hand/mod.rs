@@ -16,6 +16,7 @@ use amdocl_abi::target::{CpuTarget, GpuTarget, Isa, Target, WIDTHS};
 use amdocl_abi::variant::Variant;
 use amdocl_shim::Report;
 
+use crate::kernel::Grade;
 use crate::llvm::{self, Module};
 use crate::trace::{Trace, show_module};
 use crate::{cpu, fatal, gpu, il, job, kernel, program};
@@ -41,6 +42,9 @@ pub struct Arguments {
     /// Work-items in a vector (1, 2, 4, 8, 16, 32 or 64) or a wavefront (32 or 64) [default: the compiler's choice]
     #[arg(long)]
     width: Option<u32>,
+    /// Compile the draft that a first launch waits for, instead of the general code
+    #[arg(long, conflicts_with_all = ["gpu", "launch"])]
+    draft: bool,
     /// Compile the variant for a launch with separate buffers, such as "grid=512x512,group=16x16,n=512"
     #[arg(long, value_name = "FACTS", value_delimiter = ',', conflicts_with = "gpu")]
     launch: Vec<String>,
@@ -65,8 +69,8 @@ fn stage_help() -> String {
 }
 
 pub fn run(arguments: Arguments) -> ExitCode {
-    let outlet = fatal::Outlet { descriptor: io::stderr().as_raw_fd(), encode: String::into_bytes };
-    match fatal::spawn_guarded(outlet, move || arguments.compile()).join() {
+    fatal::guard(fatal::Outlet { descriptor: io::stderr().as_raw_fd(), encode: String::into_bytes });
+    match fatal::spawn(move || arguments.compile()).join() {
         Ok(Ok(())) => return ExitCode::SUCCESS,
         Ok(Err(log)) => eprint!("{log}"),
         // The panic has been printed.
@@ -90,7 +94,8 @@ impl Arguments {
         for name in self.kernel.clone().map_or_else(all, |name| vec![name]) {
             printer.subject.clone_from(&name);
             let variant = self.variant(&program, &name).map_err(|reason| format!("error: {reason}\n"))?;
-            llvm::scope(|| kernel::generate(&program.ir, &name, &target, variant.as_ref(), &mut printer))?;
+            let grade = variant.as_ref().map_or(if self.draft { Grade::First } else { Grade::General }, Grade::Variant);
+            llvm::scope(|| kernel::generate(&program.ir, &name, &target, grade, &mut printer))?;
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! What all regions of a kernel share inside its entry function: its parameters and variables.
+//! What all regions share inside a kernel's entry function, or a subroutine's wide form: parameters and variables.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -9,7 +9,7 @@ use amdocl_abi::kernel::Signature;
 use super::ir::LOCAL_SPACE;
 use super::prepare::describe_argument_block;
 use super::processor::Processor;
-use super::widen::LARGEST_VECTOR_BYTES;
+use super::widen::{LARGEST_VECTOR_BYTES, WideSubroutine};
 use crate::llvm::{Block, Builder, Module, Place, Type, Value};
 
 /// The work-group that is running. All are 64-bit integers.
@@ -30,6 +30,11 @@ pub struct Shared {
 pub struct Frame {
     pub function: Value,
     pub processor: &'static Processor,
+    /// The code should be short, even where a test could give it a faster path.
+    pub is_draft: bool,
+    /// The wide forms that it may call, by their scalar functions.
+    pub subroutines: HashMap<Value, WideSubroutine>,
+    pub arguments: Value,
     pub local: Value,
     pub private: Value,
     pub groups: [Value; 2],
@@ -47,7 +52,6 @@ pub struct Frame {
     pub start: Block,
     /// How often the widener has begun a region, which tells the copies of a line apart.
     pub copies: Cell<u32>,
-    arguments: Value,
     launch: Value,
     prologue: Builder,
     shared: RefCell<HashMap<Value, Shared>>,
@@ -55,15 +59,36 @@ pub struct Frame {
 
 impl Frame {
     /// Starts a function of the type [`amdocl_abi::cpu::Entry`].
-    pub fn new(module: &Module, signature: &Signature, processor: &'static Processor, region_set: Type) -> Frame {
+    pub fn new(
+        module: &Module,
+        signature: &Signature,
+        processor: &'static Processor,
+        is_draft: bool,
+        region_set: Type,
+    ) -> Frame {
         let (pointer, count) = (Type::pointer(0), Type::int(64));
         let ty = Type::function(Type::void(), &[pointer, pointer, Type::pointer(LOCAL_SPACE), pointer, count, count]);
         let function = module.declare(&entry_symbol(&signature.name), ty);
         describe_argument_block(function, signature);
         (1..4).for_each(|area| function.add_attribute(Place::Parameter(area), "noalias", 0));
         function.add_attribute(Place::Parameter(1), "dereferenceable", size_of::<Launch>() as u64);
-        let [arguments, launch, local, private, first, end] = function.parameters()[..] else { unreachable!() };
+        let parameters = function.parameters().try_into().expect("an entry has six parameters");
+        Frame::start(function, parameters, processor, is_draft, region_set)
+    }
 
+    /// Starts the wide form of one of this kernel's subroutines, which never asks about the launch.
+    pub fn of_subroutine(&self, function: Value, subroutines: HashMap<Value, WideSubroutine>) -> Frame {
+        let unknown = [Type::pointer(0).poison(); 6];
+        Frame { subroutines, ..Frame::start(function, unknown, self.processor, self.is_draft, Type::int(64)) }
+    }
+
+    fn start(
+        function: Value,
+        [arguments, launch, local, private, first, end]: [Value; 6],
+        processor: &'static Processor,
+        is_draft: bool,
+        region_set: Type,
+    ) -> Frame {
         let (entry, start) = (function.append_block("entry"), function.append_block("start"));
         Builder::at_end(entry).jump(start);
         let prologue = Builder::before(entry.terminator());
@@ -75,6 +100,8 @@ impl Frame {
         Frame {
             function,
             processor,
+            is_draft,
+            subroutines: HashMap::new(),
             local,
             private,
             groups,
@@ -107,14 +134,5 @@ impl Frame {
     pub fn shared(&self, value: Value) -> Shared {
         let new = || Shared { current: self.variable(value.ty()), next: self.variable(value.ty()) };
         *self.shared.borrow_mut().entry(value).or_insert_with(new)
-    }
-
-    /// What an operand that is not an instruction becomes in the entry function.
-    pub fn translate(&self, value: Value) -> Value {
-        match value.is_parameter().then(|| value.ty().address_space()) {
-            Some(Some(LOCAL_SPACE)) => self.local,
-            Some(_) => self.arguments,
-            None => value,
-        }
     }
 }

@@ -12,6 +12,29 @@ const GENERIC_SPACE: u32 = 4;
 /// The flag of an extension whose operand is within about 2^30 of zero wherever it is used. See `small_indices.rs`.
 pub const SMALL_INDEX: &str = "amdocl.small";
 
+/// The attribute of a subroutine whose result follows from its arguments alone, and which has no other effect.
+pub const PURE: &str = "amdocl-pure";
+
+/// The attribute of a subroutine that has no wide form. It is compiled as it stands, and called for one lane at a time.
+pub const SERIAL: &str = "amdocl-serial";
+
+pub fn is_serial(function: Value) -> bool {
+    function.text_attribute(SERIAL).is_some()
+}
+
+pub fn subroutine_called_by(instruction: Value) -> Option<Value> {
+    instruction.callee().filter(|callee| !callee.is_declaration())
+}
+
+pub fn calls_pure_subroutine(instruction: Value) -> bool {
+    subroutine_called_by(instruction).is_some_and(|callee| callee.text_attribute(PURE).is_some())
+}
+
+/// Whether `instruction` calls a subroutine that may read and write any memory.
+pub fn calls_impure_subroutine(instruction: Value) -> bool {
+    subroutine_called_by(instruction).is_some() && !calls_pure_subroutine(instruction)
+}
+
 /// The scalars that make up `ty`, in order, each with its offset in memory.
 pub fn leaves(ty: Type, layout: Layout) -> Vec<(Type, u64)> {
     let shifted = |ty: Type, by: u64| leaves(ty, layout).into_iter().map(move |(leaf, offset)| (leaf, offset + by));

@@ -18,10 +18,10 @@ mod widen;
 
 use std::rc::Rc;
 
-use amdocl_abi::cpu::Needs;
+use amdocl_abi::cpu::{AREA_ALIGNMENT, Needs};
 use amdocl_abi::kernel::{KernelCode, Signature};
 use amdocl_abi::target::CpuTarget;
-use amdocl_abi::variant::{Choices, Plan, Variant};
+use amdocl_abi::variant::{Choices, Plan};
 
 use self::analysis::Analysis;
 use self::entry::Entry;
@@ -29,7 +29,8 @@ use self::frame::Frame;
 use self::plan::{Model, Planner, Ranking, Rest};
 use self::primitive::Primitive;
 use self::processor::Processor;
-use crate::llvm::{Builder, Machine, Module, Motion, Output};
+use crate::kernel::Grade;
+use crate::llvm::{Builder, Machine, Module, Motion, Opcode, Output, Value};
 use crate::trace::Trace;
 
 /// What can be shown of a kernel, in order.
@@ -43,13 +44,16 @@ const CLEAN_UP_IN_PLACE: &str = "function(mem2reg,instsimplify,simplifycfg,early
 /// with the square of the kernel's size. The kernel's own loops have lost their invariants before it is widened.
 const MOST_INSTRUCTIONS_TO_HOIST_FROM: usize = 2000;
 
-/// Makes a kernel's first code, or `variant`. Needs: a module in which the kernel, with its built-ins linked, is the only root.
+/// The share of arithmetic from which better code could gain little.
+const NEARLY_ALL: f64 = 0.8;
+
+/// Needs: a module in which the kernel, with its built-ins linked, is the only root.
 pub fn generate(
     module: Module,
     signature: &Signature,
     target: &CpuTarget,
     sub_group_size: u32,
-    variant: Option<&Variant>,
+    grade: Grade<'_>,
     trace: &mut dyn Trace,
 ) -> Result<KernelCode, String> {
     let machine = object::machine(target.isa)?;
@@ -59,6 +63,11 @@ pub fn generate(
     }
     show(trace, "inlined", || module.to_string());
     prepare::simplify(&module, signature, target.isa, &machine)?;
+
+    // A record of `printf` or a child kernel costs more than any variant could save.
+    let has_variants = !target.checks_bounds && !signature.prints && !signature.enqueues && !signature.is_block;
+    let is_draft = has_variants && matches!(grade, Grade::First);
+    let variant = if let Grade::Variant(variant) = grade { Some(variant) } else { None };
 
     // What the device relies on is found before any fact is known, so that it holds for all variants alike.
     let (sees_group_order, steering) = (group_order::is_visible(&module), prepare::facts::steering(&module, signature));
@@ -76,6 +85,11 @@ pub fn generate(
         || synchronizes
         || primitives.iter().any(|primitive| primitive.needs_sub_groups());
 
+    if is_draft {
+        prepare::assume_small_ids(&module, &machine)?;
+    } else if !target.checks_bounds {
+        prepare::inline_more(&module, signature, &machine)?;
+    }
     let facts = variant.map(|variant| &variant.facts);
     if let Some(facts) = facts {
         prepare::specialize(&module, signature, facts, &machine)?;
@@ -85,8 +99,17 @@ pub fn generate(
     let local_bytes = prepare::local_memory::place(&module)?;
 
     let (processor, width) = (Processor::of(target.isa), target.width);
-    let planner =
-        Planner { machine: &machine, processor, signature, facts, width, sub_group_size, regroupable, keeps_order };
+    let planner = Planner {
+        machine: &machine,
+        processor,
+        signature,
+        facts,
+        is_draft,
+        width,
+        sub_group_size,
+        regroupable,
+        keeps_order,
+    };
     let ranking = match variant.and_then(|variant| variant.plan) {
         Some(plan) => planner.adopt(&module, plan)?,
         None => planner.rank(&module)?,
@@ -98,9 +121,7 @@ pub fn generate(
     let module = { ranking }.plans.swap_remove(0).module;
     let module = Rc::into_inner(module).expect("the other plans are gone");
 
-    let (image, needs) = emit(module, plan, &planner, trace)?;
-    // A record of `printf` or a child kernel costs more than any variant could save.
-    let has_variants = !target.checks_bounds && !signature.prints && !signature.enqueues && !signature.is_block;
+    let (image, needs, is_near_peak) = emit(module, plan, &planner, trace)?;
     Ok(KernelCode {
         name: signature.name.clone(),
         image,
@@ -109,19 +130,32 @@ pub fn generate(
         max_group_size: needs.largest_group(),
         width: plan.width,
         cpu: Some(Needs { sees_group_order, ..needs }),
-        choices: has_variants.then_some(Choices { plan, steering, rivals, contenders }),
+        choices: has_variants.then_some(Choices { plan, steering, rivals, contenders, is_draft, is_near_peak }),
         source_folder: None,
     })
 }
 
-/// Widens `module`, which is in the form of `plan`, and makes a shared object of it.
-fn emit(module: Module, plan: Plan, planner: &Planner, trace: &mut dyn Trace) -> Result<(Vec<u8>, Needs), String> {
+/// Whether some private variable has a size or an alignment that a kernel is refused for, unless it is optimized away.
+pub fn has_doubtful_arrays(program: &Module) -> bool {
+    let mut arrays = program.functions().flat_map(Value::instructions).filter(|it| it.opcode() == Some(Opcode::Alloca));
+    arrays.any(|array| array.operand(0).as_int().is_none() || array.alignment() as usize > AREA_ALIGNMENT)
+}
+
+/// Widens `module`, which is in the form of `plan`, and makes a shared object of it. Also tells whether the code
+/// spends nearly all its time on arithmetic.
+fn emit(
+    module: Module,
+    plan: Plan,
+    planner: &Planner,
+    trace: &mut dyn Trace,
+) -> Result<(Vec<u8>, Needs, bool), String> {
     let (item, Plan { width, form }) = (prepare::item(&module), plan);
     let analyse = |width| Analysis::new(item, module.layout(), width, form.axis);
     let analysis = analyse(width)?;
     show(trace, "shapes", || analysis.to_string());
 
-    let frame = Frame::new(&module, planner.signature, planner.processor, analysis.region_set());
+    let mut frame = Frame::new(&module, planner.signature, planner.processor, planner.is_draft, analysis.region_set());
+    frame.subroutines = widen::widen_all(&module, &analysis, &frame, width);
     let widths = planner.widths(plan, &analysis);
     let single = (widths.rest == Rest::OneByOne).then(|| analyse(1)).transpose()?;
     let group_size = planner.facts.and_then(|facts| facts.group_size);
@@ -141,21 +175,27 @@ fn emit(module: Module, plan: Plan, planner: &Planner, trace: &mut dyn Trace) ->
         // Work-items that wait for each other must stay in the groups that the program gave them.
         regroupable: planner.regroupable && !analysis.suspends(),
         flushes_denormals: crate::denormals::are_flushed(item),
-        item_cost: (analysis.flow.loops.is_empty() && !analysis.has_subroutines)
+        item_cost: (analysis.flow.loops.is_empty() && analysis.subroutines.is_empty())
             .then(|| (model.of_every_block() / f64::from(form.jam)).ceil() as u32),
         ..Needs::default()
     };
+    let is_near_peak = width > 1 && model.share_of_arithmetic() >= NEARLY_ALL;
     let hoists = item.instructions().count() <= MOST_INSTRUCTIONS_TO_HOIST_FROM;
     let mut machine: Machine = *planner.machine;
-    machine.motion = Motion { sinks: false, hoists };
+    machine.motion = Motion { sinks: false, hoists, reschedules: !planner.is_draft };
     frame.function.take_lines_of(item);
     crate::denormals::spread_from(item, &module);
     item.erase();
+    analysis.subroutines.iter().rev().for_each(|scalar| scalar.flow.function().erase());
     prepare::definitions(&module).for_each(object::describe);
     show(trace, "widened", || module.to_string());
     module.verify().map_err(|error| format!("internal error: the vectorizer made invalid IR: {error}"))?;
     module.run_passes(if hoists { CLEAN_UP } else { CLEAN_UP_IN_PLACE }, Some(&machine))?;
+    if planner.is_draft && !planner.processor.gathers(4) {
+        rare_paths::share_gathers(&module);
+    }
     for function in prepare::definitions(&module) {
+        object::describe(function);
         rare_paths::gather(function);
         object::cut_long_blocks(function);
     }
@@ -165,7 +205,7 @@ fn emit(module: Module, plan: Plan, planner: &Planner, trace: &mut dyn Trace) ->
         trace.show("asm", &String::from_utf8_lossy(&machine.emit(module.clone(), Output::Assembly)?));
     }
     let (image, stack_bytes) = object::link(module, &machine)?;
-    Ok((image, Needs { stack_bytes, ..needs }))
+    Ok((image, Needs { stack_bytes, ..needs }, is_near_peak))
 }
 
 fn describe_width(ranking: &Ranking) -> String {

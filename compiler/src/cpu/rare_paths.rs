@@ -7,7 +7,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::ir::is_arithmetic;
-use crate::llvm::{Block, Builder, Opcode, Value};
+use crate::llvm::{Block, Builder, Module, Opcode, Type, Value};
 
 /// The name of a block that is seldom run.
 pub const RARE: &str = "rare";
@@ -35,6 +35,36 @@ pub fn gather(function: Value) {
             unused.extend(value.operands());
             value.erase();
         }
+    }
+}
+
+/// Replaces the gathers and scatters of rare blocks with calls of one function for each type. Without an instruction
+/// for them, each takes as long to compile as dozens of others.
+pub fn share_gathers(module: &Module) {
+    let blocks = module.functions().flat_map(Value::blocks).filter(|block| block.name().starts_with(RARE));
+    let is_gather = |call: &Value| matches!(call.intrinsic().as_deref(), Some("masked.gather" | "masked.scatter"));
+    for call in blocks.flat_map(own_work).filter(is_gather).collect::<Vec<_>>() {
+        let (intrinsic, arguments) = (call.callee().expect("a call of an intrinsic"), call.arguments());
+        let name = intrinsic.name().replace("llvm.masked.", "");
+        let shared = module.declare(&name, intrinsic.content_type());
+        if shared.is_declaration() {
+            let builder = Builder::at_end(shared.append_block("entry"));
+            // On such a processor idle lanes point to a spare place, so all calls have the same constant mask.
+            let pass = |(argument, parameter): (&Value, Value)| {
+                if argument.ty().scalar() == Type::int(1) { *argument } else { parameter }
+            };
+            let result =
+                builder.call(intrinsic, &arguments.iter().zip(shared.parameters()).map(pass).collect::<Vec<_>>());
+            builder.ret(Some(result).filter(|result| !result.ty().is_void()));
+            shared.make_internal();
+        }
+        let builder = Builder::before(call);
+        builder.locate(call.location());
+        let result = builder.call(shared, &arguments);
+        if !result.ty().is_void() {
+            call.replace_uses_with(result);
+        }
+        call.erase();
     }
 }
 

@@ -3,12 +3,15 @@
 //! Needs: an amdgcn module with one kernel and the built-ins that it calls.
 //! Gives: a code object whose calls, if any, are direct, so that the descriptor's scratch size is exact.
 
+pub mod assembly;
+
 use amdocl_abi::gpu::MAX_GROUP_SIZE;
 use amdocl_abi::kernel::{KernelCode, Signature};
 use amdocl_abi::target::GpuTarget;
 use object::{Object, ObjectSection, ObjectSymbol};
 
 use crate::llvm::{LOCAL_SPACE, Machine, Module, Output, Place, Value};
+use crate::subroutines::Budget;
 use crate::trace::{Trace, show_module};
 use crate::{conventions, leniency, linker, subroutines};
 
@@ -21,9 +24,8 @@ const GROUP_SIZES: &str = "amdgpu-flat-work-group-size";
 /// The largest group that leaves every work-item all the registers that it can name, and clang's default.
 const ROOMY_GROUP_SIZE: u32 = 256;
 
-/// A kernel that inlines to no more instructions than this has no calls. A call takes its arrays through scratch, so the
-/// limit leaves room for the unrolled loops of hash functions.
-const LARGEST_FLAT_KERNEL: u64 = 100_000;
+/// A call takes its arrays through scratch, so the limit on a kernel leaves room for the unrolled loops of hash functions.
+const INLINING: Budget = Budget { built_in_copies: 3_000, kernel: 100_000 };
 
 pub fn wave_feature(target: &GpuTarget) -> String {
     format!("+wavefrontsize{}", target.wave_size)
@@ -110,12 +112,12 @@ fn local_variables(module: &Module) -> impl Iterator<Item = Value> {
     module.globals().filter(|global| global.ty().address_space() == Some(LOCAL_SPACE))
 }
 
-/// Inlines every call unless the kernel would be huge, and tells whether any is left.
+/// Inlines every call that is worth its time, and tells whether any is left.
 fn inline(module: &Module, name: &str, machine: &Machine) -> Result<bool, String> {
     module.run_passes("globaldce,function(sroa<preserve-cfg>)", Some(machine))?;
     let kernel = module.function(name).expect("the kernel is external");
     // The work-item's ids and the hidden arguments need no anchor, since LLVM passes them on.
-    let subroutines = subroutines::choose(kernel, LARGEST_FLAT_KERNEL, local_variables(module));
+    let subroutines = subroutines::choose(kernel, INLINING, local_variables(module), |_| false);
     for function in
         module.functions().filter(|&function| !function.is_declaration() && !conventions::is_kernel(function))
     {

@@ -15,6 +15,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use amdocl_abi::target::Target;
 
+use crate::conventions::BUILT_IN;
 use crate::llvm::{Module, Value};
 use index::Index;
 use mangling::Overload;
@@ -54,6 +55,9 @@ pub fn link(module: &Module, target: &Target, sub_group_size: u32) -> Result<(),
 
     for symbol in symbols(module).filter(|symbol| !symbol.is_declaration() && !own.contains(&symbol.name())) {
         symbol.make_internal();
+        if symbol.is_function() {
+            symbol.set_text_attribute(BUILT_IN, "");
+        }
     }
     Ok(())
 }

@@ -40,6 +40,12 @@ impl Value {
         self.is(LLVMIsAArgument)
     }
 
+    /// The function that this is a parameter of, and its place there.
+    pub fn as_parameter(self) -> Option<(Value, u32)> {
+        let function = self.is_parameter().then(|| Value(ffi!(LLVMGetParamParent(self.0))))?;
+        Some((function, function.parameters().iter().position(|&parameter| parameter == self)? as u32))
+    }
+
     pub fn parameters(self) -> Vec<Value> {
         chain(ffi!(LLVMGetFirstParam(self.of(LLVMIsAFunction))), LLVMGetNextParam).map(Value).collect()
     }
@@ -87,6 +93,10 @@ impl Value {
         } else {
             ffi!(LLVMRemoveCallSiteEnumAttribute(self.of(LLVMIsACallInst), place.index(), attribute_kind(name)));
         }
+    }
+
+    pub fn has_attribute(self, place: Place, name: &str) -> bool {
+        !ffi!(LLVMGetEnumAttributeAtIndex(self.of(LLVMIsAFunction), place.index(), attribute_kind(name))).is_null()
     }
 
     /// The type in an attribute such as `byval`.

@@ -1,10 +1,9 @@
 //! Code generators.
 
-use std::cell::RefCell;
-use std::collections::hash_map::{Entry, HashMap};
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::ffi::CString;
 use std::ptr::null_mut;
-use std::sync::Once;
+use std::sync::{Mutex, Once, PoisonError};
 
 use llvm_sys::core::LLVMSetTarget;
 use llvm_sys::support::LLVMParseCommandLineOptions;
@@ -20,17 +19,20 @@ pub struct Machine {
     pub motion: Motion,
 }
 
-/// Whether the code generator moves instructions down into the blocks that use them, and up out of loops.
+/// Whether the code generator moves instructions down into the blocks that use them, up out of loops, and within a
+/// block once more after they have their registers.
 #[derive(Clone, Copy)]
 pub struct Motion {
     pub sinks: bool,
     pub hoists: bool,
+    pub reschedules: bool,
 }
 
-thread_local! {
-    /// A machine works out its chip's tables at first use, which is a tenth of the time that a small kernel takes.
-    static MACHINES: RefCell<HashMap<[CString; 3], Machine>> = RefCell::default();
-}
+// SAFETY: a machine belongs to no context, and the process runs one job at a time.
+unsafe impl Send for Machine {}
+
+/// A machine works out its chip's tables at first use, which is a tenth of the time that a small kernel takes.
+static MACHINES: Mutex<BTreeMap<[CString; 3], Machine>> = Mutex::new(BTreeMap::new());
 
 #[derive(Clone, Copy)]
 pub enum Output {
@@ -58,10 +60,10 @@ fn register_targets() {
 impl Machine {
     /// An optimizing generator of position-independent code. It lasts as long as the process.
     pub fn get(triple: &str, cpu: &str, features: &str) -> Result<Machine, String> {
-        MACHINES.with_borrow_mut(|machines| match machines.entry([triple, cpu, features].map(c_string)) {
+        match MACHINES.lock().unwrap_or_else(PoisonError::into_inner).entry([triple, cpu, features].map(c_string)) {
             Entry::Occupied(known) => Ok(*known.get()),
             Entry::Vacant(slot) => Machine::new(slot.key()).map(|machine| *slot.insert(machine)),
-        })
+        }
     }
 
     fn new([triple, cpu, features]: &[CString; 3]) -> Result<Machine, String> {
@@ -79,7 +81,7 @@ impl Machine {
             LLVMRelocMode::LLVMRelocPIC,
             LLVMCodeModel::LLVMCodeModelDefault,
         ));
-        Ok(Machine { raw, motion: Motion { sinks: true, hoists: true } })
+        Ok(Machine { raw, motion: Motion { sinks: true, hoists: true, reschedules: true } })
     }
 
     pub fn host_processor() -> String {
@@ -98,7 +100,8 @@ impl Machine {
     /// Takes the module, because code generation leaves it unfit for anything else.
     pub fn emit(&self, module: Module, output: Output) -> Result<Vec<u8>, String> {
         // LLVM has these switches only for the whole process, so each use sets them all.
-        for (pass, runs) in [("machine-sink", self.motion.sinks), ("machine-licm", self.motion.hoists)] {
+        let Motion { sinks, hoists, reschedules } = self.motion;
+        for (pass, runs) in [("machine-sink", sinks), ("machine-licm", hoists), ("post-ra", reschedules)] {
             let switch = c_string(&format!("-disable-{pass}={}", !runs));
             ffi!(LLVMParseCommandLineOptions(2, [c"".as_ptr(), switch.as_ptr()].as_ptr(), c"".as_ptr()));
         }

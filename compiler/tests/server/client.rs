@@ -50,7 +50,7 @@ impl Compiler {
 
     pub fn send(&self, job: Job) {
         let folder = self.folder.path().as_os_str().as_bytes().to_vec().into();
-        protocol::send(&self.socket, &Request { target: self.target.clone(), folder, job }).unwrap();
+        protocol::send(&self.socket, &Request { target: self.target.clone(), folder, job, is_ahead: false }).unwrap();
     }
 
     pub fn run(&self, job: Job) -> Reply {

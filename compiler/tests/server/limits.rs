@@ -3,7 +3,7 @@ use std::process::Command;
 
 use amdocl_abi::protocol::Job;
 
-use crate::client::{CPU, Compiler, assert_has, source};
+use crate::client::{CPU, Compiler, assert_has, gpu, source};
 
 fn refusal(text: String) -> String {
     Compiler::start(CPU).refusal(Job::Build(source(text, "")))
@@ -32,6 +32,20 @@ fn macros_cannot_expand_for_ever() {
 fn calls_cannot_multiply_for_ever() {
     let levels: String = (1..60).map(|level| format!("void f{level}() {{ f{0}(); f{0}(); }}\n", level - 1)).collect();
     assert_has(&refusal(format!("void f0() {{}}\n{levels}kernel void k() {{ f59(); }}")), "once its calls are inlined");
+}
+
+#[test]
+fn what_only_the_back_end_can_refuse_still_fails_the_build() {
+    let with = |array: &str| format!("kernel void k(global int *a) {{ {array}; p[a[1]] = 1; a[0] = p[a[2]]; }}");
+    assert_has(&refusal(with("int *p = __builtin_alloca(a[0])")), "is not a constant");
+    assert_has(&refusal(with("int p[9] __attribute__((aligned(65536)))")), "cannot be aligned");
+    let compiler = Compiler::start(gpu("gfx1100", 32));
+    assert_has(
+        &compiler.refusal(Job::Build(source("kernel void k() { __asm__(\"nonsense\"); }", ""))),
+        "invalid instruction",
+    );
+    let pause = "void pause(int n) { __asm__ volatile(\"s_nop %0\" :: \"n\"(n)); } kernel void k() { pause(3); }";
+    assert_eq!(compiler.build(pause, "").kernels.len(), 1);
 }
 
 #[test]

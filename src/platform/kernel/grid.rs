@@ -1,5 +1,6 @@
 //! From the sizes that the application gives to the grid that a device runs.
 
+use amdocl_abi::variant::ID_LIMIT;
 use opencl_sys::*;
 
 use crate::device::Grid;
@@ -19,6 +20,10 @@ impl NdRange {
     /// Whether all groups have one size. `None` if the device chooses it.
     pub(in crate::platform) fn is_uniform(&self) -> Option<bool> {
         self.group_size.map(|group_size| (0..3).all(|axis| self.size[axis].is_multiple_of(group_size[axis])))
+    }
+
+    pub(super) fn has_large_ids(&self) -> bool {
+        (0..3).any(|axis| self.offset[axis].saturating_add(self.size[axis]) as u64 > ID_LIMIT)
     }
 
     /// `None` if there are no work-items.

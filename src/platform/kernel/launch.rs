@@ -9,9 +9,9 @@ use smallvec::SmallVec;
 
 use super::overlap::Extents;
 use super::pointers::{access_through, use_through};
-use super::{Binding, Kernel, Kin, NdRange, place_local, reach, slot};
+use super::{Binding, Build, Kernel, Kin, NdRange, place_local, reach, slot};
 use crate::platform::queue::{Action, Use};
-use crate::platform::{Buffer, Enqueued, Queue, Request, Result, Work};
+use crate::platform::{Buffer, Enqueued, Loaded, Queue, Request, Result, Work};
 
 /// On the stack for all but the largest signatures.
 #[derive(Default)]
@@ -41,10 +41,15 @@ impl Kernel {
         range: NdRange,
         take: impl FnOnce(&Work<'_>) -> Result<T>,
     ) -> Result<T> {
-        let index = self.variant_for(queue)?;
-        let kernel = &self.variants[index];
+        let index = self.build_for(queue)?;
+        let mut kernel = self.loaded(index)?;
         let mut snapshot = Snapshot::default();
-        self.snapshot(index, queue, &mut snapshot)?;
+        self.snapshot(index, kernel, queue, &mut snapshot)?;
+        if kernel.is_draft && (snapshot.extents.has_large || range.has_large_ids()) {
+            let Build { instance, index: place } = &self.builds[index];
+            (kernel, snapshot) = (instance.load_general(*place, kernel, self.program())?, Snapshot::default());
+            self.snapshot(index, kernel, queue, &mut snapshot)?;
+        }
         let Some(grid) = range.to_grid(kernel)? else {
             return take(&Work::nothing(command));
         };
@@ -69,9 +74,10 @@ impl Kernel {
 
     /// The group size that a launch of `range` gets if it names none.
     pub fn suggest_group_size(&self, queue: &Queue, range: NdRange) -> Result<[usize; 3]> {
-        let index = self.variant_for(queue)?;
-        self.snapshot(index, queue, &mut Snapshot::default())?;
-        let grid = range.to_grid(&self.variants[index])?;
+        let index = self.build_for(queue)?;
+        let kernel = self.loaded(index)?;
+        self.snapshot(index, kernel, queue, &mut Snapshot::default())?;
+        let grid = range.to_grid(kernel)?;
         Ok(grid.ok_or_else(|| error!(CL_INVALID_GLOBAL_WORK_SIZE, "`global_work_size` is NULL or has a 0"))?.group_size)
     }
 
@@ -87,19 +93,18 @@ impl Kernel {
 
     /// All the checks of a launch that need no arguments.
     pub(in crate::platform) fn check_range(&self, queue: &Queue, range: NdRange) -> Result<()> {
-        range.to_grid(&self.variants[self.variant_for(queue)?]).map(drop)
+        range.to_grid(self.loaded(self.build_for(queue)?)?).map(drop)
     }
 
-    fn variant_for(&self, queue: &Queue) -> Result<usize> {
+    fn build_for(&self, queue: &Queue) -> Result<usize> {
         queue.context.check_owns("kernel", self)?;
-        self.variant_index(&queue.device)
+        self.build_index(&queue.device)
             .ok_or_else(|| error!(CL_INVALID_PROGRAM_EXECUTABLE, "`kernel` is not built for the queue's device"))
     }
 
-    fn snapshot(&self, variant: usize, queue: &Queue, snapshot: &mut Snapshot) -> Result<()> {
-        let kernel = &self.variants[variant];
+    fn snapshot(&self, build: usize, kernel: &Loaded, queue: &Queue, snapshot: &mut Snapshot) -> Result<()> {
         let arguments = self.arguments.lock();
-        snapshot.block.extend_from_slice(&arguments.blocks[variant]);
+        snapshot.block.extend_from_slice(&arguments.blocks[build]);
         snapshot.local_bytes = kernel.local_bytes;
         for (index, (argument, binding)) in kernel.signature.arguments.iter().zip(&arguments.bindings).enumerate() {
             let refuse = |why| {

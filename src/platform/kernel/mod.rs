@@ -19,7 +19,7 @@ pub(super) use native::CallBlock;
 pub use pointers::Indirect;
 
 use super::object::Kind;
-use super::program::{Attachment, Loaded};
+use super::program::{Attachment, Instance, Loaded};
 use super::{Buffer, Context, Device, Header, Object, Operand, Program, Result};
 use crate::sync::Mutex;
 
@@ -27,15 +27,29 @@ use crate::sync::Mutex;
 pub struct Kernel {
     header: Header,
     /// One for each device that the program is built for, and never none.
-    variants: Vec<Arc<Loaded>>,
+    builds: Vec<Build>,
     arguments: Mutex<Arguments>,
     program: Attachment,
+}
+
+/// The kernel on one device. Its code may not have been made yet.
+#[derive(Clone)]
+struct Build {
+    instance: Arc<Instance>,
+    /// Its place among the kernels of the instance.
+    index: usize,
+}
+
+impl Build {
+    fn signature(&self) -> &Signature {
+        &self.instance.module.program.kernels[self.index]
+    }
 }
 
 #[derive(Clone)]
 struct Arguments {
     bindings: Vec<Binding>,
-    /// One for each variant, since devices lay arguments out differently. Addresses are filled in at launch.
+    /// One for each build, since devices lay arguments out differently. Addresses are filled in at launch.
     blocks: Vec<Vec<u8>>,
     /// What the kernel reaches through pointers in memory, for each kind of [`Indirect`].
     indirect: [Vec<u64>; 3],
@@ -85,34 +99,34 @@ impl Kernel {
             "the kernel `{name}` differs between the devices of `program`"
         );
         // A device that has become unusable must not take the kernel from the others in its context.
-        let (mut variants, mut failure) = (Vec::new(), None);
+        let (mut builds, mut failure) = (Vec::new(), None);
         for (instance, index) in instances.iter().zip(indices) {
-            match instance.load(index, program) {
-                Ok(variant) => variants.push(variant),
+            match instance.prepare(index, program) {
+                Ok(()) => builds.push(Build { instance: instance.clone(), index }),
                 Err(error) => failure = Some(error),
             }
         }
         match failure {
-            Some(error) if variants.is_empty() => return Err(error),
+            Some(error) if builds.is_empty() => return Err(error),
             Some(error) => {
                 program.context.report(format!("`{name}` cannot run on all of its program's devices: {error}"))
             }
             None => {}
         }
         let arguments = Arguments {
-            bindings: vec![Binding::Unset; variants[0].signature.arguments.len()],
-            blocks: variants.iter().map(|variant| vec![0; variant.signature.block_bytes as usize]).collect(),
+            bindings: vec![Binding::Unset; builds[0].signature().arguments.len()],
+            blocks: builds.iter().map(|build| vec![0; build.signature().block_bytes as usize]).collect(),
             indirect: Default::default(),
         };
-        Ok(Kernel::assemble(variants, arguments, attachment))
+        Ok(Kernel::assemble(builds, arguments, attachment))
     }
 
     pub fn duplicate(&self) -> Arc<Kernel> {
-        Kernel::assemble(self.variants.clone(), self.arguments.lock().clone(), self.program.clone())
+        Kernel::assemble(self.builds.clone(), self.arguments.lock().clone(), self.program.clone())
     }
 
-    fn assemble(variants: Vec<Arc<Loaded>>, arguments: Arguments, program: Attachment) -> Arc<Kernel> {
-        Arc::new(Kernel { header: Header::new::<Kernel>(), variants, arguments: Mutex::new(arguments), program })
+    fn assemble(builds: Vec<Build>, arguments: Arguments, program: Attachment) -> Arc<Kernel> {
+        Arc::new(Kernel { header: Header::new::<Kernel>(), builds, arguments: Mutex::new(arguments), program })
     }
 
     pub fn program(&self) -> &Arc<Program> {
@@ -121,7 +135,7 @@ impl Kernel {
 
     /// Offsets aside, all the devices agree on it.
     pub fn signature(&self) -> &Signature {
-        &self.variants[0].signature
+        self.builds[0].signature()
     }
 
     pub fn argument(&self, index: usize) -> Result<&Argument> {
@@ -134,8 +148,8 @@ impl Kernel {
     /// The argument is a value of this size.
     pub fn set_value(&self, index: usize, value: &[u8]) {
         let mut arguments = self.arguments.lock();
-        for (block, variant) in arguments.blocks.iter_mut().zip(&self.variants) {
-            slot(block, &variant.signature.arguments[index]).copy_from_slice(value);
+        for (block, build) in arguments.blocks.iter_mut().zip(&self.builds) {
+            slot(block, &build.signature().arguments[index]).copy_from_slice(value);
         }
         arguments.bindings[index] = Binding::Value;
     }
@@ -155,26 +169,31 @@ impl Kernel {
         self.arguments.lock().bindings[index] = Binding::Local(bytes);
     }
 
-    /// `device` may be left out if the kernel has only one.
-    pub fn variant(&self, device: Option<&Device>) -> Result<&Loaded> {
+    /// Waits for the kernel's code. `device` may be left out if the kernel has only one.
+    pub fn loaded_on(&self, device: Option<&Device>) -> Result<&Loaded> {
         let index = match device {
-            Some(device) => self.variant_index(device),
-            None => (self.variants.len() == 1).then_some(0),
+            Some(device) => self.build_index(device),
+            None => (self.builds.len() == 1).then_some(0),
         };
-        Ok(&self.variants
-            [index.ok_or_else(|| error!(CL_INVALID_DEVICE, "`device` must be one that the kernel is built for"))?])
+        let index =
+            index.ok_or_else(|| error!(CL_INVALID_DEVICE, "`device` must be one that the kernel is built for"))?;
+        Ok(self.loaded(index)?)
+    }
+
+    fn loaded(&self, build: usize) -> Result<&Arc<Loaded>> {
+        self.builds[build].instance.load(self.builds[build].index, self.program())
     }
 
     /// With the `local` arguments as they are set now.
-    pub fn local_bytes(&self, variant: &Loaded) -> u64 {
-        self.arguments.lock().bindings.iter().fold(variant.local_bytes, |end, binding| match binding {
+    pub fn local_bytes(&self, loaded: &Loaded) -> u64 {
+        self.arguments.lock().bindings.iter().fold(loaded.local_bytes, |end, binding| match binding {
             Binding::Local(bytes) => place_local(end, *bytes).end,
             _ => end,
         })
     }
 
-    fn variant_index(&self, device: &Device) -> Option<usize> {
-        device.position_in(self.variants.iter().map(|variant| &variant.device))
+    fn build_index(&self, device: &Device) -> Option<usize> {
+        device.position_in(self.builds.iter().map(|build| &build.instance.device))
     }
 }
 

@@ -5,26 +5,32 @@ use std::ops::Range;
 use amdocl_abi::variant::{Buffers, SMALL_BUFFER_BYTES};
 use smallvec::SmallVec;
 
-/// The addresses that each pointer argument may reach, with the argument's index.
 #[derive(Default)]
-pub(super) struct Extents(SmallVec<[(Range<u64>, usize); 16]>);
+pub(super) struct Extents {
+    /// The addresses that each pointer argument may reach, with the argument's index.
+    ranges: SmallVec<[(Range<u64>, usize); 16]>,
+    /// Some argument's buffer is not known to be small.
+    pub has_large: bool,
+}
 
 impl Extents {
     pub fn add(&mut self, argument: usize, start: u64, bytes: usize) {
-        self.0.push((start..start + bytes as u64, argument));
+        self.ranges.push((start..start + bytes as u64, argument));
+        self.has_large |= bytes as u64 > SMALL_BUFFER_BYTES;
     }
 
     /// For a pointer to memory that the driver did not allocate.
     pub fn add_unknown(&mut self, argument: usize) {
-        self.0.push((0..u64::MAX, argument));
+        self.ranges.push((0..u64::MAX, argument));
+        self.has_large = true;
     }
 
     pub fn facts(&mut self) -> Buffers {
-        self.0.sort_unstable_by_key(|(range, _)| range.start);
+        self.ranges.sort_unstable_by_key(|(range, _)| range.start);
         let (mut buffers, mut reached) = (Buffers::default(), 0);
-        for (place, (range, argument)) in self.0.iter().enumerate() {
+        for (place, (range, argument)) in self.ranges.iter().enumerate() {
             let bit = 1u64.checked_shl(*argument as u32).unwrap_or(0);
-            if reached <= range.start && self.0.get(place + 1).is_none_or(|(next, _)| range.end <= next.start) {
+            if reached <= range.start && self.ranges.get(place + 1).is_none_or(|(next, _)| range.end <= next.start) {
                 buffers.separate |= bit;
             }
             if range.end - range.start <= SMALL_BUFFER_BYTES {

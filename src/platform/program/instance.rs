@@ -1,14 +1,14 @@
 //! An executable on one device: its loaded kernels, and the variables that they share.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use amdocl_abi::kernel::Signature;
+use amdocl_abi::kernel::{KernelCode, Signature};
 use opencl_sys::*;
 
 use super::{Module, Program, constructors};
 use crate::device::{Allocation, Executable};
 use crate::platform::domain::Domains;
-use crate::platform::{Buffer, Context, Device, Result, require_room};
+use crate::platform::{Buffer, Context, Device, Error, Result, require_room};
 use crate::sync::Mutex;
 use crate::toolchain;
 
@@ -16,8 +16,8 @@ pub struct Instance {
     pub device: Arc<Device>,
     pub module: Arc<Module>,
     domains: Arc<Domains>,
-    /// One for each kernel. Its lock is held while the kernel is compiled, so that this happens once.
-    kernels: Box<[Mutex<Option<Arc<Loaded>>>]>,
+    /// One for each kernel: its first code and, where that is a draft and some launch needed it, its general code.
+    kernels: Box<[[OnceLock<Arc<Loaded>>; 2]]>,
     variables: Mutex<Option<Arc<dyn Allocation>>>,
 }
 
@@ -35,6 +35,8 @@ pub struct Loaded {
     pub width: usize,
     /// 0 if the kernel needs more than the device has.
     pub max_group_size: usize,
+    /// It runs only ordinary launches: see [`Choices::is_draft`](amdocl_abi::variant::Choices::is_draft).
+    pub is_draft: bool,
     /// The blocks that it or its descendants may enqueue, in the order of their numbers. A block itself lists none.
     pub blocks: Vec<(u32, Arc<Loaded>)>,
     variables: Option<Arc<dyn Allocation>>,
@@ -42,7 +44,7 @@ pub struct Loaded {
 
 impl Instance {
     pub fn new(context: &Context, device: &Arc<Device>, module: Arc<Module>) -> Instance {
-        let kernels = module.program.kernels.iter().map(|_| Mutex::new(None)).collect();
+        let kernels = module.program.kernels.iter().map(|_| Default::default()).collect();
         Instance {
             device: device.clone(),
             module,
@@ -52,38 +54,64 @@ impl Instance {
         }
     }
 
-    /// `program` is the owner, whose log gets the reason for a failure.
-    pub fn load(&self, index: usize, program: &Program) -> Result<Arc<Loaded>> {
-        let mut slot = self.kernels[index].lock();
-        if let Some(loaded) = &*slot {
-            return Ok(loaded.clone());
-        }
-        let signature = self.module.program.kernels[index].clone();
-        if let Some(obstacle) = signature.obstacle(&self.device.info().target) {
-            return Err(error!(
-                CL_INVALID_PROGRAM_EXECUTABLE,
-                "`{}` cannot run on {}: {obstacle}",
-                signature.name,
-                self.device.info().name
-            ));
+    /// Loads the kernel if its code is at hand, and otherwise has that made in the background.
+    pub fn prepare(&self, index: usize, program: &Program) -> Result<()> {
+        let (signature, device) = (&self.module.program.kernels[index], self.device.info());
+        if let Some(obstacle) = signature.obstacle(&device.target) {
+            return Err(error!(CL_INVALID_PROGRAM_EXECUTABLE, "`{}` cannot run on {}: {obstacle}", signature.name, device.name));
         }
         require_room("the program", self.module.bytes())?;
-        let code = self.module.code(index).map_err(|log| {
-            program.extend_log(&self.device, &log);
-            error!(
-                CL_OUT_OF_RESOURCES,
-                "no code could be made for the kernel `{}`:\n{}",
-                signature.name,
-                log.trim_end()
-            )
-        })?;
+        if self.module.has_code(index) {
+            return self.load(index, program).map(drop);
+        }
+        self.module.make_code_ahead(index);
+        Ok(())
+    }
+
+    /// Waits for the kernel's first code. `program` is the owner, whose log gets the reason for a failure.
+    #[inline]
+    pub fn load(&self, index: usize, program: &Program) -> Result<&Arc<Loaded>> {
+        self.kernels[index][0].get().map_or_else(|| self.load_first(index, program), Ok)
+    }
+
+    #[cold]
+    fn load_first(&self, index: usize, program: &Program) -> Result<&Arc<Loaded>> {
+        require_room("the program", self.module.bytes())?;
+        let code = self.module.code(index).map_err(|log| self.failure(index, program, &log))?;
+        let loaded = self.bring_in(index, code, program)?;
+        Ok(self.kernels[index][0].get_or_init(|| Arc::new(loaded)))
+    }
+
+    /// Waits for code that runs the launches which the kernel's `draft` cannot.
+    pub fn load_general(&self, index: usize, draft: &Loaded, program: &Program) -> Result<&Arc<Loaded>> {
+        if let Some(loaded) = self.kernels[index][1].get() {
+            return Ok(loaded);
+        }
+        require_room("the program", self.module.bytes())?;
+        let code = self.module.general_code(index).map_err(|log| self.failure(index, program, &log))?;
+        let mut loaded = self.bring_in(index, &code, program)?;
+        // The draft's limit is the one that the kernel has reported. A larger group only takes more scratch memory.
+        if loaded.max_group_size > 0 {
+            loaded.max_group_size = draft.max_group_size;
+        }
+        Ok(self.kernels[index][1].get_or_init(|| Arc::new(loaded)))
+    }
+
+    fn failure(&self, index: usize, program: &Program, log: &str) -> Error {
+        program.extend_log(&self.device, log);
+        let name = &self.module.program.kernels[index].name;
+        error!(CL_OUT_OF_RESOURCES, "no code could be made for the kernel `{name}`:\n{}", log.trim_end())
+    }
+
+    fn bring_in(&self, index: usize, code: &KernelCode, program: &Program) -> Result<Loaded> {
+        let signature = self.module.program.kernels[index].clone();
         require_room("the kernel's code", code.image.len())?;
         let with_sources = toolchain::with_sources(code, &self.module.program.sources);
         let executable = self.device.backend.load(&with_sources, Some(self.module.recipe(index)))?;
         let numbers = signature.blocks.iter().filter(|_| !signature.is_block);
         let blocks =
-            numbers.map(|&number| Ok((number, self.load(number as usize, program)?))).collect::<Result<_>>()?;
-        let loaded = Loaded {
+            numbers.map(|&number| Ok((number, self.load(number as usize, program)?.clone()))).collect::<Result<_>>()?;
+        Ok(Loaded {
             device: self.device.clone(),
             signature,
             max_group_size: executable.max_group_size().min(self.device.info().max_group_size),
@@ -92,10 +120,10 @@ impl Instance {
             private_bytes: code.private_bytes,
             spill_bytes: code.cpu.map_or(code.private_bytes, |needs| needs.stack_bytes.div_ceil(code.width.into())),
             width: code.width as usize,
+            is_draft: code.choices.as_ref().is_some_and(|choices| choices.is_draft),
             blocks,
             variables: self.variables()?,
-        };
-        Ok(slot.insert(Arc::new(loaded)).clone())
+        })
     }
 
     fn variables(&self) -> Result<Option<Arc<dyn Allocation>>> {

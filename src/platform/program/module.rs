@@ -6,12 +6,13 @@ use amdocl_abi::binary::{self, Contents};
 use amdocl_abi::il::is_spir;
 use amdocl_abi::kernel::{KernelCode, Signature};
 use amdocl_abi::program::{Ir, Linkage, Program, Variables};
-use amdocl_abi::protocol::{Job, Product};
+use amdocl_abi::protocol::{Job, Product, Reply};
 use amdocl_abi::target::{CpuTarget, Target};
+use once_cell::race::OnceBox;
 use opencl_sys::*;
 
 use crate::platform::{Device, Entry, Result, require_room};
-use crate::settings;
+use crate::settings::{self, Variants};
 use crate::toolchain::{self, Recipe};
 
 pub struct Module {
@@ -21,8 +22,9 @@ pub struct Module {
     is_described: bool,
     /// The IR is an application's SPIR, which has yet to be translated.
     is_spir: bool,
-    /// One for each kernel, made when that is first needed.
-    code: Box<[OnceLock<KernelCode>]>,
+    /// One for each kernel, made when that is first needed. A thread in the background may fill one in as the host forks,
+    /// so they take no lock.
+    code: Box<[OnceBox<KernelCode>]>,
     /// Fixed by the first query, because the application asks for the size and the bytes in separate calls.
     binary: OnceLock<Vec<u8>>,
 }
@@ -35,7 +37,7 @@ impl AsRef<Program> for Module {
 
 impl Module {
     fn new(program: Program, target: &Target, is_described: bool) -> Module {
-        let code = program.kernels.iter().map(|_| OnceLock::new()).collect();
+        let code = program.kernels.iter().map(|_| OnceBox::new()).collect();
         Module { program, target: target.clone(), is_described, is_spir: false, code, binary: OnceLock::new() }
     }
 
@@ -68,12 +70,12 @@ impl Module {
         let contents = binary::read(bytes, target, toolchain::build_identity());
         let module = match contents.map_err(|why| error!(CL_INVALID_BINARY, "`{name}` cannot be read: {why}"))? {
             Contents::Ready { program, code } => {
-                let mut module = Module::new(program, target, true);
+                let module = Module::new(program, target, true);
                 for code in code {
                     if let Some(index) = module.program.kernels.iter().position(|kernel| kernel.name == code.name)
                         && module.target_of(index) == *target
                     {
-                        module.code[index] = code.into();
+                        _ = module.code[index].set(Box::new(code));
                     }
                 }
                 module
@@ -134,16 +136,56 @@ impl Module {
         }
     }
 
-    /// The error is the compiler's log.
+    /// The kernel's first code. The error is the compiler's log.
     pub(super) fn code(&self, index: usize) -> std::result::Result<&KernelCode, String> {
-        if let Some(code) = self.code[index].get() {
-            return Ok(code);
+        match self.code[index].get() {
+            Some(code) => Ok(code),
+            None => self.keep(index, toolchain::run(&self.target_of(index), self.job(index, false))),
         }
-        let job = Job::Generate { program: self.program.ir.clone(), kernel: self.program.kernels[index].name.clone() };
-        let reply = toolchain::run(&self.target_of(index), job);
-        match reply.product {
-            Some(Product::Kernel(code)) => Ok(self.code[index].get_or_init(|| code)),
-            _ => Err(reply.log),
+    }
+
+    /// Code for the launches that a draft cannot run.
+    pub(super) fn general_code(&self, index: usize) -> std::result::Result<KernelCode, String> {
+        code_in(toolchain::run(&self.target_of(index), self.job(index, true)))
+    }
+
+    /// Whether [`Module::code`] would answer without the compiler.
+    pub(super) fn has_code(&self, index: usize) -> bool {
+        let cached = || toolchain::find_cached(&self.target_of(index), &self.job(index, false));
+        self.code[index].get().is_some() || cached().is_some_and(|reply| self.keep(index, reply).is_ok())
+    }
+
+    /// Has the kernel's first code made by a core that has nothing else to do. Whoever needs it will meet any error again.
+    pub(super) fn make_code_ahead(self: &Arc<Module>, index: usize) {
+        let module = Arc::downgrade(self);
+        toolchain::in_spare_time(move || {
+            if let Some(module) = module.upgrade().filter(|module| module.code[index].get().is_none())
+                && require_room("the program", module.bytes()).is_ok()
+                && let Some(reply) = toolchain::run_ahead(&module.target_of(index), module.job(index, false))
+            {
+                _ = module.keep(index, reply);
+            }
+        });
+    }
+
+    /// Without variants a draft would run for ever, so none is made.
+    fn job(&self, index: usize, must_be_general: bool) -> Job {
+        let (program, kernel) = (self.program.ir.clone(), self.program.kernels[index].name.clone());
+        if must_be_general || settings::get().cpu_variants == Variants::None {
+            Job::Generalize { program, kernel }
+        } else {
+            Job::Generate { program, kernel }
         }
+    }
+
+    fn keep(&self, index: usize, reply: Reply) -> std::result::Result<&KernelCode, String> {
+        code_in(reply).map(|code| self.code[index].get_or_init(|| Box::new(code)))
+    }
+}
+
+fn code_in(reply: Reply) -> std::result::Result<KernelCode, String> {
+    match reply.product {
+        Some(Product::Kernel(code)) => Ok(code),
+        _ => Err(reply.log),
     }
 }

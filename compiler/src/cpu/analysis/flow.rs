@@ -71,6 +71,10 @@ impl Flow {
         Ok(Flow { nodes, loops, numbers })
     }
 
+    pub fn function(&self) -> Value {
+        self.nodes[0].block.function()
+    }
+
     pub fn number(&self, block: Block) -> usize {
         self.numbers[&block]
     }

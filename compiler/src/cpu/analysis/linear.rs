@@ -80,6 +80,9 @@ impl Rule {
             Opcode::SExt if is_near(strides[0], width) && instruction.has_flag(SMALL_INDEX) => {
                 return always(strides[0]);
             }
+            Opcode::AShr if instruction.has_flag(SMALL_INDEX) && i64::from(strides[0].trailing_zeros()) >= shift? => {
+                return always(strides[0] >> shift?).filter(|rule| is_near(rule.stride, width));
+            }
             Opcode::IntToPtr if inputs[0].ty() == Type::int(64) => return always(strides[0]),
             Opcode::Select if strides[1] == strides[2] => return always(strides[1]),
             // At an edge, a stencil takes a fixed index for its neighbour's.

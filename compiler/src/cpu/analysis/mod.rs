@@ -1,6 +1,7 @@
 //! What the widener needs to know about a work-item function in normal form.
 
 mod address;
+mod arrays;
 mod counter;
 mod flow;
 mod guards;
@@ -11,16 +12,22 @@ mod shape;
 mod storage;
 mod waiting;
 
+use std::collections::HashMap;
+use std::rc::Rc;
+
 pub use address::Address;
+pub use arrays::PrivateArrays;
 pub use counter::Counter;
 pub use flow::{Exit, Flow, Node};
 pub use guards::Guards;
 pub use linear::{Check, Rule};
 pub use schedule::{Pending, Schedule, Step};
 pub use shape::{Lanes, Shape, Shapes};
-pub use storage::{Home, PrivateArrays, Storage};
+pub use storage::{Home, Storage};
 pub use waiting::{Repetition, repetition};
 
+use super::ir::subroutine_called_by;
+use super::prepare::subroutines::callees_first;
 use super::primitive::Primitive;
 use crate::llvm::{Builder, Layout, Opcode, Type, Value};
 
@@ -31,7 +38,7 @@ pub struct Analysis {
     axis: usize,
     /// How values differ between the lanes of a vector.
     pub shapes: Shapes,
-    pub arrays: PrivateArrays,
+    pub arrays: Rc<PrivateArrays>,
     pub storage: Storage,
     /// Some work-items may return, or wait at a barrier, while others are still on their way elsewhere.
     pub ragged: bool,
@@ -40,50 +47,75 @@ pub struct Analysis {
     pub waits: Vec<usize>,
     /// Some loop repeats a compare-and-swap until it succeeds.
     pub retries: bool,
-    pub has_subroutines: bool,
+    /// Of a kernel: all the subroutines that it reaches, each after those that it calls.
+    pub subroutines: Vec<Analysis>,
     pub has_sub_groups: bool,
 }
 
 impl Analysis {
-    /// The result holds for vectors of `width` work-items and, in a kernel without barriers, for narrower ones.
+    /// The result holds for vectors of `width` work-items and, in a kernel without barriers or calls, for narrower ones.
     pub fn new(item: Value, layout: Layout, width: u32, axis: usize) -> Result<Analysis, String> {
-        let flow = Flow::new(item)?;
         let has_sub_groups = item.instructions().filter_map(Primitive::called_by).any(Primitive::needs_sub_groups);
         let lanes = match width {
             1 => Lanes::One,
             _ if has_sub_groups => Lanes::Run,
             _ => Lanes::Row(axis),
         };
-        let arrays = PrivateArrays::new(item, layout, width)?;
-        let shapes = Shapes::new(&flow, &arrays, layout, lanes, width);
-        let in_group = flow.has_barriers().then(|| Shapes::new(&flow, &arrays, layout, Lanes::Group, width));
+        let arrays = Rc::new(PrivateArrays::new(item, layout, width)?);
+        let mut passed = HashMap::new();
+        let mut analyse = |function: Value| -> Result<Analysis, String> {
+            let flow = Flow::new(function)?;
+            let parameters = function.parameters().into_iter().filter_map(|it| passed.remove_entry(&it)).collect();
+            let shapes = Shapes::given(parameters, &flow, &arrays, layout, lanes, width);
+            note_arguments(&flow, &shapes, &mut passed);
+            Ok(Analysis { has_sub_groups, axis, ..Analysis::of_function(flow, shapes, &arrays, layout, lanes, width) })
+        };
+        let mut kernel = analyse(item)?;
+        kernel.subroutines = callees_first(item).into_iter().rev().map(analyse).collect::<Result<_, _>>()?;
+        kernel.subroutines.reverse();
+        Ok(kernel)
+    }
+
+    fn of_function(
+        flow: Flow,
+        shapes: Shapes,
+        arrays: &Rc<PrivateArrays>,
+        layout: Layout,
+        lanes: Lanes,
+        width: u32,
+    ) -> Analysis {
+        let in_group = flow.has_barriers().then(|| Shapes::new(&flow, arrays, layout, Lanes::Group, width));
         let ragged = shapes.ragged || in_group.as_ref().is_some_and(|shapes| shapes.ragged);
-        let storage = Storage::new(&flow, &arrays, &shapes, in_group.as_ref(), layout, width);
+        let storage = Storage::new(&flow, arrays, &shapes, in_group.as_ref(), layout, width);
         let guards = Guards::new(&flow, &shapes);
         let repetitions: Vec<_> = flow.loops.iter().map(|blocks| (blocks.start, repetition(&flow, blocks))).collect();
         let waits =
             repetitions.iter().filter(|(_, kind)| *kind == Repetition::Wait).map(|&(header, _)| header).collect();
         let retries = repetitions.iter().any(|(_, kind)| *kind == Repetition::Retry);
-        let has_subroutines = item.instructions().filter_map(Value::callee).any(|callee| !callee.is_declaration());
         let mut analysis = Analysis {
             layout,
             flow,
             lanes,
-            axis,
+            axis: 0,
             shapes,
-            arrays,
+            arrays: arrays.clone(),
             storage,
             ragged,
             guards,
             waits,
             retries,
-            has_subroutines,
-            has_sub_groups,
+            subroutines: Vec::new(),
+            has_sub_groups: false,
         };
         if analysis.suspends() {
             analysis.storage.make_room_to_suspend(&analysis.flow, &analysis.shapes, layout, width);
         }
-        Ok(analysis)
+        analysis
+    }
+
+    /// The instructions of the kernel and its subroutines.
+    pub fn size(&self) -> usize {
+        self.flow.instructions().count() + self.subroutines.iter().map(Analysis::size).sum::<usize>()
     }
 
     /// The dimension along which work-items are taken first.
@@ -123,6 +155,19 @@ impl Analysis {
     }
 }
 
+/// A subroutine is widened once, so each parameter gets the shape that covers its arguments in all calls.
+fn note_arguments(flow: &Flow, shapes: &Shapes, passed: &mut HashMap<Value, Shape>) {
+    for (call, callee) in flow.instructions().filter_map(|call| Some((call, subroutine_called_by(call)?))) {
+        for (parameter, argument) in callee.parameters().into_iter().zip(call.operands()) {
+            let shape = match shapes.of(argument) {
+                Shape::Likely(_) | Shape::Packed => Shape::Varying,
+                exact => exact,
+            };
+            passed.entry(parameter).and_modify(|known| *known = known.either(shape)).or_insert(shape);
+        }
+    }
+}
+
 /// The blocks in visiting order, with each value's shape and, if it lives across a barrier, its home.
 impl std::fmt::Display for Analysis {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
@@ -140,6 +185,6 @@ impl std::fmt::Display for Analysis {
                 writeln!(f, "  {shape:12} {instruction:?}{home}")?;
             }
         }
-        Ok(())
+        self.subroutines.iter().try_for_each(|it| write!(f, "subroutine {}\n{it}", it.flow.function().name()))
     }
 }

@@ -7,7 +7,7 @@
 use std::collections::HashSet;
 
 use super::flow::Flow;
-use crate::cpu::ir::{Access, is_global, is_local, is_private, reads_argument};
+use crate::cpu::ir::{Access, calls_impure_subroutine, is_global, is_local, is_private, reads_argument};
 use crate::llvm::{Opcode, Value};
 
 pub fn loads(flow: &Flow) -> HashSet<Value> {
@@ -18,7 +18,7 @@ pub fn loads(flow: &Flow) -> HashSet<Value> {
         let is_write = |instruction: &Value| match Access::of(*instruction) {
             Some(access) if access.stored.is_none() => instruction.is_atomic() || instruction.is_volatile(),
             Some(access) => !is_private(access.address),
-            None => instruction.is_atomic() || instruction.callee().is_some_and(|callee| !callee.is_declaration()),
+            None => instruction.is_atomic() || calls_impure_subroutine(*instruction),
         };
         // An atomic or volatile access has no scopes, but one to local memory cannot bring news of a buffer.
         let stays_local = |write: Value| write.callee().is_none() && is_local(address_of(write));

@@ -5,12 +5,12 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::arrays::PrivateArrays;
 use super::flow::{Exit, Flow};
 use super::linear::Rule;
 use super::rewritten;
 use super::schedule::Schedule;
-use super::storage::PrivateArrays;
-use crate::cpu::ir::{Access, inputs, is_arithmetic, is_packable, leaves};
+use crate::cpu::ir::{Access, calls_pure_subroutine, inputs, is_arithmetic, is_packable, leaves};
 use crate::cpu::primitive::{Primitive, Query};
 use crate::llvm::{Layout, Opcode, Type, Value};
 
@@ -56,7 +56,7 @@ impl Shape {
     }
 
     /// The most that can be said of a value that has one of two shapes.
-    fn either(self, other: Shape) -> Shape {
+    pub(super) fn either(self, other: Shape) -> Shape {
         match self.stride().filter(|&stride| other.stride() == Some(stride)) {
             Some(stride) if self.is_likely() || other.is_likely() => Shape::Likely(stride),
             Some(_) => self,
@@ -91,9 +91,21 @@ pub struct Shapes {
 
 impl Shapes {
     pub fn new(flow: &Flow, arrays: &PrivateArrays, layout: Layout, lanes: Lanes, width: u32) -> Shapes {
+        Shapes::given(HashMap::new(), flow, arrays, layout, lanes, width)
+    }
+
+    /// For a function whose parameters need not be uniform.
+    pub fn given(
+        parameters: HashMap<Value, Shape>,
+        flow: &Flow,
+        arrays: &PrivateArrays,
+        layout: Layout,
+        lanes: Lanes,
+        width: u32,
+    ) -> Shapes {
         let divergent = vec![false; flow.nodes.len()];
         let mut shapes = Shapes {
-            shapes: HashMap::new(),
+            shapes: parameters,
             divergent,
             ragged: false,
             // The lanes of a vector load at the same moment.
@@ -172,6 +184,7 @@ impl Shapes {
             }
             Some(Opcode::Load) if instruction.is_atomic() || self.rewritten.contains(&instruction) => Shape::Varying,
             Some(Opcode::Load) => like_inputs,
+            _ if calls_pure_subroutine(instruction) => like_inputs,
             _ if !is_arithmetic(instruction) => Shape::Varying,
             _ if like_inputs == Shape::Uniform || self.lanes == Lanes::Group => like_inputs,
             _ => match self.rule(instruction, arrays) {

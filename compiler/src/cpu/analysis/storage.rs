@@ -1,14 +1,14 @@
-//! Where work-items keep what does not fit in registers: private arrays, and values that live across a barrier.
+//! Where work-items keep the values that live across a barrier.
 //!
-//! Each vector of work-items has one *record* in the `private` area, never on the stack. It starts with the arrays.
+//! Each vector of work-items has one *record* in the `private` area, never on the stack. It starts with the
+//! private arrays.
 
 use std::collections::{HashMap, HashSet};
 
-use amdocl_abi::cpu::AREA_ALIGNMENT;
-
+use super::arrays::PrivateArrays;
 use super::flow::Flow;
 use super::shape::Shapes;
-use crate::cpu::ir::{Access, Offsets, inputs, is_arithmetic, is_regular, leaves, leaves_its_block, reads_argument};
+use crate::cpu::ir::{inputs, is_arithmetic, leaves_its_block, reads_argument};
 use crate::cpu::primitive::Primitive;
 use crate::llvm::{Block, Layout, Opcode, Value};
 
@@ -17,13 +17,15 @@ const RECOMPUTE_LIMIT: usize = 16;
 
 /// Hands out aligned ranges of a record.
 #[derive(Clone, Copy)]
-struct Record {
-    bytes: u64,
+pub(super) struct Record {
+    pub bytes: u64,
     alignment: u64,
 }
 
 impl Record {
-    fn reserve(&mut self, bytes: u64, alignment: u64) -> u64 {
+    pub const EMPTY: Record = Record { bytes: 0, alignment: 1 };
+
+    pub fn reserve(&mut self, bytes: u64, alignment: u64) -> u64 {
         let offset = self.bytes.next_multiple_of(alignment);
         (self.bytes, self.alignment) = (offset + bytes, self.alignment.max(alignment));
         offset
@@ -31,109 +33,6 @@ impl Record {
 
     fn reserve_vector(&mut self, bytes: u64) -> u64 {
         self.reserve(bytes, bytes.next_power_of_two().min(64))
-    }
-}
-
-/// An array whose every use is in sight is *interleaved*: unit `i` of all lanes lies side by side, so that a uniform
-/// index gives a contiguous access. Its pointers then move `width` times as far. Any other array is whole for each lane.
-pub struct PrivateArrays {
-    /// For each `alloca`, its place in the record and the distance from one lane to the next.
-    places: HashMap<Value, (u64, u64)>,
-    /// For each pointer into an interleaved array, the size of a unit.
-    units: HashMap<Value, u64>,
-    record: Record,
-    width: u32,
-}
-
-impl PrivateArrays {
-    pub fn new(item: Value, layout: Layout, width: u32) -> Result<PrivateArrays, String> {
-        let record = Record { bytes: 0, alignment: 1 };
-        let mut arrays = PrivateArrays { places: HashMap::new(), units: HashMap::new(), record, width };
-        for array in item.instructions().filter(|instruction| instruction.opcode() == Some(Opcode::Alloca)) {
-            let count = array.operand(0).as_int().ok_or("the size of a private array is not a constant")?;
-            let alignment = u64::from(array.alignment());
-            if alignment > AREA_ALIGNMENT as u64 {
-                return Err(format!("a private variable cannot be aligned to more than {AREA_ALIGNMENT} bytes"));
-            }
-            // The bound is far above what can run, and keeps the sums below from wrapping.
-            let bytes = layout.size(array.allocated_type()).saturating_mul(count as u64).clamp(1, 1 << 40);
-            let mut lane_distance = bytes.next_multiple_of(alignment);
-            let all_lanes = lane_distance * u64::from(width);
-            if let Some((unit, pointers)) = interleaving(array, layout).filter(|_| width > 1) {
-                lane_distance = unit;
-                arrays.units.extend(pointers.into_iter().map(|pointer| (pointer, unit)));
-            }
-            let offset = arrays.record.reserve(all_lanes, alignment.max(all_lanes.next_power_of_two().min(64)));
-            arrays.places.insert(array, (offset, lane_distance));
-        }
-        Ok(arrays)
-    }
-
-    pub fn offset(&self, array: Value) -> u64 {
-        self.places[&array].0
-    }
-
-    pub fn lane_distance(&self, array: Value) -> u64 {
-        self.places[&array].1
-    }
-
-    /// The size of a unit, if `pointer` points into an interleaved array.
-    pub fn unit(&self, pointer: Value) -> Option<u64> {
-        self.units.get(&pointer).copied()
-    }
-
-    /// How many times as far `pointer` moves as the kernel says.
-    pub fn spacing(&self, pointer: Value) -> u32 {
-        if self.units.contains_key(&pointer) { self.width } else { 1 }
-    }
-
-    pub fn bytes(&self) -> u64 {
-        self.record.bytes
-    }
-}
-
-/// The largest unit that every access to `array` is made of, and all pointers into it, unless one of them escapes.
-fn interleaving(array: Value, layout: Layout) -> Option<(u64, HashSet<Value>)> {
-    let (mut unit, mut pointers, mut work) = (u64::from(array.alignment()).min(8), HashSet::from([array]), vec![array]);
-    while let Some(pointer) = work.pop() {
-        for user in pointer.users() {
-            match user.opcode()? {
-                Opcode::Gep | Opcode::AddrSpaceCast | Opcode::Phi | Opcode::Select if user.ty().is_scalar() => {
-                    work.extend(pointers.insert(user).then_some(user));
-                    // The alignment that an access claims is not trusted, since kernels cast pointers into byte arrays.
-                    if user.opcode() == Some(Opcode::Gep) {
-                        let Offsets { constant, terms } = Offsets::of(user, layout);
-                        let zeros = terms.iter().map(|&(index, scale)| scale.trailing_zeros() + low_zeros(index, 4));
-                        unit = unit.min(1 << zeros.fold(constant.trailing_zeros().min(3), u32::min));
-                    }
-                }
-                _ => {
-                    let access =
-                        Access::of(user).filter(|access| access.stored != Some(pointer) && !user.is_atomic())?;
-                    unit = unit.min(user.alignment().into());
-                    for (leaf, offset) in leaves(access.ty, layout) {
-                        let size = is_regular(leaf, layout).then(|| layout.size(leaf))?;
-                        unit = unit.min(1 << (size | offset).trailing_zeros());
-                    }
-                }
-            }
-        }
-    }
-    let is_ours = |operand: Value| operand.ty().address_space().is_none() || pointers.contains(&operand);
-    pointers.iter().all(|pointer| pointer.operands().all(is_ours)).then_some((unit, pointers))
-}
-
-/// How many of an integer's lowest bits are sure to be zero, looking at most `depth` operations back.
-fn low_zeros(value: Value, depth: u32) -> u32 {
-    let of = |operand| low_zeros(value.operand(operand), depth - 1);
-    match (value.as_int(), value.opcode().filter(|_| depth > 0)) {
-        (Some(constant), _) => constant.trailing_zeros(),
-        (_, Some(Opcode::SExt | Opcode::ZExt | Opcode::Trunc)) => of(0),
-        (_, Some(Opcode::Add | Opcode::Sub | Opcode::Or | Opcode::Xor)) => of(0).min(of(1)),
-        (_, Some(Opcode::And)) => of(0).max(of(1)),
-        (_, Some(Opcode::Mul)) => of(0) + of(1),
-        (_, Some(Opcode::Shl)) => of(0) + value.operand(1).as_int().map_or(0, |shift| shift.clamp(0, 64) as u32),
-        _ => 0,
     }
 }
 

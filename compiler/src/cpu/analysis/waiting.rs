@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::counter::Counter;
 use super::flow::Flow;
-use crate::cpu::ir::{Access, is_private};
+use crate::cpu::ir::{Access, calls_impure_subroutine, is_private};
 use crate::cpu::primitive::Primitive;
 use crate::llvm::{Opcode, Value};
 
@@ -94,7 +94,7 @@ impl Body<'_> {
     /// Follows `values` back through the loop's arithmetic, and through memory from a load to the stores that may feed it.
     fn depend_on_others(&self, mut values: Vec<Value>) -> bool {
         let is_write = |instruction: &&Value| {
-            instruction.opcode() == Some(Opcode::Store) || instruction.callee().is_some_and(|it| !it.is_declaration())
+            instruction.opcode() == Some(Opcode::Store) || calls_impure_subroutine(**instruction)
         };
         let mut writes: Vec<_> = self.instructions.iter().filter(is_write).map(|&it| (it, it.scopes())).collect();
         let mut seen = HashSet::new();
@@ -106,7 +106,7 @@ impl Body<'_> {
             if hears_others(value) || (is_load && self.has_fence && !is_private(value.operand(0))) {
                 return true;
             }
-            if is_load || value.callee().is_some_and(|callee| !callee.is_declaration()) {
+            if is_load || calls_impure_subroutine(value) {
                 let read = value.scopes();
                 values.extend(writes.extract_if(.., |(_, written)| read.may_alias(written)).map(|(write, _)| write));
             }

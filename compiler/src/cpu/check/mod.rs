@@ -18,7 +18,7 @@ use amdocl_abi::kernel::{ArgumentKind, Signature};
 
 use self::origins::{Origin, Origins, mark_object};
 use self::runtime::Calls;
-use super::ir::Access;
+use super::ir::{Access, SERIAL, subroutine_called_by};
 use super::prepare::{definitions, item};
 use crate::conventions::DEBUG_MARK;
 use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntULE};
@@ -84,6 +84,8 @@ pub fn insert(module: &Module, signature: &Signature, machine: &Machine) -> Resu
     }
     origins::erase_marks(module);
     calls.name_work_item(&functions);
+    // The driver is told which work-item is running before each call that it may refuse.
+    definitions(module).filter(|&it| it != item(module)).for_each(|it| it.set_text_attribute(SERIAL, ""));
     if !module.has_mark(DEBUG_MARK) {
         module.strip_debug_info();
     }
@@ -115,7 +117,7 @@ fn touches(instruction: Value, layout: Layout) -> Vec<Touch> {
     if instruction.is_atomic() {
         return vec![of_type(instruction.operand(0), instruction.operand(1).ty(), "updates")];
     }
-    match (instruction.intrinsic().as_deref(), subroutine(instruction)) {
+    match (instruction.intrinsic().as_deref(), subroutine_called_by(instruction)) {
         (Some("memcpy" | "memcpy.inline" | "memmove"), _) => vec![block(1, "reads"), block(0, "writes")],
         (Some("memset" | "memset.inline"), _) => vec![block(0, "writes")],
         (_, Some(callee)) => {
@@ -126,11 +128,6 @@ fn touches(instruction: Value, layout: Layout) -> Vec<Touch> {
         }
         _ => Vec::new(),
     }
-}
-
-/// The function that `instruction` calls, if that was too large to inline.
-fn subroutine(instruction: Value) -> Option<Value> {
-    instruction.callee().filter(|callee| !callee.is_declaration())
 }
 
 struct Checker<'a> {
@@ -159,7 +156,7 @@ impl Checker<'_> {
 
     /// A stop in a subroutine ends its callers too, and nobody waits for ever for a work-item that was stopped.
     fn follow_stops(&self, instruction: Value) {
-        let (before, question) = if subroutine(instruction).is_some() {
+        let (before, question) = if subroutine_called_by(instruction).is_some() {
             instruction.remove_attribute(Place::Function, "memory");
             (instruction.next_instruction().expect("a terminator follows"), offset_of!(Runtime, is_stopped))
         } else if instruction.is_atomic() || (instruction.is_volatile() && !instruction.ty().is_void()) {

@@ -9,8 +9,8 @@ use std::mem::offset_of;
 use amdocl_abi::check::{Extent, Runtime};
 
 use super::runtime::Calls;
-use super::subroutine;
 use crate::cpu::ir::Offsets;
+use crate::cpu::ir::subroutine_called_by;
 use crate::cpu::prepare::item;
 use crate::cpu::primitive::Primitive;
 use crate::llvm::{Builder, Module, Opcode, Place, Type, TypeKind, Value};
@@ -89,7 +89,7 @@ impl<'a> Origins<'a> {
             Some(Opcode::Ret | Opcode::PtrToInt | Opcode::InsertValue | Opcode::InsertElement) => {
                 instruction.operands().collect()
             }
-            _ if subroutine(instruction).is_some() => instruction.arguments(),
+            _ if subroutine_called_by(instruction).is_some() => instruction.arguments(),
             _ => return,
         };
         for pointer in operands.into_iter().filter(|operand| operand.ty().address_space().is_some()) {

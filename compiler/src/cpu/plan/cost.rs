@@ -13,6 +13,8 @@ use crate::cpu::processor::Processor;
 use crate::cpu::widen::{Lowering, PIECE_BYTES, PackedRoute, Route, Transfer};
 use crate::llvm::{AtomicOp, Opcode, Type, TypeKind, Value};
 
+/// Passing the arguments, and saving the vector registers that are in use.
+const CALL: f64 = 12.0;
 const SERIAL_LANE: f64 = 5.0;
 const LOCAL_UPDATE: f64 = 2.0;
 const LOCKED_UPDATE: f64 = 16.0;
@@ -38,13 +40,37 @@ pub struct Model<'a> {
 impl Model<'_> {
     /// The cost of one vector, with what it loses to spills and to waiting for its own results.
     pub fn of_vector(&self) -> f64 {
+        let mut subroutines = HashMap::new();
+        for analysis in &self.analysis.subroutines {
+            subroutines.insert(analysis.flow.function(), Model { analysis, ..*self }.of_function(&subroutines));
+        }
+        self.of_function(&subroutines)
+    }
+
+    /// `subroutines` has the cost of each that the function calls.
+    fn of_function(&self, subroutines: &HashMap<Value, f64>) -> f64 {
         let (flow, frequencies) = (&self.analysis.flow, frequency::of_vector(self.analysis));
         let time = |(number, node): (usize, &Node)| {
             let spilled = 1.0 - f64::from(self.processor.vector_registers) / self.most_alive(number).max(1.0);
-            frequencies[number] * (self.block(node) * (1.0 + SPILLED * spilled.max(0.0))).max(self.longest_chain(node))
+            let own = (self.block(node) * (1.0 + SPILLED * spilled.max(0.0))).max(self.longest_chain(node));
+            let called: f64 = node.block.instructions().filter_map(|call| subroutines.get(&call.callee()?)).sum();
+            frequencies[number] * (own + called)
         };
         let steps: f64 = flow.region_starts().into_iter().map(|start| NEXT_VECTOR * frequencies[start]).sum();
         steps + flow.nodes.iter().enumerate().map(time).sum::<f64>()
+    }
+
+    /// The share of a vector's cost that any plan has: the arithmetic on the work-items' own values.
+    pub fn share_of_arithmetic(&self) -> f64 {
+        let (analysis, frequencies) = (self.analysis, frequency::of_vector(self.analysis));
+        let computes = |&instruction: &Value| {
+            is_arithmetic(instruction)
+                && !instruction.opcode().is_some_and(Opcode::is_division)
+                && matches!(Lowering::of(instruction, analysis), Lowering::Lanewise | Lowering::Packed)
+        };
+        let work = |node: &Node| node.block.instructions().filter(computes).map(|it| self.instruction(it)).sum::<f64>();
+        analysis.flow.nodes.iter().zip(frequencies).map(|(node, times)| times * work(node)).sum::<f64>()
+            / self.of_vector()
     }
 
     /// The cost of a vector that runs every block once.
@@ -174,6 +200,7 @@ impl Model<'_> {
             }
             Lowering::SharedAtomic if opcode == Load => 1.0,
             Lowering::SharedAtomic => update() + 2.0 * lanes.log2() * self.wide_registers(ty),
+            Lowering::Subroutine => CALL,
             Lowering::Serial => SERIAL_LANE * lanes,
             // x86 folds most address arithmetic into the access.
             Lowering::Scalar if opcode == Gep => 0.25,

@@ -142,7 +142,10 @@ impl Planner<'_> {
 
     fn mark_small_indices(&self, module: &Module) {
         let objects = Objects { item: item(module), signature: self.signature, layout: module.layout() };
-        small_indices::mark(&objects, self.facts.map_or(0, |facts| facts.buffers.small));
+        small_indices::mark(
+            &objects,
+            self.facts.map_or(if self.is_draft { u64::MAX } else { 0 }, |facts| facts.buffers.small),
+        );
     }
 
     /// Shows `look` how values differ between neighbours along `axis`.

@@ -19,6 +19,7 @@ use amdocl_abi::variant::{Facts, Form, Plan};
 pub use self::cost::Model;
 pub use self::tail::{Rest, Widths};
 use super::analysis::{Analysis, Lanes, Shape};
+use super::ir::{Access, is_serial, subroutine_called_by};
 use super::prepare::item;
 use super::processor::Processor;
 use crate::llvm::{Machine, Module};
@@ -60,6 +61,8 @@ pub struct Planner<'a> {
     pub processor: &'static Processor,
     pub signature: &'a Signature,
     pub facts: Option<&'a Facts>,
+    /// The code has to be there soon. It may take all buffers to be small.
+    pub is_draft: bool,
     /// The width that the user asked for.
     pub width: Option<u32>,
     pub sub_group_size: u32,
@@ -119,7 +122,7 @@ impl Planner<'_> {
             let splits = plans.iter().any(|it| it.plan.form.splits_vectors) && width >= self.natural(as_written);
             plans.retain(|it| it.plan.form.splits_vectors == splits);
         }
-        let ranking = order(plans, size(&scalar), constraint);
+        let ranking = order(plans, scalar.size(), constraint);
         Ok(Ranking { contenders: if self.facts.is_some() { ranking.contenders } else { 0 }, ..ranking })
     }
 
@@ -174,8 +177,8 @@ impl Planner<'_> {
             only(1, "a loop waits on an atomic, and lanes in lock step could wait for each other")
         } else if let Some(width) = self.width.filter(|&width| arrays_at(width) <= MAX_GROUP_PRIVATE_BYTES) {
             only(width, "it was asked for")
-        } else if scalar.has_subroutines {
-            only(1, "it is too large to inline whole, and its calls would run one lane at a time")
+        } else if scalar.flow.instructions().filter_map(subroutine_called_by).any(is_serial) {
+            only(1, "its calls would run one lane at a time")
         } else if arrays_at(self.processor.lanes()) > MOST_ARRAY_BYTES {
             only(1, "the private arrays of a whole vector would not stay in cache")
         } else {
@@ -194,7 +197,7 @@ impl Planner<'_> {
             return false;
         }
         if let Some(bytes) = longest_packed(wide) {
-            let widest = if size(wide) > LARGE_KERNEL { 2 } else { self.processor.lanes() };
+            let widest = if wide.size() > LARGE_KERNEL { 2 } else { self.processor.lanes() };
             let fits =
                 u64::from(width) * bytes <= u64::from(in_flight * self.processor.vector_bytes) && width <= widest;
             if !form.splits_vectors && scalar.flow.instructions().any(|value| value.ty().lanes().is_some()) {
@@ -209,8 +212,12 @@ impl Planner<'_> {
             return is_wide_enough && !was_vectorized_by_hand && (form.jam == 1 || is_comfortable);
         }
         // Without facts, only a loop's latency is worth the risk of rows that are shorter than the vector.
-        let is_safe = self.facts.is_some() || (!wide.flow.loops.is_empty() && !wide.flow.has_barriers() && width <= 32);
-        let is_small = size(wide) * (width / natural) as usize <= 4 * MOST_INSTRUCTIONS_TO_INTERLEAVE[has_facts];
+        let is_safe = self.facts.is_some()
+            || (!wide.flow.loops.is_empty()
+                && !wide.flow.has_barriers()
+                && width <= 32
+                && !(self.is_draft && gathers(wide)));
+        let is_small = wide.size() * (width / natural) as usize <= 4 * MOST_INSTRUCTIONS_TO_INTERLEAVE[has_facts];
         width <= in_flight * natural && is_safe && is_small && is_comfortable
     }
 
@@ -224,7 +231,7 @@ impl Planner<'_> {
     }
 
     fn handicap(&self, Plan { width, form }: Plan, wide: &Analysis, scalar: &Analysis) -> f64 {
-        let balloons = self.facts.is_none() && size(wide) > (3 * size(scalar)).max(LARGE_KERNEL);
+        let balloons = self.facts.is_none() && wide.size() > (3 * scalar.size()).max(LARGE_KERNEL);
         let is_packed = !form.splits_vectors && longest_packed(wide).is_some();
         let basic = if balloons {
             BALLOONING_HANDICAP
@@ -238,7 +245,7 @@ impl Planner<'_> {
             (false, false) => (self.natural(form), PACKED_HANDICAP),
             (true, _) => (2, PACKED_HANDICAP),
         };
-        let growth = if form.splits_vectors { size(wide) as f64 / size(scalar) as f64 } else { 1.0 };
+        let growth = if form.splits_vectors { wide.size() as f64 / scalar.size() as f64 } else { 1.0 };
         let doublings = (f64::from(width * form.jam) / f64::from(least)).log2().max(0.0);
         // Instructions beyond those of the narrowest vector, which any plan has.
         let emitted = |width| Model { analysis: wide, width, processor: self.processor }.of_every_block();
@@ -313,6 +320,7 @@ fn longest_packed(wide: &Analysis) -> Option<u64> {
     whole.map(|value| wide.layout.size(value.ty())).max()
 }
 
-fn size(analysis: &Analysis) -> usize {
-    analysis.flow.instructions().count()
+/// Each lane of a gather is code of its own.
+fn gathers(wide: &Analysis) -> bool {
+    wide.flow.instructions().filter_map(Access::of).any(|access| wide.shapes.of(access.address).stride().is_none())
 }

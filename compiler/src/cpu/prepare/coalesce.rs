@@ -4,7 +4,7 @@
 //! one load for each lane and a transposition.
 
 use crate::cpu::analysis::{Address, PrivateArrays, Shapes};
-use crate::cpu::ir::{Access, is_arithmetic, is_regular};
+use crate::cpu::ir::{Access, calls_pure_subroutine, is_arithmetic, is_regular};
 use crate::cpu::primitive::Primitive;
 use crate::cpu::widen::{PIECE_BYTES, Route};
 use crate::llvm::{Block, Builder, Layout, Opcode, Scopes, Type, Value};
@@ -56,7 +56,9 @@ impl Coalescer<'_> {
             let Some(access) =
                 Access::of(instruction).filter(|_| !instruction.is_atomic() && !instruction.is_volatile())
             else {
-                if !Primitive::called_by(instruction).is_some_and(Primitive::is_pure) {
+                if !Primitive::called_by(instruction).is_some_and(Primitive::is_pure)
+                    && !calls_pure_subroutine(instruction)
+                {
                     closed.append(&mut open);
                 }
                 continue;

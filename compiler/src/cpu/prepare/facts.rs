@@ -8,7 +8,7 @@ use amdocl_abi::kernel::{ArgumentKind, Signature};
 use amdocl_abi::variant::{Facts, Field, ID_LIMIT};
 
 use super::item;
-use crate::cpu::ir::{Access, argument_offset};
+use crate::cpu::ir::{Access, argument_offset, calls_impure_subroutine};
 use crate::cpu::primitive::{Primitive, Query};
 use crate::llvm::{IntPredicate, Layout, Module, Opcode, Value};
 
@@ -26,6 +26,8 @@ pub fn steering(module: &Module, signature: &Signature) -> Vec<Field> {
         None => instruction.opcode()?.is_division().then(|| instruction.operand(1)),
     };
     let mut work: Vec<_> = item(module).instructions().filter_map(decided).collect();
+    // A variant may inline a subroutine, and then gain from knowing what it is passed.
+    work.extend(item(module).instructions().filter(|&call| calls_impure_subroutine(call)).flat_map(Value::arguments));
     let (mut seen, mut fields) = (HashSet::new(), Vec::new());
     while let Some(value) = work.pop() {
         if !value.is_instruction() || !seen.insert(value) {

@@ -13,9 +13,11 @@ mod normal_form;
 pub mod objects;
 mod reconvergence;
 pub mod small_indices;
-mod subroutines;
+pub mod subroutines;
 pub mod unroll;
 mod volatile;
+
+use std::collections::HashSet;
 
 use amdocl_abi::cpu::MAX_GROUP_SIZE;
 use amdocl_abi::kernel::{Argument, Signature};
@@ -29,6 +31,7 @@ use super::ir::LOCAL_SPACE;
 use super::primitive::{Primitive, Query};
 use super::{check, lines, object};
 use crate::llvm::{Builder, Machine, Module, Opcode, Place, Type, Value};
+use crate::subroutines::Budget;
 
 /// The function into which the kernel is inlined. It takes the argument block and the local area.
 const ITEM: &str = "work.item";
@@ -53,7 +56,7 @@ pub fn definitions(module: &Module) -> impl Iterator<Item = Value> + use<> {
     module.functions().filter(|function| !function.is_declaration())
 }
 
-/// Gives: the work-item function, with every call inlined unless that would be huge, and arithmetic that cannot trap.
+/// Gives: the work-item function, with only the calls that would be slow to compile if inlined, and arithmetic that cannot trap.
 pub fn flatten(
     module: &Module,
     signature: &Signature,
@@ -63,6 +66,8 @@ pub fn flatten(
 ) -> Result<(), String> {
     machine.adopt(module);
     let kernel = module.function(&signature.name).ok_or("the kernel is not in the program")?;
+    let is_kept_apart = |function: &Value| function.has_attribute(Place::Function, "noinline") && *function != kernel;
+    let kept_apart: HashSet<_> = definitions(module).filter(is_kept_apart).map(Value::name).collect();
     let synchronizes = module.functions().filter_map(Primitive::of_function).any(|primitive| !primitive.is_pure());
     for function in module.functions() {
         if function.is_declaration() {
@@ -83,16 +88,12 @@ pub fn flatten(
     // SROA deletes an access that it sees to be out of bounds.
     let promote = if target.checks_bounds { "mem2reg" } else { "sroa<preserve-cfg>" };
     module.run_passes(&format!("globaldce,function({promote})"), Some(machine))?;
-    let subroutines = subroutines::choose(module, kernel);
-    for function in definitions(module).filter(|function| !subroutines.contains(function) && *function != item(module))
-    {
-        function.add_attribute(Place::Function, "alwaysinline", 0);
+    if target.checks_bounds {
+        // The checks know more of a pointer that has not passed through a call.
+        let budget = Budget { built_in_copies: u64::MAX, ..subroutines::GENEROUS };
+        return subroutines::inline_within(budget, |_| false, module, machine).map(drop);
     }
-    module.run_passes("always-inline,globaldce", Some(machine))?;
-    match definitions(module).find(|function| !subroutines.contains(function) && *function != item(module)) {
-        Some(left) => Err(format!("function {} cannot be inlined, because its address is taken", left.name())),
-        None => Ok(()),
-    }
+    subroutines::inline_within(subroutines::TIGHT, |it| kept_apart.contains(&it.name()), module, machine).map(drop)
 }
 
 /// Optimizes the work-item, and then fixes how its floating-point operations round, so that all widths agree.
@@ -102,10 +103,27 @@ pub fn simplify(module: &Module, signature: &Signature, isa: Isa, machine: &Mach
         // Each copy of a barrier would be one more region to generate code for.
         function.add_attribute(Place::Function, "noduplicate", 0);
     }
+    subroutines::settle(module);
     volatile::forget(item(module));
     Objects { item: item(module), signature, layout: module.layout() }.mark(0);
     module.run_passes(SIMPLIFY, Some(machine))?;
-    arithmetic::fix_rounding(item(module), isa);
+    definitions(module).for_each(|function| arithmetic::fix_rounding(function, isa));
+    Ok(())
+}
+
+/// Lets a draft use what holds of every ordinary launch: that its ids fit in an `int`.
+pub fn assume_small_ids(module: &Module, machine: &Machine) -> Result<(), String> {
+    facts::substitute(module, &Facts::default());
+    module.run_passes("function(instcombine<no-verify-fixpoint>)", Some(machine))
+}
+
+/// Inlines the subroutines that are worth the time to compile their copies. Their rounding is fixed, so no result changes.
+pub fn inline_more(module: &Module, signature: &Signature, machine: &Machine) -> Result<(), String> {
+    if subroutines::inline_within(subroutines::GENEROUS, |_| false, module, machine)? {
+        volatile::forget(item(module));
+        mark_objects_anew(module, signature, 0);
+        module.run_passes(SIMPLIFY, Some(machine))?;
+    }
     Ok(())
 }
 
@@ -120,7 +138,7 @@ pub fn specialize(module: &Module, signature: &Signature, facts: &Facts, machine
 pub fn settle_memory(module: &Module, signature: &Signature, facts: Option<&Facts>) {
     crate::leniency::after_optimizing(module);
     normal_form::drop_hints(module);
-    block_moves::expand(item(module), module.layout());
+    definitions(module).for_each(|function| block_moves::expand(function, module.layout()));
     mark_objects_anew(module, signature, facts.map_or(0, |facts| facts.buffers.separate));
 }
 

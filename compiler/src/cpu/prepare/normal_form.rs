@@ -6,7 +6,7 @@
 
 use super::{definitions, item, lock_step, reconvergence};
 use crate::cpu::analysis::{Flow, Lanes, PrivateArrays, Repetition, Shapes, repetition};
-use crate::cpu::ir::Access;
+use crate::cpu::ir::{Access, is_serial};
 use crate::cpu::primitive::Primitive;
 use crate::llvm::{Builder, Machine, Module, Opcode, Type, TypeKind, Value};
 
@@ -14,8 +14,8 @@ use crate::llvm::{Builder, Machine, Module, Opcode, Type, TypeKind, Value};
 pub fn drop_hints(module: &Module) {
     for instruction in definitions(module).flat_map(Value::instructions) {
         let function = instruction.block().function();
-        if function != item(module) && Access::of(instruction).is_some() && !instruction.is_atomic() {
-            // A subroutine is compiled as it stands, and a buffer in the host's memory may have any alignment.
+        if Access::of(instruction).is_some() && !instruction.is_atomic() && is_serial(function) {
+            // A buffer in the host's memory may have any alignment.
             instruction.set_alignment(1);
         }
         if instruction.opcode() == Some(Opcode::Unreachable) {
@@ -60,7 +60,8 @@ fn add_stops(module: &Module) -> Result<(), String> {
     if flow.has_barriers() {
         let arrays = PrivateArrays::new(item(module), module.layout(), 1)?;
         let in_group = Shapes::new(&flow, &arrays, module.layout(), Lanes::Group, 1);
-        for join in reconvergence::joins(&flow, &in_group.divergent) {
+        let joins = reconvergence::joins(&flow, &in_group.divergent);
+        for join in reconvergence::with_crossroads(joins, &flow, &in_group.divergent) {
             stop_before(join.instructions().nth(join.phis().count()).expect("a terminator"), "__amdocl_join");
         }
     }

@@ -30,7 +30,9 @@ pub fn mark(objects: &Objects, small_buffers: u64) {
     for gep in objects.item.instructions().filter(is_gep).collect::<Vec<_>>() {
         let extended: Vec<_> =
             (1..gep.operand_count()).filter_map(|at| Some((at, extension_in(gep.operand(at))?))).collect();
-        if !extended.is_empty() && is_small(gep) && stays_near_its_object(gep, objects) {
+        let shifted: Vec<_> = (1..gep.operand_count()).filter(|&at| extends_by_shifts(gep.operand(at))).collect();
+        if extended.len() + shifted.len() > 0 && is_small(gep) && stays_near_its_object(gep, objects) {
+            shifted.into_iter().for_each(|at| gep.set_operand(at, rebuilder.mark_shift(gep, gep.operand(at))));
             for (position, (extension, offset)) in extended {
                 gep.set_operand(position, rebuilder.extend(gep, extension, offset));
             }
@@ -64,6 +66,12 @@ fn extension_in(index: Value) -> Option<(Value, i64)> {
     (widens && offset.unsigned_abs() <= LARGEST_OFFSET).then_some((extension, offset))
 }
 
+/// LLVM extends the low half of a 64-bit value by shifting it up and down again, and folds a scale into the second shift.
+fn extends_by_shifts(index: Value) -> bool {
+    let is_shift = index.opcode() == Some(Opcode::AShr) && index.ty() == Type::int(64);
+    is_shift && index.operand(1).as_int().is_some_and(|bits| (1..=32).contains(&bits)) && !index.has_flag(SMALL_INDEX)
+}
+
 /// Makes indices without their constants, so that neighbouring elements share one extension.
 #[derive(Default)]
 struct Rebuilder {
@@ -84,6 +92,14 @@ impl Rebuilder {
         }
         let offset = outer_offset + i64::from(constant);
         if offset == 0 { extended } else { builder.add(extended, Value::i64(offset)) }
+    }
+
+    /// The mark holds only where the access is made, so it goes on a copy.
+    fn mark_shift(&mut self, gep: Value, shift: Value) -> Value {
+        let copy = || Builder::before(gep).copy(shift, &[]);
+        let copy = *self.made.entry((gep.block(), Opcode::AShr, shift, shift)).or_insert_with(copy);
+        copy.set_flag(SMALL_INDEX);
+        copy
     }
 
     /// `value` as a sum of something and a constant, in wrapping arithmetic.

@@ -64,7 +64,9 @@ impl Widener<'_> {
     pub(super) fn region(&mut self, start: usize) {
         let (analysis, builder) = (self.analysis, self.builder);
         let masked = Schedule::new(&analysis.flow, &analysis.shapes.divergent, &[start]);
-        let may_be_whole = self.width > 1 && !analysis.suspends() && !matches!(self.vector.present, Present::Some(_));
+        let may_be_whole = self.width > 1
+            && !analysis.suspends()
+            && matches!(self.vector.present, Present::All | Present::MostlyAll(_));
         let is_partial = self.width > 1 && (self.vector.present != Present::All || self.resumes_some(start));
         let run: Vec<_> = (0..masked.running.len()).filter(|&block| masked.running[block].is_some()).collect();
         let mut skeleton = Skeleton {
@@ -195,7 +197,8 @@ impl Widener<'_> {
         let entered = skeleton.entered.filter(|_| version == Version::Masked);
         let lanes = if has_everyone { entered } else { Some(skeleton.parked[&block]) };
         self.mask = lanes.map(|variable| builder.load(self.mask_type(), variable));
-        self.idle_lanes_live = !has_everyone || self.analysis.has_stragglers();
+        self.idle_lanes_live =
+            !has_everyone || self.analysis.has_stragglers() || matches!(self.vector.present, Present::Callers(_));
         for phi in node.block.phis() {
             let mut value = self.read(Variable::Incoming(phi));
             if let Some(mask) = self.mask.filter(|_| self.analysis.gathers_in_turns(block, phi)) {
@@ -222,6 +225,7 @@ impl Widener<'_> {
         let is_guard = at.version == Version::Unmasked && skeleton.unmasked.as_ref().is_some_and(|it| !it.0[at.block]);
         match self.analysis.flow.nodes[at.block].exit {
             Exit::Return => {
+                self.note_result(self.analysis.flow.nodes[at.block].block.terminator());
                 self.note_return();
                 self.advance(at, &[], skeleton);
             }

@@ -3,7 +3,7 @@
 use super::shared_atomics::is_shared;
 use super::{PackedRoute, transposed};
 use crate::cpu::analysis::{Analysis, Lanes, Shape};
-use crate::cpu::ir::{Access, inputs, is_arithmetic, is_regular, leaves};
+use crate::cpu::ir::{Access, inputs, is_arithmetic, is_regular, is_serial, leaves, subroutine_called_by};
 use crate::cpu::primitive::Primitive;
 use crate::cpu::processor::Processor;
 use crate::llvm::{Opcode, Value};
@@ -15,6 +15,8 @@ pub enum Lowering {
     Array,
     /// A load or a store that is not atomic, by its [`Transfer`].
     Access(Access),
+    /// A call of the subroutine's wide form.
+    Subroutine,
     /// One copy serves all lanes.
     Scalar,
     /// One atomic instruction does the work of all lanes.
@@ -41,6 +43,7 @@ impl Lowering {
         }
         match instruction.opcode() {
             Some(Opcode::Alloca) => Lowering::Array,
+            _ if subroutine_called_by(instruction).is_some_and(|it| !is_serial(it)) => Lowering::Subroutine,
             Some(Opcode::Fence) => Lowering::Scalar,
             _ if analysis.lanes == Lanes::One => Lowering::Scalar,
             _ if is_shared(instruction, shapes) => Lowering::SharedAtomic,

@@ -79,7 +79,10 @@ impl Widener<'_> {
                 let gains =
                     kind == Transfer::Transposed || (is_compact && !matches!(kind, Transfer::Interleaved { .. }));
                 if gains {
-                    let holds = self.mask.map_or(holds, |mask| self.holds_where_active(address, mask));
+                    let holds = match self.mask {
+                        Some(mask) if !self.frame.is_draft => self.holds_where_active(address, mask),
+                        _ => holds,
+                    };
                     self.usually(holds, || transfer(Wide::exact(first, stride)), scattered)
                 } else {
                     scattered()
@@ -227,7 +230,7 @@ impl Widener<'_> {
         scattered: impl Fn() -> Vec<Value>,
     ) -> Vec<Value> {
         let processor = self.frame.processor;
-        let masks_well = processor.masks(size) && (processor.has_cheap_masked_stores || !stores);
+        let masks_well = processor.masks(size) && (processor.has_cheap_masked_stores || !stores || self.frame.is_draft);
         let Some(mask) = self.mask.filter(|_| !masks_well) else { return contiguous(self.mask) };
         let some = || if processor.masks(size) { contiguous(self.mask) } else { scattered() };
         self.usually(self.all(mask), || contiguous(None), some)
@@ -321,6 +324,7 @@ impl Widener<'_> {
         match (stride_of(address), self.mask) {
             (None, _) => from_vector(),
             (Some(_), None) => from_stride(),
+            (Some(_), Some(_)) if self.frame.is_draft => from_vector(),
             (Some(_), Some(mask)) => self.usually(self.all(mask), from_stride, from_vector),
         }
     }

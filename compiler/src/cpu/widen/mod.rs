@@ -18,6 +18,7 @@ mod packed_memory;
 mod primitives;
 mod serial;
 mod shared_atomics;
+mod subroutines;
 mod suspension;
 mod transposed;
 mod values;
@@ -27,6 +28,7 @@ use std::collections::HashMap;
 pub use lowering::{Lowering, Transfer};
 pub use memory::Route;
 pub use packed_memory::{LARGEST_VECTOR_BYTES, PackedRoute};
+pub use subroutines::{WideSubroutine, widen_all};
 pub use transposed::PIECE_BYTES;
 pub use values::Wide;
 
@@ -53,6 +55,8 @@ pub enum Present {
     /// All do so often that the region is worth an unmasked version.
     MostlyAll(Value),
     Some(Value),
+    /// In a subroutine, with the mask of the lanes that called it. The others may hold work-items too.
+    Callers(Value),
 }
 
 struct Widener<'a> {
@@ -66,6 +70,9 @@ struct Widener<'a> {
     mask: Option<Value>,
     /// Whether lanes outside the mask may hold work-items that have yet to finish.
     idle_lanes_live: bool,
+    parameters: HashMap<Value, Wide>,
+    /// In a subroutine, the variables for the parts of its result.
+    results: Vec<Value>,
     /// The values that the current block has made or fetched.
     known: HashMap<Value, Wide>,
     variables: HashMap<values::Variable, Vec<Value>>,
@@ -76,28 +83,42 @@ struct Widener<'a> {
 
 /// Emits the region that begins at block `start`. The builder ends up behind it.
 pub fn region(builder: &Builder, analysis: &Analysis, frame: &Frame, group: &Group, vector: &Vector, start: usize) {
-    let mut widener = Widener {
-        builder,
-        analysis,
-        frame,
-        group,
-        vector,
-        width: vector.width,
-        mask: None,
-        idle_lanes_live: false,
-        known: HashMap::new(),
-        variables: HashMap::new(),
-        state: Vec::new(),
-        suspensions: None,
-    };
-    widener.region(start);
+    let parameters = analysis.flow.function().parameters().into_iter().zip([frame.arguments, frame.local]);
+    let parameters = parameters.map(|(own, given)| (own, Wide::Uniform(given))).collect();
+    Widener::new(builder, analysis, frame, group, vector, parameters).region(start);
 }
 
 pub fn lane_numbers(width: u32) -> Value {
     Value::vector(&(0..width as i32).map(Value::i32).collect::<Vec<_>>())
 }
 
-impl Widener<'_> {
+impl<'a> Widener<'a> {
+    fn new(
+        builder: &'a Builder,
+        analysis: &'a Analysis,
+        frame: &'a Frame,
+        group: &'a Group,
+        vector: &'a Vector,
+        parameters: HashMap<Value, Wide>,
+    ) -> Widener<'a> {
+        Widener {
+            builder,
+            analysis,
+            frame,
+            group,
+            vector,
+            width: vector.width,
+            mask: None,
+            idle_lanes_live: false,
+            parameters,
+            results: Vec::new(),
+            known: HashMap::new(),
+            variables: HashMap::new(),
+            state: Vec::new(),
+            suspensions: None,
+        }
+    }
+
     /// Emits an instruction other than a phi or a terminator, and returns its result.
     fn instruction(&mut self, instruction: Value) -> Wide {
         let operands: Vec<_> = inputs(instruction).into_iter().map(|input| self.get(input)).collect();
@@ -110,6 +131,7 @@ impl Widener<'_> {
                 Wide::exact(first, if self.width == 1 { 0 } else { arrays.lane_distance(instruction) as i64 })
             }
             Lowering::Access(access) => self.access(instruction, access, &operands),
+            Lowering::Subroutine => self.call_subroutine(instruction, &operands),
             Lowering::Scalar => Wide::Uniform(self.scalar(instruction, &Wide::firsts(&operands))),
             Lowering::SharedAtomic => self.shared_atomic(instruction, &operands),
             Lowering::Serial => self.serially(instruction, &operands),
@@ -171,8 +193,10 @@ impl Widener<'_> {
     }
 
     fn present_lanes(&self) -> Value {
-        let (Present::MostlyAll(left) | Present::Some(left)) = self.vector.present else {
-            return self.mask_type().constant(-1);
+        let left = match self.vector.present {
+            Present::All => return self.mask_type().constant(-1),
+            Present::Callers(lanes) => return lanes,
+            Present::MostlyAll(left) | Present::Some(left) => left,
         };
         let left = self.builder.splat(self.builder.resize(left, Type::int(32), false), self.width);
         self.builder.compare(IntPredicate::LLVMIntSLT, lane_numbers(self.width), left)

@@ -79,7 +79,7 @@ pub enum Variable {
 impl Widener<'_> {
     pub(super) fn get(&mut self, value: Value) -> Wide {
         if !value.is_instruction() {
-            return Wide::Uniform(self.frame.translate(value));
+            return self.parameters.get(&value).cloned().unwrap_or(Wide::Uniform(value));
         }
         if let Some(known) = self.known.get(&value) {
             return known.clone();

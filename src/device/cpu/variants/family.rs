@@ -113,12 +113,16 @@ impl Family {
         self.is_settled.store(remaining.count_ones() <= 1 && remaining & !built == 0, Release);
     }
 
-    /// The next entrant that needs code, with its plan. The favourite's is the compiler's to choose.
-    pub fn next_unbuilt(&self) -> Option<(usize, Option<Plan>)> {
+    /// The entrants that need code, with their plans. The favourite's is the compiler's to choose.
+    pub fn unbuilt(&self) -> Vec<(usize, Option<Plan>)> {
         let record = self.record.lock();
-        let entrant = entrants(record.trial.remaining()).find(|&entrant| self.compiled[entrant].get().is_none())?;
-        let rival = entrant.checked_sub(FAVOURITE + 1).and_then(|rival| record.rivals.as_ref()?.get(rival).copied());
-        Some((entrant, rival))
+        let plan = |entrant: usize| record.rivals.as_ref()?.get(entrant.checked_sub(FAVOURITE + 1)?).copied();
+        let lacking = entrants(record.trial.remaining()).filter(|&entrant| self.compiled[entrant].get().is_none());
+        lacking.map(|entrant| (entrant, plan(entrant))).collect()
+    }
+
+    pub fn next_unbuilt(&self) -> Option<(usize, Option<Plan>)> {
+        self.unbuilt().first().copied()
     }
 
     pub fn runnable(&self) -> u32 {

@@ -4,7 +4,6 @@
 //! common becomes the facts of a *family* of variants. These are compiled in the background and timed on slices of real
 //! launches, and the fastest takes over. The cache remembers facts and times for the program's next run.
 
-mod background;
 mod family;
 mod observed;
 mod run;
@@ -19,8 +18,10 @@ use amdocl_abi::variant::{Facts, Field, Plan, Variant};
 
 use self::family::{Compiled, FIRST_CODE, Family, Record};
 pub use self::observed::Observed;
+use super::affinity::Mask;
 use super::code::Code;
 use super::pool::guest::LARGEST_FRAME_BYTES;
+use crate::process::Background;
 use crate::settings::Variants;
 use crate::sync::Mutex;
 use crate::toolchain::{self, Recipe};
@@ -38,17 +39,27 @@ const BUILD_NS_PER_BYTE: u64 = 2_000;
 const HOT_SHARE: u64 = 25;
 
 /// The compiler slows a kernel that wants every core, even at the lowest priority. So a rival is compiled only once the
-/// kernel has used this many times the CPU time that that takes.
+/// kernel has used this many times the CPU time that that takes. So is any variant of code that is near the peak already.
 const BUILDS_PER_RIVAL: u64 = 8;
 
 /// What is left of the time that this process may wait for variants that an earlier run wanted and did not live to get.
-static PATIENCE_NS: AtomicU64 = AtomicU64::new(2_000_000_000);
+static PATIENCE_NS: AtomicU64 = AtomicU64::new(1_000_000_000);
+
+fn in_background(task: impl FnOnce() + Send + 'static) {
+    static THREAD: Background = Background::new("amdocl-variants");
+    THREAD.post(1, || {
+        // A pinned worker may have started this thread, whose one CPU the compiler would inherit in turn.
+        Mask::of_process().inspect(|mask| mask.bind_this_thread());
+        task();
+    });
+}
 
 pub struct Tuner {
     this: Weak<Tuner>,
     recipe: Recipe,
     first_code: Compiled,
     steering: Vec<Field>,
+    is_near_peak: bool,
     local_bytes: u64,
     threads: usize,
     build_ns: u64,
@@ -73,6 +84,7 @@ impl Tuner {
             recipe,
             first_code,
             steering: choices.steering.clone(),
+            is_near_peak: choices.is_near_peak,
             local_bytes: code.local_bytes,
             threads,
             build_ns: BUILD_NS + BUILD_NS_PER_BYTE * code.image.len() as u64,
@@ -100,7 +112,13 @@ impl Tuner {
         self.families[MOST_FAMILIES - 1].get().is_none()
     }
 
-    fn hot_ns(&self) -> u64 {
+    /// How long the first code runs on launches like this one before they get a family.
+    fn hot_ns(&self, launch: &Observed<'_>) -> u64 {
+        let Plan { width, form } = self.first_code.plan;
+        let row = if launch.is_regrouped { launch.grid.global_size } else { launch.grid.group_size }[form.axis];
+        if self.is_near_peak && (row.is_multiple_of(width.into()) || row > 8 * u64::from(width)) {
+            return BUILDS_PER_RIVAL * self.build_ns / self.threads as u64;
+        }
         self.build_ns / (HOT_SHARE * (self.threads as u64 / 2).clamp(1, 4))
     }
 
@@ -122,7 +140,7 @@ impl Tuner {
             *facts = facts.common(&own_facts());
         }
         *spent = spent.saturating_add(nanoseconds);
-        let slot = self.families.iter().find(|slot| slot.get().is_none()).filter(|_| *spent >= self.hot_ns())?;
+        let slot = self.families.iter().find(|slot| slot.get().is_none()).filter(|_| *spent >= self.hot_ns(launch))?;
 
         // A value that has changed once is likely to change again, so each new family assumes less than the last.
         let mut facts = unserved.swap_remove(index).0;
@@ -141,7 +159,7 @@ impl Tuner {
     /// Has the next entrant of `family` compiled, if one lacks code.
     fn build_next_in_background(&self, family: &Arc<Family>) {
         let (tuner, family) = (self.this.clone(), family.clone());
-        background::post(move || {
+        in_background(move || {
             let tuner = tuner.upgrade().filter(|_| family.is_current());
             if let Some((tuner, (entrant, plan))) = tuner.zip(family.next_unbuilt()) {
                 tuner.build(&family, entrant, plan);
@@ -161,7 +179,7 @@ impl Tuner {
     /// Waits until every entrant of `family` has its code, as the settings that make runs repeatable ask.
     fn build_and_wait(&self, family: &Arc<Family>) {
         let (tuner, family, (done, wait)) = (self.this.clone(), family.clone(), mpsc::channel::<()>());
-        background::post(move || {
+        in_background(move || {
             while let (Some(tuner), Some((entrant, plan))) = (tuner.upgrade(), family.next_unbuilt()) {
                 tuner.build(&family, entrant, plan);
             }
@@ -216,7 +234,7 @@ impl Tuner {
     fn remember(&self) {
         let tuner = self.this.upgrade().filter(|_| settings::get().cpu_variants == Variants::Timed);
         let Some(tuner) = tuner else { return };
-        background::post(move || {
+        in_background(move || {
             let current = tuner.all_families().filter(|family| family.is_current());
             toolchain::remember(&tuner.cache_key(), &current.map(|family| family.record()).collect::<Vec<_>>());
         });
@@ -234,6 +252,8 @@ impl Tuner {
                     self.admit(family, entrant, Ok(code));
                 } else if PATIENCE_NS.load(Relaxed) >= self.build_ns {
                     let start = process::now_ns();
+                    let later = family.unbuilt().into_iter().skip(1);
+                    later.for_each(|(_, plan)| self.recipe.start(Variant { facts: family.facts.clone(), plan }));
                     self.build(family, entrant, plan);
                     let waited = process::now_ns() - start;
                     _ = PATIENCE_NS.fetch_update(Relaxed, Relaxed, |left| Some(left.saturating_sub(waited)));

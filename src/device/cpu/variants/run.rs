@@ -129,7 +129,7 @@ impl<'a> Watch<'a> {
     /// As for [`Groups::run`].
     unsafe fn run_slice(&self, slice: Range<u64>, scratch: *mut u8) {
         let (tuner, start) = (self.tuner, now_ns());
-        if start - self.start >= tuner.hot_ns() {
+        if start - self.start >= tuner.hot_ns(self.launch) {
             self.family.get_or_init(|| {
                 tuner.note_unserved(self.launch, start - self.start).inspect(|it| tuner.start_building(it))
             });
