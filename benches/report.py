@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import chart
+import darktable
 import generated
 import listed
 import overheads
@@ -23,7 +24,7 @@ KERNEL_SETS = {
     "cliffs": ("Cliffs", 1.2, None),
     "generated": ("Generated kernels", None, 1),
 }
-PROGRAMS = {"clpeak": programs.clpeak, "hashcat": programs.hashcat, "clblast": programs.clblast, "darktable": programs.darktable}
+PROGRAMS = {"clpeak": programs.clpeak, "hashcat": programs.hashcat, "clblast": programs.clblast, "darktable": darktable.first_start}
 
 
 def main() -> int:

@@ -11,6 +11,7 @@ mod il;
 mod job;
 mod kept_source;
 mod kernel;
+mod large_functions;
 mod leniency;
 mod library;
 mod linker;

@@ -50,6 +50,7 @@ pub struct Frame {
     pub spare: Value,
     /// Where the code goes, after the variables.
     pub start: Block,
+    pub goes_in_rounds: bool,
     /// How often the widener has begun a region, which tells the copies of a line apart.
     pub copies: Cell<u32>,
     launch: Value,
@@ -112,6 +113,7 @@ impl Frame {
             any_suspended,
             spare,
             start,
+            goes_in_rounds: false,
             copies: Cell::new(0),
             arguments,
             launch,
@@ -132,7 +134,9 @@ impl Frame {
     }
 
     pub fn shared(&self, value: Value) -> Shared {
-        let new = || Shared { current: self.variable(value.ty()), next: self.variable(value.ty()) };
+        // In rounds, any region may follow any other, so registers would have to hold every value everywhere.
+        let variable = || self.variable(if self.goes_in_rounds { value.ty().array(2) } else { value.ty() });
+        let new = || Shared { current: variable(), next: variable() };
         *self.shared.borrow_mut().entry(value).or_insert_with(new)
     }
 }

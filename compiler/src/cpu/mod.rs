@@ -44,6 +44,8 @@ const CLEAN_UP_IN_PLACE: &str = "function(mem2reg,instsimplify,simplifycfg,early
 /// with the square of the kernel's size. The kernel's own loops have lost their invariants before it is widened.
 const MOST_INSTRUCTIONS_TO_HOIST_FROM: usize = 2000;
 
+const LONGEST_BLOCK: usize = 1000;
+
 /// The share of arithmetic from which better code could gain little.
 const NEARLY_ALL: f64 = 0.8;
 
@@ -88,7 +90,7 @@ pub fn generate(
     if is_draft {
         prepare::assume_small_ids(&module, &machine)?;
     } else if !target.checks_bounds {
-        prepare::inline_more(&module, signature, &machine)?;
+        prepare::finish_simplifying(&module, signature, &machine)?;
     }
     let facts = variant.map(|variant| &variant.facts);
     if let Some(facts) = facts {
@@ -155,6 +157,7 @@ fn emit(
     show(trace, "shapes", || analysis.to_string());
 
     let mut frame = Frame::new(&module, planner.signature, planner.processor, planner.is_draft, analysis.region_set());
+    frame.goes_in_rounds = analysis.has_stragglers();
     frame.subroutines = widen::widen_all(&module, &analysis, &frame, width);
     let widths = planner.widths(plan, &analysis);
     let single = (widths.rest == Rest::OneByOne).then(|| analyse(1)).transpose()?;
@@ -182,7 +185,7 @@ fn emit(
     let is_near_peak = width > 1 && model.share_of_arithmetic() >= NEARLY_ALL;
     let hoists = item.instructions().count() <= MOST_INSTRUCTIONS_TO_HOIST_FROM;
     let mut machine: Machine = *planner.machine;
-    machine.motion = Motion { sinks: false, hoists, reschedules: !planner.is_draft };
+    machine.motion = Motion { sinks: false, hoists, reschedules: !planner.is_draft, ..machine.motion };
     frame.function.take_lines_of(item);
     crate::denormals::spread_from(item, &module);
     item.erase();
@@ -197,7 +200,7 @@ fn emit(
     for function in prepare::definitions(&module) {
         object::describe(function);
         rare_paths::gather(function);
-        object::cut_long_blocks(function);
+        crate::large_functions::cut_blocks(function, LONGEST_BLOCK);
     }
     lines::fill_gaps(&module);
     show(trace, "optimized", || module.to_string());

@@ -6,9 +6,7 @@ use amdocl_abi::target::Isa;
 use object::{Object, ObjectSymbol};
 
 use crate::linker;
-use crate::llvm::{self, Block, Builder, Machine, Module, Output, Place, Value};
-
-const LONGEST_BLOCK: usize = 1000;
+use crate::llvm::{self, Machine, Module, Output, Place, Value};
 
 pub fn machine(isa: Isa) -> Result<Machine, String> {
     let level = match isa {
@@ -30,19 +28,6 @@ pub fn describe(function: Value) {
     function.set_text_attribute("probe-stack", "inline-asm");
     // This warning is the only way in which the C API tells the size of a frame.
     function.set_text_attribute("warn-stack-size", "0");
-}
-
-/// Cuts long blocks, on which some of the code generator's passes take quadratic time. It would join them again behind
-/// a plain jump, but sees through a frozen condition only later.
-pub fn cut_long_blocks(function: Value) {
-    let own_work = |block: Block| block.instructions().skip(block.phis().count());
-    let cuts = function.blocks().flat_map(|block| own_work(block).step_by(LONGEST_BLOCK).skip(1));
-    for cut in cuts.collect::<Vec<_>>() {
-        let (rest, never) = (cut.block(), function.append_block("never"));
-        let builder = Builder::at_end(rest.split_off_head(cut));
-        builder.likely_branch(builder.freeze(Value::bool(true)), rest, never);
-        Builder::at_end(never).unreachable();
-    }
 }
 
 /// The shared object, and a bound on the stack that it uses.

@@ -10,7 +10,7 @@ use amdocl_abi::kernel::{KernelCode, Signature};
 use amdocl_abi::target::GpuTarget;
 use object::{Object, ObjectSection, ObjectSymbol};
 
-use crate::llvm::{LOCAL_SPACE, Machine, Module, Output, Place, Value};
+use crate::llvm::{Block, Builder, LOCAL_SPACE, Machine, Module, Output, Place, Value};
 use crate::subroutines::Budget;
 use crate::trace::{Trace, show_module};
 use crate::{conventions, leniency, linker, subroutines};
@@ -26,6 +26,14 @@ const ROOMY_GROUP_SIZE: u32 = 256;
 
 /// A call takes its arrays through scratch, so the limit on a kernel leaves room for the unrolled loops of hash functions.
 const INLINING: Budget = Budget { built_in_copies: 3_000, kernel: 100_000 };
+
+const LONGEST_SCHEDULE: usize = 400;
+
+/// A chain of arithmetic sinks past every cut and mark, and pairing its instructions takes quadratic time.
+const LONGEST_BLOCK_TO_RESCHEDULE: usize = 2000;
+
+/// LLVM's search for addresses that differ by a multiple of one stride takes quadratic time.
+const MOST_INSTRUCTIONS_TO_SHARE_ADDRESSES: usize = 2000;
 
 pub fn wave_feature(target: &GpuTarget) -> String {
     format!("+wavefrontsize{}", target.wave_size)
@@ -142,12 +150,32 @@ impl Variant {
         let kernel = module.function(name).expect("the kernel is external");
         let least = if kernel.notes("reqd_work_group_size").is_empty() { 1 } else { limit };
         kernel.set_text_attribute(GROUP_SIZES, &format!("{least},{limit}"));
+        crate::large_functions::set_waymarks(kernel);
         module.run_passes("default<O3>", Some(machine))?;
         leniency::after_optimizing(&module);
+        let mut machine = *machine;
+        let size = module.functions().flat_map(Value::instructions).count();
+        machine.motion.shares_addresses = size <= MOST_INSTRUCTIONS_TO_SHARE_ADDRESSES;
+        let is_long = |block: Block| block.instructions().nth(LONGEST_BLOCK_TO_RESCHEDULE).is_some();
+        machine.motion.reschedules = !module.functions().flat_map(Value::blocks).any(is_long);
+        for function in module.functions() {
+            crate::large_functions::cut_blocks(function, LONGEST_SCHEDULE);
+            bound_scheduling(function);
+        }
         let optimized = keep_ir.then(|| module.clone());
         let image = linker::shared_object(&machine.emit(module, Output::Object)?, &[])?;
         let [local_bytes, private_bytes] = segment_sizes(&image, name).ok_or("the code object has no descriptor")?;
         Ok(Variant { group_limit: limit, optimized, image, local_bytes, private_bytes })
+    }
+}
+
+/// The schedulers take quadratic time in the instructions between two of these marks, and gain nothing from more.
+fn bound_scheduling(function: Value) {
+    let own_work = |block: Block| block.instructions().skip(block.phis().count());
+    for next in
+        function.blocks().flat_map(|block| own_work(block).step_by(LONGEST_SCHEDULE - 1).skip(1)).collect::<Vec<_>>()
+    {
+        Builder::before(next).intrinsic("amdgcn.sched.barrier", &[], &[Value::i32(0)]);
     }
 }
 

@@ -26,6 +26,8 @@ pub struct Motion {
     pub sinks: bool,
     pub hoists: bool,
     pub reschedules: bool,
+    /// On the GPU, whether it computes addresses from each other.
+    pub shares_addresses: bool,
 }
 
 // SAFETY: a machine belongs to no context, and the process runs one job at a time.
@@ -81,7 +83,7 @@ impl Machine {
             LLVMRelocMode::LLVMRelocPIC,
             LLVMCodeModel::LLVMCodeModelDefault,
         ));
-        Ok(Machine { raw, motion: Motion { sinks: true, hoists: true, reschedules: true } })
+        Ok(Machine { raw, motion: Motion { sinks: true, hoists: true, reschedules: true, shares_addresses: true } })
     }
 
     pub fn host_processor() -> String {
@@ -100,9 +102,15 @@ impl Machine {
     /// Takes the module, because code generation leaves it unfit for anything else.
     pub fn emit(&self, module: Module, output: Output) -> Result<Vec<u8>, String> {
         // LLVM has these switches only for the whole process, so each use sets them all.
-        let Motion { sinks, hoists, reschedules } = self.motion;
-        for (pass, runs) in [("machine-sink", sinks), ("machine-licm", hoists), ("post-ra", reschedules)] {
-            let switch = c_string(&format!("-disable-{pass}={}", !runs));
+        let Motion { sinks, hoists, reschedules, shares_addresses } = self.motion;
+        let switches = [
+            ("disable-machine-sink", !sinks),
+            ("disable-machine-licm", !hoists),
+            ("disable-post-ra", !reschedules),
+            ("amdgpu-scalar-ir-passes", shares_addresses),
+        ];
+        for (name, value) in switches {
+            let switch = c_string(&format!("-{name}={value}"));
             ffi!(LLVMParseCommandLineOptions(2, [c"".as_ptr(), switch.as_ptr()].as_ptr(), c"".as_ptr()));
         }
         let bytes = owned_bytes(ffi!(amdocl_shim::emit(self.raw, module.0, matches!(output, Output::Assembly))));

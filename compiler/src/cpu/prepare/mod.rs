@@ -41,6 +41,9 @@ const C_CONVENTION: u32 = 0;
 /// The SLP vectorizer takes quadratic time.
 const MOST_INSTRUCTIONS_TO_REJOIN: usize = 10_000;
 
+/// On a larger kernel this pass takes longer than all others together, so its draft does without.
+const MOST_INSTRUCTIONS_FOR_GVN: usize = 2000;
+
 const SIMPLIFY: &str = "function(sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,\
     loop-mssa(loop-rotate,licm<allowspeculation>),loop(loop-unroll-full),\
     loop-unroll<O3;no-partial;no-runtime;no-peeling;upperbound>,\
@@ -104,9 +107,11 @@ pub fn simplify(module: &Module, signature: &Signature, isa: Isa, machine: &Mach
         function.add_attribute(Place::Function, "noduplicate", 0);
     }
     subroutines::settle(module);
+    crate::large_functions::set_waymarks(item(module));
     volatile::forget(item(module));
     Objects { item: item(module), signature, layout: module.layout() }.mark(0);
-    module.run_passes(SIMPLIFY, Some(machine))?;
+    let passes = if is_large(module) { SIMPLIFY.replace("gvn<no-pre>", "early-cse<memssa>") } else { SIMPLIFY.into() };
+    module.run_passes(&passes, Some(machine))?;
     definitions(module).for_each(|function| arithmetic::fix_rounding(function, isa));
     Ok(())
 }
@@ -117,9 +122,13 @@ pub fn assume_small_ids(module: &Module, machine: &Machine) -> Result<(), String
     module.run_passes("function(instcombine<no-verify-fixpoint>)", Some(machine))
 }
 
-/// Inlines the subroutines that are worth the time to compile their copies. Their rounding is fixed, so no result changes.
-pub fn inline_more(module: &Module, signature: &Signature, machine: &Machine) -> Result<(), String> {
-    if subroutines::inline_within(subroutines::GENEROUS, |_| false, module, machine)? {
+fn is_large(module: &Module) -> bool {
+    definitions(module).flat_map(Value::instructions).nth(MOST_INSTRUCTIONS_FOR_GVN).is_some()
+}
+
+/// Does what a draft has no time for, such as inlining more subroutines. Rounding is fixed by now, so no result changes.
+pub fn finish_simplifying(module: &Module, signature: &Signature, machine: &Machine) -> Result<(), String> {
+    if subroutines::inline_within(subroutines::GENEROUS, |_| false, module, machine)? || is_large(module) {
         volatile::forget(item(module));
         mark_objects_anew(module, signature, 0);
         module.run_passes(SIMPLIFY, Some(machine))?;

@@ -68,7 +68,7 @@ fn extension_in(index: Value) -> Option<(Value, i64)> {
 
 /// LLVM extends the low half of a 64-bit value by shifting it up and down again, and folds a scale into the second shift.
 fn extends_by_shifts(index: Value) -> bool {
-    let is_shift = index.opcode() == Some(Opcode::AShr) && index.ty() == Type::int(64);
+    let is_shift = matches!(index.opcode(), Some(Opcode::AShr | Opcode::LShr)) && index.ty() == Type::int(64);
     is_shift && index.operand(1).as_int().is_some_and(|bits| (1..=32).contains(&bits)) && !index.has_flag(SMALL_INDEX)
 }
 
@@ -96,9 +96,11 @@ impl Rebuilder {
 
     /// The mark holds only where the access is made, so it goes on a copy.
     fn mark_shift(&mut self, gep: Value, shift: Value) -> Value {
-        let copy = || Builder::before(gep).copy(shift, &[]);
+        let copy = || Builder::before(gep).binary(Opcode::AShr, shift.operand(0), shift.operand(1));
         let copy = *self.made.entry((gep.block(), Opcode::AShr, shift, shift)).or_insert_with(copy);
-        copy.set_flag(SMALL_INDEX);
+        if copy.is_instruction() {
+            copy.set_flag(SMALL_INDEX);
+        }
         copy
     }
 

@@ -1,7 +1,7 @@
 //! Emits a region's blocks and the branches between them, as its [`Schedule`] says.
 //!
-//! Each block has a variable with the lanes that are parked at it, which is zero unless the block is pending or about to
-//! be tested. An edge adds its lanes to that variable and blends its values into the target's phis.
+//! Each block has a variable with the lanes that are parked at it, which is cleared on the way into any block
+//! where it may be pending and is not. An edge adds its lanes to that variable and blends its values into the target's phis.
 //!
 //! A region has up to two versions, masked and unmasked (see `analysis/guards.rs`). They share all variables, so a vector
 //! changes from one to the other with a plain jump. A block is emitted only once something jumps to it.
@@ -13,7 +13,7 @@ use super::values::Variable;
 use super::{Present, Widener};
 use crate::cpu::analysis::{Exit, Pending, Schedule, Shape, Step};
 use crate::cpu::rare_paths::RARE;
-use crate::llvm::{Block, IntPredicate, Opcode, Value};
+use crate::llvm::{Block, Builder, IntPredicate, Opcode, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Version {
@@ -79,6 +79,9 @@ impl Widener<'_> {
             end: self.new_block("region.end"),
             masked,
         };
+        let (before, first) = (builder.block(), self.new_block("first"));
+        builder.jump(first);
+        builder.move_to_end(first);
         self.suspensions = self.begin_suspensions();
         self.enter(start, &mut skeleton);
         // Each version of a line has a number of its own, for debuggers.
@@ -95,6 +98,11 @@ impl Widener<'_> {
         if let Some(suspensions) = self.suspensions.take() {
             self.finish_suspensions(suspensions, &self.state, skeleton.end);
         }
+        // Otherwise LLVM would take the variables to be alive in all other regions, at a cost of quadratic time.
+        if analysis.flow.has_barriers() {
+            let at_start = Builder::before(before.terminator());
+            self.state.iter().for_each(|&variable| _ = at_start.store(variable.allocated_type().poison(), variable));
+        }
         builder.move_to_end(skeleton.end);
         builder.locate(None);
     }
@@ -105,9 +113,6 @@ impl Widener<'_> {
         for &value in self.analysis.storage.shared_at(start) {
             let current = builder.load(value.ty(), self.frame.shared(value).current);
             self.write(Variable::Result(value), vec![current]);
-        }
-        for block in &skeleton.awaited {
-            builder.store(self.mask_type().zero(), skeleton.parked[block]);
         }
         let go = |version, lanes: Value, skeleton: &mut Skeleton| {
             for &variable in skeleton.entered.iter().chain([&skeleton.parked[&start]]) {
@@ -166,6 +171,12 @@ impl Widener<'_> {
             self.builder.store(self.mask_type().zero(), skeleton.parked[&block]);
             self.analysis.flow.nodes[block].block.phis().for_each(|phi| self.forget(Variable::Incoming(phi)));
         }
+    }
+
+    /// Other ways into `next` may leave more blocks pending than this one does. No lane is at those.
+    fn vacate_all_but(&mut self, pending: &Pending, version: Version, next: usize, skeleton: &Skeleton) {
+        let at_next = skeleton.schedule(version).running[next].iter().flatten();
+        at_next.filter(|block| !pending.contains(block)).for_each(|&block| self.vacate(block, skeleton));
     }
 
     /// Sends a whole vector back to the unmasked version, at a block where its lanes have met again. Returns whether
@@ -276,11 +287,16 @@ impl Widener<'_> {
         let parted = builder.block();
         edges.into_iter().for_each(|(to, _, edge)| self.follow_from(edge, at, to, skeleton));
         builder.move_to_end(parted);
-        let pending = skeleton.masked.running[at.block].clone().expect("the masked version runs every block");
-        let at = Position { version: Version::Masked, block: at.block, pending };
-        self.part(&at, condition, targets, skeleton);
+        self.part(
+            &Position { version: Version::Masked, block: at.block, pending: Pending::new() },
+            condition,
+            targets,
+            skeleton,
+        );
+        let (earlier, later) = (targets[0].min(targets[1]), targets[0].max(targets[1]));
+        self.vacate_all_but(&Pending::from([later]), Version::Masked, earlier, skeleton);
         // Both targets have lanes and nothing else has any, so the earlier needs no test.
-        builder.jump(self.block_for(Version::Masked, Step::Enter(targets[0].min(targets[1])), skeleton));
+        builder.jump(self.block_for(Version::Masked, Step::Enter(earlier), skeleton));
     }
 
     /// Ids differ between lanes, so at most one of them equals a uniform value.
@@ -331,7 +347,10 @@ impl Widener<'_> {
     }
 
     fn advance(&mut self, at: &Position, targets: &[usize], skeleton: &mut Skeleton) {
-        let step = Step::after(&at.pending, targets).0;
+        let (step, pending) = Step::after(&at.pending, targets);
+        if let Step::Enter(next) | Step::Test(next) = step {
+            self.vacate_all_but(&pending, at.version, next, skeleton);
+        }
         if matches!(step, Step::Enter(to) | Step::Test(to) if to <= at.block && self.analysis.waits.contains(&to)) {
             self.suspend();
         }

@@ -11,6 +11,15 @@ kernel void neighbours(global float *out, global const float *in, int n) {
     if (x > 0 && x < n - 1) out[y * n + x] = in[y * n + x - 1] + in[y * n + x + 1] + in[x];
 }
 
+// LLVM extends an id plus a constant with a pair of shifts, and that keeps its stride too.
+//! run --kernel next --draft --print shapes
+//! has Strided(4) ... ashr
+//! lacks Likely
+kernel void next(global float *a) {
+    int i = get_global_id(0);
+    a[i] = a[i + 2];
+}
+
 // A built-in with several calls exists once in a draft, in a wide form, and is inlined in better code.
 //! run --kernel series --isa avx2 --draft --print optimized
 //! has call { <8 x double> } @_Z3sind(<8 x i1>
