@@ -151,6 +151,6 @@ pub struct Choices {
     pub contenders: usize,
     /// The code was made in haste, and runs only launches whose buffers are small and whose ids are below [`ID_LIMIT`].
     pub is_draft: bool,
-    /// Nearly all its time goes to arithmetic, so a variant can gain little while its vectors are full.
-    pub is_near_peak: bool,
+    /// Much of its time goes to arithmetic, so a variant can gain little while its vectors are full.
+    pub gains_little: bool,
 }

@@ -10,6 +10,8 @@
 #define BUILTIN __attribute__((overloadable))
 // A function private to its file, or defined in a header.
 #define HELPER static inline __attribute__((overloadable, always_inline))
+// Such a function that almost never runs. On the CPU a kernel holds one copy of it, however many calls it has.
+#define SELDOM static __attribute__((overloadable, noinline, cold, unused))
 
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 

@@ -37,7 +37,7 @@ HELPER word take_bits(private Fraction *fraction, int count) {
 }
 
 // The fractional part of a / (2 pi), for a above 1. Bits of 1 / (2 pi) that would only add whole turns are skipped
-// (Payne and Hanek, 1983). This is a loop because it is inlined at every call of sin, and almost never runs.
+// (Payne and Hanek, 1983). This is a loop because it almost never runs.
 HELPER Fraction fraction_of_turn(real a) {
     ulong significand = (to_bits(a) & FRACTION_MASK) | (FRACTION_MASK + 1);
     uint skipped = (uint)(to_bits(a) >> FRACTION_BITS) - (BIAS + FRACTION_BITS) + 64;
@@ -54,7 +54,8 @@ HELPER Fraction fraction_of_turn(real a) {
     return turns;
 }
 
-HELPER Angle reduce_huge(real a) {
+// Gives the quadrant and the rest, in a vector because a struct would be returned through memory.
+SELDOM VECTOR(real, 2) reduce_huge(real a) {
     Fraction turns = fraction_of_turn(a);
     // An eighth of a turn rounds the quadrant to nearest. It is the half that `first` gives back.
     turns.high += 1ul << 61;
@@ -65,13 +66,15 @@ HELPER Angle reduce_huge(real a) {
     real third = from_small_integer(take_bits(&turns, FRACTION_BITS)) * (unit * unit * unit);
     Pair rest = ordered_sum(first, second);
     rest = multiply((Pair){rest.high, rest.low + third}, (Pair){HALF_PI_1, HALF_PI_2});
-    return (Angle){quadrant, rest.high + rest.low + (a - a)};
+    return (VECTOR(real, 2)){from_small_integer(quadrant), rest.high + rest.low + (a - a)};
 }
 
 HELPER Angle reduce_radians(real a) {
     Angle angle = reduce_moderate(a);
-    if (unlikely(a > moderate_limit()))
-        angle = reduce_huge(a);
+    if (unlikely(a > moderate_limit())) {
+        VECTOR(real, 2) reduced = reduce_huge(a);
+        angle = (Angle){to_bits(reduced.x + ROUNDER), reduced.y};
+    }
     return angle;
 }
 

@@ -44,10 +44,10 @@ const CLEAN_UP_IN_PLACE: &str = "function(mem2reg,instsimplify,simplifycfg,early
 /// with the square of the kernel's size. The kernel's own loops have lost their invariants before it is widened.
 const MOST_INSTRUCTIONS_TO_HOIST_FROM: usize = 2000;
 
-const LONGEST_BLOCK: usize = 1000;
+/// Code that has to be fast keeps the gathers of its rare paths in place, up to this many lanes of them.
+const MOST_RARE_LANES: usize = 256;
 
-/// The share of arithmetic from which better code could gain little.
-const NEARLY_ALL: f64 = 0.8;
+const LONGEST_BLOCK: usize = 1000;
 
 /// Needs: a module in which the kernel, with its built-ins linked, is the only root.
 pub fn generate(
@@ -123,7 +123,7 @@ pub fn generate(
     let module = { ranking }.plans.swap_remove(0).module;
     let module = Rc::into_inner(module).expect("the other plans are gone");
 
-    let (image, needs, is_near_peak) = emit(module, plan, &planner, trace)?;
+    let (image, needs, gains_little) = emit(module, plan, &planner, trace)?;
     Ok(KernelCode {
         name: signature.name.clone(),
         image,
@@ -132,7 +132,7 @@ pub fn generate(
         max_group_size: needs.largest_group(),
         width: plan.width,
         cpu: Some(Needs { sees_group_order, ..needs }),
-        choices: has_variants.then_some(Choices { plan, steering, rivals, contenders, is_draft, is_near_peak }),
+        choices: has_variants.then_some(Choices { plan, steering, rivals, contenders, is_draft, gains_little }),
         source_folder: None,
     })
 }
@@ -143,8 +143,8 @@ pub fn has_doubtful_arrays(program: &Module) -> bool {
     arrays.any(|array| array.operand(0).as_int().is_none() || array.alignment() as usize > AREA_ALIGNMENT)
 }
 
-/// Widens `module`, which is in the form of `plan`, and makes a shared object of it. Also tells whether the code
-/// spends nearly all its time on arithmetic.
+/// Widens `module`, which is in the form of `plan`, and makes a shared object of it. Also tells whether a variant
+/// is likely to gain little over this code.
 fn emit(
     module: Module,
     plan: Plan,
@@ -178,11 +178,11 @@ fn emit(
         // Work-items that wait for each other must stay in the groups that the program gave them.
         regroupable: planner.regroupable && !analysis.suspends(),
         flushes_denormals: crate::denormals::are_flushed(item),
-        item_cost: (analysis.flow.loops.is_empty() && analysis.subroutines.is_empty())
+        item_cost: (analysis.flow.loops.is_empty() && analysis.subroutines.iter().all(Analysis::is_cold))
             .then(|| (model.of_every_block() / f64::from(form.jam)).ceil() as u32),
         ..Needs::default()
     };
-    let is_near_peak = width > 1 && model.share_of_arithmetic() >= NEARLY_ALL;
+    let gains_little = model.leaves_little_to_gain();
     let hoists = item.instructions().count() <= MOST_INSTRUCTIONS_TO_HOIST_FROM;
     let mut machine: Machine = *planner.machine;
     machine.motion = Motion { sinks: false, hoists, reschedules: !planner.is_draft, ..machine.motion };
@@ -194,12 +194,15 @@ fn emit(
     show(trace, "widened", || module.to_string());
     module.verify().map_err(|error| format!("internal error: the vectorizer made invalid IR: {error}"))?;
     module.run_passes(if hoists { CLEAN_UP } else { CLEAN_UP_IN_PLACE }, Some(&machine))?;
-    if planner.is_draft && !planner.processor.gathers(4) {
-        rare_paths::share_gathers(&module);
+    if !planner.processor.gathers(4) {
+        rare_paths::share_gathers(&module, if planner.is_draft { 0 } else { MOST_RARE_LANES / width as usize });
     }
     for function in prepare::definitions(&module) {
         object::describe(function);
         rare_paths::gather(function);
+        if !planner.processor.rotates {
+            object::keep_rotations_whole(function);
+        }
         crate::large_functions::cut_blocks(function, LONGEST_BLOCK);
     }
     lines::fill_gaps(&module);
@@ -208,7 +211,7 @@ fn emit(
         trace.show("asm", &String::from_utf8_lossy(&machine.emit(module.clone(), Output::Assembly)?));
     }
     let (image, stack_bytes) = object::link(module, &machine)?;
-    Ok((image, Needs { stack_bytes, ..needs }, is_near_peak))
+    Ok((image, Needs { stack_bytes, ..needs }, gains_little))
 }
 
 fn describe_width(ranking: &Ranking) -> String {

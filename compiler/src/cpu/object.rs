@@ -6,7 +6,7 @@ use amdocl_abi::target::Isa;
 use object::{Object, ObjectSymbol};
 
 use crate::linker;
-use crate::llvm::{self, Machine, Module, Output, Place, Value};
+use crate::llvm::{self, Builder, Machine, Module, Opcode, Output, Place, Type, Value};
 
 pub fn machine(isa: Isa) -> Result<Machine, String> {
     let level = match isa {
@@ -28,6 +28,28 @@ pub fn describe(function: Value) {
     function.set_text_attribute("probe-stack", "inline-asm");
     // This warning is the only way in which the C API tells the size of a frame.
     function.set_text_attribute("warn-stack-size", "0");
+}
+
+/// A rotation by whole bytes becomes a shuffle. The code generator would move that onto both operands of an `xor` before
+/// it, to merge it with an earlier rotation that is needed anyway, and so do twice the work. A fence hides the `xor`.
+pub fn keep_rotations_whole(function: Value) {
+    for rotation in function.instructions().filter(|call| matches!(call.intrinsic().as_deref(), Some("fshl" | "fshr")))
+    {
+        let (word, ty) = (rotation.operand(0), rotation.ty());
+        let amount = ty
+            .lanes()
+            .filter(|_| rotation.operand(2).is_constant())
+            .and_then(|_| rotation.operand(2).member(0)?.as_int());
+        let is_by_bytes = word == rotation.operand(1) && amount.is_some_and(|bits| bits % 8 == 0);
+        if let Some(bits @ (32 | 64)) =
+            ty.scalar().int_bits().filter(|_| is_by_bytes && word.opcode() == Some(Opcode::Xor))
+        {
+            let (builder, real) = (Builder::before(rotation), ty.with_scalar(Type::float(bits)));
+            let fenced = builder.intrinsic("arithmetic.fence", &[real], &[builder.cast(Opcode::BitCast, word, real)]);
+            let word = builder.cast(Opcode::BitCast, fenced, ty);
+            (0..2).for_each(|side| rotation.set_operand(side, word));
+        }
+    }
 }
 
 /// The shared object, and a bound on the stack that it uses.

@@ -10,6 +10,8 @@ pub struct Processor {
     pub has_mask_registers: bool,
     /// One instruction picks any elements of two registers.
     pub permutes_freely: bool,
+    /// One instruction rotates the bits of each element.
+    pub rotates: bool,
     /// The narrowest element that has a masked load and store, if any has.
     pub masked_element_bytes: Option<u64>,
     /// A masked store costs about as much as a plain one.
@@ -30,6 +32,7 @@ const SSE: Processor = Processor {
     vector_registers: 16,
     has_mask_registers: false,
     permutes_freely: false,
+    rotates: false,
     masked_element_bytes: None,
     has_cheap_masked_stores: false,
     gathered_element_bytes: None,
@@ -47,6 +50,7 @@ const AVX512: Processor = Processor {
     vector_registers: 32,
     has_mask_registers: true,
     permutes_freely: true,
+    rotates: true,
     masked_element_bytes: Some(1),
     has_cheap_masked_stores: true,
     gathered_element_bytes: Some(4),

@@ -38,12 +38,13 @@ pub fn gather(function: Value) {
     }
 }
 
-/// Replaces the gathers and scatters of rare blocks with calls of one function for each type. Without an instruction
-/// for them, each takes as long to compile as dozens of others.
-pub fn share_gathers(module: &Module) {
+/// Replaces the gathers and scatters of rare blocks with calls of one function for each type, if there are more than
+/// `most_in_place`. Without an instruction for them, each takes as long to compile as dozens of others.
+pub fn share_gathers(module: &Module, most_in_place: usize) {
     let blocks = module.functions().flat_map(Value::blocks).filter(|block| block.name().starts_with(RARE));
     let is_gather = |call: &Value| matches!(call.intrinsic().as_deref(), Some("masked.gather" | "masked.scatter"));
-    for call in blocks.flat_map(own_work).filter(is_gather).collect::<Vec<_>>() {
+    let calls: Vec<_> = blocks.flat_map(own_work).filter(is_gather).collect();
+    for &call in calls.iter().filter(|_| calls.len() > most_in_place) {
         let (intrinsic, arguments) = (call.callee().expect("a call of an intrinsic"), call.arguments());
         let name = intrinsic.name().replace("llvm.masked.", "");
         let shared = module.declare(&name, intrinsic.content_type());

@@ -30,7 +30,9 @@ impl Index {
 
     fn new(pieces: &'static [Piece]) -> Index {
         let names = |(number, piece): (usize, &Piece)| piece.names.lines().map(move |name| (name, number));
-        Index { pieces, by_name: pieces.iter().enumerate().flat_map(names).collect() }
+        // A table that grows as it is filled would hash each name twice over, at every start.
+        let all: Vec<_> = pieces.iter().enumerate().flat_map(names).collect();
+        Index { pieces, by_name: all.into_iter().collect() }
     }
 
     /// The number of the piece that defines `name`.

@@ -29,7 +29,7 @@ pub use waiting::{Repetition, repetition};
 use super::ir::subroutine_called_by;
 use super::prepare::subroutines::callees_first;
 use super::primitive::Primitive;
-use crate::llvm::{Builder, Layout, Opcode, Type, Value};
+use crate::llvm::{Builder, Layout, Opcode, Place, Type, Value};
 
 pub struct Analysis {
     pub layout: Layout,
@@ -111,6 +111,11 @@ impl Analysis {
             analysis.storage.make_room_to_suspend(&analysis.flow, &analysis.shapes, layout, width);
         }
         analysis
+    }
+
+    /// Whether this is a subroutine that almost never runs.
+    pub fn is_cold(&self) -> bool {
+        self.flow.function().has_attribute(Place::Function, "cold")
     }
 
     /// The instructions of the kernel and its subroutines.

@@ -30,6 +30,10 @@ const SPILLED: f64 = 2.0;
 const INSTRUCTIONS_IN_A_CYCLE: f64 = 2.0;
 /// How far ahead of a waiting instruction a core looks for others.
 const OVERLAPPING_INSTRUCTIONS: usize = 48;
+/// The share of arithmetic from which a variant is put off: for a kernel of more than this many instructions, and for any.
+const SLOW_TO_COMPILE: usize = 200;
+const MUCH_ARITHMETIC: f64 = 0.3;
+const NEARLY_ALL_ARITHMETIC: f64 = 0.75;
 
 pub struct Model<'a> {
     pub analysis: &'a Analysis,
@@ -41,10 +45,17 @@ impl Model<'_> {
     /// The cost of one vector, with what it loses to spills and to waiting for its own results.
     pub fn of_vector(&self) -> f64 {
         let mut subroutines = HashMap::new();
-        for analysis in &self.analysis.subroutines {
+        for analysis in self.analysis.subroutines.iter().filter(|it| !it.is_cold()) {
             subroutines.insert(analysis.flow.function(), Model { analysis, ..*self }.of_function(&subroutines));
         }
         self.of_function(&subroutines)
+    }
+
+    /// Whether so much of the cost is arithmetic, which any plan has, that a better plan would be slow to repay its compiling.
+    pub fn leaves_little_to_gain(&self) -> bool {
+        let share = self.of_arithmetic() / self.of_vector();
+        let enough = if self.analysis.size() > SLOW_TO_COMPILE { MUCH_ARITHMETIC } else { NEARLY_ALL_ARITHMETIC };
+        share >= enough && self.analysis.subroutines.iter().all(Analysis::is_cold)
     }
 
     /// `subroutines` has the cost of each that the function calls.
@@ -60,17 +71,18 @@ impl Model<'_> {
         steps + flow.nodes.iter().enumerate().map(time).sum::<f64>()
     }
 
-    /// The share of a vector's cost that any plan has: the arithmetic on the work-items' own values.
-    pub fn share_of_arithmetic(&self) -> f64 {
-        let (analysis, frequencies) = (self.analysis, frequency::of_vector(self.analysis));
-        let computes = |&instruction: &Value| {
-            is_arithmetic(instruction)
+    fn of_arithmetic(&self) -> f64 {
+        let cost = |instruction: Value| {
+            let computes = is_arithmetic(instruction)
                 && !instruction.opcode().is_some_and(Opcode::is_division)
-                && matches!(Lowering::of(instruction, analysis), Lowering::Lanewise | Lowering::Packed)
+                && match Lowering::of(instruction, self.analysis) {
+                    Lowering::Lanewise | Lowering::Packed => true,
+                    _ => self.width == 1 && instruction.ty().lanes() >= Some(self.processor.lanes()),
+                };
+            if computes { self.instruction(instruction) } else { 0.0 }
         };
-        let work = |node: &Node| node.block.instructions().filter(computes).map(|it| self.instruction(it)).sum::<f64>();
-        analysis.flow.nodes.iter().zip(frequencies).map(|(node, times)| times * work(node)).sum::<f64>()
-            / self.of_vector()
+        let of_block = |(node, times): (&Node, f64)| times * node.block.instructions().map(cost).sum::<f64>();
+        self.analysis.flow.nodes.iter().zip(frequency::of_vector(self.analysis)).map(of_block).sum()
     }
 
     /// The cost of a vector that runs every block once.

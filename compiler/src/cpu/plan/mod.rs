@@ -53,6 +53,9 @@ const MOST_ARRAY_BYTES: u64 = 1 << 20;
 const CONTENDING_RATIO: f64 = 3.0;
 /// The model's errors are alike for plans of one kind, so each that is listed makes the next of its kind less promising.
 const SAME_KIND_HANDICAP: f64 = 1.3;
+/// A draft runs until the first variant is compiled, so that one should be small. Each time this many instructions count as
+/// much as its price. A larger plan can still win as a rival.
+const SLOW_INSTRUCTIONS: f64 = 1500.0;
 const MOST_RIVALS: usize = 12;
 
 /// What the choice depends on, apart from the kernel's code.
@@ -122,7 +125,14 @@ impl Planner<'_> {
             let splits = plans.iter().any(|it| it.plan.form.splits_vectors) && width >= self.natural(as_written);
             plans.retain(|it| it.plan.form.splits_vectors == splits);
         }
-        let ranking = order(plans, scalar.size(), constraint);
+        let slowness = |it: &Priced| {
+            let registers = it.plan.width.div_ceil(self.processor.lanes());
+            let emitted = item(&it.module).instructions().count() as f64 * f64::from(registers);
+            let is_widest = registers > MOST_REGISTERS_IN_FLIGHT[0];
+            (1.0 + emitted / SLOW_INSTRUCTIONS) * if is_widest { SAME_KIND_HANDICAP } else { 1.0 }
+        };
+        let ranking =
+            order(plans, scalar.size(), constraint, |it| if self.facts.is_some() { slowness(it) } else { 1.0 });
         Ok(Ranking { contenders: if self.facts.is_some() { ranking.contenders } else { 0 }, ..ranking })
     }
 
@@ -289,8 +299,14 @@ impl Planner<'_> {
     }
 }
 
-/// Sorts plans by price, but spreads the first places over different kinds of plan.
-fn order(mut left: Vec<Priced>, size: usize, constraint: Option<&'static str>) -> Ranking {
+/// Sorts plans by price, but spreads the first places over different kinds of plan. `slowness` is a handicap
+/// for the very first.
+fn order(
+    mut left: Vec<Priced>,
+    size: usize,
+    constraint: Option<&'static str>,
+    slowness: impl Fn(&Priced) -> f64,
+) -> Ranking {
     let mut plans = Vec::<Priced>::new();
     let kind = |it: &Priced| (it.plan.form, it.plan.width == 1);
     while plans.len() <= MOST_RIVALS && !left.is_empty() {
@@ -298,6 +314,7 @@ fn order(mut left: Vec<Priced>, size: usize, constraint: Option<&'static str>) -
             let likeness =
                 |listed: &Priced| u8::from(kind(listed) == kind(it)) + u8::from(listed.plan.width == it.plan.width);
             it.price
+                * if plans.is_empty() { slowness(it) } else { 1.0 }
                 * SAME_KIND_HANDICAP.powf(plans.iter().map(|listed| f64::from(likeness(listed))).sum::<f64>() / 2.0)
         };
         let best = (0..left.len()).min_by(|&one, &other| promise(&left[one]).total_cmp(&promise(&left[other])));

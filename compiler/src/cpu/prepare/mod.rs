@@ -128,7 +128,8 @@ fn is_large(module: &Module) -> bool {
 
 /// Does what a draft has no time for, such as inlining more subroutines. Rounding is fixed by now, so no result changes.
 pub fn finish_simplifying(module: &Module, signature: &Signature, machine: &Machine) -> Result<(), String> {
-    if subroutines::inline_within(subroutines::GENEROUS, |_| false, module, machine)? || is_large(module) {
+    let is_cold = |function: Value| function.has_attribute(Place::Function, "cold");
+    if subroutines::inline_within(subroutines::GENEROUS, is_cold, module, machine)? || is_large(module) {
         volatile::forget(item(module));
         mark_objects_anew(module, signature, 0);
         module.run_passes(SIMPLIFY, Some(machine))?;

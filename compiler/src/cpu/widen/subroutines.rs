@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use super::{Present, Vector, Wide, Widener};
 use crate::cpu::analysis::{Analysis, Shape};
 use crate::cpu::frame::{Frame, Group};
-use crate::cpu::ir::calls_pure_subroutine;
+use crate::cpu::ir::{PURE, calls_pure_subroutine};
 use crate::llvm::{Builder, Module, Place, Type, TypeKind, Value};
 
 #[derive(Clone)]
@@ -35,8 +35,11 @@ pub fn widen_all(module: &Module, kernel: &Analysis, frame: &Frame, width: u32) 
         let function = module.add_function(&name, Type::function(Type::structure(&results, false), &types));
         function.make_internal();
         function.take_lines_of(scalar);
-        if scalar.text_attribute(crate::cpu::ir::PURE).is_some() {
+        if scalar.text_attribute(PURE).is_some() {
             ["memory", "willreturn"].iter().for_each(|it| function.add_attribute(Place::Function, it, 0));
+        }
+        if scalar.has_attribute(Place::Function, "cold") {
+            function.add_attribute(Place::Function, "cold", 0);
         }
         let own_frame = frame.of_subroutine(function, done.clone());
         emit_body(analysis, &own_frame, width, &results);

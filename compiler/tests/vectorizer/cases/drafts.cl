@@ -27,6 +27,7 @@ kernel void next(global float *a) {
 //! then define internal { <8 x double> } @_Z3sind(
 //! run --kernel series --isa avx2 --launch grid=1024 --print optimized
 //! lacks @_Z3sind(
+//! has define internal ... reduce_huge
 kernel void series(global double *a) {
     double x = a[get_global_id(0)];
     a[get_global_id(0)] = sin(x) + sin(2 * x) / 2 + sin(3 * x) / 3;

@@ -34,3 +34,13 @@ kernel void spelled_out(global int *out, global const int8 *a, global const int8
     out[get_global_id(0)] = x.s0 == y.s0 || x.s1 == y.s1 || x.s2 == y.s2 || x.s3 == y.s3 || x.s4 == y.s4 || x.s5 == y.s5 ||
                             x.s6 == y.s6 || x.s7 == y.s7;
 }
+
+// Without an instruction that rotates, a rotation by bytes is one shuffle, and is kept from being split in two.
+//! run --kernel quarter --isa avx2 --width 8 --print optimized
+//! has xor <8 x i32>
+//! then call <8 x float> @llvm.arithmetic.fence
+//! then @llvm.fshl.v8i32
+kernel void quarter(global uint *a, global const uint *b) {
+    size_t i = get_global_id(0);
+    a[i] = rotate(a[i] ^ b[i], 16u);
+}

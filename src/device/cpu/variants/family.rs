@@ -1,7 +1,7 @@
 //! The variants of a kernel that share one set of facts, and which of them are still worth running.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32};
 use std::sync::{Arc, OnceLock};
 
 use amdocl_abi::cpu::Needs;
@@ -43,8 +43,8 @@ pub struct Family {
     /// A more general family has taken this one's place before its trial ended.
     pub is_retired: AtomicBool,
     pub is_being_built: AtomicBool,
-    /// The time that all threads have spent in the kernel while the trial lasts.
-    pub trial_ns: AtomicU64,
+    /// How long all threads have yet to spend in the kernel before the next rival is compiled. Not above 0 during a build.
+    pub until_next_build_ns: AtomicI64,
 }
 
 impl Record {
@@ -65,7 +65,7 @@ impl Family {
             is_settled: false.into(),
             is_retired: false.into(),
             is_being_built: false.into(),
-            trial_ns: 0.into(),
+            until_next_build_ns: 0.into(),
         };
         family.enter(FIRST_CODE, Some(first_code), &[]);
         family

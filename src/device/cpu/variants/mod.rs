@@ -1,6 +1,6 @@
 //! Gives a kernel code that fits its launches. `docs/vectorizer.md` tells the whole story.
 //!
-//! A kernel starts with one code that is right for any launch. Once it has run for a while, what its launches had in
+//! A kernel starts with code that assumes next to nothing. Once it has run for a while, what its launches had in
 //! common becomes the facts of a *family* of variants. These are compiled in the background and timed on slices of real
 //! launches, and the fastest takes over. The cache remembers facts and times for the program's next run.
 
@@ -12,6 +12,7 @@ mod trial;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock, Weak, mpsc};
+use std::time::SystemTime;
 
 use amdocl_abi::kernel::KernelCode;
 use amdocl_abi::variant::{Facts, Field, Plan, Variant};
@@ -21,7 +22,7 @@ pub use self::observed::Observed;
 use super::affinity::Mask;
 use super::code::Code;
 use super::pool::guest::LARGEST_FRAME_BYTES;
-use crate::process::Background;
+use crate::process::{Background, Lazy};
 use crate::settings::Variants;
 use crate::sync::Mutex;
 use crate::toolchain::{self, Recipe};
@@ -39,7 +40,7 @@ const BUILD_NS_PER_BYTE: u64 = 2_000;
 const HOT_SHARE: u64 = 25;
 
 /// The compiler slows a kernel that wants every core, even at the lowest priority. So a rival is compiled only once the
-/// kernel has used this many times the CPU time that that takes. So is any variant of code that is near the peak already.
+/// kernel has used this many times the CPU time that the last build took. So is the favourite, if it is likely to gain little.
 const BUILDS_PER_RIVAL: u64 = 8;
 
 /// What is left of the time that this process may wait for variants that an earlier run wanted and did not live to get.
@@ -59,7 +60,7 @@ pub struct Tuner {
     recipe: Recipe,
     first_code: Compiled,
     steering: Vec<Field>,
-    is_near_peak: bool,
+    gains_little: bool,
     local_bytes: u64,
     threads: usize,
     build_ns: u64,
@@ -84,7 +85,7 @@ impl Tuner {
             recipe,
             first_code,
             steering: choices.steering.clone(),
-            is_near_peak: choices.is_near_peak,
+            gains_little: choices.gains_little,
             local_bytes: code.local_bytes,
             threads,
             build_ns: BUILD_NS + BUILD_NS_PER_BYTE * code.image.len() as u64,
@@ -112,13 +113,7 @@ impl Tuner {
         self.families[MOST_FAMILIES - 1].get().is_none()
     }
 
-    /// How long the first code runs on launches like this one before they get a family.
-    fn hot_ns(&self, launch: &Observed<'_>) -> u64 {
-        let Plan { width, form } = self.first_code.plan;
-        let row = if launch.is_regrouped { launch.grid.global_size } else { launch.grid.group_size }[form.axis];
-        if self.is_near_peak && (row.is_multiple_of(width.into()) || row > 8 * u64::from(width)) {
-            return BUILDS_PER_RIVAL * self.build_ns / self.threads as u64;
-        }
+    fn hot_ns(&self) -> u64 {
         self.build_ns / (HOT_SHARE * (self.threads as u64 / 2).clamp(1, 4))
     }
 
@@ -140,7 +135,7 @@ impl Tuner {
             *facts = facts.common(&own_facts());
         }
         *spent = spent.saturating_add(nanoseconds);
-        let slot = self.families.iter().find(|slot| slot.get().is_none()).filter(|_| *spent >= self.hot_ns(launch))?;
+        let slot = self.families.iter().find(|slot| slot.get().is_none()).filter(|_| *spent >= self.hot_ns())?;
 
         // A value that has changed once is likely to change again, so each new family assumes less than the last.
         let mut facts = unserved.swap_remove(index).0;
@@ -162,7 +157,9 @@ impl Tuner {
         in_background(move || {
             let tuner = tuner.upgrade().filter(|_| family.is_current());
             if let Some((tuner, (entrant, plan))) = tuner.zip(family.next_unbuilt()) {
+                let start = process::now_ns();
                 tuner.build(&family, entrant, plan);
+                family.until_next_build_ns.store((BUILDS_PER_RIVAL * (process::now_ns() - start)) as i64, Relaxed);
                 tuner.remember();
             }
         });
@@ -170,8 +167,8 @@ impl Tuner {
 
     /// Notes time that the kernel has run during a trial, which earns the favourite its rivals one by one.
     fn note_trial_time(&self, family: &Arc<Family>, nanoseconds: u64) {
-        let (period, before) = (BUILDS_PER_RIVAL * self.build_ns, family.trial_ns.fetch_add(nanoseconds, Relaxed));
-        if before / period != (before + nanoseconds) / period {
+        let left = family.until_next_build_ns.fetch_sub(nanoseconds as i64, Relaxed);
+        if (1..=nanoseconds as i64).contains(&left) {
             self.build_next_in_background(family);
         }
     }
@@ -236,13 +233,18 @@ impl Tuner {
         let Some(tuner) = tuner else { return };
         in_background(move || {
             let current = tuner.all_families().filter(|family| family.is_current());
-            toolchain::remember(&tuner.cache_key(), &current.map(|family| family.record()).collect::<Vec<_>>());
+            let records: Vec<_> = current.map(|family| family.record()).collect();
+            toolchain::remember(&tuner.cache_key(), &(SystemTime::now(), records));
         });
     }
 
     /// Takes up the families of earlier runs. Half the slots stay free for launches that those runs never made.
     fn recall(&self) {
-        let records: Vec<Record> = toolchain::recall(&self.cache_key()).unwrap_or_default();
+        static RUN_BEGAN: Lazy<SystemTime> = Lazy::new(SystemTime::now);
+        let (began, note) = (*RUN_BEGAN, toolchain::recall::<(SystemTime, Vec<Record>)>(&self.cache_key()));
+        let Some((written, records)) = note else { return };
+        // A program that makes one kernel again and again, or many ranks of one, are still in their first run.
+        let may_wait = || written < began && PATIENCE_NS.load(Relaxed) >= self.build_ns;
         let latest = records.len().saturating_sub(MOST_FAMILIES / 2);
         for (slot, record) in self.families.iter().zip(records.into_iter().skip(latest)) {
             let family = slot.get_or_init(|| Arc::new(Family::new(record, self.first_code.clone())));
@@ -250,7 +252,7 @@ impl Tuner {
                 let variant = Variant { facts: family.facts.clone(), plan };
                 if let Some(code) = self.recipe.find_cached(variant) {
                     self.admit(family, entrant, Ok(code));
-                } else if PATIENCE_NS.load(Relaxed) >= self.build_ns {
+                } else if may_wait() {
                     let start = process::now_ns();
                     let later = family.unbuilt().into_iter().skip(1);
                     later.for_each(|(_, plan)| self.recipe.start(Variant { facts: family.facts.clone(), plan }));

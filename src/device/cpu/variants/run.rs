@@ -8,11 +8,12 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
+use amdocl_abi::variant::Plan;
 use serde_json::json;
 
 use super::family::{FIRST_CODE, Family, entrants};
 use super::trial::SAMPLE_NS;
-use super::{Observed, Tuner};
+use super::{BUILDS_PER_RIVAL, Observed, Tuner};
 use crate::device::Fault;
 use crate::device::cpu::launch::{Groups, Lead};
 use crate::process::{self, now_ns};
@@ -81,7 +82,7 @@ struct Watch<'a> {
 
 impl<'a> Watch<'a> {
     fn new(tuner: &'a Tuner, groups: &Groups, launch: &'a Observed<'a>, family: Option<&'a Arc<Family>>) -> Watch<'a> {
-        family.inspect(|family| tuner.start_building(family));
+        family.inspect(|family| tuner.start_building(family, launch));
         let threads = tuner.threads as u64;
         let slices = match tuner.last_launch_ns.load(Relaxed) {
             0 => SLICES_PER_THREAD * threads,
@@ -118,7 +119,7 @@ impl<'a> Watch<'a> {
                 }
             }
             None if elapsed >= LEAST_NOTED_NS => {
-                _ = tuner.note_unserved(self.launch, elapsed).inspect(|it| tuner.start_building(it))
+                _ = tuner.note_unserved(self.launch, elapsed).inspect(|it| tuner.start_building(it, self.launch))
             }
             _ => {}
         }
@@ -129,9 +130,9 @@ impl<'a> Watch<'a> {
     /// As for [`Groups::run`].
     unsafe fn run_slice(&self, slice: Range<u64>, scratch: *mut u8) {
         let (tuner, start) = (self.tuner, now_ns());
-        if start - self.start >= tuner.hot_ns(self.launch) {
+        if start - self.start >= tuner.hot_ns() {
             self.family.get_or_init(|| {
-                tuner.note_unserved(self.launch, start - self.start).inspect(|it| tuner.start_building(it))
+                tuner.note_unserved(self.launch, start - self.start).inspect(|it| tuner.start_building(it, self.launch))
             });
         }
         let family = self.family.get().copied().flatten();
@@ -160,8 +161,16 @@ impl Tuner {
         was_tiny && !self.launches.fetch_add(1, Relaxed).is_multiple_of(TINY_LAUNCHES_PER_WATCH)
     }
 
-    fn start_building(&self, family: &Arc<Family>) {
-        if !family.is_being_built.swap(true, Relaxed) {
+    fn start_building(&self, family: &Arc<Family>, launch: &Observed<'_>) {
+        if family.is_being_built.swap(true, Relaxed) {
+            return;
+        }
+        let Plan { width, form } = self.first_code.plan;
+        let row = if launch.is_regrouped { launch.grid.global_size } else { launch.grid.group_size }[form.axis];
+        let fills_vectors = 8 * row >= 7 * row.next_multiple_of(width.into());
+        if self.gains_little && fills_vectors {
+            family.until_next_build_ns.store((BUILDS_PER_RIVAL * self.build_ns) as i64, Relaxed);
+        } else {
             self.build_next_in_background(family);
         }
     }
