@@ -80,7 +80,7 @@ fn finish(module: Module, linkage: Linkage, target: &Target) -> Result<Program, 
             Target::Gpu(chip) => gpu::assembly::is_doubtful(&module, chip),
         };
     let program = program::finish(module, linkage, target)?;
-    for signature in program.kernels.iter().filter(|_| is_doubtful) {
+    for signature in program.kernels.iter().filter(|kernel| is_doubtful && kernel.obstacle(target).is_none()) {
         kernel::generate(&program.ir, &signature.name, target, Grade::First, &mut Silent)?;
     }
     Ok(program)

@@ -58,7 +58,10 @@ impl Instance {
     pub fn prepare(&self, index: usize, program: &Program) -> Result<()> {
         let (signature, device) = (&self.module.program.kernels[index], self.device.info());
         if let Some(obstacle) = signature.obstacle(&device.target) {
-            return Err(error!(CL_INVALID_PROGRAM_EXECUTABLE, "`{}` cannot run on {}: {obstacle}", signature.name, device.name));
+            return Err(error!(
+                CL_INVALID_PROGRAM_EXECUTABLE,
+                "`{}` cannot run on {}: {obstacle}", signature.name, device.name
+            ));
         }
         require_room("the program", self.module.bytes())?;
         if self.module.has_code(index) {
