@@ -36,8 +36,11 @@ pub fn run(request: &Request) -> Reply {
 fn produce(job: &Job, target: &Target, report: &mut Report) -> Result<Product, String> {
     Ok(match job {
         Job::Compile(source) => {
+            let mut module = source::compile(SOURCE_NAME, source, target, Lines::AsAsked, report)?;
             // The link that finds a function undefined has no source to go back to.
-            let module = source::compile(SOURCE_NAME, source, target, Lines::Kept, report)?;
+            if !source.options.debug_info && !program::is_complete(&module, target) {
+                module = source::compile(SOURCE_NAME, source, target, Lines::Kept, report)?;
+            }
             Product::Program(program::finish(module, Linkage::Object, target)?)
         }
         Job::Build(source) => Product::Program(build(SOURCE_NAME, source, target, report)?),
@@ -46,7 +49,7 @@ fn produce(job: &Job, target: &Target, report: &mut Report) -> Result<Product, S
         }
         Job::Link { inputs, options } => {
             let linkage = if options.create_library { Linkage::Library } else { Linkage::Executable };
-            let module = program::link(inputs)?;
+            let module = program::link(inputs, linkage)?;
             denormals::apply_option(&module, options, target);
             Product::Program(finish(module, linkage, target)?)
         }

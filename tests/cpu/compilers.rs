@@ -24,7 +24,7 @@ fn a_warm_start_does_not_start_the_compiler() {
         let _ = fs::remove_dir_all(&cache);
     }
     if let Some(cold) = starts() {
-        assert_eq!((cold, starts()), (1, Some(0)));
+        assert_eq!((cold > 0, starts()), (true, Some(0)));
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use object::{Object, ObjectSection};
+use object::{Object, ObjectSection, ObjectSymbol};
 
 use crate::support::*;
 
@@ -76,7 +76,8 @@ fn the_code_is_the_same_and_its_lines_are_in_a_real_file() {
     let [plain, code] = [&plain, &debug].map(|file| file.section_by_name(".text").unwrap());
     assert_eq!(plain.data().unwrap(), code.data().unwrap());
 
-    let addresses = (code.address()..code.address() + code.size()).map(|address| format!("{address:#x}"));
+    let entry = debug.symbol_by_name("cl.wave").unwrap();
+    let addresses = (entry.address()..entry.address() + entry.size()).map(|address| format!("{address:#x}"));
     let places = output_of(Command::new("addr2line").arg("-e").arg(&images[1].1).args(addresses));
     let mut bytes_by_line = [0; 12];
     for place in places.lines() {

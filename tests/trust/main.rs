@@ -53,13 +53,19 @@ fn own_folder() -> PathBuf {
 /// A script that notes its process, runs `first`, and becomes the compiler.
 fn install_compiler(first: &str) {
     let (script, real) = (own_folder().join("compiler"), tree().join("libexec/amdocl-compiler"));
-    fs::write(&script, format!("#!/bin/sh\necho $$ > \"$0.id\"\n{first}\nexec '{}' \"$@\"\n", real.display())).unwrap();
+    fs::write(&script, format!("#!/bin/sh\necho $$ >> \"$0.id\"\n{first}\nexec '{}' \"$@\"\n", real.display()))
+        .unwrap();
     fs::set_permissions(&script, PermissionsExt::from_mode(0o700)).unwrap();
+}
+
+/// In the order in which they were started.
+fn compiler_ids() -> Vec<i32> {
+    fs::read_to_string(own_folder().join("compiler.id")).unwrap().lines().map(|id| id.parse().unwrap()).collect()
 }
 
 /// The one that was started last.
 fn compiler_id() -> i32 {
-    fs::read_to_string(own_folder().join("compiler.id")).unwrap().trim().parse().unwrap()
+    *compiler_ids().last().unwrap()
 }
 
 fn entries(folder: impl AsRef<Path>) -> usize {
@@ -72,8 +78,12 @@ fn mappings() -> usize {
 
 /// A line of a process's status, such as `VmRSS`.
 fn kibibytes(process: impl std::fmt::Display, name: &str) -> usize {
-    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap();
-    status.lines().find(|line| line.starts_with(name)).unwrap().split_whitespace().nth(1).unwrap().parse().unwrap()
+    kibibytes_if_alive(process, name).unwrap()
+}
+
+fn kibibytes_if_alive(process: impl std::fmt::Display, name: &str) -> Option<usize> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    status.lines().find(|line| line.starts_with(name))?.split_whitespace().nth(1)?.parse().ok()
 }
 
 fn cpu_seconds() -> f64 {

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use crate::support::cl::*;
 use crate::support::*;
-use crate::{assert_folds, compiler_id, cpu_seconds, entries, fold_source, in_own_folder, kernel_for};
-use crate::{kibibytes, mappings};
+use crate::{assert_folds, compiler_ids, cpu_seconds, entries, fold_source, in_own_folder, kernel_for};
+use crate::{kibibytes, kibibytes_if_alive, mappings};
 
 const WORDS: usize = 256;
 
@@ -147,7 +147,9 @@ type Gauge = (&'static str, usize, fn() -> usize);
 const GAUGES: [Gauge; 7] = [
     ("heap KiB", 512, || unsafe { (libc::mallinfo2().uordblks + libc::mallinfo2().hblkhd) >> 10 }),
     ("resident KiB", 16 << 10, || kibibytes("self", "VmRSS")),
-    ("compiler KiB", 16 << 10, || kibibytes(compiler_id(), "VmRSS")),
+    ("compiler KiB", 16 << 10, || {
+        compiler_ids().iter().filter_map(|id| kibibytes_if_alive(id, "VmRSS")).max().unwrap()
+    }),
     ("cache files", 16, || entries("cache")),
     ("mappings", 32, mappings),
     ("threads", 4, || entries("/proc/self/task")),

@@ -22,17 +22,35 @@ use crate::conventions::{BODY_PREFIX, DEBUG_MARK, is_kernel, kernels};
 use crate::llvm::{Module, Value};
 use crate::{blocks, kept_source};
 
-pub fn link(inputs: &[Ir]) -> Result<Module, String> {
+pub fn link(inputs: &[Ir], linkage: Linkage) -> Result<Module, String> {
     let read = |input: &Ir| {
         let module = Module::from_bitcode(&input.bitcode)?;
         module.verify().map(|()| module)
     };
     let join = || {
+        if let ([only], Linkage::Executable) = (inputs, linkage) {
+            return read_for_kernels(only);
+        }
         let (first, others) = inputs.split_first().ok_or("there is nothing to link")?;
         let module = read(first)?;
         others.iter().try_for_each(|other| module.link(read(other)?)).map(|()| module)
     };
     join().map_err(|reason: String| format!("error: {}\n", reason.trim_end()))
+}
+
+/// Reads no function that the kernels and variables do not reach. Most of a large header's functions are never called.
+fn read_for_kernels(input: &Ir) -> Result<Module, String> {
+    let (whole, module) = (Module::from_bitcode_lazily(&input.bitcode)?, Module::new("program"));
+    let is_helper = |&function: &Value| !is_kernel(function) && !function.name().starts_with(BODY_PREFIX);
+    // Linking copies an internal function only when something needs it.
+    whole.functions().filter(|function| !function.is_declaration()).filter(is_helper).for_each(Value::make_internal);
+    module.link(whole)?;
+    module.verify().map(|()| module)
+}
+
+/// Whether an object is a whole program, so that linking it can find no fault in it.
+pub fn is_complete(object: &Module, target: &Target) -> bool {
+    kernels(object).next().is_some() && check::executable(object, target).is_ok()
 }
 
 /// The error is a log.

@@ -31,6 +31,8 @@ pub struct Record {
     /// The plans of the entrants after the favourite, once the compiler has named them.
     pub rivals: Option<Vec<Plan>>,
     pub trial: Trial,
+    /// The longest that one of its entrants has taken to compile.
+    pub build_ns: u64,
 }
 
 pub struct Family {
@@ -51,7 +53,7 @@ impl Record {
     pub fn new(facts: Facts) -> Record {
         let mut trial = Trial::default();
         trial.grow_to(FAVOURITE + 1);
-        Record { facts, rivals: None, trial }
+        Record { facts, rivals: None, trial, build_ns: 0 }
     }
 }
 
@@ -84,6 +86,11 @@ impl Family {
             record.rivals = Some(rivals.to_vec());
         }
         self.publish(&record);
+    }
+
+    pub fn note_build(&self, nanoseconds: u64) {
+        let mut record = self.record.lock();
+        record.build_ns = record.build_ns.max(nanoseconds);
     }
 
     pub fn exclude(&self, entrant: usize) {

@@ -33,11 +33,11 @@ const MOST_FAMILIES: usize = 8;
 
 /// A variant takes about this long to compile, and this much more for each byte of the first code.
 const BUILD_NS: u64 = 30_000_000;
-const BUILD_NS_PER_BYTE: u64 = 2_000;
+const BUILD_NS_PER_BYTE: u64 = 6_000;
 
 /// A kernel gets variants once it has run for this share of the time that one takes to compile. With many threads
 /// the compiler takes less from the kernel, and the share is up to four times smaller.
-const HOT_SHARE: u64 = 25;
+const HOT_SHARE: u64 = 40;
 
 /// The compiler slows a kernel that wants every core, even at the lowest priority. So a rival is compiled only once the
 /// kernel has used this many times the CPU time that the last build took. So is the favourite, if it is likely to gain little.
@@ -45,6 +45,9 @@ const BUILDS_PER_RIVAL: u64 = 8;
 
 /// What is left of the time that this process may wait for variants that an earlier run wanted and did not live to get.
 static PATIENCE_NS: AtomicU64 = AtomicU64::new(1_000_000_000);
+
+/// A variant that is expected to take longer than this to compile is never waited for.
+const LONGEST_WAIT_NS: u64 = 400_000_000;
 
 fn in_background(task: impl FnOnce() + Send + 'static) {
     static THREAD: Background = Background::new("amdocl-variants");
@@ -157,9 +160,8 @@ impl Tuner {
         in_background(move || {
             let tuner = tuner.upgrade().filter(|_| family.is_current());
             if let Some((tuner, (entrant, plan))) = tuner.zip(family.next_unbuilt()) {
-                let start = process::now_ns();
-                tuner.build(&family, entrant, plan);
-                family.until_next_build_ns.store((BUILDS_PER_RIVAL * (process::now_ns() - start)) as i64, Relaxed);
+                let took = tuner.build(&family, entrant, plan);
+                family.until_next_build_ns.store((BUILDS_PER_RIVAL * took) as i64, Relaxed);
                 tuner.remember();
             }
         });
@@ -188,8 +190,13 @@ impl Tuner {
         _ = wait.recv();
     }
 
-    fn build(&self, family: &Family, entrant: usize, plan: Option<Plan>) {
+    /// Returns the nanoseconds that it took.
+    fn build(&self, family: &Family, entrant: usize, plan: Option<Plan>) -> u64 {
+        let start = process::now_ns();
         self.admit(family, entrant, self.recipe.make(Variant { facts: family.facts.clone(), plan }));
+        let took = process::now_ns() - start;
+        family.note_build(took);
+        took
     }
 
     fn admit(&self, family: &Family, entrant: usize, made: Result<KernelCode, String>) {
@@ -244,7 +251,10 @@ impl Tuner {
         let (began, note) = (*RUN_BEGAN, toolchain::recall::<(SystemTime, Vec<Record>)>(&self.cache_key()));
         let Some((written, records)) = note else { return };
         // A program that makes one kernel again and again, or many ranks of one, are still in their first run.
-        let may_wait = || written < began && PATIENCE_NS.load(Relaxed) >= self.build_ns;
+        let may_wait = |family: &Family| {
+            let expected = self.build_ns.max(family.record().build_ns);
+            written < began && expected <= LONGEST_WAIT_NS.min(PATIENCE_NS.load(Relaxed))
+        };
         let latest = records.len().saturating_sub(MOST_FAMILIES / 2);
         for (slot, record) in self.families.iter().zip(records.into_iter().skip(latest)) {
             let family = slot.get_or_init(|| Arc::new(Family::new(record, self.first_code.clone())));
@@ -252,12 +262,10 @@ impl Tuner {
                 let variant = Variant { facts: family.facts.clone(), plan };
                 if let Some(code) = self.recipe.find_cached(variant) {
                     self.admit(family, entrant, Ok(code));
-                } else if may_wait() {
-                    let start = process::now_ns();
+                } else if may_wait(family) {
                     let later = family.unbuilt().into_iter().skip(1);
                     later.for_each(|(_, plan)| self.recipe.start(Variant { facts: family.facts.clone(), plan }));
-                    self.build(family, entrant, plan);
-                    let waited = process::now_ns() - start;
+                    let waited = self.build(family, entrant, plan);
                     _ = PATIENCE_NS.fetch_update(Relaxed, Relaxed, |left| Some(left.saturating_sub(waited)));
                 } else {
                     break;
