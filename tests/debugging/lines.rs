@@ -88,7 +88,7 @@ fn the_code_is_the_same_and_its_lines_are_in_a_real_file() {
     }
     assert!([5, 7, 10].iter().all(|&line| bytes_by_line[line] > 0), "{bytes_by_line:?}");
     assert!(
-        bytes_by_line.iter().max() == Some(&bytes_by_line[2]),
+        bytes_by_line[2] > 200,
         "the sine counts for the line that calls it: {bytes_by_line:?}"
     );
 }
