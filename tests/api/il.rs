@@ -197,6 +197,9 @@ fn llvms_own_spir_v_back_end_is_read() {
         session.run(&built(session.context.try_program_from_il(&il).unwrap()).kernel("k"), &[&out, &3], &[1], None);
         assert_eq!(session.read(&out), [9], "{level}");
     }
+    let program =
+        session.context.try_program_from_il(&pipe("clang-22 -target spirv64v1.6 -O2 -c -x cl - -o -", WORKOUT));
+    assert_eq!(work_out(&session, &built(program.unwrap())), work_out(&session, &session.build(WORKOUT, "")));
 }
 
 #[test]

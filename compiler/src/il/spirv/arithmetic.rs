@@ -110,7 +110,12 @@ impl Reader<'_> {
                 self.fold(Opcode::FAdd, self.builder.binary(Opcode::FMul, left, right))?
             }
             Op::Any | Op::All => {
-                let vector = self.operand_of(operands, 0, Class::Boolean)?;
+                let mut vector = self.operand(operands, 0)?;
+                // LLVM's back end passes on the integers that OpenCL C's `any` and `all` take, whose signs count.
+                if Class::of(vector.ty()) == Some(Class::Integer) {
+                    vector = self.builder.compare(IntPredicate::LLVMIntSLT, vector, vector.ty().zero());
+                }
+                Class::Boolean.check(vector.ty())?;
                 self.fold(if op == Op::Any { Opcode::Or } else { Opcode::And }, vector)?
             }
             Op::BitCount => {

@@ -1,6 +1,6 @@
 //! Functions: their heads, their bodies, and calls to them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use spirv::{FunctionParameterAttribute, LinkageType, Op};
 
@@ -118,19 +118,32 @@ impl<'a> Reader<'a> {
             require(is_new, || label.blame("its id is missing or defined twice"))?;
             targets.push(block);
         }
-        for (block, &target) in blocks.into_iter().zip(&targets) {
-            self.builder.move_to_end(target);
-            let [_, inner @ .., last] = block else { return Err(block[0].blame("the block is empty")) };
-            for &instruction in inner {
-                self.translate(instruction).map_err(|reason| instruction.blame(&reason))?;
-            }
-            self.end_block(*last).map_err(|reason| last.blame(&reason))?;
+        // A block should follow those that dominate it, but llvm-spirv keeps whatever order the optimizer left. Taking
+        // each block after one that branches to it meets every definition before its uses. Unreachable blocks go last.
+        let mut waiting: HashMap<_, _> = targets.iter().copied().zip(0..).skip(1).collect();
+        let mut reached = BTreeSet::from([0]);
+        while let Some(index) = reached.pop_first() {
+            self.define_block(blocks[index], targets[index])?;
+            reached.extend(targets[index].successors().filter_map(|next| waiting.remove(&next)));
+        }
+        for index in BTreeSet::from_iter(waiting.into_values()) {
+            self.define_block(blocks[index], targets[index])?;
         }
         for (phi, instruction) in std::mem::take(&mut self.body.phis) {
             self.fill_phi(phi, instruction.operands.skip(2)).map_err(|reason| instruction.blame(&reason))?;
         }
         Builder::at_end(self.body.prologue).jump(targets[0]);
         Ok(())
+    }
+
+    /// `code` runs from an `OpLabel` up to the next.
+    fn define_block(&mut self, code: &[Instruction<'a>], block: Block) -> Result<()> {
+        self.builder.move_to_end(block);
+        let [_, inner @ .., last] = code else { return Err(code[0].blame("the block is empty")) };
+        for &instruction in inner {
+            self.translate(instruction).map_err(|reason| instruction.blame(&reason))?;
+        }
+        self.end_block(*last).map_err(|reason| last.blame(&reason))
     }
 
     fn enter(&mut self, id: Id) -> Result<()> {
