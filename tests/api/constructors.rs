@@ -87,6 +87,20 @@ fn destructors_run_in_reverse_when_the_program_is_released() {
 }
 
 #[test]
+fn objects_of_templates_lambdas_and_references_are_destroyed() {
+    let source = "template <int N> struct Holder { static Noisy member; };
+        template <> Noisy Holder<1>::member(1);
+        const Noisy &temporary = Noisy(2);
+        Noisy outer([] { static Noisy inner(3); return inner.n + 1; }());
+        kernel void k() { Holder<1>::member.n += temporary.n * 10; }";
+    let text = printed(|session| {
+        session.run(&session.build([NOISY, source].concat(), CXX).kernel("k"), &[], &[1], None);
+        session.queue.finish();
+    });
+    text.inspect(|text| assert_eq!(text, "+1 +2 +3 +4 -4 -3 -2 -21"));
+}
+
+#[test]
 fn each_linked_unit_has_its_objects_constructed() {
     let text = printed(|session| {
         let options = CString::new(CXX).unwrap();

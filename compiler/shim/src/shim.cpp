@@ -160,6 +160,9 @@ struct DestroyedVariables : clang::ASTConsumer {
 
   void HandleCXXStaticMemberVarInstantiation(clang::VarDecl *variable) override { annotate(variable); }
 
+  // A lambda in an initial value is no top-level declaration, and its code is made last.
+  void HandleTranslationUnit(clang::ASTContext &context) override { annotate(context.getTranslationUnitDecl()); }
+
   DenseSet<clang::VarDecl *> seen;
 };
 

@@ -53,9 +53,11 @@ pub fn name_destroyed_objects(module: &Module) -> Result<(), String> {
     Ok(())
 }
 
-/// For an array or a temporary, clang registers a function of its own that knows the address.
+/// A temporary comes with its address, and for an array clang registers a function of its own that knows the address.
 fn needs_object(call: Value) -> bool {
-    is_registration(call) && !call.operand(0).name().starts_with("__cxx_global_array_dtor")
+    is_registration(call)
+        && call.operand(1) == call.operand(1).ty().zero()
+        && !call.operand(0).name().starts_with("__cxx_global_array_dtor")
 }
 
 fn is_registration(call: Value) -> bool {
@@ -129,9 +131,7 @@ struct Object {
 impl Registered {
     /// Replaces the registrations. One without its object, as in earlier releases, stays a call of an undefined function.
     fn record(module: &Module) -> Option<Registered> {
-        let is_whole = |&call: &Value| {
-            is_registration(call) && (!needs_object(call) || call.operand(1) != call.operand(1).ty().zero())
-        };
+        let is_whole = |&call: &Value| is_registration(call) && !needs_object(call);
         let calls: Vec<_> = module.function(REGISTER)?.users().into_iter().filter(is_whole).collect();
         let int = Type::int(32);
         let variable = |name| module.add_global(name, int, GLOBAL, Some(int.zero()), false);
