@@ -203,6 +203,30 @@ fn llvms_own_spir_v_back_end_is_read() {
 }
 
 #[test]
+fn spir_v_may_import_built_ins_that_take_pointers() {
+    let source = r#"int maximum(local int *, int) __asm__("_Z10atomic_maxPU3AS3Vii");
+        float split(float, generic int *) __asm__("_Z5frexpfPU3AS4i");
+        kernel void k(global int *out) {
+            local int most;
+            most = 3;
+            maximum(&most, 9);
+            out[0] = most;
+            out[1] = split(24.0f, out + 2) * 4;
+        }"#;
+    // llvm-spirv would make instructions of the names, so they are hidden from it.
+    let mut il = spir_v(&source.replace("_Z", "_Y"), "-O0 -cl-std=CL2.0");
+    for at in 0..il.len() {
+        if il[at..].starts_with(b"_Y10atomic") || il[at..].starts_with(b"_Y5frexp") {
+            il[at + 1] = b'Z';
+        }
+    }
+    let session = Session::new();
+    let out = session.zeroed::<i32>(3);
+    session.run(&built(session.context.try_program_from_il(&il).unwrap()).kernel("k"), &[&out], &[1], None);
+    assert_eq!(session.read(&out), [9, 3, 5]);
+}
+
+#[test]
 fn specialization_constants_take_effect_at_each_build() {
     let session = Session::new();
     let il = pipe("spirv-as --target-env spv1.4 - -o -", BY_HAND);

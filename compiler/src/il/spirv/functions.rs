@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use amdocl_abi::target::Target;
 use spirv::{FunctionParameterAttribute, LinkageType, Op};
 
 use super::constants::name_and_link;
@@ -9,7 +10,8 @@ use super::operation::{Instruction, Operation, require, typed_as, unsupported};
 use super::types::sized;
 use super::{Id, Reader, Result, Ty, Typed};
 use crate::conventions::BODY_PREFIX;
-use crate::il::space::{copy_bytes, private_variable};
+use crate::il::space::{Space, copy_bytes, private_variable};
+use crate::library;
 use crate::llvm::{Block, Builder, Module, Opcode, Place, Type, TypeKind, Value};
 use crate::program::obstacles;
 
@@ -81,9 +83,47 @@ impl<'a> Reader<'a> {
         if let (None, Some(name)) = (&linkage, self.preamble.names.get(&head.id)) {
             value.set_name(&format!("{name} (%{})", head.id).replace("llvm.", "llvm_"));
         }
+        if let Some((name, LinkageType::Import)) = &linkage
+            && self.define_as_built_in(value, name, &parameters)?
+        {
+            linkage = None;
+        }
         name_and_link(value, linkage)?;
         self.functions.insert(head.id, Function { value, parameters });
         Ok(())
+    }
+
+    /// LLVM's back end leaves some built-ins as imports, mangled for SPIR. On the GPU, those that take pointers have
+    /// other numbers of address spaces in their names, and take local pointers of 32 bits. False for any other import.
+    fn define_as_built_in(&self, function: Value, name: &str, parameters: &[(Id, Ty)]) -> Result<bool> {
+        let name = name.replace("U3AS4", "").replace("U3AS2", "U3AS4");
+        let takes_pointers = parameters.iter().any(|(_, ty)| ty.pointer.is_some());
+        let TypeKind::Function { result, .. } = function.content_type().kind() else {
+            unreachable!("a function's type")
+        };
+        if !matches!(self.target, Target::Gpu(_))
+            || !takes_pointers
+            || !name.starts_with("_Z")
+            || !library::defines(&name, self.target)
+        {
+            return Ok(false);
+        }
+        let resume = self.builder.block();
+        self.builder.move_to_end(function.append_block(""));
+        let narrow = |(&(_, ty), value): (&(Id, Ty), Value)| match ty.pointer {
+            Some((Space::Local, _)) => {
+                self.builder.cast(Opcode::AddrSpaceCast, value, Type::pointer(Space::Local.number(self.target)))
+            }
+            _ => value,
+        };
+        let call = self.call_runtime(
+            &name,
+            result,
+            &parameters.iter().zip(function.parameters()).map(narrow).collect::<Vec<_>>(),
+        );
+        self.builder.ret(call.clone().ok().filter(|_| !result.is_void()));
+        self.builder.move_to_end(resume);
+        call.map(|_| true)
     }
 
     pub(super) fn function(&self, id: Id) -> Result<Value> {
