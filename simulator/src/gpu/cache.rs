@@ -71,7 +71,8 @@ struct Page {
     lines_read: u32,
     epoch: u64,
     /// What dispatches other than `writer` see, as long as the interval `written_in` is not visible.
-    stale: [u8; PAGE_BYTES],
+    /// Empty until a page in this slot is written.
+    stale: Vec<u8>,
     writer: u64,
     written_in: u64,
 }
@@ -92,7 +93,7 @@ impl Page {
                 }
             }
             self.data[start..][..LINE_BYTES].copy_from_slice(&bytes);
-            self.stale[start..][..LINE_BYTES].copy_from_slice(&bytes);
+            self.stale.get_mut(start..start + LINE_BYTES).into_iter().for_each(|line| line.copy_from_slice(&bytes));
         }
         self.lines_read |= wanted;
     }
@@ -120,6 +121,8 @@ pub struct DataCache {
     /// By [`Frame::key`].
     slots: FxHashMap<usize, Slot>,
     next_victim: Slot,
+    /// Goes round the slots that have been used, looking for one that holds nothing any more.
+    sweep: Slot,
     /// May name a slot twice, or one that is clean again.
     dirty: Vec<Slot>,
     epoch: u64,
@@ -137,6 +140,7 @@ impl DataCache {
             pages: std::iter::repeat_with(|| None).take(L2_PAGES).collect(),
             slots: FxHashMap::default(),
             next_victim: 0,
+            sweep: 0,
             dirty: Vec::new(),
             epoch: 1,
             dispatch: 0,
@@ -168,9 +172,24 @@ impl DataCache {
         slot
     }
 
+    /// A slot whose page is clean and has been invalidated. Reusing it keeps a client that goes round a ring from
+    /// looking as if it leaked the simulator's memory.
+    fn find_spent_slot(&mut self) -> Option<Slot> {
+        const LOOKS: usize = 16;
+        (0..LOOKS.min(self.next_victim)).find_map(|_| {
+            self.sweep = (self.sweep + 1) % self.next_victim;
+            let is_spent =
+                self.pages[self.sweep].as_ref().is_none_or(|page| !page.is_dirty && page.epoch != self.epoch);
+            is_spent.then_some(self.sweep)
+        })
+    }
+
     fn claim(&mut self, frame: &Frame) -> Slot {
-        let slot = self.next_victim;
-        self.next_victim = (slot + 1) % L2_PAGES;
+        let slot = self.find_spent_slot().unwrap_or_else(|| {
+            let oldest = self.next_victim;
+            self.next_victim = (oldest + 1) % L2_PAGES;
+            oldest
+        });
         if let Some(page) = &mut self.pages[slot] {
             if page.is_dirty && exists(page.frame.allocation()) {
                 page.write_back();
@@ -186,7 +205,7 @@ impl DataCache {
                 is_dirty: false,
                 lines_read: 0,
                 epoch: 0,
-                stale: [0; _],
+                stale: Vec::new(),
                 writer: 0,
                 written_in: 0,
             }));
@@ -236,7 +255,7 @@ impl DataCache {
             page.frame = frame.clone();
         }
         if page.written_in <= self.visible {
-            page.stale.copy_from_slice(&page.data);
+            page.data[..].clone_into(&mut page.stale);
             (page.writer, page.written_in) = (self.dispatch, self.interval);
         } else if page.writer != self.dispatch {
             page.stale[range.clone()].copy_from_slice(bytes);
