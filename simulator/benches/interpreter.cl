@@ -39,3 +39,13 @@ kernel void gather(global float *a, global float *b, global float *c) {
     for (uint i = 0; i < 8; i++) sum += a[(ID * 4099 + i * 77) % (1 << 18)];
     c[ID] = sum;
 }
+
+kernel void spill(global uint *a, global uint *b, global uint *c) {
+    volatile uint own[32];
+    uint sum = a[ID];
+    for (uint i = 0; i < 32; i++)
+        own[i] = sum + i;
+    for (uint i = 0; i < 8; i++)
+        sum += own[i] * own[(ID + i) % 32];
+    c[ID] = sum;
+}

@@ -32,10 +32,13 @@ fn rate(card: &mut Card, kernel: &str, wave_size: usize) -> f64 {
 }
 
 fn main() {
-    let mut cards = [32, 64].map(|size| (Card::new(include_str!("interpreter.cl"), "gfx1100", size, &[]), size));
-    println!("Millions of lane-instructions a second\n\n| Kernel | wave32 | wave64 |\n|---|---|---|");
-    for kernel in ["triad", "polynomial", "hash", "divergent", "divide", "reduce", "gather"] {
-        let [narrow, wide] = cards.each_mut().map(|(card, size)| rate(card, kernel, *size));
-        println!("| {kernel} | {narrow:.0} | {wide:.0} |");
+    let targets = [("gfx1100", 32), ("gfx1100", 64), ("gfx906", 64), ("gfx1030", 32), ("gfx1201", 32)];
+    let mut cards = targets.map(|(chip, size)| (Card::new(include_str!("interpreter.cl"), chip, size, &[]), size));
+    let names = targets.map(|(chip, size)| format!("{chip}, wave{size}"));
+    println!("Millions of lane-instructions a second\n\n| Kernel | {} |", names.join(" | "));
+    println!("{}|", "|---".repeat(1 + targets.len()));
+    for kernel in ["triad", "polynomial", "hash", "divergent", "divide", "reduce", "gather", "spill"] {
+        let rates = cards.each_mut().map(|(card, size)| format!("{:.0}", rate(card, kernel, *size)));
+        println!("| {kernel} | {} |", rates.join(" | "));
     }
 }

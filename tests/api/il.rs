@@ -280,13 +280,18 @@ fn spir_v_may_require_a_number_of_sub_groups() {
         OpStore %out %value
         OpReturn
         OpFunctionEnd"#;
+    let size = session.device.sub_group_size();
+    let text = text.replace("SubgroupSize 32", &format!("SubgroupSize {size}"));
     let kernel =
         built(session.context.try_program_from_il(&pipe("spirv-as --target-env spv1.2 - -o -", text)).unwrap())
             .kernel("k");
     let out = session.zeroed::<u32>(1);
-    session.run(&kernel, &[&out], &[192], None);
+    session.run(&kernel, &[&out], &[6 * size], None);
     assert_eq!(session.read(&out), [3]);
-    assert_eq!(session.queue.try_launch(&kernel, None, &[192], Some(&[64]), &[]), Err(CL_INVALID_WORK_GROUP_SIZE));
+    assert_eq!(
+        session.queue.try_launch(&kernel, None, &[6 * size], Some(&[2 * size]), &[]),
+        Err(CL_INVALID_WORK_GROUP_SIZE)
+    );
 }
 
 #[test]

@@ -73,7 +73,10 @@ fn memory_behind_a_user_event_is_not_waited_for_until_the_event_is_set() {
             kernel.try_set(1, &buffer)?;
             session.queue.try_launch(&kernel, None, &[1], None, &[&gate])
         };
-        assert_eq!((0..9).find_map(|_| launch_on_new_buffer().err()), Some(CL_MEM_OBJECT_ALLOCATION_FAILURE));
+        // An APU reports half of the system's memory, and may get nearly all of it.
+        let is_apu = session.device.is_gpu() && session.device.info::<cl_bool>(CL_DEVICE_HOST_UNIFIED_MEMORY) != 0;
+        let too_many = if is_apu { 17 } else { 9 };
+        assert_eq!((0..too_many).find_map(|_| launch_on_new_buffer().err()), Some(CL_MEM_OBJECT_ALLOCATION_FAILURE));
         gate.try_set_status(CL_COMPLETE).unwrap();
         let elsewhere = Session::new();
         let buffers: Result<Vec<_>> = (0..6).map(|_| elsewhere.context.try_buffer::<u8>(0, eighth)).collect();

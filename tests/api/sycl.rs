@@ -28,13 +28,18 @@ fn build(session: &Session, il: &[u8]) -> Program {
 #[test]
 fn groups_multiply_shuffle_and_move_blocks() {
     let (session, mut random) = (Session::new(), random(1));
-    let x: Vec<_> = (0..64).map(|_| random(1 << 20) as i32 - (1 << 19)).collect();
-    let out = session.zeroed::<[i32; 16]>(64);
-    let kernel = build(&session, &assemble(include_str!("il/sycl_groups.spvasm"))).kernel("k");
-    session.run(&kernel, &[&session.buffer(&x), &out], &[64], Some(&[64]));
+    let size = session.device.sub_group_size();
+    let x: Vec<_> = (0..2 * size).map(|_| random(1 << 20) as i32 - (1 << 19)).collect();
+    let out = session.zeroed::<[i32; 16]>(x.len());
+    let text = include_str!("il/sycl_groups.spvasm")
+        .replace("SubgroupSize 32", &format!("SubgroupSize {size}"))
+        .replace("%log_size = OpConstant %int 5", &format!("%log_size = OpConstant %int {}", size.ilog2()))
+        .replace("%two_sizes = OpConstant %int 64", &format!("%two_sizes = OpConstant %int {}", 2 * size));
+    let kernel = build(&session, &assemble(&text)).kernel("k");
+    session.run(&kernel, &[&session.buffer(&x), &out], &[x.len()], Some(&[x.len()]));
     let product = |factors: &[i32]| factors.iter().fold(1i32, |product, x| product.wrapping_mul(x | 1));
     for (i, got) in session.read(&out).into_iter().enumerate() {
-        let (lane, sub_group) = (i % 32, &x[i / 32 * 32..][..32]);
+        let (lane, sub_group) = (i % size, &x[i / size * size..][..size]);
         let wanted = [
             product(&x[..=i]),
             product(sub_group),
@@ -47,11 +52,11 @@ fn groups_multiply_shuffle_and_move_blocks() {
             -sub_group[5],
             (sub_group[5] as i8).into(),
             x[i ^ 1],
-            if lane + 5 < 32 { sub_group[lane + 5] } else { -sub_group[lane + 5 - 32] },
-            if lane >= 5 { sub_group[lane - 5] } else { -sub_group[lane + 32 - 5] },
+            if lane + 5 < size { sub_group[lane + 5] } else { -sub_group[lane + 5 - size] },
+            if lane >= 5 { sub_group[lane - 5] } else { -sub_group[lane + size - 5] },
             x[lane],
-            x[32 + lane],
-            (-x[32 + lane] as i16).into(),
+            x[size + lane],
+            (-x[size + lane] as i16).into(),
         ];
         assert_eq!(got, wanted, "work-item {i}");
     }
@@ -62,16 +67,21 @@ fn sub_groups_move_blocks_of_images() {
     let source = "#define BUILT_IN __attribute__((overloadable))
         BUILT_IN uint2 intel_sub_group_block_read2(read_only image2d_t, int2);
         BUILT_IN void intel_sub_group_block_write2(write_only image2d_t, int2, uint2);
-        kernel __attribute__((intel_reqd_sub_group_size(32))) void k(image2d_t from, write_only image2d_t to) {
+        kernel __attribute__((intel_reqd_sub_group_size(SIZE))) void k(image2d_t from, write_only image2d_t to) {
             intel_sub_group_block_write2(to, (int2)(0), intel_sub_group_block_read2(from, (int2)(0)).yx);
         }";
-    let (session, format, shape) = (Session::new(), [CL_R, CL_UNSIGNED_INT32], Shape::of([32, 2, 0, 0]));
-    let pixels: Vec<u32> = (0..64).collect();
+    let session = Session::new();
+    let size = session.device.sub_group_size();
+    let (format, shape) = ([CL_R, CL_UNSIGNED_INT32], Shape::of([size, 2, 0, 0]));
+    let pixels: Vec<u32> = (0..2 * size as u32).collect();
     let (from, to) = (session.context.image(format, shape, &pixels), session.context.blank_image(format, shape));
-    let kernel = build(&session, &pipe("llvm-spirv-15 --spirv-ext=+SPV_INTEL_subgroups - -o -", spir(source, "-O2")))
-        .kernel("k");
-    session.run(&kernel, &[&from, &to], &[32], Some(&[32]));
-    assert_eq!(session.queue.read_image::<u32>(&to), [&pixels[32..], &pixels[..32]].concat());
+    let kernel = build(
+        &session,
+        &pipe("llvm-spirv-15 --spirv-ext=+SPV_INTEL_subgroups - -o -", spir(source, &format!("-O2 -DSIZE={size}"))),
+    )
+    .kernel("k");
+    session.run(&kernel, &[&from, &to], &[size], Some(&[size]));
+    assert_eq!(session.queue.read_image::<u32>(&to), [&pixels[size..], &pixels[..size]].concat());
 }
 
 #[test]
@@ -160,12 +170,14 @@ const SIZED: &str = "#define SIZED(N) kernel __attribute__((intel_reqd_sub_group
 #[test]
 fn a_kernel_that_needs_another_size_of_sub_group_fails_alone() {
     let session = Session::new();
-    for program in [session.build(SIZED, ""), build(&session, &spir_v(SIZED, "-O2 -cl-std=CL2.0"))] {
+    let size = session.device.sub_group_size();
+    let source = &SIZED.replace("SIZED(32)", &format!("SIZED({size})"));
+    for program in [session.build(source, ""), build(&session, &spir_v(source, "-O2 -cl-std=CL2.0"))] {
         assert!(program.log().contains("'of_12' cannot run: it requires sub-groups of 12"), "{}", program.log());
         assert_eq!(program.try_kernel("of_12").err(), Some(CL_INVALID_PROGRAM_EXECUTABLE));
         let out = session.zeroed::<u32>(1);
-        session.run(&program.kernel("of_32"), &[&out], &[1], None);
-        assert_eq!(session.read(&out), [32]);
+        session.run(&program.kernel(&format!("of_{size}")), &[&out], &[1], None);
+        assert_eq!(session.read(&out), [size as u32]);
     }
 }
 

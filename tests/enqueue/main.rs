@@ -59,3 +59,8 @@ fn run(source: &str, options: &str, work_items: usize, len: usize) -> Vec<i32> {
 fn all_on_a_simulated_gpu() {
     support::repeat_all_on_simulated_gpu();
 }
+
+#[test]
+fn a_sample_on_each_simulated_family() {
+    support::repeat_on_other_families(&["children::", "pipes::"]);
+}

@@ -25,3 +25,8 @@ const SIZES: [[usize; 4]; 5] = [[7, 0, 0, 0], [7, 0, 0, 3], [7, 5, 0, 0], [7, 5,
 fn all_on_a_simulated_gpu() {
     support::repeat_all_on_simulated_gpu();
 }
+
+#[test]
+fn a_sample_on_each_simulated_family() {
+    support::repeat_on_other_families(&["sampling::"]);
+}

@@ -206,7 +206,8 @@ fn sub_group_functions() {
 fn each_size_of_sub_group_can_be_required() {
     const CL_DEVICE_SUB_GROUP_SIZES_INTEL: u32 = 0x4108;
     let sizes: Vec<usize> = Session::new().device.try_info(CL_DEVICE_SUB_GROUP_SIZES_INTEL).unwrap();
-    assert!(sizes.len() > 1);
+    // Only gfx9 has a single size.
+    assert!(sizes.len() > 1 || sizes == [64]);
     for size in sizes {
         for (callers, prefix) in [(Callers::SubGroup, "sub_group"), (Callers::WorkGroup, "work_group")] {
             let mut calls = Calls { required_size: Some(size), ..Calls::new(INT) };
@@ -249,10 +250,10 @@ fn votes_among_some_lanes() {
     add("sub_group_ballot_bit_count(ODD)", |_, odd| odd.count_ones().into());
     add("sub_group_ballot_inclusive_scan(ODD)", |team, odd| (odd << (63 - team.position)).count_ones().into());
     add("sub_group_ballot_exclusive_scan(ODD)", |team, odd| (odd << (63 - team.position) << 1).count_ones().into());
-    add("sub_group_ballot_find_lsb(ODD | 4)", |_, odd| (odd | 4).trailing_zeros().into());
+    add("sub_group_ballot_find_lsb(ODD | (uint4)(4, 0, 0, 0))", |_, odd| (odd | 4).trailing_zeros().into());
     add("sub_group_ballot_bit_count((uint4)-1)", |team, _| team.full_size as u64);
     add("sub_group_ballot_find_msb((uint4)-1)", |team, _| team.full_size as u64 - 1);
-    add("sub_group_ballot_find_msb(ODD | 1)", |_, odd| (odd | 1).ilog2().into());
+    add("sub_group_ballot_find_msb(ODD | (uint4)(1, 0, 0, 0))", |_, odd| (odd | 1).ilog2().into());
     add("as_ulong(get_sub_group_eq_mask().xy)", |team, _| 1 << team.position);
     add("as_ulong(get_sub_group_lt_mask().xy)", |team, _| (1 << team.position) - 1);
     add("as_ulong(get_sub_group_ge_mask().xy)", |team, _| (team.position..team.inputs.len()).map(|bit| 1 << bit).sum());

@@ -27,3 +27,8 @@ const PRAGMAS: &str = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n";
 fn all_on_a_simulated_gpu() {
     support::repeat_all_on_simulated_gpu();
 }
+
+#[test]
+fn a_sample_on_each_simulated_family() {
+    support::repeat_on_other_families(&["atomics::", "collectives::", "memory::", "printf::", "work_item::"]);
+}

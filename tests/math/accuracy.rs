@@ -145,6 +145,11 @@ fn within_bounds_when_flushing_on_simulated_gpu() {
     relay(support::simulated("gfx1100", &[], hold_to_bounds_when_flushing));
 }
 
+#[test]
+fn a_sample_on_each_simulated_family() {
+    support::repeat_on_other_families(&["--exact", "accuracy::exponentials::within_bounds"]);
+}
+
 /// No bound promises these, but programs truncate such results to integers.
 #[test]
 fn small_whole_results_are_exact() {

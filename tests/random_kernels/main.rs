@@ -203,3 +203,10 @@ at! {
 fn simulated_gpu() {
     run(0..80, |share| drop(support::simulated("gfx1100", &[share], || ())));
 }
+
+#[test]
+fn a_sample_on_each_simulated_family() {
+    run(80..100, |share| {
+        support::OTHER_FAMILIES.iter().for_each(|chip| drop(support::simulated(chip, &[share], || ())))
+    });
+}

@@ -45,6 +45,13 @@ impl Device {
         self.info::<cl_device_type>(CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU != 0
     }
 
+    /// A size of sub-group that a kernel may require: 32, unless the device is a gfx9.
+    pub fn sub_group_size(&self) -> usize {
+        const CL_DEVICE_SUB_GROUP_SIZES_INTEL: u32 = 0x4108;
+        let sizes: Vec<usize> = self.try_info(CL_DEVICE_SUB_GROUP_SIZES_INTEL).unwrap();
+        if sizes == [64] { 64 } else { 32 }
+    }
+
     /// `properties` come without the final 0.
     pub fn try_partition(&self, properties: &[isize]) -> Result<Vec<Device>> {
         let (properties, mut count) = ([properties, &[0]].concat(), 0);

@@ -34,7 +34,7 @@ pub use context::platform;
 pub use counters::{counter, growth};
 pub use handles::{Context, Device, Event, Kernel, Program, Queue};
 pub use images::{Format, Image, Sampler, Shape};
-pub use process::{isolated, repeat_all_on_simulated_gpu, repeat_on_simulated, simulated, tree};
+pub use process::{OTHER_FAMILIES, isolated, repeat_all_on_simulated_gpu, repeat_on_other_families, simulated, tree};
 pub use producers::{assemble_spir, pipe, spir, spir_v};
 pub use program::{Argument, Local};
 pub use semaphore::Semaphore;

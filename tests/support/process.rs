@@ -10,6 +10,9 @@ const IS_CHILD: &str = "TEST_IS_CHILD";
 
 const USUAL_CHIP: &str = "gfx1100";
 
+/// A chip of each family but that one's. gfx942 has little more than its encodings in common with the rest of gfx9.
+pub const OTHER_FAMILIES: [&str; 4] = ["gfx90c", "gfx942", "gfx1030", "gfx1201"];
+
 /// The built tree, with `bin`, `lib`, `libexec` and `etc`. `TEST_TREE` names another.
 pub fn tree() -> PathBuf {
     env::var_os("TEST_TREE").map_or_else(|| Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("dist"), Into::into)
@@ -64,16 +67,24 @@ pub fn simulated(spec: &str, variables: &[(&str, &str)], body: impl FnOnce()) ->
 /// Runs this binary's tests again on a simulated GPU, apart from those with `simulated` in their names, as the calling
 /// test has.
 pub fn repeat_all_on_simulated_gpu() {
-    repeat_on_simulated(&chip(), &[]);
+    repeat_on(&chip(), &[]);
 }
 
-/// The same on `chip`, for the tests whose names contain one of `filters`.
-pub fn repeat_on_simulated(chip: &str, filters: &[&str]) {
+/// The same on [`OTHER_FAMILIES`], for the tests that `filters` select as they do on the command line.
+pub fn repeat_on_other_families(filters: &[&str]) {
+    OTHER_FAMILIES.iter().for_each(|chip| repeat_on(chip, filters));
+}
+
+fn repeat_on(chip: &str, filters: &[&str]) {
     let mut command = Command::new(env::current_exe().unwrap());
     let output =
         command.args(["--skip", "simulated"]).args(filters).envs(machine(&simulator(), chip)).output().unwrap();
     let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-    assert!(output.status.success() && !stdout.contains("running 0 tests"), "{}\n{stdout}\n{stderr}", output.status);
+    assert!(
+        output.status.success() && !stdout.contains("running 0 tests"),
+        "{chip}: {}\n{stdout}\n{stderr}",
+        output.status
+    );
 }
 
 fn chip() -> String {
