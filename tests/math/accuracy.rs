@@ -150,6 +150,12 @@ fn a_sample_on_each_simulated_family() {
     support::repeat_on_other_families(&["--exact", "accuracy::exponentials::within_bounds"]);
 }
 
+/// This chip has a multiply-add that rounds twice, which the compiler may use once denormals are flushed.
+#[test]
+fn angles_are_reduced_exactly_when_flushing_on_a_simulated_gfx9() {
+    relay(support::simulated("gfx90c", &[], || hold_to_bounds(flushing(catalog::trigonometry()))));
+}
+
 /// No bound promises these, but programs truncate such results to integers.
 #[test]
 fn small_whole_results_are_exact() {

@@ -36,10 +36,15 @@ HELPER real at_most(real x, real limit) { return x > limit ? limit : x; }
 HELPER real at_least(real x, real limit) { return x < limit ? limit : x; }
 HELPER real within(real x, real limit) { return at_most(at_least(x, -limit), limit); }
 
-// a b + c, fused where the target can. The error bounds hold either way.
+// a b + c, fused wherever `__amdocl_has_fma()` holds. The error bounds hold either way.
 HELPER real madd(real a, real b, real c) {
+#ifdef __AMDGCN__
+    // Given the choice, LLVM takes the unfused v_mad_f32 of gfx9 and gfx10.1 in a kernel that flushes denormals.
+    return __builtin_elementwise_fma(a, b, c);
+#else
 #pragma clang fp contract(on)
     return a * b + c;
+#endif
 }
 
 // Horner's rule. A long polynomial is split into two chains, of its odd and its even terms, which halves the latency.
