@@ -78,7 +78,7 @@ pub fn decode(syntax: &Syntax<'_>) -> Option<Handler> {
             pull(vector(0)?, vector(2)?, fetch_inactive, move |wave, lane| addressed_lane(wave, lane, address, offset))
         }
         "ds_swizzle_b32" => pull(vector(0)?, vector(1)?, false, move |_, lane| {
-            lane & LANES | swizzled_lane((lane % LANES) as u32, offset) as usize % LANES
+            lane & LANES | (swizzled_lane((lane % LANES) as u32, offset) as usize % LANES)
         }),
         "ds_permute_b32" => {
             let (address, data) = (vector(1)?, vector(2)?);
