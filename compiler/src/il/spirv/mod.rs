@@ -110,10 +110,12 @@ pub fn read(input: &Il, target: &Target) -> Result<Module> {
     Ok(module)
 }
 
-/// The position, opcode and operands of each instruction. One that has more operands than its length can count is
-/// continued in further instructions, which this joins to it.
-fn decode(binary: &SpirV) -> Result<Vec<(usize, Op, Cow<'_, [u32]>)>> {
-    let mut decoded: Vec<(_, _, Cow<[u32]>)> = Vec::new();
+/// The position, opcode and operands of an instruction.
+type Decoded<'a> = (usize, Op, Cow<'a, [u32]>);
+
+/// An instruction with more operands than its length can count is continued in further ones, which this joins to it.
+fn decode(binary: &SpirV) -> Result<Vec<Decoded<'_>>> {
+    let mut decoded: Vec<Decoded> = Vec::new();
     for (position, opcode, operands) in binary.instructions() {
         let op = Op::from_u32(opcode)
             .ok_or_else(|| format!("SPIR-V instruction {} at word {position} is unknown", opcode_name(opcode)))?;
