@@ -140,7 +140,10 @@ fn the_process_may_end_with_work_in_flight_and_nothing_is_printed() {
         (0..300).for_each(|_| drop(session.queue.launch(&kernel, &[4096], &[&gate])));
         gate.try_set_status(CL_COMPLETE).unwrap();
     });
-    output.inspect(|output| assert_eq!(String::from_utf8_lossy(&output.stderr), ""));
+    let Some(output) = output else { return };
+    // A simulated kernel says why it refuses a call, as it does the first size of save area that a gfx1151 is offered.
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(said.lines().find(|line| !line.starts_with("amdocl-sim: CREATE_QUEUE refused")), None);
 }
 
 #[test]
