@@ -87,8 +87,5 @@ fn the_code_is_the_same_and_its_lines_are_in_a_real_file() {
         bytes_by_line[line.split(' ').next().unwrap().parse().unwrap_or(0)] += 1;
     }
     assert!([5, 7, 10].iter().all(|&line| bytes_by_line[line] > 0), "{bytes_by_line:?}");
-    assert!(
-        bytes_by_line[2] > 200,
-        "the sine counts for the line that calls it: {bytes_by_line:?}"
-    );
+    assert!(bytes_by_line[2] > 200, "the sine counts for the line that calls it: {bytes_by_line:?}");
 }

@@ -44,10 +44,10 @@ const HOT_SHARE: u64 = 40;
 const BUILDS_PER_RIVAL: u64 = 8;
 
 /// What is left of the time that this process may wait for variants that an earlier run wanted and did not live to get.
-static PATIENCE_NS: AtomicU64 = AtomicU64::new(1_000_000_000);
+static PATIENCE_NS: AtomicU64 = AtomicU64::new(2_000_000_000);
 
-/// A variant that is expected to take longer than this to compile is never waited for.
-const LONGEST_WAIT_NS: u64 = 400_000_000;
+/// The favourite replaces a draft, but a rival only may do better, and so is not worth a long wait.
+const LONGEST_WAIT_FOR_A_RIVAL_NS: u64 = 600_000_000;
 
 fn in_background(task: impl FnOnce() + Send + 'static) {
     static THREAD: Background = Background::new("amdocl-variants");
@@ -251,9 +251,11 @@ impl Tuner {
         let (began, note) = (*RUN_BEGAN, toolchain::recall::<(SystemTime, Vec<Record>)>(&self.cache_key()));
         let Some((written, records)) = note else { return };
         // A program that makes one kernel again and again, or many ranks of one, are still in their first run.
-        let may_wait = |family: &Family| {
+        let may_wait = |family: &Family, is_rival: bool| {
             let expected = self.build_ns.max(family.record().build_ns);
-            written < began && expected <= LONGEST_WAIT_NS.min(PATIENCE_NS.load(Relaxed))
+            written < began
+                && expected <= PATIENCE_NS.load(Relaxed)
+                && (!is_rival || expected <= LONGEST_WAIT_FOR_A_RIVAL_NS)
         };
         let latest = records.len().saturating_sub(MOST_FAMILIES / 2);
         for (slot, record) in self.families.iter().zip(records.into_iter().skip(latest)) {
@@ -262,7 +264,7 @@ impl Tuner {
                 let variant = Variant { facts: family.facts.clone(), plan };
                 if let Some(code) = self.recipe.find_cached(variant) {
                     self.admit(family, entrant, Ok(code));
-                } else if may_wait(family) {
+                } else if may_wait(family, plan.is_some()) {
                     let later = family.unbuilt().into_iter().skip(1);
                     later.for_each(|(_, plan)| self.recipe.start(Variant { facts: family.facts.clone(), plan }));
                     let waited = self.build(family, entrant, plan);
