@@ -55,7 +55,7 @@ fn main() {
     let gpu = Gpu::open();
     let queue = Queue::new(&gpu);
     println!("Millions of lane-instructions a second\n\n| Kernel | wave32 |\n|---|---|");
-    for kernel in ["triad", "polynomial", "hash", "divergent", "divide", "reduce", "gather", "spill"] {
+    for kernel in ["triad", "polynomial", "hash", "divergent", "divide", "reduce", "gather"] {
         println!("| {kernel} | {:.0} |", rate(&gpu, &queue, kernel));
     }
 }
