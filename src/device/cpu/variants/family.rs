@@ -33,6 +33,8 @@ pub struct Record {
     pub trial: Trial,
     /// The longest that one of its entrants has taken to compile.
     pub build_ns: u64,
+    /// In some run its launches took long enough to earn a build.
+    pub is_hot: bool,
 }
 
 pub struct Family {
@@ -45,7 +47,7 @@ pub struct Family {
     /// A more general family has taken this one's place before its trial ended.
     pub is_retired: AtomicBool,
     pub is_being_built: AtomicBool,
-    /// How long all threads have yet to spend in the kernel before the next rival is compiled. Not above 0 during a build.
+    /// How long all threads have yet to spend in the kernel before the next entrant is compiled. Not above 0 during a build.
     pub until_next_build_ns: AtomicI64,
 }
 
@@ -53,7 +55,7 @@ impl Record {
     pub fn new(facts: Facts) -> Record {
         let mut trial = Trial::default();
         trial.grow_to(FAVOURITE + 1);
-        Record { facts, rivals: None, trial, build_ns: 0 }
+        Record { facts, rivals: None, trial, build_ns: 0, is_hot: false }
     }
 }
 
@@ -86,6 +88,11 @@ impl Family {
             record.rivals = Some(rivals.to_vec());
         }
         self.publish(&record);
+    }
+
+    /// Returns whether that is news.
+    pub fn make_hot(&self) -> bool {
+        !std::mem::replace(&mut self.record.lock().is_hot, true)
     }
 
     pub fn note_build(&self, nanoseconds: u64) {

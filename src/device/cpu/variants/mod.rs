@@ -35,9 +35,12 @@ const MOST_FAMILIES: usize = 8;
 const BUILD_NS: u64 = 30_000_000;
 const BUILD_NS_PER_BYTE: u64 = 6_000;
 
-/// A kernel gets variants once it has run for this share of the time that one takes to compile. With many threads
-/// the compiler takes less from the kernel, and the share is up to four times smaller.
-const HOT_SHARE: u64 = 40;
+/// Launches that have taken this long on two threads get a family, so that the next run need not start with a draft. With
+/// many threads it is up to four times less.
+const WARM_NS: u64 = 400_000;
+
+/// The favourite is compiled once the kernel has used this share of the CPU time that that takes.
+const HOT_SHARE: u64 = 25;
 
 /// The compiler slows a kernel that wants every core, even at the lowest priority. So a rival is compiled only once the
 /// kernel has used this many times the CPU time that the last build took. So is the favourite, if it is likely to gain little.
@@ -116,8 +119,8 @@ impl Tuner {
         self.families[MOST_FAMILIES - 1].get().is_none()
     }
 
-    fn hot_ns(&self) -> u64 {
-        self.build_ns / (HOT_SHARE * (self.threads as u64 / 2).clamp(1, 4))
+    fn warm_ns(&self) -> u64 {
+        WARM_NS / (self.threads as u64 / 2).clamp(1, 4)
     }
 
     /// Notes time that the first code has spent on `launch`, and gives the launch's family if it has earned one.
@@ -138,7 +141,7 @@ impl Tuner {
             *facts = facts.common(&own_facts());
         }
         *spent = spent.saturating_add(nanoseconds);
-        let slot = self.families.iter().find(|slot| slot.get().is_none()).filter(|_| *spent >= self.hot_ns())?;
+        let slot = self.families.iter().find(|slot| slot.get().is_none()).filter(|_| *spent >= self.warm_ns())?;
 
         // A value that has changed once is likely to change again, so each new family assumes less than the last.
         let mut facts = unserved.swap_remove(index).0;
@@ -156,6 +159,9 @@ impl Tuner {
 
     /// Has the next entrant of `family` compiled, if one lacks code.
     fn build_next_in_background(&self, family: &Arc<Family>) {
+        if family.make_hot() {
+            self.remember();
+        }
         let (tuner, family) = (self.this.clone(), family.clone());
         in_background(move || {
             let tuner = tuner.upgrade().filter(|_| family.is_current());
@@ -238,7 +244,9 @@ impl Tuner {
     fn remember(&self) {
         let tuner = self.this.upgrade().filter(|_| settings::get().cpu_variants == Variants::Timed);
         let Some(tuner) = tuner else { return };
-        in_background(move || {
+        // A note must not wait behind a build, since the program may end first.
+        static WRITER: Background = Background::new("amdocl-variants");
+        WRITER.post(1, move || {
             let current = tuner.all_families().filter(|family| family.is_current());
             let records: Vec<_> = current.map(|family| family.record()).collect();
             toolchain::remember(&tuner.cache_key(), &(SystemTime::now(), records));
@@ -252,10 +260,11 @@ impl Tuner {
         let Some((written, records)) = note else { return };
         // A program that makes one kernel again and again, or many ranks of one, are still in their first run.
         let may_wait = |family: &Family, is_rival: bool| {
-            let expected = self.build_ns.max(family.record().build_ns);
+            let Record { build_ns, is_hot, .. } = family.record();
+            let expected = self.build_ns.max(build_ns);
             written < began
                 && expected <= PATIENCE_NS.load(Relaxed)
-                && (!is_rival || expected <= LONGEST_WAIT_FOR_A_RIVAL_NS)
+                && (!is_rival || (is_hot && expected <= LONGEST_WAIT_FOR_A_RIVAL_NS))
         };
         let latest = records.len().saturating_sub(MOST_FAMILIES / 2);
         for (slot, record) in self.families.iter().zip(records.into_iter().skip(latest)) {

@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::family::{FIRST_CODE, Family, entrants};
 use super::trial::SAMPLE_NS;
-use super::{BUILDS_PER_RIVAL, Observed, Tuner};
+use super::{BUILDS_PER_RIVAL, HOT_SHARE, Observed, Tuner};
 use crate::device::Fault;
 use crate::device::cpu::launch::{Groups, Lead};
 use crate::process::{self, now_ns};
@@ -130,7 +130,7 @@ impl<'a> Watch<'a> {
     /// As for [`Groups::run`].
     unsafe fn run_slice(&self, slice: Range<u64>, scratch: *mut u8) {
         let (tuner, start) = (self.tuner, now_ns());
-        if start - self.start >= tuner.hot_ns() {
+        if start - self.start >= tuner.warm_ns() {
             self.family.get_or_init(|| {
                 tuner.note_unserved(self.launch, start - self.start).inspect(|it| tuner.start_building(it, self.launch))
             });
@@ -168,10 +168,11 @@ impl Tuner {
         let Plan { width, form } = self.first_code.plan;
         let row = if launch.is_regrouped { launch.grid.global_size } else { launch.grid.group_size }[form.axis];
         let fills_vectors = 8 * row >= 7 * row.next_multiple_of(width.into());
-        if self.gains_little && fills_vectors {
-            family.until_next_build_ns.store((BUILDS_PER_RIVAL * self.build_ns) as i64, Relaxed);
+        let wait = if self.gains_little && fills_vectors {
+            BUILDS_PER_RIVAL * self.build_ns
         } else {
-            self.build_next_in_background(family);
-        }
+            self.build_ns / HOT_SHARE
+        };
+        family.until_next_build_ns.store(wait as i64, Relaxed);
     }
 }

@@ -16,6 +16,10 @@ const MOST_SAMPLES: usize = 64;
 /// slower than the leader's worst. The groups that have run so far may be much cheaper or dearer than the rest.
 const ROUT: (usize, f32) = (3, 2.0);
 
+/// No entrant is out before it has run this long. That costs little, and a program's first launches are often unlike its
+/// later ones, as in a search that starts from one node.
+const LEAST_TRIAL_NS: u64 = 400_000;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Standing {
     /// Nanoseconds for each work-item, in each sample so far.
@@ -27,6 +31,8 @@ pub enum Standing {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
     pub standings: Vec<Standing>,
+    /// How long each entrant has run.
+    totals: Vec<u64>,
     /// For each entrant, the nanoseconds and work-items that do not yet make a sample.
     #[serde(skip)]
     unfinished: Vec<(u64, u64)>,
@@ -35,6 +41,7 @@ pub struct Trial {
 impl Trial {
     pub fn grow_to(&mut self, entrants: usize) {
         self.standings.resize(entrants.max(self.standings.len()), Standing::In(Vec::new()));
+        self.totals.resize(self.standings.len(), 0);
     }
 
     /// The entrants that are still in, as bits.
@@ -45,6 +52,7 @@ impl Trial {
     /// Notes a slice, and drops any entrant that is routed. Returns whether that made a sample.
     pub fn record(&mut self, entrant: usize, nanoseconds: u64, items: u64) -> bool {
         self.unfinished.resize(self.standings.len(), (0, 0));
+        self.totals[entrant] += nanoseconds;
         let (spent, done) = &mut self.unfinished[entrant];
         (*spent, *done) = (*spent + nanoseconds, *done + items);
         let Standing::In(samples) = &mut self.standings[entrant] else { return false };
@@ -79,7 +87,9 @@ impl Trial {
         let Some(&(leader, leading, best)) = timed.iter().min_by(|one, other| one.2.total_cmp(&other.2)) else {
             return;
         };
-        let losers = timed.iter().filter(|&&(entrant, samples, _)| entrant != leader && has_lost(samples, leading));
+        let losers = timed.iter().filter(|&&(entrant, samples, _)| {
+            entrant != leader && self.totals[entrant] >= LEAST_TRIAL_NS && has_lost(samples, leading)
+        });
         let losers: Vec<_> = losers.map(|&(entrant, _, score)| (entrant, score / best)).collect();
         losers.iter().for_each(|&(entrant, ratio)| self.standings[entrant] = Standing::Out(ratio));
         // The machine and the kernel's data may have changed by the time that the next entrant comes.
@@ -143,15 +153,24 @@ mod tests {
     }
 
     #[test]
+    fn cheap_launches_at_the_start_do_not_decide() {
+        let sparse_at_first = |entrant: usize, slice: usize| match slice {
+            ..5 => [60_000, 20_000][entrant],
+            _ => [500_000, 1_000_000][entrant],
+        };
+        assert_eq!(run(2, sparse_at_first).0, 1);
+    }
+
+    #[test]
     fn short_slices_add_up_to_samples() {
-        assert_eq!(run(2, |entrant, _| [1000, 5000][entrant]), (1, vec![48, 48]));
+        assert_eq!(run(2, |entrant, _| [1000, 5000][entrant]), (1, vec![80, 80]));
     }
 
     #[test]
     fn an_entrant_without_code_keeps_its_place() {
         let mut trial = Trial::default();
         trial.grow_to(3);
-        (0..6).for_each(|slice| _ = trial.record(slice % 2, [90_000, 30_000][slice % 2], 1000));
+        (0..6).for_each(|slice| _ = trial.record(slice % 2, [900_000, 300_000][slice % 2], 1000));
         assert_eq!(trial.standings, [Standing::Out(3.0), Standing::In(Vec::new()), Standing::In(Vec::new())]);
     }
 }
