@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::conventions::BUILT_IN;
-use crate::llvm::Value;
+use crate::llvm::{Block, Value};
 
 const SMALLEST_SUBROUTINE: u64 = 400;
 const SMALLEST_BUILT_IN: u64 = 24;
@@ -58,7 +58,8 @@ impl Sizes<'_> {
         if let Some(&size) = self.known.get(&function) {
             return size;
         }
-        let parts = function.instructions().map(|instruction| instruction.callee().map_or(1, |callee| self.of(callee)));
+        let instructions = live_blocks(function).into_iter().flat_map(Block::instructions);
+        let parts = instructions.map(|instruction| instruction.callee().map_or(1, |callee| self.of(callee)));
         let mut size = parts.fold(1, u64::saturating_add);
         if !function.is_declaration() && (self.stays)(function, size) {
             self.subroutines.insert(function);
@@ -67,6 +68,20 @@ impl Sizes<'_> {
         self.known.insert(function, size);
         size
     }
+}
+
+/// A built-in holds code for each kind of processor, behind branches whose conditions have become constants.
+fn live_blocks(function: Value) -> HashSet<Block> {
+    let (mut work, mut live): (Vec<_>, _) = (function.blocks().take(1).collect(), HashSet::new());
+    while let Some(block) = work.pop() {
+        if live.insert(block) {
+            let taken = block.terminator().condition().and_then(Value::as_int).map(|holds| usize::from(holds == 0));
+            work.extend(
+                block.successors().enumerate().filter(|&(side, _)| taken.is_none_or(|it| it == side)).map(|(_, to)| to),
+            );
+        }
+    }
+    live
 }
 
 /// The values in `work`, and all that use them, directly or through calls.

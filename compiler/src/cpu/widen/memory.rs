@@ -230,7 +230,7 @@ impl Widener<'_> {
         scattered: impl Fn() -> Vec<Value>,
     ) -> Vec<Value> {
         let processor = self.frame.processor;
-        let masks_well = processor.masks(size) && (processor.has_cheap_masked_stores || !stores || self.frame.is_draft);
+        let masks_well = processor.masks(size) && (processor.has_cheap_masked_stores || !stores);
         let Some(mask) = self.mask.filter(|_| !masks_well) else { return contiguous(self.mask) };
         let some = || if processor.masks(size) { contiguous(self.mask) } else { scattered() };
         self.usually(self.all(mask), || contiguous(None), some)
