@@ -85,7 +85,7 @@ lint: test-packages $(VENV)/installed
 	$(VENV)/bin/mypy
 
 bench: test-packages all $(VENV)/installed
-	@icd/packages.sh clpeak hashcat libclblast-dev time
+	@icd/packages.sh clpeak darktable hashcat libclblast-dev time
 	benches/run.sh $(BENCH)
 	@echo
 	$(VENV)/bin/python benches/scaling.py $(DIST)/libexec/amdocl-compiler

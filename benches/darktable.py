@@ -62,7 +62,9 @@ def first_start(driver: Driver) -> dict[Measure, float]:
 
         # darktable notes a CPU device as disabled when it first meets it, and builds nothing.
         export("without")
-        enabled = re.sub(r"(?m)^(cldevice_v4_[^=]*)(?<!_building)=(\d+ .*)", r"\1=0 0 0 16 16 128 0 0 1.0 1.0", settings.read_text())
+        enabled = re.sub(
+            r"(?m)^(cldevice_v4_[^=]*)(?<!_building)=(\d+ .*)", r"\1=0 0 0 16 16 128 0 0 1.0 1.0", settings.read_text()
+        )
         settings.write_text(enabled)
         start = time.perf_counter()
         log = export("with")

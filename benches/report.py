@@ -16,7 +16,18 @@ import yardstick
 from drivers import Driver, add_drivers_argument
 
 HERE = Path(__file__).parent
-PARTS = ["kernels", "everyday", "cliffs", "generated", "listed", "overheads", "clpeak", "hashcat", "clblast", "darktable"]
+PARTS = [
+    "kernels",
+    "everyday",
+    "cliffs",
+    "generated",
+    "listed",
+    "overheads",
+    "clpeak",
+    "hashcat",
+    "clblast",
+    "darktable",
+]
 # Each set's name in the table, and its targets for running and for building.
 KERNEL_SETS = {
     "kernels": ("Yardstick kernels", 2.2, 3.5),
@@ -24,7 +35,12 @@ KERNEL_SETS = {
     "cliffs": ("Cliffs", 1.2, None),
     "generated": ("Generated kernels", None, 1),
 }
-PROGRAMS = {"clpeak": programs.clpeak, "hashcat": programs.hashcat, "clblast": programs.clblast, "darktable": darktable.first_start}
+PROGRAMS = {
+    "clpeak": programs.clpeak,
+    "hashcat": programs.hashcat,
+    "clblast": programs.clblast,
+    "darktable": darktable.first_start,
+}
 
 
 def main() -> int:
@@ -42,7 +58,9 @@ def main() -> int:
         print(f"Measuring {part}", file=sys.stderr)
         if part in KERNEL_SETS:
             is_generated = part == "generated"
-            paths = generated.write_all(HERE.parent / "target/generated") if is_generated else (HERE / part).glob("*.cl")
+            paths = (
+                generated.write_all(HERE.parent / "target/generated") if is_generated else (HERE / part).glob("*.cl")
+            )
             outcome = yardstick.compare(sorted(paths), drivers, options.rounds)
             rows += outcome.summary(*KERNEL_SETS[part])
             wrong += outcome.wrong
