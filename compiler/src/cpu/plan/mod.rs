@@ -222,11 +222,9 @@ impl Planner<'_> {
             return is_wide_enough && !was_vectorized_by_hand && (form.jam == 1 || is_comfortable);
         }
         // Without facts, only a loop's latency is worth the risk of rows that are shorter than the vector.
-        let is_safe = self.facts.is_some()
-            || (!wide.flow.loops.is_empty()
-                && !wide.flow.has_barriers()
-                && width <= 32
-                && !(self.is_draft && gathers(wide)));
+        let hides_latency = !wide.flow.loops.is_empty() && !wide.flow.has_barriers() && width <= 32;
+        let is_slow_to_compile = self.is_draft && gathers(wide);
+        let is_safe = self.facts.is_some() || (hides_latency && !is_slow_to_compile);
         let is_small = wide.size() * (width / natural) as usize <= 4 * MOST_INSTRUCTIONS_TO_INTERLEAVE[has_facts];
         width <= in_flight * natural && is_safe && is_small && is_comfortable
     }
