@@ -31,8 +31,9 @@ pub enum Standing {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
     pub standings: Vec<Standing>,
-    /// How long each entrant has run.
-    totals: Vec<u64>,
+    /// How long each entrant has run before its latest slice, and in that. The latest does not count yet, since it may be
+    /// the first of a dearer launch, of which the others have had none.
+    totals: Vec<(u64, u64)>,
     /// For each entrant, the nanoseconds and work-items that do not yet make a sample.
     #[serde(skip)]
     unfinished: Vec<(u64, u64)>,
@@ -41,7 +42,7 @@ pub struct Trial {
 impl Trial {
     pub fn grow_to(&mut self, entrants: usize) {
         self.standings.resize(entrants.max(self.standings.len()), Standing::In(Vec::new()));
-        self.totals.resize(self.standings.len(), 0);
+        self.totals.resize(self.standings.len(), (0, 0));
     }
 
     /// The entrants that are still in, as bits.
@@ -52,7 +53,8 @@ impl Trial {
     /// Notes a slice, and drops any entrant that is routed. Returns whether that made a sample.
     pub fn record(&mut self, entrant: usize, nanoseconds: u64, items: u64) -> bool {
         self.unfinished.resize(self.standings.len(), (0, 0));
-        self.totals[entrant] += nanoseconds;
+        let (earlier, latest) = self.totals[entrant];
+        self.totals[entrant] = (earlier + latest, nanoseconds);
         let (spent, done) = &mut self.unfinished[entrant];
         (*spent, *done) = (*spent + nanoseconds, *done + items);
         let Standing::In(samples) = &mut self.standings[entrant] else { return false };
@@ -88,7 +90,7 @@ impl Trial {
             return;
         };
         let losers = timed.iter().filter(|&&(entrant, samples, _)| {
-            entrant != leader && self.totals[entrant] >= LEAST_TRIAL_NS && has_lost(samples, leading)
+            entrant != leader && self.totals[entrant].0 >= LEAST_TRIAL_NS && has_lost(samples, leading)
         });
         let losers: Vec<_> = losers.map(|&(entrant, _, score)| (entrant, score / best)).collect();
         losers.iter().for_each(|&(entrant, ratio)| self.standings[entrant] = Standing::Out(ratio));
@@ -163,7 +165,7 @@ mod tests {
 
     #[test]
     fn short_slices_add_up_to_samples() {
-        assert_eq!(run(2, |entrant, _| [1000, 5000][entrant]), (1, vec![80, 80]));
+        assert_eq!(run(2, |entrant, _| [1000, 5000][entrant]), (1, vec![84, 84]));
     }
 
     #[test]
