@@ -74,7 +74,11 @@ fn without_descriptors_builds_fail_and_work_again_once_there_are_some() {
         }
         hoard.extend(std::iter::from_fn(|| File::open("/").ok()));
         assert_eq!(program.try_loaded_kernel("fold"), Err(CL_OUT_OF_RESOURCES));
-        hoard.truncate(hoard.len() - 2);
+        // Each try also starts a job on a spare core, which competes for the descriptors, so no exact number suffices.
+        while let Err(code) = program.try_loaded_kernel("fold") {
+            assert!(code == CL_OUT_OF_RESOURCES && program.log().contains("Too many open"), "{}", program.log());
+            hoard.pop().unwrap();
+        }
         session.run(&program.kernel("fold"), &[&data], &[1], None);
         assert_eq!(session.read(&data), [fold(5, 1)]);
     });
