@@ -3,7 +3,7 @@
 use std::array;
 
 use super::noise::Noise;
-use super::wave::{ACCUMULATORS, Barrier, Context, LANES, Registers, Slot, State, Stop, Wave, sgpr};
+use super::wave::{ACCUMULATORS, Barrier, Context, LANES, Registers, Row, Slot, State, Stop, Wave, sgpr};
 use super::{Access, CodeCache, Descriptor, Fault, FaultKind, Launch, Machine, Site};
 
 /// LDS is handed out in blocks of this size, so an access up to the end of the last block is harmless.
@@ -216,6 +216,13 @@ fn load_vgprs(wave: &mut Wave, kernel: &Kernel, place: &Place, noise: &mut Noise
     }
     let (ids, packed) = (kernel.descriptor.item_ids().min(3), wave.isa.family.packs_item_ids);
     let [mut x, mut y, mut z] = place.local_id(first);
+    // Most waves lie along x and get no other id, and short ones would spend much of their time in the loop below.
+    if ids == 1 && x + active <= place.size[0] && active.is_multiple_of(LANES as u32) {
+        for (bank, start) in wave.banks.iter_mut().zip((x..x + active).step_by(LANES)) {
+            bank[0] = Row::from_fn(|lane| start + lane as u32);
+        }
+        return;
+    }
     for lane in 0..active as usize {
         let bank = &mut wave.banks[lane / LANES];
         if packed {

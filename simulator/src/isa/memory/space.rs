@@ -50,6 +50,10 @@ impl<'a> Spaces<'a> {
     #[inline(always)]
     fn load_global(&mut self, lanes: &Lanes, bytes: usize, path: Path, rows: &mut [Row]) -> Step {
         let (mask, addresses) = (lanes.global, &lanes.addresses);
+        if is_whole_row(lanes, bytes) {
+            let read = self.machine.read(path, addresses[0], bytemuck::bytes_of_mut(&mut rows[0]));
+            return read.map_err(|denied| self.page_fault(denied, Access::Read, lanes, 0, bytes));
+        }
         let mut window = [0; WINDOW];
         // Most often the lanes lie in a short stretch that begins at the first of them, and one read serves all.
         let start = addresses[mask.trailing_zeros() as usize % LANES];
@@ -75,7 +79,10 @@ impl<'a> Spaces<'a> {
 
     #[inline(always)]
     pub fn store(&mut self, lanes: &Lanes, bytes: usize, rows: &[Row]) -> Step {
-        if lanes.global != 0 {
+        if is_whole_row(lanes, bytes) {
+            let written = self.machine.write(lanes.addresses[0], bytemuck::bytes_of(&rows[0]));
+            written.map_err(|denied| self.page_fault(denied, Access::Write, lanes, 0, bytes))?;
+        } else if lanes.global != 0 {
             let mut packed = [0; size_of::<Data>()];
             scatter(&mut packed, &Row::from_fn(|lane| (lane * bytes) as u32), !0, bytes, rows);
             for (lane, count) in runs(&lanes.addresses, lanes.global, bytes) {
@@ -154,6 +161,16 @@ impl<'a> Spaces<'a> {
 #[cold]
 pub fn fault(kind: FaultKind, half: usize, lane: usize) -> Stop {
     Stop::Fault(Box::new((kind, Some(half * LANES + lane))))
+}
+
+/// Whether all lanes move one word of global memory, and those words lie there as they do in a row.
+#[inline(always)]
+fn is_whole_row(lanes: &Lanes, bytes: usize) -> bool {
+    let mut astray = 0;
+    for lane in 0..LANES {
+        astray |= lanes.addresses[lane] ^ lanes.addresses[0].wrapping_add(4 * lane as u64);
+    }
+    lanes.global == !0 && bytes == 4 && astray == 0
 }
 
 /// The first lane and the length of each run of active lanes whose bytes follow one another.
