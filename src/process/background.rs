@@ -36,6 +36,10 @@ impl Background {
             state.tasks.clear();
         }
     }
+
+    pub fn is_busy(&'static self) -> bool {
+        self.queue.get().lock().threads > 0
+    }
 }
 
 fn work_through(queue: &Mutex<Queue>) {

@@ -26,6 +26,8 @@ pub use recipe::Recipe;
 pub use sources::with_sources;
 use traced::TracedJob;
 
+static AHEAD: Background = Background::new("amdocl-ahead");
+
 /// Blocks until the job is done. If the compiler is missing or dies, the reply is a failure whose log says so.
 pub fn run(target: &Target, job: Job) -> Reply {
     run_as(target, job, false).expect("only a job that is run ahead is ever left to others")
@@ -39,11 +41,15 @@ pub fn run_ahead(target: &Target, job: Job) -> Option<Reply> {
 
 /// Starts `task`, which calls [`run_ahead`], as soon as there is a core for it. With one core there never is.
 pub fn in_spare_time(task: impl FnOnce() + Send + 'static) {
-    static AHEAD: Background = Background::new("amdocl-ahead");
     let threads = compilers::most_at_once();
     if threads > 1 {
         AHEAD.post(threads, task);
     }
+}
+
+/// Whether spare cores are at work on code that the program is likely to wait for.
+pub fn is_working_ahead() -> bool {
+    AHEAD.is_busy()
 }
 
 fn run_as(target: &Target, job: Job, is_ahead: bool) -> Option<Reply> {

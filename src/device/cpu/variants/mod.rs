@@ -41,6 +41,8 @@ const WARM_NS: u64 = 400_000;
 
 /// The favourite is compiled once the kernel has used this share of the CPU time that that takes.
 const HOT_SHARE: u64 = 25;
+/// And this share more, if other kernels are still getting their first code.
+const BUSY_SHARE: u64 = 2;
 
 /// The compiler slows a kernel that wants every core, even at the lowest priority. So a rival is compiled only once the
 /// kernel has used this many times the CPU time that the last build took. So is the favourite, if it is likely to gain little.
@@ -161,6 +163,11 @@ impl Tuner {
     fn build_next_in_background(&self, family: &Arc<Family>) {
         if family.make_hot() {
             self.remember();
+            // The next launch may be waiting for another kernel's first code, and this kernel may never run again. So it
+            // takes a core from that work only once it has shown that it goes on.
+            if toolchain::is_working_ahead() {
+                return family.until_next_build_ns.store((self.build_ns / BUSY_SHARE) as i64, Relaxed);
+            }
         }
         let (tuner, family) = (self.this.clone(), family.clone());
         in_background(move || {
