@@ -223,3 +223,55 @@ fn a_kernel_that_would_inline_to_millions_of_instructions_builds() {
     };
     assert_eq!(run(&source, &count_to(6), 3), (0..6).map(expected).collect::<Vec<_>>());
 }
+
+/// Some vectors pick one table, some the other and some both, and in some only idle lanes disagree.
+#[test]
+fn each_work_item_walks_the_table_that_it_picked() {
+    let source = "constant uint TABLES[8] = {2, 3, 5, 7, 11, 13, 17, 19};
+    kernel void k(global uint *data) {
+        uint value = data[get_global_id(0)], sum = 0;
+        constant uint *table = TABLES + (value < 100 ? 0 : 4);
+        if (value % 7 == 0) return;
+        for (uint i = 0; i < get_local_size(0); i++) sum = sum * 3 + table[i % 4];
+        data[get_global_id(0)] = sum;
+    }";
+    let data: Vec<_> = (0..180).chain([7, 8, 300].repeat(20)).chain([7, 200].repeat(30)).collect();
+    let walk = |table: [u32; 4]| (0..75).fold(0u32, |sum, i| sum.wrapping_mul(3).wrapping_add(table[i % 4]));
+    let expected = |&value: &u32| match value {
+        _ if value % 7 == 0 => value,
+        ..100 => walk([2, 3, 5, 7]),
+        _ => walk([11, 13, 17, 19]),
+    };
+    assert_eq!(run(source, &data, 75), data.iter().map(expected).collect::<Vec<_>>());
+}
+
+/// Each work-item keeps what it found, so that a lost or repeated addition shows.
+#[test]
+fn floats_are_added_by_every_spelling_of_compare_and_swap() {
+    let swap = "atomic_cmpxchg((volatile SPACE uint *)sum, as_uint(guess), as_uint(guess + 1))";
+    let retry = format!("if ((seen = {swap}) == as_uint(guess)) return guess; guess = as_float(seen);");
+    for body in [
+        format!("do guess = *sum; while ({swap} != as_uint(guess)); return guess;"),
+        format!("for (guess = *sum;;) {{ {retry} }}"),
+        format!("for (guess = -5;;) {{ {retry} }}"),
+        format!("guess = *sum; {retry} {retry} for (;;) {{ {retry} }}"),
+    ] {
+        for (space, sums, counted) in [("global", "(global float *)data + 300", 300), ("local", "own", 100)] {
+            let source = format!(
+                "#define SPACE {space}
+                float count(volatile SPACE float *sum) {{ float guess; uint seen; {body} }}
+                kernel void k(global uint *data) {{
+                    local float own[2];
+                    uint me = get_global_id(0);
+                    if (get_local_id(0) < 2) own[get_local_id(0)] = 0;
+                    barrier(CLK_LOCAL_MEM_FENCE);
+                    if (me < 300) data[me] = 2 * (uint)count({sums} + me % 2) + me % 2;
+                }}"
+            );
+            for found in run(&source, &[0; 400], 100)[..300].chunks_mut(counted) {
+                found.sort();
+                assert_eq!(found, count_to(counted as u32), "{space}: {body}");
+            }
+        }
+    }
+}

@@ -10,6 +10,7 @@ mod rewritten;
 mod schedule;
 mod shape;
 mod storage;
+mod table_choices;
 mod waiting;
 
 use std::collections::HashMap;

@@ -8,8 +8,8 @@ use std::collections::{HashMap, HashSet};
 use super::arrays::PrivateArrays;
 use super::flow::{Exit, Flow};
 use super::linear::Rule;
-use super::rewritten;
 use super::schedule::Schedule;
+use super::{rewritten, table_choices};
 use crate::cpu::ir::{Access, calls_pure_subroutine, inputs, is_arithmetic, is_packable, leaves};
 use crate::cpu::primitive::{Primitive, Query};
 use crate::llvm::{Layout, Opcode, Type, Value};
@@ -84,6 +84,7 @@ pub struct Shapes {
     pub ragged: bool,
     /// Loads that may give the work-items that are compared different values from one address.
     rewritten: HashSet<Value>,
+    table_choices: HashSet<Value>,
     lanes: Lanes,
     width: u32,
     layout: Layout,
@@ -110,6 +111,7 @@ impl Shapes {
             ragged: false,
             // The lanes of a vector load at the same moment.
             rewritten: if lanes == Lanes::Group { rewritten::loads(flow) } else { HashSet::new() },
+            table_choices: if lanes == Lanes::One { HashSet::new() } else { table_choices::find(flow) },
             lanes,
             width,
             layout,
@@ -192,6 +194,11 @@ impl Shapes {
                     Shape::Likely(rule.stride)
                 }
                 Some(rule) => Shape::exact(rule.stride),
+                None if self.table_choices.contains(&instruction)
+                    && inputs[1..].iter().all(|&it| self.is_uniform(it)) =>
+                {
+                    Shape::Likely(0)
+                }
                 None => Shape::Varying,
             },
         }

@@ -121,12 +121,14 @@ fn is_failed_swap(condition: Value) -> bool {
     let is_comparison = |value: Value| matches!(value.opcode(), Some(Opcode::ICmp | Opcode::FCmp));
     let compared = if is_comparison(condition) { condition.operands().collect() } else { vec![condition] };
     let origins = sources(compared);
-    let mut swaps = origins.iter().filter(|origin| origin.opcode() == Some(Opcode::CmpXchg));
-    let (Some(&swap), None) = (swaps.next(), swaps.next()) else { return false };
-    let was_seen_there = |&origin: &Value| {
-        origin == swap || (origin.opcode() == Some(Opcode::Load) && origin.operand(0) == swap.operand(0))
+    // There are several where the first tries are spelled out before the loop.
+    let swaps: Vec<_> = origins.iter().filter(|origin| origin.opcode() == Some(Opcode::CmpXchg)).collect();
+    let Some(address) = swaps.first().map(|swap| swap.operand(0)) else { return false };
+    let was_seen_there = |origin: &Value| {
+        matches!(origin.opcode(), Some(Opcode::CmpXchg | Opcode::Load)) && origin.operand(0) == address
     };
-    origins.iter().all(was_seen_there) && sources(vec![swap.operand(1)]).iter().all(was_seen_there)
+    let guesses = sources(swaps.iter().map(|swap| swap.operand(1)).collect());
+    origins.iter().chain(&guesses).all(was_seen_there)
 }
 
 /// Where `values` come from, looking through whatever passes bits on unchanged.

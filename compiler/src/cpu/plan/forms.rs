@@ -4,6 +4,7 @@ use amdocl_abi::variant::{Form, LONGEST_STEP};
 
 use super::{Planner, frequency};
 use crate::cpu::analysis::{Flow, Lanes, PrivateArrays, Shapes};
+use crate::cpu::ir::subroutine_called_by;
 use crate::cpu::prepare::coalesce::Coalescer;
 use crate::cpu::prepare::objects::Objects;
 use crate::cpu::prepare::{self, forward, item, jam, merge, small_indices, unroll};
@@ -50,7 +51,12 @@ impl Planner<'_> {
                 forms.push(Form { vectorizes_loops: true, ..Form::as_written(usual) });
             }
         }
-        if item.instructions().any(|instruction| instruction.ty().lanes().is_some()) {
+        // A built-in that stays a call may return two results as a vector, which is only taken apart.
+        let is_pair_of_results = |value: Value| {
+            subroutine_called_by(value).is_some()
+                && value.users().iter().all(|it| it.opcode() == Some(Opcode::ExtractElement))
+        };
+        if item.instructions().any(|it| it.ty().lanes().is_some() && !is_pair_of_results(it)) {
             let split =
                 forms.iter().filter(|form| !form.vectorizes_loops).map(|&form| Form { splits_vectors: true, ..form });
             forms.extend(split.collect::<Vec<_>>());

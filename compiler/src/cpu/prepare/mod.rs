@@ -4,6 +4,7 @@ mod arithmetic;
 mod block_moves;
 pub mod coalesce;
 pub mod facts;
+mod float_atomics;
 pub mod forward;
 pub mod jam;
 pub mod local_memory;
@@ -112,6 +113,9 @@ pub fn simplify(module: &Module, signature: &Signature, isa: Isa, machine: &Mach
     Objects { item: item(module), signature, layout: module.layout() }.mark(0);
     let passes = if is_large(module) { SIMPLIFY.replace("gvn<no-pre>", "early-cse<memssa>") } else { SIMPLIFY.into() };
     module.run_passes(&passes, Some(machine))?;
+    if float_atomics::recognize(item(module)) {
+        module.run_passes("function(instsimplify,simplifycfg,instcombine<no-verify-fixpoint>,adce)", Some(machine))?;
+    }
     definitions(module).for_each(|function| arithmetic::fix_rounding(function, isa));
     Ok(())
 }

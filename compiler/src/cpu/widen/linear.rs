@@ -7,7 +7,9 @@ use crate::llvm::{Opcode, Value};
 
 impl Widener<'_> {
     pub(super) fn linear(&self, instruction: Value, operands: &[Wide]) -> Wide {
-        let rule = self.analysis.shapes.rule(instruction, &self.analysis.arrays).expect("the analysis found a rule");
+        let Some(rule) = self.analysis.shapes.rule(instruction, &self.analysis.arrays) else {
+            return self.table_choice(instruction, operands);
+        };
         let first = self.on_lane(instruction, &Wide::firsts(operands));
         let inherited = operands.iter().filter_map(|operand| match operand {
             Wide::Likely { holds, .. } => Some(*holds),
@@ -26,6 +28,19 @@ impl Widener<'_> {
             Some(holds) => {
                 Wide::Likely { first, stride: rule.stride, holds, lanes: self.arithmetic(instruction, operands)[0] }
             }
+        }
+    }
+
+    /// A select between two uniform values, which is uniform too if all lanes choose alike.
+    fn table_choice(&self, select: Value, operands: &[Wide]) -> Wide {
+        // The condition of an inactive lane may be poison.
+        let condition = self.builder.freeze(self.lanes(&operands[0]));
+        let (any, all) = (self.any(condition), self.all(condition));
+        Wide::Likely {
+            first: self.builder.select(any, operands[1].line().0, operands[2].line().0),
+            stride: 0,
+            holds: self.builder.compare(LLVMIntEQ, any, all),
+            lanes: self.arithmetic(select, operands)[0],
         }
     }
 

@@ -67,3 +67,23 @@ kernel void periodic(global float *out, global const float *in) {
     uint i = get_global_id(0), x = i % 256, row = i / 256 * 256;
     out[i] = in[row + (x + 1) % 256] + in[i == 0 ? 4095 : i - 1];
 }
+
+// Neighbours mostly fall on one side of a threshold, and then all read the same element in the loop.
+//! run --kernel picks_a_table --width 8 --print shapes
+//! has Likely(0) ... select
+//! lacks Varying ... getelementptr
+kernel void picks_a_table(global float *a, global const float *tables, int n) {
+    float x = a[get_global_id(0)], sum = 0;
+    global const float *table = tables + (x < 1 ? 0 : 100);
+    for (int i = 0; i < n; i++) sum = sum * x + table[i];
+    a[get_global_id(0)] = sum;
+}
+
+//! run --kernel picks_by_equality --width 8 --print shapes
+//! lacks Likely(0)
+kernel void picks_by_equality(global int *a, global const int *tables, int n) {
+    int x = a[get_global_id(0)], sum = 0;
+    global const int *table = tables + (x == 3 ? 0 : 100);
+    for (int i = 0; i < n; i++) sum = sum * x + table[i];
+    a[get_global_id(0)] = sum;
+}

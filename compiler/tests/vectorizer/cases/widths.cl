@@ -103,3 +103,34 @@ kernel void waits_for_a_while(global int *flag, global int *rounds) {
     while (i < 1000000 && !atomic_or(flag, 0)) i++;
     rounds[get_global_id(0)] = i;
 }
+
+// A compare-and-swap that adds to a float is an atomic addition, which any width can run.
+//! run --kernel adds_floats --width 8 --print simplified,width
+//! has atomicrmw fadd
+//! has atomicrmw fsub
+//! lacks cmpxchg
+//! has width 8: it was asked for
+kernel void adds_floats(volatile global uint *sums, global const int *places, float amount) {
+    volatile global uint *sum = sums + places[get_global_id(0)];
+    uint seen, guess;
+    do seen = *sum;
+    while (atomic_cmpxchg(sum, seen, as_uint(as_float(seen) + amount)) != seen);
+    for (guess = sum[1]; (seen = atomic_cmpxchg(sum + 1, guess, as_uint(as_float(guess) - amount))) != guess;) guess = seen;
+}
+
+//! run --kernel doubles_a_float --width 8 --print width
+//! has width 1: a loop waits on an atomic
+kernel void doubles_a_float(volatile global uint *value) {
+    uint seen;
+    do seen = *value;
+    while (atomic_cmpxchg(value, seen, as_uint(as_float(seen) + as_float(seen))) != seen);
+}
+
+// The guess may be stale by the time of the swap, which then has to fail.
+//! run --kernel guesses_early --width 8 --print simplified
+//! has cmpxchg
+kernel void guesses_early(volatile global uint *value, global uint *other, float amount) {
+    uint seen = *value;
+    *other = 7;
+    atomic_cmpxchg(value, seen, as_uint(as_float(seen) + amount));
+}
