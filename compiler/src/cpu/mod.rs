@@ -66,8 +66,8 @@ pub fn generate(
     show(trace, "inlined", || module.to_string());
     prepare::simplify(&module, signature, target.isa, &machine)?;
 
-    // A record of `printf` or a child kernel costs more than any variant could save.
-    let has_variants = !target.checks_bounds && !signature.prints && !signature.enqueues && !signature.is_block;
+    // A child kernel costs more than any variant could save.
+    let has_variants = !target.checks_bounds && !signature.enqueues && !signature.is_block;
     let is_draft = has_variants && matches!(grade, Grade::First);
     let variant = if let Grade::Variant(variant) = grade { Some(variant) } else { None };
 

@@ -46,9 +46,10 @@ pub fn repetition(flow: &Flow, blocks: &Range<usize>) -> Repetition {
     }
 }
 
+/// A store tells others something but learns nothing, as the one that ends a record of `printf`.
 fn hears_others(instruction: Value) -> bool {
-    let address = Access::of(instruction).map(|access| access.address);
-    (instruction.is_atomic() || instruction.is_volatile()) && !address.is_some_and(is_private)
+    let is_deaf = Access::of(instruction).is_some_and(|access| is_private(access.address) || access.stored.is_some());
+    (instruction.is_atomic() || instruction.is_volatile()) && !is_deaf
 }
 
 struct Body<'a> {

@@ -134,3 +134,14 @@ kernel void guesses_early(volatile global uint *value, global uint *other, float
     *other = 7;
     atomic_cmpxchg(value, seen, as_uint(as_float(seen) + amount));
 }
+
+// The record of a `printf` ends with an atomic store, but the loop waits for nobody.
+//! run --kernel complains --width 8 --print width
+//! has width 8: it was asked for
+kernel void complains(global int *next, global int *ends) {
+    int at = get_global_id(0);
+    for (; next[at] != 0; at = next[at]) {
+        if (next[at] < 0) printf("broken at %d\n", at);
+    }
+    ends[get_global_id(0)] = at;
+}
