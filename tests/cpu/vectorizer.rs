@@ -252,6 +252,7 @@ fn floats_are_added_by_every_spelling_of_compare_and_swap() {
     let retry = format!("if ((seen = {swap}) == as_uint(guess)) return guess; guess = as_float(seen);");
     for body in [
         format!("do guess = *sum; while ({swap} != as_uint(guess)); return guess;"),
+        format!("for (;;) {{ guess = as_float(atomic_add((volatile SPACE uint *)sum, 0)); {retry} }}"),
         format!("for (guess = *sum;;) {{ {retry} }}"),
         format!("for (guess = -5;;) {{ {retry} }}"),
         format!("guess = *sum; {retry} {retry} for (;;) {{ {retry} }}"),

@@ -19,11 +19,7 @@ pub struct Counter {
 
 impl Counter {
     pub fn of(flow: &Flow, blocks: &Range<usize>) -> Option<Counter> {
-        Counter::with(flow, blocks, |value| !value.is_instruction() || !blocks.contains(&flow.number(value.block())))
-    }
-
-    /// For a caller that has its own idea of which values do not change in the loop.
-    pub fn with(flow: &Flow, blocks: &Range<usize>, is_fixed: impl Fn(Value) -> bool) -> Option<Counter> {
+        let is_fixed = |value: Value| !value.is_instruction() || !blocks.contains(&flow.number(value.block()));
         let (header, latch) = (flow.nodes[blocks.start].block, &flow.nodes[blocks.end - 1]);
         let Exit::Branch { condition, then, .. } = latch.exit else { return None };
         let predicate = (condition.opcode() == Some(Opcode::ICmp)).then(|| condition.int_predicate())?;

@@ -6,7 +6,6 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::counter::Counter;
 use super::flow::Flow;
 use crate::cpu::ir::{Access, calls_impure_subroutine, is_private};
 use crate::cpu::primitive::Primitive;
@@ -65,27 +64,40 @@ impl Body<'_> {
     fn is_counted(&self) -> bool {
         let count = self.flow.nodes[self.blocks.end - 1].block.terminator().condition();
         let breaks = self.flow.exit_conditions(self.blocks).filter(|&condition| Some(condition) != count);
-        Counter::with(self.flow, self.blocks, |value| self.is_steady(value)).is_some()
-            && !self.depend_on_others(breaks.collect())
+        count.is_some_and(|count| self.tests_counter(count)) && !self.depend_on_others(breaks.collect())
     }
 
-    /// A bound in a buffer, such as `settings->count`, is loaded anew in each round if the loop's stores might alias it.
-    fn is_steady(&self, value: Value) -> bool {
-        use Opcode::*;
-        let passes_on = |value: Value| match value.opcode() {
-            Some(Load) => !self.has_fence && !hears_others(value) && !is_private(value.operand(0)),
-            opcode => matches!(opcode, Some(Gep | ZExt | SExt | Trunc | Freeze | Add | Sub | Mul | Shl)),
+    /// Whether `test` compares values that the loop computes from its header's phis, one of which takes a step in each
+    /// round. The counter may change its width on the way, as an `int` does that steps by `get_global_size(0)`.
+    fn tests_counter(&self, test: Value) -> bool {
+        let is_counter = |value: Value| {
+            let sources = self.own_sources(value.operands());
+            sources.is_some_and(|sources| {
+                sources.contains(&value) && sources.iter().any(|step| step.opcode() == Some(Opcode::Add))
+            })
         };
-        let (mut values, mut seen) = (vec![value], HashSet::new());
-        while let Some(value) = values.pop() {
-            if self.holds(value) && seen.insert(value) {
-                if !passes_on(value) {
-                    return false;
-                }
-                values.extend(value.operands());
+        let sources = self.own_sources(test.operands()).filter(|_| test.opcode() == Some(Opcode::ICmp));
+        sources.is_some_and(|sources| sources.into_iter().filter(|it| it.opcode() == Some(Opcode::Phi)).any(is_counter))
+    }
+
+    /// All that goes into `values` within the loop, if that is only arithmetic which no branch has a say in. A bound in a
+    /// buffer, such as `settings->count`, is loaded anew in each round if the loop's stores might alias it, and counts
+    /// as long as its address stays.
+    fn own_sources(&self, values: impl Iterator<Item = Value>) -> Option<HashSet<Value>> {
+        use Opcode::*;
+        let passes_on = |value: Value, is_in_address: bool| match value.opcode() {
+            Some(Load) => !self.has_fence && !hears_others(value) && !is_private(value.operand(0)),
+            Some(Phi) => !is_in_address && self.flow.number(value.block()) == self.blocks.start,
+            opcode => matches!(opcode, Some(Gep | ZExt | SExt | Trunc | Freeze | Add | Sub | Mul | Shl | AShr | And)),
+        };
+        let (mut work, mut seen): (Vec<_>, _) = (values.map(|value| (value, false)).collect(), HashSet::new());
+        while let Some((value, is_in_address)) = work.pop() {
+            if self.holds(value) && seen.insert((value, is_in_address)) {
+                let operands = passes_on(value, is_in_address).then(|| value.operands())?;
+                work.extend(operands.map(|operand| (operand, is_in_address || value.opcode() == Some(Load))));
             }
         }
-        true
+        Some(seen.into_iter().map(|(value, _)| value).collect())
     }
 
     fn holds(&self, value: Value) -> bool {

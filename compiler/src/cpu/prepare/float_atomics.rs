@@ -43,6 +43,7 @@ impl Addition {
         };
         let is_current = match guess.opcode()? {
             Opcode::Load => guess.operand(0) == swap.operand(0),
+            Opcode::AtomicRmw => only_reads(guess) && guess.operand(0) == swap.operand(0),
             Opcode::Phi => only_retries(swap, guess),
             _ => false,
         };
@@ -102,6 +103,11 @@ fn only_retries(swap: Value, guess: Value) -> bool {
         && block.successors().map(|to| to == block).eq([false, true])
         && guess.incoming().all(|(value, from)| from != block || was_found(value))
         && block.instructions().all(|it| it == swap || it == guess || it.is_terminator() || has_no_effect(it))
+}
+
+/// Before OpenCL 2.0 an atomic load was written as adding 0, which LLVM turns into this.
+fn only_reads(update: Value) -> bool {
+    update.atomic_op() == AtomicOp::LLVMAtomicRMWBinOpOr && update.operand(1).as_int() == Some(0)
 }
 
 fn has_no_effect(instruction: Value) -> bool {

@@ -145,3 +145,22 @@ kernel void complains(global int *next, global int *ends) {
     }
     ends[get_global_id(0)] = at;
 }
+
+// The counters are narrower than their step, and behind a fence any load may bring news, but both loops only count.
+//! run --kernel strides --width 8 --print width
+//! has width 8: it was asked for
+kernel void strides(global const int *keys, global int *counts, int n) {
+    for (uint i = get_global_id(0); i < n; i += get_global_size(0)) {
+        if (keys[i] > 0) atomic_inc(counts + keys[i]);
+        mem_fence(CLK_GLOBAL_MEM_FENCE);
+    }
+    for (int i = get_global_id(0); i < n; i += get_global_size(0)) {
+        if (atomic_inc(counts + keys[i]) == 0) counts[n + i] = 1;
+    }
+}
+
+//! run --kernel counts_when_told --width 8 --print width
+//! has width 1: a loop waits on an atomic
+kernel void counts_when_told(global int *flag, global int *rounds, int n) {
+    for (int i = 0; i < n; rounds[i]++) i += atomic_or(flag, 0);
+}
