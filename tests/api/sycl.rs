@@ -99,6 +99,15 @@ fn hints_change_nothing_and_extensions_are_taken() {
 }
 
 #[test]
+fn rare_extensions_are_taken() {
+    let session = Session::new();
+    let kernel = build(&session, &assemble(include_str!("il/sycl_rarities.spvasm"))).kernel("k");
+    let out = session.buffer(&[144, 0, 0, 0]);
+    session.run(&kernel, &[&out], &[1], None);
+    assert_eq!(session.read(&out), [144, 12, 7, 1]);
+}
+
+#[test]
 fn work_items_call_different_virtual_functions() {
     let source = r#"DEVICE unsigned long get_global_id(unsigned);
         struct Shape { int side; DEVICE virtual int area() { return side; } };

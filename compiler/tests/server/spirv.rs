@@ -15,6 +15,7 @@ use crate::client::{CPU, Compiler, assert_has};
 const BY_HAND: &str = include_str!("../../../tests/api/il/by_hand.spvasm");
 const GROUPS: &str = include_str!("../../../tests/api/il/sycl_groups.spvasm");
 const EXTRAS: &str = include_str!("../../../tests/api/il/sycl_extras.spvasm");
+const RARITIES: &str = include_str!("../../../tests/api/il/sycl_rarities.spvasm");
 const MIXED: &str = include_str!("../../../tests/api/il/mixed.spvasm");
 const WORKOUT: &str = include_str!("../../../tests/api/il/workout.cl");
 
@@ -143,7 +144,8 @@ fn a_bound_on_the_error_is_kept_or_refused() {
 #[test]
 fn damaged_modules_are_translated_or_explained() {
     let compilers = Compiler::both();
-    let modules = [assemble(BY_HAND), compile(WORKOUT), assemble(GROUPS), assemble(EXTRAS), assemble(MIXED)];
+    let by_hand = [BY_HAND, GROUPS, EXTRAS, RARITIES, MIXED].map(assemble);
+    let modules = [&by_hand[..], &[compile(WORKOUT)]].concat();
     let config = ProptestConfig { rng_seed: RngSeed::Fixed(1), max_shrink_iters: 0, ..ProptestConfig::default() };
     // Ids and enumerants are small, so small changes get furthest.
     let change = (any::<Index>(), prop_oneof![3 => -20..20, 1 => -300..300, 1 => any::<i32>()]);
