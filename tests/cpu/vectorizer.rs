@@ -276,3 +276,17 @@ fn floats_are_added_by_every_spelling_of_compare_and_swap() {
         }
     }
 }
+
+#[test]
+fn one_work_item_of_each_group_repeats_a_compare_and_swap() {
+    let source = "kernel void k(global uint *data) {
+        uint me = get_global_id(0), seen;
+        if (me > 0) data[me] *= 3;
+        if (get_local_id(0) == 5)
+            do seen = *(volatile global uint *)data;
+            while (atomic_cmpxchg(data, seen, seen ^ me * me) != seen);
+    }";
+    let mut expected: Vec<_> = (0..3000).map(|me| 3 * me).collect();
+    expected[0] = (5..3000).step_by(30).fold(0, |bits, me| bits ^ (me * me));
+    assert_eq!(run(source, &count_to(3000), 30), expected);
+}

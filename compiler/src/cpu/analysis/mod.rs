@@ -46,7 +46,7 @@ pub struct Analysis {
     pub guards: Guards,
     /// The headers of the loops that may be waiting for another work-item.
     pub waits: Vec<usize>,
-    /// Some loop repeats a compare-and-swap until it succeeds.
+    /// Some loop repeats a compare-and-swap until it succeeds, and lanes in it would make each other fail.
     pub retries: bool,
     /// Of a kernel: all the subroutines that it reaches, each after those that it calls.
     pub subroutines: Vec<Analysis>,
@@ -92,7 +92,12 @@ impl Analysis {
         let repetitions: Vec<_> = flow.loops.iter().map(|blocks| (blocks.start, repetition(&flow, blocks))).collect();
         let waits =
             repetitions.iter().filter(|(_, kind)| *kind == Repetition::Wait).map(|&(header, _)| header).collect();
-        let retries = repetitions.iter().any(|(_, kind)| *kind == Repetition::Retry);
+        let is_contended = |blocks| !waiting::is_for_one_of_a_row(&flow, blocks);
+        let retries = flow
+            .loops
+            .iter()
+            .zip(&repetitions)
+            .any(|(blocks, (_, kind))| *kind == Repetition::Retry && is_contended(blocks));
         let mut analysis = Analysis {
             layout,
             flow,

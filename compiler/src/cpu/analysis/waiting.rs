@@ -6,10 +6,10 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::flow::Flow;
+use super::flow::{Exit, Flow};
 use crate::cpu::ir::{Access, calls_impure_subroutine, is_private};
-use crate::cpu::primitive::Primitive;
-use crate::llvm::{Opcode, Value};
+use crate::cpu::primitive::{Primitive, Query};
+use crate::llvm::{IntPredicate, Opcode, Value};
 
 /// What decides whether a loop goes round again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,6 +46,30 @@ pub fn repetition(flow: &Flow, blocks: &Range<usize>) -> Repetition {
 }
 
 /// A store tells others something but learns nothing, as the one that ends a record of `printf`.
+/// Whether the loop lies directly under a test such as `if (get_local_id(0) == 0)`, as the last step of a reduction does.
+/// Then no two lanes of a vector are in it together.
+pub fn is_for_one_of_a_row(flow: &Flow, blocks: &Range<usize>) -> bool {
+    let is_id = |value: Value| {
+        let whole = if value.opcode() == Some(Opcode::Trunc) { value.operand(0) } else { value };
+        Primitive::called_by(whole) == Some(Primitive::Query(Query::LocalId, 0))
+    };
+    let mut block = blocks.start;
+    loop {
+        let mut earlier = flow.nodes[block].predecessors.iter().filter(|&&from| from < block);
+        let (Some(&from), None) = (earlier.next(), earlier.next()) else { return false };
+        if let Exit::Branch { condition, then, .. } = flow.nodes[from].exit
+            && then == block
+            && condition.opcode() == Some(Opcode::ICmp)
+            && condition.int_predicate() == IntPredicate::LLVMIntEQ
+            && is_id(condition.operand(0))
+            && condition.operand(1).is_constant()
+        {
+            return true;
+        }
+        block = from;
+    }
+}
+
 fn hears_others(instruction: Value) -> bool {
     let is_deaf = Access::of(instruction).is_some_and(|access| is_private(access.address) || access.stored.is_some());
     (instruction.is_atomic() || instruction.is_volatile()) && !is_deaf

@@ -126,6 +126,17 @@ kernel void doubles_a_float(volatile global uint *value) {
     while (atomic_cmpxchg(value, seen, as_uint(as_float(seen) + as_float(seen))) != seen);
 }
 
+// A reduction ends with one work-item of each group in such a loop, where no other lane gets in its way.
+//! run --kernel one_finds_maximum --width 8 --print width
+//! has width 8: it was asked for
+kernel void one_finds_maximum(volatile global uint *most, global const float *values) {
+    float own = values[get_global_id(0)];
+    uint seen;
+    if (get_local_id(0) == 0)
+        do seen = *most;
+        while (atomic_cmpxchg(most, seen, as_uint(fmax(as_float(seen), own))) != seen);
+}
+
 // The guess may be stale by the time of the swap, which then has to fail.
 //! run --kernel guesses_early --width 8 --print simplified
 //! has cmpxchg
