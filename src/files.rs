@@ -1,9 +1,9 @@
 //! Files that the driver writes, and loads machine code from.
 
-use std::fs::Metadata;
-use std::io;
+use std::fs::{self, Metadata};
+use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 const WRITABLE_BY_OTHERS: u32 = 0o022;
 
@@ -28,6 +28,24 @@ pub fn require_room(bytes: u64) -> io::Result<()> {
     // SAFETY: `limit` is valid for writing.
     unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
     if bytes <= limit.rlim_cur { Ok(()) } else { Err(io::Error::from_raw_os_error(libc::EFBIG)) }
+}
+
+/// The file appears whole, so that several processes may write it at once. Its folders are made too.
+pub fn write_if_absent(path: &Path, content: &[u8]) -> io::Result<()> {
+    if let Some(parent) = path.parent().filter(|_| !path.exists()) {
+        require_room(content.len() as u64)?;
+        fs::create_dir_all(parent)?;
+        let mut file = tempfile::NamedTempFile::new_in(parent)?;
+        file.write_all(content)?;
+        file.persist(path)?;
+    }
+    Ok(())
+}
+
+/// `None` for a name that leads out of the folder.
+pub fn within(folder: &Path, name: &str) -> Option<PathBuf> {
+    let stays = Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+    stays.then(|| folder.join(name))
 }
 
 fn user() -> u32 {

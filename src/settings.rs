@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use amdocl_abi::cpu::MAX_GROUP_SIZE;
+use amdocl_abi::options::{Options, Step};
 use amdocl_abi::target::{Isa, WIDTHS};
 use once_cell::race::OnceBox;
 
@@ -26,6 +27,11 @@ pub const CACHE_SOURCES_FOLDER: &str = "amdocl-sources";
 pub struct Settings {
     pub log: bool,
     pub trace_file: Option<PathBuf>,
+    /// Where `amdocl profile` expects the programs that ran.
+    pub profile_folder: Option<PathBuf>,
+    pub dump_folder: Option<PathBuf>,
+    /// Valid options, to follow those of every build and compilation.
+    pub build_options: Option<Vec<u8>>,
     /// Replaces the compiler that was installed with the library.
     pub compiler: Option<PathBuf>,
     /// `None` for a user with no home.
@@ -77,6 +83,9 @@ impl Settings {
         Settings {
             log: from.text("AMDOCL_LOG", switch).unwrap_or(false),
             trace_file: from.path("AMDOCL_TRACE"),
+            profile_folder: from.path("AMDOCL_PROFILE_DIR"),
+            dump_folder: from.path("AMDOCL_DUMP_DIR"),
+            build_options: from.value("AMDOCL_BUILD_OPTIONS", build_options),
             compiler: from.path("AMDOCL_COMPILER"),
             cache_folder: from.path("AMDOCL_CACHE_DIR").or_else(|| from.user_cache().map(|all| all.join("amdocl"))),
             cache_bytes: from.text("AMDOCL_CACHE_SIZE", bytes(0..=u64::MAX)).unwrap_or(1 << 30),
@@ -209,6 +218,11 @@ fn widths(text: &str) -> Parsed<Widths> {
         }
     }
     Ok(widths)
+}
+
+fn build_options(text: &OsStr) -> Parsed<Vec<u8>> {
+    let parsed = Options::parse(text.as_encoded_bytes(), Step::Build);
+    parsed.map(|_| text.as_encoded_bytes().into()).map_err(|why| format!("expected build options, but {why}"))
 }
 
 fn variants(text: &str) -> Parsed<Variants> {

@@ -13,6 +13,7 @@ pub mod language;
 pub mod options;
 pub mod pipe;
 pub mod printf;
+pub mod profile;
 pub mod program;
 pub mod protocol;
 pub mod target;

@@ -14,7 +14,7 @@ pub const SMALL_BUFFER_BYTES: u64 = 1 << 30;
 pub const LONGEST_STEP: u64 = 64;
 
 /// An integer of up to 8 bytes in the argument block: an argument, or a member of one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Field {
     pub offset: u32,
     pub bytes: u32,
@@ -28,7 +28,7 @@ impl Field {
 }
 
 /// What is known of the buffers of a launch, with a bit for each of the first 64 arguments.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Buffers {
     /// The argument's buffer overlaps that of no other argument.
     pub separate: u64,
@@ -37,7 +37,7 @@ pub struct Buffers {
 }
 
 /// What a variant may assume. `None` and empty sets assume nothing.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Facts {
     /// Every group has this size. A kernel that cannot tell how it is grouped never has this fact.
     pub group_size: Option<[u32; 3]>,
@@ -81,7 +81,7 @@ impl fmt::Display for Facts {
 }
 
 /// How the code of one work-item is rewritten before it is widened.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Form {
     /// The dimension along which lanes lie.
     pub axis: usize,
@@ -109,7 +109,7 @@ impl Form {
 }
 
 /// One way to run a kernel. All plans of a kernel give the same results.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Plan {
     /// Work-items in a vector.
     pub width: u32,
@@ -132,7 +132,7 @@ impl fmt::Display for Plan {
 }
 
 /// What the driver asks the compiler for.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Variant {
     pub facts: Facts,
     /// `None` asks for the plan with the lowest price, and for its rivals.

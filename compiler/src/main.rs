@@ -5,6 +5,7 @@ mod by_hand;
 mod conventions;
 mod cpu;
 mod denormals;
+mod explain;
 mod fatal;
 mod gpu;
 mod il;
@@ -23,6 +24,7 @@ mod source;
 mod subroutines;
 mod trace;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -38,11 +40,18 @@ struct Invocation {
     /// Answer the driver's requests on standard input, which must be a socket
     #[arg(long, exclusive = true)]
     serve: bool,
+    /// Answer a question of `amdocl profile` about a program in this folder
+    #[arg(long, exclusive = true, hide = true, value_name = "FOLDER")]
+    explain: Option<PathBuf>,
     #[command(flatten)]
     by_hand: by_hand::Arguments,
 }
 
 fn main() -> ExitCode {
     let arguments = Invocation::parse();
-    if arguments.serve { serve::run() } else { by_hand::run(arguments.by_hand) }
+    match arguments.explain {
+        Some(folder) => explain::run(folder),
+        None if arguments.serve => serve::run(),
+        None => by_hand::run(arguments.by_hand),
+    }
 }

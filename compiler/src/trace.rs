@@ -1,5 +1,7 @@
 //! Showing a kernel's way through the compiler.
 
+use amdocl_abi::profile::Explanation;
+
 use crate::llvm::Module;
 
 /// Receives the text of the stages that the user asked to see.
@@ -7,6 +9,11 @@ pub trait Trace {
     fn wants(&self, stage: &str) -> bool;
 
     fn show(&mut self, stage: &str, text: &str);
+
+    /// Receives the stage `remarks`.
+    fn explain(&mut self, explanation: Explanation) {
+        self.show("remarks", &explanation.remarks.iter().map(|remark| format!("{remark}\n")).collect::<String>());
+    }
 }
 
 pub fn show_module(trace: &mut dyn Trace, stage: &str, module: &Module) {

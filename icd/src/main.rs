@@ -8,6 +8,7 @@ mod install;
 mod manual;
 mod opencl;
 mod permissions;
+mod profile;
 mod run;
 #[path = "../../src/settings.rs"]
 #[allow(dead_code, reason = "most settings concern only the driver")]
@@ -38,6 +39,18 @@ enum Command {
     ///
     /// The exit status is the program's, or 127 if it is not found and 126 if it cannot be run.
     Run {
+        /// Adds a simulated AMD GPU, such as gfx1100
+        #[arg(long, value_name = "CHIP")]
+        simulate: Option<OsString>,
+        /// The program and its arguments
+        #[arg(required = true, trailing_var_arg = true)]
+        command: Vec<OsString>,
+    },
+    /// Runs a program as `run` does, and then shows where its kernels' time went and what held them back
+    ///
+    /// The program needs no change, and its kernels run the same code as ever. The report goes to standard error, also
+    /// after a crash or Ctrl-C. The exit status is as for `run`.
+    Profile {
         /// Adds a simulated AMD GPU, such as gfx1100
         #[arg(long, value_name = "CHIP")]
         simulate: Option<OsString>,
@@ -89,10 +102,12 @@ fn execute(command: Command) -> Result<ExitCode> {
     let (tree, out) = (Tree::of_this_program()?, &mut io::stdout());
     let verdict = |is_healthy| if is_healthy { ExitCode::SUCCESS } else { ExitCode::FAILURE };
     let done = |()| ExitCode::SUCCESS;
-    let loads_driver = matches!(command, Command::Run { .. } | Command::Devices | Command::Doctor);
+    let loads_driver =
+        matches!(command, Command::Run { .. } | Command::Profile { .. } | Command::Devices | Command::Doctor);
     settings::WARNS.store(!loads_driver, Ordering::Relaxed);
     match command {
         Command::Run { simulate, command } => run::run(&tree, simulate.as_deref(), &command),
+        Command::Profile { simulate, command } => profile::profile(&tree, simulate.as_deref(), &command),
         Command::Devices => devices::list(&tree, out).map(verdict),
         Command::Doctor => doctor::examine(&tree, out).map(verdict),
         Command::Cache { action: None | Some(CacheAction::Show) } => cache::show(out).map(done),

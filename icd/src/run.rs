@@ -1,7 +1,7 @@
 //! `amdocl run`.
 
 use std::ffi::{OsStr, OsString};
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
@@ -13,6 +13,11 @@ use crate::vendors;
 
 /// Becomes the program, or returns the status that a shell gives when it cannot.
 pub fn run(tree: &Tree, simulate: Option<&OsStr>, words: &[OsString]) -> Result<ExitCode> {
+    Ok(failure(&words[0], &command(tree, simulate, words)?.exec()))
+}
+
+/// The program, in an environment in which it finds this driver alone.
+pub fn command(tree: &Tree, simulate: Option<&OsStr>, words: &[OsString]) -> Result<Command> {
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]);
     for (name, value) in vendors::selection(tree)? {
@@ -24,9 +29,13 @@ pub fn run(tree: &Tree, simulate: Option<&OsStr>, words: &[OsString]) -> Result<
     if let Some(machine) = simulate {
         preload_simulator(tree, command.env("AMDOCL_SIM", machine))?;
     }
-    let error = command.exec();
-    eprintln!("amdocl: cannot run {}: {error}", words[0].display());
-    Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
+    Ok(command)
+}
+
+/// Reports a program that could not be started.
+pub fn failure(program: &OsStr, error: &io::Error) -> ExitCode {
+    eprintln!("amdocl: cannot run {}: {error}", program.display());
+    ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
 }
 
 fn preload_simulator(tree: &Tree, command: &mut Command) -> Result<()> {

@@ -16,6 +16,8 @@ pub struct Prepared {
     pub plan: Plan,
     /// The name, if the command is a launch.
     pub kernel: Option<Arc<str>>,
+    /// Of the kernel, if there is a trace.
+    pub program_id: Option<Arc<str>>,
     pub grid: Option<Grid>,
 }
 

@@ -11,7 +11,7 @@ use opencl_sys::*;
 use serde_json::{Value, json};
 
 use super::{Device, Work};
-use crate::device::{self, Command, Grid, Observe, Point, Stream, Timeline, Times, Watcher};
+use crate::device::{self, Command, Grid, Observe, Point, Prepared, Stream, Timeline, Times, Watcher};
 use crate::process::{self, PerProcess, now_ns};
 use crate::sync::Mutex;
 use crate::trace::{self, Row};
@@ -46,7 +46,7 @@ struct Submission {
     submitted: u64,
     times: Arc<Times>,
     /// The launches within a command buffer.
-    kernels: Vec<(Arc<str>, Grid)>,
+    kernels: Vec<(Arc<str>, Value)>,
 }
 
 impl Track {
@@ -90,6 +90,7 @@ impl Track {
     pub fn announce(&self, work: &Work<'_>) {
         let command = command_name(work.command);
         let mut details = json!({"command": command});
+        work.program_id().inspect(|id| details["program"] = json!(**id));
         if work.to_command().is_none() && !work.uses.is_empty() {
             details["bytes"] = work.uses.iter().map(|used| used.range.len()).sum::<usize>().into();
         }
@@ -121,7 +122,7 @@ impl Submission {
             }
             Some(Command::Replay(replay)) => {
                 details["commands"] = replay.commands.len().into();
-                kernels.extend(replay.commands.iter().filter_map(|command| command.kernel.clone().zip(command.grid)));
+                kernels.extend(replay.commands.iter().filter_map(describe_launch));
             }
             Some(Command::Call { .. }) | None => {}
             Some(_) => details["bytes"] = work.iter().map(bytes_written).sum::<usize>().into(),
@@ -135,10 +136,9 @@ impl Submission {
         let [start, end] = [&self.times.start, &self.times.end].map(|time| time.load(Acquire).max(self.submitted));
         let [start, end] = behind(previous_end, [start, end.max(start)]);
         let mut inner_end = start;
-        for ((name, grid), &span) in self.kernels.iter().zip(&*self.times.kernels.lock()) {
-            let (span, mut details) = (behind(inner_end, span), json!({}));
-            describe_grid(grid, &mut details);
-            row.span("command", name, span, &details);
+        for ((name, details), &span) in self.kernels.iter().zip(&*self.times.kernels.lock()) {
+            let span = behind(inner_end, span);
+            row.span("command", name, span, details);
             inner_end = span[1];
         }
         let end = end.max(inner_end + GAP_NS);
@@ -146,6 +146,12 @@ impl Submission {
         row.span("command", &self.name, [start, end], &self.details);
         end
     }
+}
+
+fn describe_launch(command: &Prepared) -> Option<(Arc<str>, Value)> {
+    let mut details = json!({"program": command.program_id.as_deref()});
+    describe_grid(&command.grid?, &mut details);
+    Some((command.kernel.clone()?, details))
 }
 
 fn describe_grid(grid: &Grid, details: &mut Value) {

@@ -4,6 +4,7 @@ mod cache;
 mod claim;
 mod compilers;
 pub mod helper;
+pub mod profile;
 mod recipe;
 mod sources;
 mod traced;

@@ -14,6 +14,8 @@ use crate::reserve::require_room_for;
 pub struct Recipe {
     pub target: Target,
     pub program: Arc<dyn AsRef<Program> + Send + Sync>,
+    /// Present if there is a trace.
+    pub program_id: Option<Arc<str>>,
     pub kernel: String,
 }
 

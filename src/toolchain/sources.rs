@@ -2,15 +2,16 @@
 
 use std::borrow::Cow;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use amdocl_abi::kernel::KernelCode;
 use amdocl_abi::program::SourceFolder;
 
 use super::cache::Cache;
+use crate::files::{within, write_if_absent};
 use crate::log;
 use crate::settings::{self, CACHE_SOURCES_FOLDER};
 
@@ -41,13 +42,7 @@ fn write(source: &SourceFolder) -> io::Result<PathBuf> {
     let is_new = !folder.exists();
     // Of two headers with one name, the first counts.
     for (path, text) in source.files.iter().filter_map(|(name, text)| Some((within(&folder, name)?, text))) {
-        if let Some(parent) = path.parent().filter(|_| !path.exists()) {
-            crate::files::require_room(text.len() as u64)?;
-            fs::create_dir_all(parent)?;
-            let mut file = tempfile::NamedTempFile::new_in(parent)?;
-            file.write_all(text.as_bytes())?;
-            file.persist(path)?;
-        }
+        write_if_absent(&path, text.as_bytes())?;
     }
     // A read-only folder still serves.
     let _ = File::open(&folder).and_then(|folder| folder.set_modified(SystemTime::now()));
@@ -55,12 +50,6 @@ fn write(source: &SourceFolder) -> io::Result<PathBuf> {
         remove_oldest(&home)?;
     }
     Ok(folder)
-}
-
-/// `None` for a name that leads out of the folder.
-fn within(folder: &Path, name: &str) -> Option<PathBuf> {
-    let stays = Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-    stays.then(|| folder.join(name))
 }
 
 fn remove_oldest(home: &Path) -> io::Result<()> {

@@ -1,5 +1,6 @@
 //! A compiler job as a span in the trace, on the row of the thread that waits for it.
 
+use amdocl_abi::profile::program_id;
 use amdocl_abi::protocol::{Job, Product, Reply};
 use amdocl_abi::target::Target;
 use serde_json::{Value, json};
@@ -33,7 +34,13 @@ impl TracedJob {
                 Target::Cpu(cpu) => cpu.isa.name(),
                 Target::Gpu(gpu) => &gpu.chip,
             };
-            TracedJob { name, start: now_ns(), details: json!({"target": target, "input_bytes": bytes}) }
+            let mut details = json!({"target": target, "input_bytes": bytes});
+            if let Job::Generate { program, .. } | Job::Generalize { program, .. } | Job::Specialize { program, .. } =
+                job
+            {
+                details["program"] = program_id(program).into();
+            }
+            TracedJob { name, start: now_ns(), details }
         })
     }
 

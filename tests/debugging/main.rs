@@ -6,10 +6,16 @@
 mod support;
 
 mod bounds;
+mod dump;
 mod lines;
+mod profile;
 mod trace;
 
 use std::path::{Path, PathBuf};
+use std::ptr::null;
+
+use support::cl::{clCompileProgram, clLinkProgram};
+use support::{NULL, Program, Session, check, create};
 
 /// An empty folder, which the processes of one test share.
 fn scratch(name: &str) -> PathBuf {
@@ -19,4 +25,13 @@ fn scratch(name: &str) -> PathBuf {
         std::fs::create_dir_all(&folder).unwrap();
     }
     folder
+}
+
+/// `header` is given to the compilation as `tools/header.h`.
+fn compile_and_link(session: &Session, source: &str, header: &str) -> Program {
+    let (object, header) = (session.context.program(source), session.context.program(header));
+    let (name, context, none) = (c"tools/header.h".as_ptr(), session.context.raw(), c"".as_ptr());
+    check(unsafe { clCompileProgram(object.raw(), 0, null(), none, 1, &header.raw(), &name, None, NULL) }).unwrap();
+    let linked = create(|code| unsafe { clLinkProgram(context, 0, null(), none, 1, &object.raw(), None, NULL, code) });
+    unsafe { Program::from_raw(linked.unwrap()) }
 }

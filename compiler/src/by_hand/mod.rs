@@ -25,7 +25,7 @@ use crate::{cpu, fatal, gpu, il, job, kernel, program};
 #[command(after_help = stage_help())]
 pub struct Arguments {
     /// OpenCL source, SPIR-V or SPIR
-    #[arg(required_unless_present = "serve")]
+    #[arg(required_unless_present_any = ["serve", "explain"])]
     file: Option<PathBuf>,
     /// Options as for clBuildProgram, such as "-cl-std=CL3.0 -D N=4"
     #[arg(long, default_value = "", hide_default_value = true, allow_hyphen_values = true)]

@@ -14,6 +14,7 @@ mod primitive;
 mod processor;
 mod rare_paths;
 mod regions;
+mod searches;
 mod widen;
 
 use std::rc::Rc;
@@ -34,7 +35,8 @@ use crate::llvm::{Builder, Machine, Module, Motion, Opcode, Output, Value};
 use crate::trace::Trace;
 
 /// What can be shown of a kernel, in order.
-pub const STAGES: &[&str] = &["inlined", "simplified", "width", "plan", "shapes", "widened", "optimized", "asm"];
+pub const STAGES: &[&str] =
+    &["inlined", "simplified", "width", "plan", "remarks", "shapes", "widened", "optimized", "asm"];
 
 const CLEAN_UP: &str = "function(mem2reg,instsimplify,simplifycfg,early-cse<memssa>,loop-mssa(licm<allowspeculation>),\
     adce,loop(loop-deletion),simplifycfg),globaldce";
@@ -118,6 +120,9 @@ pub fn generate(
     };
     show(trace, "width", || describe_width(&ranking));
     show(trace, "plan", || describe_plans(&ranking));
+    if trace.wants("remarks") {
+        trace.explain(planner.explain(&module, &ranking.plans[0])?);
+    }
     let (plan, contenders) = (ranking.plans[0].plan, ranking.contenders);
     let rivals = ranking.plans[1..].iter().map(|rival| rival.plan).collect();
     let module = { ranking }.plans.swap_remove(0).module;
@@ -200,6 +205,9 @@ fn emit(
     for function in prepare::definitions(&module) {
         object::describe(function);
         rare_paths::gather(function);
+        if width == 1 {
+            searches::mark_unpredictable(function);
+        }
         if !planner.processor.rotates {
             object::keep_rotations_whole(function);
         }

@@ -1,5 +1,6 @@
 //! What front ends note on IR: metadata, text attributes, linkage and source locations.
 
+use amdocl_abi::profile::Line;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage};
@@ -162,10 +163,16 @@ impl Value {
 
     /// `file:line:column` of an instruction, if its module has line tables.
     pub fn source_location(self) -> Option<String> {
+        let Line { file, number, .. } = self.source_line()?;
+        Some(format!("{file}:{number}:{}", ffi!(LLVMGetDebugLocColumn(self.0))))
+    }
+
+    pub fn source_line(self) -> Option<Line> {
         let (instruction, mut length) = (self.of(LLVMIsAInstruction), 0);
-        let line = Some(ffi!(LLVMGetDebugLocLine(instruction))).filter(|&line| line != 0)?;
+        let number = Some(ffi!(LLVMGetDebugLocLine(instruction))).filter(|&line| line != 0)?;
         let file = borrowed_text(ffi!(LLVMGetDebugLocFilename(instruction, &mut length)), length as usize);
-        Some(format!("{file}:{line}:{}", ffi!(LLVMGetDebugLocColumn(instruction))))
+        let folder = borrowed_text(ffi!(LLVMGetDebugLocDirectory(instruction, &mut length)), length as usize);
+        Some(Line { folder, file, number, text: None })
     }
 }
 

@@ -41,4 +41,4 @@ macro_rules! cases {
     )*};
 }
 
-cases!(shapes branches barriers memory private_arrays widths pipes packed variants drafts);
+cases!(shapes branches barriers memory private_arrays widths pipes packed variants drafts searches);

@@ -27,7 +27,12 @@ impl Recorded {
         let command = work.to_command().filter(|_| !needs_host);
         let plan = command.map(|command| queue.device.backend.prepare(&command)).transpose()?;
         let grid = if let Action::Launch { grid, .. } = work.action { Some(grid) } else { None };
-        let prepared = plan.map(|plan| Prepared { plan, kernel: work.kernel_name().map(Arc::from), grid });
+        let prepared = plan.map(|plan| Prepared {
+            plan,
+            kernel: work.kernel_name().map(Arc::from),
+            program_id: work.program_id(),
+            grid,
+        });
         Ok(Arc::new(Recorded { work: work.to_owned(), prepared, needs_host }))
     }
 }

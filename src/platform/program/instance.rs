@@ -9,6 +9,7 @@ use super::{Module, Program, constructors};
 use crate::device::{Allocation, Executable};
 use crate::platform::domain::Domains;
 use crate::platform::{Buffer, Context, Device, Error, Result, require_room};
+use crate::process::now_ns;
 use crate::sync::Mutex;
 use crate::toolchain;
 
@@ -25,6 +26,8 @@ pub struct Instance {
 pub struct Loaded {
     pub device: Arc<Device>,
     pub signature: Signature,
+    /// Present if there is a trace.
+    pub program_id: Option<Arc<str>>,
     pub executable: Arc<dyn Executable>,
     /// Taken by the kernel's own variables.
     pub local_bytes: u64,
@@ -109,14 +112,17 @@ impl Instance {
     fn bring_in(&self, index: usize, code: &KernelCode, program: &Program) -> Result<Loaded> {
         let signature = self.module.program.kernels[index].clone();
         require_room("the kernel's code", code.image.len())?;
+        let start = now_ns();
         let with_sources = toolchain::with_sources(code, &self.module.program.sources);
         let executable = self.device.backend.load(&with_sources, Some(self.module.recipe(index)))?;
+        self.module.note_load(index, code, &self.device, start);
         let numbers = signature.blocks.iter().filter(|_| !signature.is_block);
         let blocks =
             numbers.map(|&number| Ok((number, self.load(number as usize, program)?.clone()))).collect::<Result<_>>()?;
         Ok(Loaded {
             device: self.device.clone(),
             signature,
+            program_id: self.module.id.clone(),
             max_group_size: executable.max_group_size().min(self.device.info().max_group_size),
             executable,
             local_bytes: code.local_bytes,

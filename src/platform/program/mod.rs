@@ -1,6 +1,7 @@
 //! Programs, and the state of their builds on each device.
 
 mod constructors;
+mod dump;
 mod il;
 mod instance;
 mod module;

@@ -5,18 +5,24 @@ use std::sync::{Arc, OnceLock};
 use amdocl_abi::binary::{self, Contents};
 use amdocl_abi::il::is_spir;
 use amdocl_abi::kernel::{KernelCode, Signature};
+use amdocl_abi::profile::program_id;
 use amdocl_abi::program::{Ir, Linkage, Program, Variables};
 use amdocl_abi::protocol::{Job, Product, Reply};
 use amdocl_abi::target::{CpuTarget, Target};
 use once_cell::race::OnceBox;
 use opencl_sys::*;
+use serde_json::json;
 
 use crate::platform::{Device, Entry, Result, require_room};
+use crate::process::now_ns;
 use crate::settings::{self, Variants};
 use crate::toolchain::{self, Recipe};
+use crate::trace::{self, Row};
 
 pub struct Module {
     pub program: Program,
+    /// Present if there is a trace.
+    pub id: Option<Arc<str>>,
     target: Target,
     /// False for IR from another release or another machine, whose kernels are unknown until it is linked again.
     is_described: bool,
@@ -38,12 +44,13 @@ impl AsRef<Program> for Module {
 impl Module {
     fn new(program: Program, target: &Target, is_described: bool) -> Module {
         let code = program.kernels.iter().map(|_| OnceBox::new()).collect();
-        Module { program, target: target.clone(), is_described, is_spir: false, code, binary: OnceLock::new() }
+        let id = trace::is_on().then(|| program_id(&program.ir).into());
+        Module { program, id, target: target.clone(), is_described, is_spir: false, code, binary: OnceLock::new() }
     }
 
     /// With the compiler's log.
     pub(super) fn make(target: &Target, job: Job) -> (Option<Arc<Module>>, String) {
-        let reply = toolchain::run(target, job);
+        let reply = toolchain::profile::run_and_keep(target, job);
         match reply.product {
             Some(Product::Program(program)) => {
                 let warning = |kernel: &Signature| {
@@ -123,8 +130,23 @@ impl Module {
         Recipe {
             target: self.target_of(index),
             program: self.clone(),
+            program_id: self.id.clone(),
             kernel: self.program.kernels[index].name.clone(),
         }
+    }
+
+    /// Tells the trace and the profiler which code a kernel starts with.
+    pub(super) fn note_load(&self, index: usize, code: &KernelCode, device: &Device, start: u64) {
+        let Some(id) = &self.id else { return };
+        toolchain::profile::keep_ir(&self.program.ir, id);
+        let details = json!({"program": &**id, "code": {
+            "target": self.target_of(index),
+            "compute_units": device.info().compute_units,
+            "width": code.width,
+            "plan": code.choices.as_ref().map(|choices| choices.plan.to_string()),
+            "draft": code.choices.as_ref().is_some_and(|choices| choices.is_draft),
+        }});
+        Row::of_this_thread().span("load", &format!("load {}", code.name), [start, now_ns()], &details);
     }
 
     /// The user may have asked for a width for this one kernel.

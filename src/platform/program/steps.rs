@@ -9,9 +9,10 @@ use amdocl_abi::program::Linkage;
 use amdocl_abi::protocol::{Job, Source};
 use opencl_sys::*;
 
-use super::{Build, Instance, Module, Origin, Program};
+use super::{Build, Instance, Module, Origin, Program, dump};
 use crate::platform::device::distinct;
 use crate::platform::{Context, Device, Entry, Result, require_room};
+use crate::settings;
 
 /// What to make for one device.
 #[allow(clippy::large_enum_variant, reason = "a build makes one for each device, and nearly all are jobs")]
@@ -165,7 +166,9 @@ impl Program {
             .extend((0..self.devices.len()).filter(|&index| self.devices[index].position_in(devices.iter()).is_some()));
         indices.sort_unstable();
         indices.dedup();
-        let options = match Options::parse(text, step) {
+        let whole_text = with_added_options(text, step);
+        // The program's own options are judged alone, so that an unfinished one cannot swallow the user's.
+        let options = match Options::parse(text, step).and_then(|_| Options::parse(&whole_text, step)) {
             Ok(options) => options,
             Err(why) => {
                 self.note_refusal(&indices, text, &format!("error: {why}\n"))?;
@@ -178,7 +181,10 @@ impl Program {
         for (&index, previous) in indices.iter().zip(previous) {
             let device = &self.devices[index];
             let (module, log) = match recipe(device, previous.as_ref(), &options) {
-                Recipe::Job(job) => Module::make(&device.info().target, job),
+                Recipe::Job(job) => {
+                    dump::save(&job, &whole_text);
+                    Module::make(&device.info().target, job)
+                }
                 Recipe::Ready(module) => (Some(module), String::new()),
             };
             if module.is_none() && outcome.is_ok() {
@@ -233,6 +239,12 @@ impl Program {
         };
         Ok(indices.iter().map(begin).collect())
     }
+}
+
+/// A link needs none, since they have had their effect on its inputs. A new line is a separator that nothing escapes.
+fn with_added_options(text: &[u8], step: Step) -> Vec<u8> {
+    let added = settings::get().build_options.as_deref().filter(|_| step != Step::Link);
+    added.map_or_else(|| text.to_vec(), |added| [text, added].join(&b'\n'))
 }
 
 fn source(text: &[u8], headers: Vec<(String, Vec<u8>)>, device: &Device, options: &Options) -> Source {

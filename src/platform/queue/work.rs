@@ -126,6 +126,12 @@ impl<'a> Work<'a> {
         Some(&kernel.signature.name)
     }
 
+    /// Of a launch, if there is a trace.
+    pub(in crate::platform) fn program_id(&self) -> Option<Arc<str>> {
+        let Action::Launch { kernel, .. } = &self.action else { return None };
+        kernel.program_id.clone()
+    }
+
     pub(in crate::platform) fn prints(&self) -> bool {
         matches!(&self.action, Action::Launch { kernel, .. } if kernel.signature.prints)
     }

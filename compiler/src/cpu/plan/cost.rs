@@ -184,7 +184,7 @@ impl Model<'_> {
         node.block.instructions().map(|instruction| self.instruction(instruction) + saving(instruction)).sum()
     }
 
-    fn instruction(&self, instruction: Value) -> f64 {
+    pub(super) fn instruction(&self, instruction: Value) -> f64 {
         use Opcode::*;
         let (shapes, lanes) = (&self.analysis.shapes, f64::from(self.width));
         let opcode = instruction.opcode().expect("an instruction");

@@ -7,6 +7,7 @@ mod cost;
 mod forms;
 mod frequency;
 mod locality;
+mod remarks;
 mod tail;
 
 use std::rc::Rc;

@@ -58,7 +58,13 @@ impl Tuner {
         if let Some((start, family)) = start.zip(self.family_for(launch).filter(|_| may_lock)) {
             let ran: Vec<_> = entrants(family.runnable()).map(|entrant| family.name_of(entrant)).collect();
             let why = family.reason_for(family.runnable().trailing_zeros() as usize);
-            let details = json!({"code": ran.join(", "), "why": why, "facts": family.facts.to_string()});
+            let mut details = json!({"code": ran.join(", "), "why": why, "facts": family.facts.to_string()});
+            if settings::get().profile_folder.is_some() {
+                let plan = |entrant| (entrant != FIRST_CODE).then(|| family.compiled(entrant).plan);
+                details["entrants"] = json!((&family.facts, entrants(family.runnable()).map(plan).collect::<Vec<_>>()));
+                details["settled"] = family.is_settled().into();
+                details["program"] = self.recipe.program_id.as_deref().into();
+            }
             Row::of_this_thread().span("variant", &self.recipe.kernel, [start, now_ns()], &details);
         }
         outcome
