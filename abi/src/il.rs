@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use spirv::{Capability, Decoration, Op};
 
+use crate::language::Dialect;
 use crate::options::Options;
-use crate::protocol::Dialect;
 
 /// SPIR-V is read from version 1.0 up to 1 and this.
 pub const LAST_MINOR_VERSION: u32 = 6;

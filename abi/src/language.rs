@@ -1,7 +1,19 @@
 //! What the compiler and its built-in library offer to kernels, on every device.
 
-use crate::protocol::Dialect;
+use serde::{Deserialize, Serialize};
+
 use crate::target::Target;
+
+/// What the device advertises, and therefore what source may use.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Dialect {
+    /// The value of `__OPENCL_VERSION__`.
+    pub version: u32,
+    /// Extensions and `__opencl_c_` features.
+    pub features: Vec<String>,
+    /// The device's other extensions. They have no macro, but a `#pragma` may name them.
+    pub api_extensions: Vec<String>,
+}
 
 /// The value of `__OPENCL_VERSION__`.
 pub const VERSION: u32 = 310;

@@ -11,6 +11,7 @@ use serde_bytes::ByteBuf;
 use crate::il::Il;
 use crate::inputs::Input;
 use crate::kernel::KernelCode;
+use crate::language::Dialect;
 use crate::options::Options;
 use crate::program::{Ir, Linkage, Program};
 use crate::target::Target;
@@ -51,17 +52,6 @@ pub struct Source {
     pub headers: Vec<(String, ByteBuf)>,
     pub options: Options,
     pub dialect: Dialect,
-}
-
-/// What the device advertises, and therefore what source may use.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Dialect {
-    /// The value of `__OPENCL_VERSION__`.
-    pub version: u32,
-    /// Extensions and `__opencl_c_` features.
-    pub features: Vec<String>,
-    /// The device's other extensions. They have no macro, but a `#pragma` may name them.
-    pub api_extensions: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -2,8 +2,9 @@
 
 use std::ffi::CString;
 
+use amdocl_abi::language::Dialect;
 use amdocl_abi::options::{Language, Macro, Options};
-use amdocl_abi::protocol::{Dialect, Source};
+use amdocl_abi::protocol::Source;
 use amdocl_abi::target::Target;
 use amdocl_shim::{Limits, OPENCL_BASE_HEADER, Report};
 

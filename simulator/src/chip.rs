@@ -1,7 +1,9 @@
 //! The chips that can be simulated, and the sizes that follow from their shape.
 
 use crate::isa::Isa;
-use crate::memory::PAGE;
+
+/// The size of a page in the GPU's address space.
+pub const PAGE: u64 = 4096;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Chip {

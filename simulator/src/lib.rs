@@ -11,7 +11,6 @@ mod clock;
 mod counters;
 mod debugger;
 mod gpu;
-mod inject;
 pub mod isa;
 mod kfd;
 mod memory;

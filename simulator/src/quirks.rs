@@ -3,8 +3,8 @@
 //! A fault that is rare on a card is frequent here. The driver has a table of its own, and the two share nothing.
 
 use crate::chip::Chip;
-use crate::inject::Failure;
 use crate::options;
+use crate::options::Failure;
 
 fn linux_is_before(version: [u32; 3]) -> bool {
     options::get().linux < version

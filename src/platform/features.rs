@@ -1,7 +1,7 @@
 //! What the devices advertise, and therefore what source may use. Only what works is listed.
 
 use amdocl_abi::language;
-use amdocl_abi::protocol::Dialect;
+use amdocl_abi::language::Dialect;
 use opencl_sys::cl_version;
 
 use super::Device;

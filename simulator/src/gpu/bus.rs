@@ -8,9 +8,10 @@ use std::sync::atomic::Ordering;
 
 use super::cache::{DataCache, SCALAR_LINE, ScalarCache, Slot};
 use super::{Gpu, PageFault, Refusal, UNWRITTEN};
-use crate::inject::Failure;
+use crate::chip::PAGE;
 use crate::isa::{Access, CodeCache, Path};
-use crate::memory::{Allocation, Flags, Frame, PAGE, Storage};
+use crate::memory::{Allocation, Flags, Frame, Storage};
+use crate::options::Failure;
 use crate::report::stop;
 use crate::{counters, options, quirks};
 

@@ -12,8 +12,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use crate::chip::PAGE;
 use crate::counters;
-use crate::memory::{Allocation, Frame, PAGE};
+use crate::memory::{Allocation, Frame};
 
 const PAGE_BYTES: usize = PAGE as usize;
 const LINE_BYTES: usize = 128;

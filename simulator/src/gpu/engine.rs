@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::aql::AqlQueue;
 use super::bus::Bus;
+use super::firmware::{Crash, Processor};
 use super::sdma::SdmaQueue;
 use super::{Gpu, PageFault, QueueKind, QueueSetup, UNWRITTEN};
 use crate::{counters, options, report};
@@ -21,28 +22,6 @@ pub enum Request {
     Activate { id: u32, active: bool, done: Sender<()> },
     Remove { id: u32, done: Sender<()> },
     Wake,
-}
-
-/// What stops every queue of a GPU for good.
-pub enum Crash {
-    /// With the work-item that caused it, unless firmware did.
-    Fault(PageFault, Option<String>),
-    Reset,
-}
-
-impl From<PageFault> for Crash {
-    fn from(fault: PageFault) -> Self {
-        Self::Fault(fault, None)
-    }
-}
-
-/// The firmware behind one queue.
-pub trait Processor {
-    /// Does a bounded amount of work, given the doorbell's value if it has ever been rung. Says whether anything moved.
-    fn step(&mut self, bus: &mut Bus, doorbell: Option<u64>) -> Result<bool, Crash>;
-
-    /// The kernel has taken the queue off the hardware, so firmware forgets what it has cached of it.
-    fn remap(&mut self) {}
 }
 
 struct Queue {

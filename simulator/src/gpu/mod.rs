@@ -6,6 +6,7 @@ mod aql;
 mod bus;
 mod cache;
 mod engine;
+mod firmware;
 mod pm4;
 mod scratch;
 mod sdma;
@@ -17,9 +18,9 @@ use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::{io, mem, thread};
 
-use crate::chip::Chip;
+use crate::chip::{Chip, PAGE};
 use crate::isa::TrapHandler;
-use crate::memory::{AddressSpace, PAGE, Region};
+use crate::memory::{AddressSpace, Region};
 use engine::{Engine, Request};
 
 pub const DOORBELL_BYTES: u64 = 0x2000;

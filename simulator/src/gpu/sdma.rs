@@ -1,11 +1,11 @@
 //! The SDMA packet processor. It goes straight to memory, so it sees nothing that L2 still holds back.
 
 use super::bus::Bus;
-use super::engine::{Crash, Processor};
+use super::firmware::{Crash, Processor};
 use super::pm4::CacheControl;
 use super::{PageFault, QueueSetup};
+use crate::chip::PAGE;
 use crate::isa::Access;
-use crate::memory::PAGE;
 use crate::report::stop;
 use crate::{clock, counters, quirks};
 

@@ -5,8 +5,9 @@ use std::collections::hash_map::Entry;
 use rustc_hash::FxHashMap;
 
 use super::disassembler::Disassembler;
+use super::handler::{Decoded, Handler, illegal};
 use super::syntax::Syntax;
-use super::wave::{Handler, Registers, Step, Wave};
+use super::wave::{Registers, Wave};
 use super::{Access, FaultKind, Isa, Machine, Path, host, memory, scalar, spelling, vector};
 
 /// The longest instruction outside the image group.
@@ -33,14 +34,6 @@ pub struct Block {
     pub end: u64,
     /// How many vector registers a wave needs to run it.
     pub registers: Registers,
-}
-
-/// What an instruction becomes.
-pub enum Decoded {
-    Nothing,
-    Plain(Handler),
-    /// It may change the program counter, or never lets the wave go on.
-    Last(Handler),
 }
 
 /// The state of a wave that changes what its instructions mean.
@@ -164,7 +157,9 @@ fn decode(text: &str, bytes: &[u8], next: u64, isa: Isa, indexed: bool) -> Optio
         ("s", name) if name.contains("_f16") || name.contains("_f32") => {
             Decoded::Plain(vector::decode_uniform(name, &syntax)?)
         }
-        ("s", _) => scalar::decode(&syntax, next, isa.family)?,
+        ("s", _) => {
+            scalar::decode(&syntax, next, isa.family).or_else(|| memory::decode_scalar(&syntax).map(Decoded::Plain))?
+        }
         // Memory that the host shares during a kernel is not cached, so there is never anything to write back for it.
         ("v", "nop" | "pipeflush") | ("ds", "nop") | ("global", "wb") => Decoded::Nothing,
         ("v", "illegal") => illegal(text),
@@ -175,9 +170,4 @@ fn decode(text: &str, bytes: &[u8], next: u64, isa: Isa, indexed: bool) -> Optio
         _ => Decoded::Plain(memory::decode(&syntax)?),
     };
     Some((decoded, syntax.registers()))
-}
-
-pub fn illegal(text: &str) -> Decoded {
-    let kind = FaultKind::Illegal(text.to_owned());
-    Decoded::Last(Box::new(move |_, _| -> Step { Err(kind.clone().into()) }))
 }

@@ -2,9 +2,12 @@
 
 use std::array;
 
+use super::handler::{Context, Stop};
 use super::noise::Noise;
-use super::wave::{ACCUMULATORS, Barrier, Context, LANES, Registers, Row, Slot, State, Stop, Wave, sgpr};
-use super::{Access, CodeCache, Descriptor, Fault, FaultKind, Launch, Machine, Site};
+use super::place::Place;
+use super::row::{LANES, Row};
+use super::wave::{ACCUMULATORS, Barrier, Registers, Slot, State, Wave, sgpr};
+use super::{Access, CodeCache, Descriptor, Fault, FaultKind, Launch, Machine};
 
 /// LDS is handed out in blocks of this size, so an access up to the end of the last block is harmless.
 const LDS_GRANULE: usize = 512;
@@ -14,28 +17,6 @@ const WRITE_LIMIT: usize = 1024;
 
 /// A wave's turn lasts between one and two times this many instructions.
 const TURN: u32 = 1024;
-
-/// Where a group lies in the grid.
-#[derive(Default)]
-pub struct Place {
-    id: [u32; 3],
-    /// Its first work-item.
-    origin: [u32; 3],
-    /// Less than the packet says, in a group that the edge of the grid cuts.
-    size: [u32; 3],
-}
-
-impl Place {
-    fn local_id(&self, linear: u32) -> [u32; 3] {
-        let [width, height, _] = self.size;
-        [linear % width, linear / width % height, linear / (width * height)]
-    }
-
-    pub fn site(&self, wave: &Wave, lane: usize, pc: u64) -> Site {
-        let local = self.local_id(wave.index * (wave.halves() * LANES) as u32 + lane as u32);
-        Site { pc, group: self.id, item: array::from_fn(|d| self.origin[d].wrapping_add(local[d])) }
-    }
-}
 
 /// What all groups of a dispatch have in common.
 pub struct Kernel {

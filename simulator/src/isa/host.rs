@@ -5,7 +5,7 @@ use std::arch::x86_64::{__m128i, __m256, _MM_FROUND_CUR_DIRECTION, _mm256_cvtph_
 
 use bytemuck::{cast, cast_mut};
 
-use super::wave::{LANES, Row};
+use super::row::{LANES, Row};
 
 #[inline]
 pub fn is_supported() -> bool {

@@ -1,7 +1,8 @@
 //! The hardware registers, and what the hardware and the kernel's first-level trap handler do between them.
 
 use super::family::HardwareRegister;
-use super::wave::{Context, Mode, Wave, sgpr};
+use super::handler::Context;
+use super::wave::{Mode, Wave, sgpr};
 use super::{Fault, FaultKind, TrapHandler};
 
 /// The bits of STATUS that are in the same place in every family.

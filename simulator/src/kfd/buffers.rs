@@ -6,10 +6,11 @@ use std::os::fd::{AsRawFd, BorrowedFd};
 use std::sync::Arc;
 
 use super::{EBUSY, EINVAL, ENOMEM, Errno, Process, RenderFile, Result, abi, require};
+use crate::chip::PAGE;
 use crate::counters::{self, Counter};
 use crate::gpu::{DOORBELL_BYTES, Gpu, VIRTUAL_ADDRESSES};
-use crate::inject::Failure;
-use crate::memory::{Allocation, Flags, Frame, PAGE, Region, Storage, dma_buf};
+use crate::memory::{Allocation, Flags, Frame, Region, Storage, dma_buf};
+use crate::options::Failure;
 use crate::{options, topology};
 
 /// A buffer's offset on the render node is its index, shifted by this.

@@ -6,9 +6,10 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
 use super::{EINVAL, Errno, Result, abi, require};
+use crate::chip::PAGE;
 use crate::gpu::{Interrupts, PageFault, Refusal};
-use crate::inject::Failure;
-use crate::memory::{Allocation, Flags, Frame, PAGE};
+use crate::memory::{Allocation, Flags, Frame};
+use crate::options::Failure;
 use crate::{counters, options, quirks, topology};
 
 const SIGNAL: u32 = 0;

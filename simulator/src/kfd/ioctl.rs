@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_void};
 use super::abi::{self, Plain};
 use super::{EBUSY, EINVAL, Errno, Process, RenderFile, Result, require};
 use crate::gpu::{LDS_APERTURE, SCRATCH_APERTURE, VIRTUAL_ADDRESSES};
-use crate::inject::Failure;
+use crate::options::Failure;
 use crate::{clock, counters, debugger, isa, options, quirks, report, topology};
 
 const EFAULT: Errno = Errno(libc::EFAULT);

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::{EINVAL, ENOMEM, Errno, Process, Result, abi, require};
+use crate::chip::PAGE;
 use crate::gpu::{DOORBELL_BYTES, Gpu, QueueKind, QueueSetup};
-use crate::inject::Failure;
-use crate::memory::{Allocation, Flags, PAGE};
-use crate::options::{self, Kernel};
+use crate::memory::{Allocation, Flags};
+use crate::options::{self, Failure, Kernel};
 use crate::report::{self, stop};
 use crate::{counters, topology};
 

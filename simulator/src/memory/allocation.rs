@@ -5,7 +5,8 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::{PAGE, Region};
+use super::Region;
+use crate::chip::PAGE;
 
 bitflags::bitflags! {
     /// `KFD_IOC_ALLOC_MEM_FLAGS_*`.

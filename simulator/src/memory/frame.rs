@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
-use super::{Allocation, PAGE, Storage};
+use super::{Allocation, Storage};
+use crate::chip::PAGE;
 
 /// What VRAM holds before anything is written to it.
 pub const POISON: u8 = 0xa5;

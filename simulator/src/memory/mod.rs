@@ -13,7 +13,7 @@ pub use frame::{Frame, POISON};
 pub use region::Region;
 pub use space::AddressSpace;
 
-pub const PAGE: u64 = 4096;
+use crate::chip::PAGE;
 
 /// Sets bits in the 64-bit word at a CPU address, as the kernel does with `put_user`: a bad address is ignored.
 pub fn or_client_word(address: u64, bits: u64) {

@@ -9,8 +9,8 @@ use std::os::fd::{FromRawFd, IntoRawFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::inject::Failure;
 use crate::kfd::{Errno, RenderFile};
+use crate::options::Failure;
 
 const MAGIC: &[u8; 16] = b"amdocl-sim node\n";
 /// The magic, the opener's process id, and the GPU's index.

@@ -23,7 +23,7 @@ pub struct CpuStream {
 
 impl CpuStream {
     pub fn new(pool: Arc<Pool>, cache_bytes: u64, hints: Hints) -> CpuStream {
-        let hardware = Hardware { compute_units: pool.board.seats.count(), cache_bytes };
+        let hardware = Hardware { compute_units: pool.shared.seats.count(), cache_bytes };
         let state =
             State { incoming: Batch::default(), current: Some(Batch::default()), is_listed: false, is_stalled: false };
         let queue = Arc::new_cyclic(|this| Queue {
@@ -51,7 +51,7 @@ impl Stream for CpuStream {
         if value == 1 {
             pool.start()?;
         }
-        pool.board.seats.note_host();
+        pool.shared.seats.note_host();
         let mut state = inbox.state.lock();
         state.incoming.make_room(work, after).map_err(|_| Error::OutOfHostMemory)?;
         state.incoming.record(work, after, observe.times, self.hardware);
@@ -108,7 +108,7 @@ impl Queue {
             state.is_listed = true;
             drop(state);
             let this = self.this.upgrade().expect("`self` is borrowed from an `Arc`");
-            self.pool.board.schedule(this, self.hints.priority);
+            self.pool.shared.schedule(this, self.hints.priority);
         }
     }
 
@@ -130,7 +130,7 @@ impl Queue {
             match stop {
                 Some(stop) => break stop,
                 // Other streams get their turn, however fast this one is fed.
-                None if !runner.is_guest && runner.board.has_ready() => break Stop::Done,
+                None if !runner.is_guest && runner.shared.has_ready() => break Stop::Done,
                 None => {}
             }
         };
@@ -152,18 +152,18 @@ impl Queue {
     fn drain(&self, batch: &mut Batch, runner: &mut Runner<'_>, limit: u64) -> Option<Stop> {
         let progress = &self.progress;
         while progress.reached() < limit {
-            let step = batch.next()?;
-            match contain_panic(|| self.attempt(batch, &step.action, runner)) {
+            let operation = batch.next()?;
+            match contain_panic(|| self.attempt(batch, &operation.action, runner)) {
                 Some(None) => {}
                 Some(stop) => return stop,
                 None => progress.fail(panicked()),
             }
-            if step.ends_submission {
+            if operation.ends_submission {
                 progress.advance();
             }
             // This may drop the last reference to objects of any kind, and the runner must still hand the batch back.
             contain_panic(|| batch.pop());
-            if self.hints.priority == Level::Low && !runner.is_guest && runner.board.has_ready() {
+            if self.hints.priority == Level::Low && !runner.is_guest && runner.shared.has_ready() {
                 break;
             }
         }
@@ -233,14 +233,14 @@ impl Timeline for Queue {
             return self.progress.sleep_until(value);
         }
         let mut has_spun = false;
-        guest::visit(&self.pool.board, |runner| {
+        guest::visit(&self.pool.shared, |runner| {
             self.wait_as_guest(value, runner);
             has_spun = true;
         });
         if !is_reached() {
             self.list_if_unattended(self.state());
             // Spinning could keep a worker that is pinned here from the very work that is waited for.
-            let may_spin = !has_spun && self.pool.board.seats.here().is_none();
+            let may_spin = !has_spun && self.pool.shared.seats.here().is_none();
             if !(may_spin && spin_until(is_reached)) {
                 self.progress.sleep_until(value);
             }

@@ -1,4 +1,4 @@
-//! Submissions, recorded as steps in storage that is reused, so that queueing one allocates nothing.
+//! Submissions, recorded as operations in storage that is reused, so that queueing one allocates nothing.
 
 use std::collections::{TryReserveError, VecDeque};
 use std::ffi::c_void;
@@ -16,10 +16,10 @@ use super::x86::FloatMode;
 use crate::device::{Command, Fault, Point, Prepared, Replay, Times};
 use crate::{process, settings};
 
-/// A batch that a long backlog grew past this many steps is freed once it is empty.
-const KEPT_STEPS: usize = 16 << 10;
+/// A batch that a long backlog grew past this many operations is freed once it is empty.
+const KEPT_OPERATIONS: usize = 16 << 10;
 
-pub struct Step {
+pub struct Operation {
     pub action: Action,
     pub ends_submission: bool,
 }
@@ -51,10 +51,10 @@ impl Action {
     }
 }
 
-/// A prepared command is a batch of one step.
+/// A prepared command is a batch of one operation.
 fn prepared(command: &Prepared) -> (&Batch, &Action) {
     let batch: &Batch = command.plan.downcast_ref().expect("a backend is only given its own plans");
-    (batch, &batch.steps[0].action)
+    (batch, &batch.operations[0].action)
 }
 
 /// What a command's plan depends on.
@@ -66,7 +66,7 @@ pub struct Hardware {
 
 #[derive(Default)]
 pub struct Batch {
-    steps: VecDeque<Step>,
+    operations: VecDeque<Operation>,
     /// In words with the alignment that kernels assume.
     arguments: Vec<u128>,
 }
@@ -79,12 +79,12 @@ impl Batch {
             _ => 0,
         };
         self.arguments.try_reserve(work.iter().map(words).sum())?;
-        // Two more steps may note the times.
-        self.steps.try_reserve(work.len() + after.len() + 2)
+        // Two more operations may note the times.
+        self.operations.try_reserve(work.len() + after.len() + 2)
     }
 
     pub fn record(&mut self, work: &[Command<'_>], after: &[Point], times: Option<Arc<Times>>, hardware: Hardware) {
-        let before = self.steps.len();
+        let before = self.operations.len();
         for point in after.iter().filter(|point| point.timeline.reached() < point.value) {
             self.push(Action::Await(point.clone()));
         }
@@ -98,15 +98,15 @@ impl Batch {
         if let Some(times) = times {
             self.push(Action::NoteEnd(times));
         }
-        if self.steps.len() == before {
+        if self.operations.len() == before {
             self.push(Action::Nothing);
         }
-        let last = self.steps.len() - 1;
-        self.steps[last].ends_submission = true;
+        let last = self.operations.len() - 1;
+        self.operations[last].ends_submission = true;
     }
 
     fn push(&mut self, action: Action) {
-        self.steps.push_back(Step { action, ends_submission: false });
+        self.operations.push_back(Operation { action, ends_submission: false });
     }
 
     fn plan(
@@ -132,18 +132,18 @@ impl Batch {
         }
     }
 
-    pub fn next(&self) -> Option<&Step> {
-        self.steps.front()
+    pub fn next(&self) -> Option<&Operation> {
+        self.operations.front()
     }
 
-    /// Moves on from the next step.
+    /// Moves on from the next operation.
     pub fn pop(&mut self) {
-        self.steps.pop_front();
-        if self.steps.capacity() > KEPT_STEPS && self.steps.is_empty() {
+        self.operations.pop_front();
+        if self.operations.capacity() > KEPT_OPERATIONS && self.operations.is_empty() {
             *self = Batch::default();
-        } else if self.steps.is_empty() {
+        } else if self.operations.is_empty() {
             // This also goes back to the start of the ring, so that a short queue stays in a few cache lines.
-            self.steps.clear();
+            self.operations.clear();
             self.arguments.clear();
         }
     }

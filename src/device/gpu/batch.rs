@@ -20,7 +20,7 @@ use super::quirks::Quirk;
 use super::ring::Notice;
 use super::step::{Ending, Step};
 use super::stream::GpuStream;
-use super::timeline::{Errand, Submission};
+use super::timeline::{HostWork, Submission};
 use crate::device::{Launch, Result};
 
 const LOCAL: Fences = Fences { acquire: Scope::Agent, release: Scope::Agent };
@@ -101,9 +101,9 @@ impl Batch<'_> {
         match unfinished.split_last() {
             // The host does the waiting. Errands run in order, so the last comes after all of them.
             Some((&last, others)) if gpu.node().quirks.has(Quirk::SdmaPollEndsEarly) => {
-                others.iter().try_for_each(|&other| self.errand(Some(other.clone()), || ()).map(drop))?;
+                others.iter().try_for_each(|&other| self.on_host(Some(other.clone()), || ()).map(drop))?;
                 let step = step.clone();
-                self.errand(Some(last.clone()), move || {
+                self.on_host(Some(last.clone()), move || {
                     if copier.push(gpu, &Transfer { from, to, bytes, after: &[] }, &step).is_err() {
                         step.end(Ending::Failed(gpu.loss().expect("only a lost GPU refuses").clone()));
                     }
@@ -118,11 +118,11 @@ impl Batch<'_> {
         Ok(self.add(step))
     }
 
-    /// Work for the host that waits only for `after` and the stream's earlier errands. `after` must interrupt.
-    pub fn errand(&mut self, after: Option<Arc<Step>>, work: impl FnOnce() + Send + 'static) -> Result<Arc<Step>> {
+    /// Work for the host that waits only for `after` and the stream's earlier host work. `after` must interrupt.
+    pub fn on_host(&mut self, after: Option<Arc<Step>>, work: impl FnOnce() + Send + 'static) -> Result<Arc<Step>> {
         assert!(after.as_ref().is_none_or(|step| step.is_announced()));
         let step = self.gpu().steps.begin(&self.gpu().adapter, None)?;
-        self.stream.line.send(Errand { after, work: Box::new(work), step: step.clone() });
+        self.stream.line.send(HostWork { after, work: Box::new(work), step: step.clone() });
         Ok(self.add(step))
     }
 

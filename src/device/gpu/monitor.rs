@@ -44,7 +44,7 @@ impl Monitor {
         Ok(())
     }
 
-    /// To be called after a timeline has gained a sleeper, a watcher or an errand.
+    /// To be called after a timeline has gained a sleeper, a watcher or host work.
     pub fn listen(&self, gpu: &Gpu, timeline: Arc<GpuTimeline>) {
         let is_new = !timeline.is_monitored.swap(true, Ordering::SeqCst);
         if is_new {
@@ -75,7 +75,7 @@ impl Monitor {
     fn round(&self, gpu: &'static Gpu) {
         // Whoever starts to wait from here on may be missed by this round, and so interrupts the next sleep.
         self.listening.store(false, Ordering::SeqCst);
-        // A disaster's event stays set, and a lost GPU has no more to say: only errands and waiters can be left.
+        // A disaster's event stays set, and a lost GPU has no more to say: only host work and waiters can be left.
         if gpu.check().is_err() {
             self.serve_timelines();
             return std::thread::sleep(BUSY_TIMEOUT);

@@ -1,4 +1,4 @@
-//! The unit of work that something can wait for: a packet, an SDMA transfer, or an errand on the host.
+//! The unit of work that something can wait for: a packet, an SDMA transfer, or some work on the host.
 
 use std::collections::VecDeque;
 use std::ptr;

@@ -43,7 +43,7 @@ pub struct Submission {
 }
 
 /// Something for the host to do between two steps of the GPU.
-pub struct Errand {
+pub struct HostWork {
     pub after: Option<Arc<Step>>,
     pub work: Box<dyn FnOnce() + Send>,
     pub step: Arc<Step>,
@@ -61,7 +61,7 @@ pub struct GpuTimeline {
     state: Mutex<State>,
     advanced: Condvar,
     /// Run in order, under this lock.
-    errands: Mutex<VecDeque<Errand>>,
+    host_work: Mutex<VecDeque<HostWork>>,
 }
 
 #[derive(Default)]
@@ -91,7 +91,7 @@ impl GpuTimeline {
             has_faults: AtomicBool::new(false),
             state: Mutex::default(),
             advanced: Condvar::default(),
-            errands: Mutex::default(),
+            host_work: Mutex::default(),
         })
     }
 
@@ -154,24 +154,25 @@ impl GpuTimeline {
         state.pending.get_mut(value.checked_sub(self.reached.load(Ordering::Relaxed) + 1)? as usize)
     }
 
-    /// Runs the errand now if it can run, and otherwise leaves it to the monitor or a waiter.
-    pub fn send(&self, errand: Errand) {
-        self.errands.lock().push_back(errand);
-        if self.run_errands() {
+    /// Runs the work now if it can run, and otherwise leaves it to the monitor or a waiter.
+    pub fn send(&self, pending: HostWork) {
+        self.host_work.lock().push_back(pending);
+        if self.run_host_work() {
             self.call_monitor();
         }
     }
 
     /// Returns whether any are left.
-    fn run_errands(&self) -> bool {
+    fn run_host_work(&self) -> bool {
         loop {
-            let mut errands = self.errands.lock();
-            let Some(errand) = errands.pop_front_if(|errand| errand.after.as_ref().is_none_or(|step| step.is_done()))
+            let mut host_work = self.host_work.lock();
+            let Some(pending) =
+                host_work.pop_front_if(|pending| pending.after.as_ref().is_none_or(|step| step.is_done()))
             else {
-                return !errands.is_empty();
+                return !host_work.is_empty();
             };
             let start = now_ns();
-            errand.step.end(match catch_unwind(AssertUnwindSafe(errand.work)) {
+            pending.step.end(match catch_unwind(AssertUnwindSafe(pending.work)) {
                 Ok(()) => Ending::OnHost([start, now_ns()]),
                 Err(_) => Ending::Failed(Fault(INTERNAL_ERROR.into())),
             });
@@ -180,13 +181,13 @@ impl GpuTimeline {
 
     /// Does all that can be done now. Returns whether someone still waits for the GPU.
     pub fn serve(&self) -> bool {
-        let errands_left = self.run_errands();
+        let host_work_left = self.run_host_work();
         let mut state = self.advance();
         let (due, awaited) = (std::mem::take(&mut state.due), state.awaited > self.reached.load(Ordering::Relaxed));
         drop(state);
         // The panic hook has logged a panic, and the other watchers still have to hear.
         due.iter().for_each(|watcher| drop(catch_unwind(AssertUnwindSafe(|| watcher.wake()))));
-        errands_left || awaited
+        host_work_left || awaited
     }
 
     /// Retires the submissions that are done.

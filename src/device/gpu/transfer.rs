@@ -154,7 +154,7 @@ impl Batch<'_> {
         };
         if !source_is_final {
             // Errands run in order, so this one holds back the rest.
-            self.errand(earlier.clone(), || ())?;
+            self.on_host(earlier.clone(), || ())?;
         }
         let mut last = None;
         for piece in copy.pieces(STAGING_BYTES) {
@@ -162,7 +162,7 @@ impl Batch<'_> {
             let (inward, onward) = piece.through(address);
             // SAFETY: the caller of `copy` vouches for the source, and the buffer's last user is done by then.
             let fill = move || unsafe { inward.run_on_host() };
-            let filled = self.errand(self.stream.staging.users[slot].clone(), fill)?;
+            let filled = self.on_host(self.stream.staging.users[slot].clone(), fill)?;
             last = Some(self.move_piece(copier, onward, [Some(filled), earlier.take()])?);
             self.stream.staging.users[slot] = last.clone();
         }
@@ -180,7 +180,7 @@ impl Batch<'_> {
             let filled = self.move_piece(copier, inward, [self.stream.staging.users[slot].clone(), earlier.take()])?;
             self.stream.staging.users[slot] = Some(filled.clone());
             let download = Download::begin(self.gpu());
-            last = Some(self.errand(Some(filled), move || {
+            last = Some(self.on_host(Some(filled), move || {
                 // SAFETY: the caller of `copy` vouches for the target, and the buffer's next user waits for this.
                 unsafe { onward.run_on_host() };
                 drop(download);
@@ -210,14 +210,14 @@ impl Batch<'_> {
         }
     }
 
-    /// Ends the command with an errand, which later commands wait for.
+    /// Ends the command with host work, which later commands wait for.
     fn finish_on_host(
         &mut self,
         after: Arc<Step>,
         download: Option<Download>,
         work: impl FnOnce() + Send + 'static,
     ) -> Result<()> {
-        let step = self.errand(Some(after), move || {
+        let step = self.on_host(Some(after), move || {
             work();
             drop(download);
         })?;

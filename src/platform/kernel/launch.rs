@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::overlap::Extents;
 use super::pointers::{access_through, use_through};
-use super::{Binding, Build, Kernel, Kin, NdRange, place_local, reach, slot};
+use super::{Ancestry, Binding, Build, Kernel, NdRange, place_local, reach, slot};
 use crate::platform::queue::{Action, Use};
 use crate::platform::{Buffer, Enqueued, Loaded, Queue, Request, Result, Work};
 
@@ -67,7 +67,7 @@ impl Kernel {
             grid,
             buffers: snapshot.extents.facts(),
             local_bytes: needed as usize,
-            kin: Kin::default(),
+            ancestry: Ancestry::default(),
         };
         take(&Work::new(command, action, &snapshot.uses))
     }

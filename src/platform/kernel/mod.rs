@@ -13,7 +13,7 @@ use std::sync::{Arc, Weak};
 use amdocl_abi::kernel::{Argument, ArgumentKind, LOCAL_ALIGNMENT, Signature};
 use opencl_sys::*;
 
-pub(super) use children::{Family, Kin};
+pub(super) use children::{Ancestry, Family};
 pub use grid::NdRange;
 pub(super) use native::CallBlock;
 pub use pointers::Indirect;

@@ -30,13 +30,13 @@ pub struct Backlog {
     next: Ticket,
 }
 
-pub enum Job {
+pub enum Payload {
     Work(Work<'static>),
     Script(Run),
 }
 
 struct Held {
-    job: Job,
+    payload: Payload,
     order: Order,
     waits: Vec<Arc<Event>>,
     /// How many of `waits` are known not to hold the command up.
@@ -56,11 +56,11 @@ impl Backlog {
     }
 
     pub fn events_of_users(&self, buffer: &Buffer) -> Vec<Arc<Event>> {
-        let is_user = |job: &Job| match job {
-            Job::Work(work) => work.uses.iter().any(|used| used.is_of(buffer)),
-            Job::Script(run) => run.names(buffer),
+        let is_user = |payload: &Payload| match payload {
+            Payload::Work(work) => work.uses.iter().any(|used| used.is_of(buffer)),
+            Payload::Script(run) => run.names(buffer),
         };
-        self.commands.values().filter(|held| is_user(&held.job)).map(|held| held.event.clone()).collect()
+        self.commands.values().filter(|held| is_user(&held.payload)).map(|held| held.event.clone()).collect()
     }
 
     fn is_turn_of(&self, ticket: Ticket, order: Order) -> bool {
@@ -103,7 +103,7 @@ impl Queue {
     pub(super) fn hold(
         self: &Arc<Self>,
         state: &mut State,
-        job: Job,
+        payload: Payload,
         order: Order,
         request: &Request<'_>,
         event: &Arc<Event>,
@@ -113,7 +113,7 @@ impl Queue {
         let ticket = backlog.next;
         backlog.next += 1;
         let held = Held {
-            job,
+            payload,
             order,
             waits: request.waits.to_vec(),
             cleared: 0,
@@ -172,7 +172,7 @@ impl Queue {
             return Ok(false);
         }
         let mut after = Points::default();
-        if !matches!(&held.job, Job::Script(run) if run.has_begun()) {
+        if !matches!(&held.payload, Payload::Script(run) if run.has_begun()) {
             if let Some(blocker) = self.gather(&held.waits[held.cleared..], &mut after)? {
                 held.cleared += blocker;
                 held.waits[held.cleared].when_changed_for(&self.device, Box::new(self.examination(ticket)));
@@ -180,12 +180,12 @@ impl Queue {
             }
             self.gather(&held.waits[..held.cleared], &mut after)?;
         }
-        let Held { job, order, event, is_observed, .. } = held;
+        let Held { payload, order, event, is_observed, .. } = held;
         let observer = Observer { event: Some(event), observe: Observe::default(), is_observed: *is_observed };
-        let attempt = match job {
-            Job::Work(work) => self.submit(state, work, *order, &mut after, observer)?,
-            Job::Script(_) if !state.backlog.try_start_script(ticket) => return Ok(false),
-            Job::Script(run) => self.advance(state, run, *order, after, event, *is_observed)?,
+        let attempt = match payload {
+            Payload::Work(work) => self.submit(state, work, *order, &mut after, observer)?,
+            Payload::Script(_) if !state.backlog.try_start_script(ticket) => return Ok(false),
+            Payload::Script(run) => self.advance(state, run, *order, after, event, *is_observed)?,
         };
         match attempt {
             Attempt::Submitted(_) => Ok(true),

@@ -4,9 +4,9 @@
 //! submitted to the same device. That path borrows its data and allocates nothing. Any other command is copied and held
 //! ([`held`]), so a user event or another device never blocks a hardware queue.
 
+mod channels;
 mod held;
 mod host_task;
-mod lanes;
 mod script;
 mod svm;
 mod transfer;
@@ -18,15 +18,15 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use opencl_sys::*;
 
-pub(super) use lanes::Points;
+pub(super) use channels::Points;
 pub(super) use script::Script;
 pub use svm::Span;
 pub use transfer::{HostPointer, Transfer};
 pub use work::Work;
 pub(super) use work::{Action, Use};
 
-use self::held::{Backlog, Job};
-use self::lanes::{Lanes, Retired};
+use self::channels::{Channels, Retired};
+use self::held::{Backlog, Payload};
 use self::script::Run;
 use super::domain::DomainId;
 use super::event::Dependency;
@@ -50,7 +50,7 @@ pub struct Queue {
 }
 
 struct State {
-    lanes: Lanes,
+    channels: Channels,
     backlog: Backlog,
     /// The latest submitted barrier of an out-of-order queue.
     barrier: Option<Point>,
@@ -134,9 +134,9 @@ impl Queue {
         hints: Hints,
     ) -> Result<Arc<Queue>> {
         context.check_has("device", device)?;
-        let lanes = Lanes::new(device, properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0, hints)?;
+        let channels = Channels::new(device, properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0, hints)?;
         let state = State {
-            lanes,
+            channels,
             backlog: Backlog::default(),
             barrier: None,
             unreported: None,
@@ -169,7 +169,7 @@ impl Queue {
         }
         let before = self.properties.fetch_or(bits, Relaxed);
         if bits & !before & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0 {
-            self.state.lock().lanes.widen(&self.device);
+            self.state.lock().channels.widen(&self.device);
             self.enqueue(&Work::nothing(CL_COMMAND_BARRIER), &Request::PLAIN)
                 .inspect_err(|_| self.properties.store(before, Relaxed))?;
         }
@@ -196,7 +196,7 @@ impl Queue {
             match self.submit(&mut state, work, order, &mut after, observer)? {
                 Attempt::Submitted(point) => {
                     self.list_as_busy(&mut state);
-                    let should_retire = state.lanes.should_retire();
+                    let should_retire = state.channels.should_retire();
                     drop(state);
                     return self.answer_submitted(&point, request, should_retire).map(|()| event);
                 }
@@ -212,7 +212,7 @@ impl Queue {
 
         worker::require_ordering()?;
         let event = event.unwrap_or_else(|| Event::for_command(self, work.command, false));
-        self.hold(&mut state, Job::Work(work.to_owned()), order, request, &event);
+        self.hold(&mut state, Payload::Work(work.to_owned()), order, request, &event);
         drop(state);
         self.answer_held(event, request)
     }
@@ -232,7 +232,7 @@ impl Queue {
         worker::require_ordering()?;
         let event = self.event_for(command, request).unwrap_or_else(|| Event::for_command(self, command, false));
         let order = self.order_of(command, request);
-        self.hold(&mut self.state.lock(), Job::Script(Run::new(script)), order, request, &event);
+        self.hold(&mut self.state.lock(), Payload::Script(Run::new(script)), order, request, &event);
         self.answer_held(event, request)
     }
 
@@ -279,7 +279,7 @@ impl Queue {
             return self.enqueue(&Work::nothing(CL_COMMAND_MARKER), &request).map(drop);
         }
         let mut ends = Points::default();
-        state.lanes.add_ends(&mut ends);
+        state.channels.add_ends(&mut ends);
         drop(state);
         ends.iter().for_each(|end| end.timeline.wait(end.value));
         self.conclude()
@@ -323,18 +323,18 @@ impl Queue {
         if let Some(barrier) = state.barrier.as_ref().filter(|barrier| !barrier.is_reached()) {
             after.add(barrier.clone());
         }
-        let lane = state.lanes.choose(&self.device, order.follows_all, after);
+        let channel = state.channels.choose(&self.device, order.follows_all, after);
         let _alone = self.context.lock_coherence();
         let mut observe = observer.observe;
         for used in work.uses.iter() {
             observe.host_visible |= used.buffer.storage.is_applications_in_place() && used.access != Access::Read;
-            let mut route = Route { domain: self.domain, stream: lane.stream(), after };
+            let mut route = Route { domain: self.domain, stream: channel.stream(), after };
             if let Some(point) = used.buffer.storage.prepare(used.domain, &used.range, used.access, &mut route)? {
                 return Ok(Attempt::Awaits(point));
             }
         }
         observe.times = observe.times.or_else(|| observer.event?.start_profile());
-        let point = lane.submit(work, after, observe, observer.is_observed)?;
+        let point = channel.submit(work, after, observe, observer.is_observed)?;
         work.note_submitted(&point);
         if order.is_barrier {
             state.barrier = Some(point.clone());
@@ -360,7 +360,7 @@ impl Queue {
             // Declared before the guard and so dropped after it, since dropping a buffer may call the application.
             let mut retired = Retired::default();
             let mut state = self.state.lock();
-            state.lanes.retire(&mut retired);
+            state.channels.retire(&mut retired);
             if let Some((fault, is_observed)) = retired.fault.take() {
                 if !is_observed {
                     state.unreported.get_or_insert_with(|| fault.clone().into());
@@ -391,7 +391,7 @@ impl Queue {
 
     fn watch(self: &Arc<Self>, state: &mut State) {
         if !state.is_watched
-            && let Some(end) = state.lanes.unretired_end()
+            && let Some(end) = state.channels.unretired_end()
         {
             state.is_watched = true;
             let queue = self.clone();

@@ -182,7 +182,7 @@ impl Queue {
     /// held command may be waiting for the calling thread, so unless it names the memory it only keeps that alive.
     pub(in crate::platform) fn wait_for_users_of(self: &Arc<Self>, buffer: &Arc<Buffer>) {
         let (state, mut ends) = (self.state.lock(), Points::default());
-        state.lanes.add_ends(&mut ends);
+        state.channels.add_ends(&mut ends);
         let (users, has_held) = (state.backlog.events_of_users(buffer), !state.backlog.is_empty());
         drop(state);
         // A device that refuses a marker is lost, and runs nothing any more.

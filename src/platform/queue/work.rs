@@ -11,7 +11,7 @@ use opencl_sys::cl_command_type;
 use crate::device::{Command, Grid, Launch, Place, Point, Replay, Times};
 use crate::platform::Buffer;
 use crate::platform::domain::DomainId;
-use crate::platform::kernel::{CallBlock, Kin};
+use crate::platform::kernel::{Ancestry, CallBlock};
 use crate::platform::memory::Access;
 use crate::platform::program::Loaded;
 
@@ -46,7 +46,7 @@ pub enum Action<'a> {
         grid: Grid,
         buffers: Buffers,
         local_bytes: usize,
-        kin: Kin,
+        ancestry: Ancestry,
     },
     Replay {
         replay: Arc<Replay>,
@@ -105,13 +105,13 @@ impl<'a> Work<'a> {
                 Action::Fill { address, bytes, pattern: pattern.to_vec().into() }
             }
             Action::FillRect { to, extent, pattern } => Action::FillRect { to, extent, pattern },
-            Action::Launch { ref kernel, ref arguments, grid, buffers, local_bytes, ref kin } => Action::Launch {
+            Action::Launch { ref kernel, ref arguments, grid, buffers, local_bytes, ref ancestry } => Action::Launch {
                 kernel: Cow::Owned(Arc::clone(kernel)),
                 arguments: arguments.to_vec().into(),
                 grid,
                 buffers,
                 local_bytes,
-                kin: kin.clone(),
+                ancestry: ancestry.clone(),
             },
             Action::Replay { ref replay, ref recorded } => {
                 Action::Replay { replay: replay.clone(), recorded: recorded.clone() }
@@ -142,7 +142,7 @@ impl<'a> Work<'a> {
 
     /// Where a child kernel's times are wanted, if they are.
     pub(super) fn times(&self) -> Option<Arc<Times>> {
-        if let Action::Launch { kin, .. } = &self.action { kin.times.clone() } else { None }
+        if let Action::Launch { ancestry, .. } = &self.action { ancestry.times.clone() } else { None }
     }
 
     pub(in crate::platform) fn to_command(&self) -> Option<Command<'_>> {
@@ -151,7 +151,7 @@ impl<'a> Work<'a> {
             Action::Copy { from, to, extent } => Command::Copy { from, to, extent },
             Action::Fill { address, bytes, ref pattern } => Command::Fill { address, bytes, pattern },
             Action::FillRect { to, extent, pattern } => Command::FillRect { to, extent, pattern },
-            Action::Launch { ref kernel, ref arguments, grid, buffers, local_bytes, ref kin } => {
+            Action::Launch { ref kernel, ref arguments, grid, buffers, local_bytes, ref ancestry } => {
                 Command::Launch(Launch {
                     buffers,
                     kernel: &kernel.executable,
@@ -160,7 +160,7 @@ impl<'a> Work<'a> {
                     local_bytes,
                     variables: kernel.variables_address(),
                     prints: kernel.signature.prints,
-                    nursery: kin.nursery,
+                    nursery: ancestry.nursery,
                 })
             }
             Action::Replay { ref replay, .. } => Command::Replay(replay),

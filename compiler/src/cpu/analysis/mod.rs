@@ -22,7 +22,7 @@ pub use counter::Counter;
 pub use flow::{Exit, Flow, Node};
 pub use guards::Guards;
 pub use linear::{Check, Rule};
-pub use schedule::{Pending, Schedule, Step};
+pub use schedule::{Move, Pending, Schedule};
 pub use shape::{Lanes, Shape, Shapes};
 pub use storage::{Home, Storage};
 pub use waiting::{Repetition, repetition};

@@ -19,7 +19,7 @@ pub type Pending = BTreeSet<usize>;
 
 /// Where the vector goes next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Step {
+pub enum Move {
     /// To a block that some lane is known to be at.
     Enter(usize),
     /// To a block that may have no lane.
@@ -28,15 +28,15 @@ pub enum Step {
     Done,
 }
 
-impl Step {
+impl Move {
     /// The step after the running lanes have gone to `targets`, and what is pending then.
-    pub fn after(pending: &Pending, targets: &[usize]) -> (Step, Pending) {
+    pub fn after(pending: &Pending, targets: &[usize]) -> (Move, Pending) {
         let mut pending = pending.clone();
         pending.extend(targets);
         let step = match pending.pop_first() {
-            Some(next) if targets == [next] => Step::Enter(next),
-            Some(next) => Step::Test(next),
-            None => Step::Done,
+            Some(next) if targets == [next] => Move::Enter(next),
+            Some(next) => Move::Test(next),
+            None => Move::Done,
         };
         (step, pending)
     }
@@ -73,11 +73,11 @@ impl Schedule {
         };
         let mut stale = BTreeSet::new();
         for &start in starts {
-            schedule.reach((Step::Enter(start), Pending::new()), &mut stale);
+            schedule.reach((Move::Enter(start), Pending::new()), &mut stale);
         }
         while let Some(block) = stale.pop_first() {
             if let Some(pending) = &schedule.testing[block] {
-                schedule.reach(Step::after(pending, &[]), &mut stale);
+                schedule.reach(Move::after(pending, &[]), &mut stale);
             }
             let pending = schedule.running[block].clone().expect("a stale block has been reached");
             let ways: &[&[usize]] = match flow.nodes[block].exit {
@@ -90,22 +90,22 @@ impl Schedule {
             for targets in ways {
                 schedule.ragged |= targets.is_empty() && !pending.is_empty();
                 targets.iter().for_each(|to| schedule.joins[*to] |= pending.contains(to));
-                schedule.reach(Step::after(&pending, targets), &mut stale);
+                schedule.reach(Move::after(&pending, targets), &mut stale);
             }
         }
         schedule
     }
 
-    fn reach(&mut self, (step, pending): (Step, Pending), stale: &mut BTreeSet<usize>) {
+    fn reach(&mut self, (step, pending): (Move, Pending), stale: &mut BTreeSet<usize>) {
         let grow = |known: &mut Option<Pending>| {
             let is_news = known.as_ref().is_none_or(|known| !pending.is_subset(known));
             known.get_or_insert_default().extend(&pending);
             is_news
         };
         let (block, is_news) = match step {
-            Step::Enter(block) => (block, grow(&mut self.running[block])),
-            Step::Test(block) => (block, grow(&mut self.running[block]) | grow(&mut self.testing[block])),
-            Step::Done => return,
+            Move::Enter(block) => (block, grow(&mut self.running[block])),
+            Move::Test(block) => (block, grow(&mut self.running[block]) | grow(&mut self.testing[block])),
+            Move::Done => return,
         };
         if is_news {
             stale.insert(block);

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::comparisons::Agreement;
 use super::values::Variable;
 use super::{Present, Widener};
-use crate::cpu::analysis::{Exit, Pending, Schedule, Shape, Step};
+use crate::cpu::analysis::{Exit, Move, Pending, Schedule, Shape};
 use crate::cpu::rare_paths::RARE;
 use crate::llvm::{Block, Builder, IntPredicate, Opcode, Value};
 
@@ -26,9 +26,9 @@ struct Skeleton {
     masked: Schedule,
     /// With the branches that are divergent in it.
     unmasked: Option<(Vec<bool>, Schedule)>,
-    blocks: HashMap<(Version, Step), Block>,
+    blocks: HashMap<(Version, Move), Block>,
     /// The blocks that something jumps to, and that are still empty.
-    wanted: BTreeMap<(Version, Step), Block>,
+    wanted: BTreeMap<(Version, Move), Block>,
     /// By the number of the scalar block.
     parked: HashMap<usize, Value>,
     /// The blocks that are ever pending.
@@ -90,9 +90,9 @@ impl Widener<'_> {
             builder.move_to_end(emitted);
             builder.locate(None);
             match step {
-                Step::Test(block) => self.test(version, block, &mut skeleton),
-                Step::Enter(block) => self.body(version, block, first_copy + version as u32, &mut skeleton),
-                Step::Done => unreachable!("the region's end is there from the start"),
+                Move::Test(block) => self.test(version, block, &mut skeleton),
+                Move::Enter(block) => self.body(version, block, first_copy + version as u32, &mut skeleton),
+                Move::Done => unreachable!("the region's end is there from the start"),
             }
         }
         if let Some(suspensions) = self.suspensions.take() {
@@ -118,7 +118,7 @@ impl Widener<'_> {
             for &variable in skeleton.entered.iter().chain([&skeleton.parked[&start]]) {
                 builder.store(lanes, variable);
             }
-            builder.jump(self.block_for(version, Step::Enter(start), skeleton));
+            builder.jump(self.block_for(version, Move::Enter(start), skeleton));
         };
         let everyone = self.mask_type().constant(-1);
         if skeleton.entered.is_none() {
@@ -139,12 +139,12 @@ impl Widener<'_> {
         go(Version::Masked, resumed.unwrap_or_else(|| self.present_lanes()), skeleton);
     }
 
-    fn block_for(&self, version: Version, step: Step, skeleton: &mut Skeleton) -> Block {
+    fn block_for(&self, version: Version, step: Move, skeleton: &mut Skeleton) -> Block {
         let name = match (step, version) {
-            (Step::Done, _) => return skeleton.end,
-            (Step::Test(_), _) => "test",
-            (Step::Enter(_), Version::Unmasked) => "block",
-            (Step::Enter(_), Version::Masked) => "masked",
+            (Move::Done, _) => return skeleton.end,
+            (Move::Test(_), _) => "test",
+            (Move::Enter(_), Version::Unmasked) => "block",
+            (Move::Enter(_), Version::Masked) => "masked",
         };
         let Skeleton { blocks, wanted, .. } = skeleton;
         *blocks.entry((version, step)).or_insert_with(|| *wanted.entry((version, step)).or_insert(self.new_block(name)))
@@ -155,7 +155,7 @@ impl Widener<'_> {
         let (builder, schedule) = (self.builder, skeleton.schedule(version));
         let pending = schedule.testing[block].clone().expect("the schedule tests this block");
         let is_last = pending.is_empty() && !schedule.ragged;
-        let body = self.block_for(version, Step::Enter(block), skeleton);
+        let body = self.block_for(version, Move::Enter(block), skeleton);
         if is_last {
             return builder.jump(body);
         }
@@ -187,7 +187,7 @@ impl Widener<'_> {
         if !have_met || !is_there || self.analysis.guards.repeats[block] {
             return false;
         }
-        let (builder, unmasked) = (self.builder, self.block_for(Version::Unmasked, Step::Enter(block), skeleton));
+        let (builder, unmasked) = (self.builder, self.block_for(Version::Unmasked, Move::Enter(block), skeleton));
         let Some(entered) = skeleton.entered else {
             builder.jump(unmasked);
             return true;
@@ -296,7 +296,7 @@ impl Widener<'_> {
         let (earlier, later) = (targets[0].min(targets[1]), targets[0].max(targets[1]));
         self.vacate_all_but(&Pending::from([later]), Version::Masked, earlier, skeleton);
         // Both targets have lanes and nothing else has any, so the earlier needs no test.
-        builder.jump(self.block_for(Version::Masked, Step::Enter(earlier), skeleton));
+        builder.jump(self.block_for(Version::Masked, Move::Enter(earlier), skeleton));
     }
 
     /// Ids differ between lanes, so at most one of them equals a uniform value.
@@ -347,11 +347,11 @@ impl Widener<'_> {
     }
 
     fn advance(&mut self, at: &Position, targets: &[usize], skeleton: &mut Skeleton) {
-        let (step, pending) = Step::after(&at.pending, targets);
-        if let Step::Enter(next) | Step::Test(next) = step {
+        let (step, pending) = Move::after(&at.pending, targets);
+        if let Move::Enter(next) | Move::Test(next) = step {
             self.vacate_all_but(&pending, at.version, next, skeleton);
         }
-        if matches!(step, Step::Enter(to) | Step::Test(to) if to <= at.block && self.analysis.waits.contains(&to)) {
+        if matches!(step, Move::Enter(to) | Move::Test(to) if to <= at.block && self.analysis.waits.contains(&to)) {
             self.suspend();
         }
         self.builder.jump(self.block_for(at.version, step, skeleton));

@@ -4,7 +4,7 @@
 //! kinds of device into one module.
 
 use amdocl_abi::il;
-use amdocl_abi::protocol::Dialect;
+use amdocl_abi::language::Dialect;
 use spirv::Capability::{self, *};
 
 use super::Result;

@@ -4,12 +4,12 @@ use super::error::{self, PacketError};
 use super::packet::Packet;
 use crate::debugger::source_clause;
 use crate::gpu::bus::Bus;
-use crate::gpu::engine::Crash;
+use crate::gpu::firmware::Crash;
 use crate::gpu::symbols::kernel_name;
 use crate::gpu::{LDS_APERTURE, PageFault, QueueSetup, Refusal, SCRATCH_APERTURE};
-use crate::inject::Failure;
 use crate::isa::{self, Cache, Denied, Descriptor, Fault, FaultKind, Launch, Path, Progress, Site};
 use crate::memory::POISON;
+use crate::options::Failure;
 use crate::report::{self, stop};
 use crate::{clock, counters, options};
 

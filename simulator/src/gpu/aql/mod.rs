@@ -11,7 +11,7 @@ mod ring;
 use serde_json::json;
 
 use super::bus::Bus;
-use super::engine::{Crash, Processor};
+use super::firmware::{Crash, Processor};
 use super::scratch::Scratch;
 use super::signal::Signal;
 use super::{PageFault, QueueSetup, pm4};

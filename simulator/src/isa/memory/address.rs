@@ -1,9 +1,11 @@
 //! How each family of instructions forms its addresses.
 
 use crate::isa::family::Generation;
+use crate::isa::handler::Stop;
+use crate::isa::row::{LANES, Row, lanes_of};
 use crate::isa::scalar::Source;
 use crate::isa::syntax::{Syntax, Value};
-use crate::isa::wave::{LANES, Row, Stop, Wave, lanes_of, sgpr};
+use crate::isa::wave::{Wave, sgpr};
 use crate::isa::{FaultKind, Launch};
 
 /// The address of each lane of a half, and masks that say which space it lies in. A lane in no mask is left out.
@@ -172,4 +174,10 @@ impl Buffer {
         }
         lanes
     }
+}
+
+/// The fault of one lane's access.
+#[cold]
+pub fn fault(kind: FaultKind, half: usize, lane: usize) -> Stop {
+    Stop::Fault(Box::new((kind, Some(half * LANES + lane))))
 }

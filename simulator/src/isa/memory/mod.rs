@@ -5,9 +5,11 @@ mod atomic;
 mod scratch;
 mod space;
 
+use super::handler::{Context, Executed, Handler, Stop, vector_handler};
+use super::row::{Row, lanes_of};
 use super::scalar::{Source, invalidate};
 use super::syntax::{Syntax, Value};
-use super::wave::{Context, Handler, Row, Step, Stop, Wave, lanes_of, vector_handler};
+use super::wave::Wave;
 use super::{Access, Cache, FaultKind, Path};
 use address::{Addressing, Buffer};
 use space::{Data, Spaces};
@@ -261,7 +263,7 @@ fn atomic(
 
 /// Runs `body` for each half that has an active lane, and gives it those lanes.
 #[inline(always)]
-fn each_half(wave: &mut Wave, mut body: impl FnMut(&mut Wave, usize, u32) -> Step) -> Step {
+fn each_half(wave: &mut Wave, mut body: impl FnMut(&mut Wave, usize, u32) -> Executed) -> Executed {
     for half in 0..wave.halves() {
         let exec = wave.exec(half);
         if exec != 0 {

@@ -3,9 +3,10 @@
 //! Word `n` of every lane comes before word `n + 1` of any. So the lanes that are at one offset share rows of memory,
 //! and are served together.
 
-use super::address::Lanes;
-use super::space::fault;
-use crate::isa::wave::{LANES, Row, Slot, Step, Stop};
+use super::address::{Lanes, fault};
+use crate::isa::handler::{Executed, Stop};
+use crate::isa::row::{LANES, Row};
+use crate::isa::wave::Slot;
 use crate::isa::{Access, Denied, FaultKind, Machine, Path};
 
 /// The four words of the widest access, and one more if it is not aligned.
@@ -32,7 +33,7 @@ struct Share {
 
 impl Scratch<'_> {
     #[inline(always)]
-    pub fn load(&mut self, lanes: &Lanes, bytes: usize, rows: &mut [Row]) -> Step {
+    pub fn load(&mut self, lanes: &Lanes, bytes: usize, rows: &mut [Row]) -> Executed {
         let (mut left, mut words) = (lanes.scratch, Words::default());
         while left != 0 {
             let share = self.take_share(lanes, &mut left, bytes)?;
@@ -52,7 +53,7 @@ impl Scratch<'_> {
 
     /// Whole rows are read and written back, which is safe because no other wave uses the slot.
     #[inline(always)]
-    pub fn store(&mut self, lanes: &Lanes, bytes: usize, rows: &[Row]) -> Step {
+    pub fn store(&mut self, lanes: &Lanes, bytes: usize, rows: &[Row]) -> Executed {
         let (mut left, zero) = (lanes.scratch, Row::default());
         while left != 0 {
             let share = self.take_share(lanes, &mut left, bytes)?;
@@ -96,7 +97,7 @@ impl Scratch<'_> {
     }
 
     #[inline(always)]
-    fn read(&mut self, share: &Share, index: usize, word: &mut Row) -> Step {
+    fn read(&mut self, share: &Share, index: usize, word: &mut Row) -> Executed {
         let address = share.address + index as u64 * self.pitch;
         let read = self.machine.read(Path::Vector, address, bytemuck::bytes_of_mut(word));
         read.map_err(|denied| self.page_fault(share, denied, Access::Read))

@@ -1,8 +1,10 @@
 //! Moves the data of a half between rows and global memory, LDS or scratch.
 
-use super::address::Lanes;
+use super::address::{Lanes, fault};
 use super::scratch::Scratch;
-use crate::isa::wave::{Context, LANES, Row, Step, Stop, Wave, lanes_of};
+use crate::isa::handler::{Context, Executed, Stop};
+use crate::isa::row::{LANES, Row, lanes_of};
+use crate::isa::wave::Wave;
 use crate::isa::{Access, Denied, FaultKind, Machine, Path};
 
 /// Up to four words for each lane.
@@ -34,7 +36,7 @@ impl<'a> Spaces<'a> {
 
     /// `rows` must start as zeros, which is what a lane in no space loads.
     #[inline(always)]
-    pub fn load(&mut self, lanes: &Lanes, bytes: usize, path: Path, rows: &mut [Row]) -> Step {
+    pub fn load(&mut self, lanes: &Lanes, bytes: usize, path: Path, rows: &mut [Row]) -> Executed {
         if lanes.global != 0 {
             self.load_global(lanes, bytes, path, rows)?;
         }
@@ -48,7 +50,7 @@ impl<'a> Spaces<'a> {
     }
 
     #[inline(always)]
-    fn load_global(&mut self, lanes: &Lanes, bytes: usize, path: Path, rows: &mut [Row]) -> Step {
+    fn load_global(&mut self, lanes: &Lanes, bytes: usize, path: Path, rows: &mut [Row]) -> Executed {
         let (mask, addresses) = (lanes.global, &lanes.addresses);
         if is_whole_row(lanes, bytes) {
             let read = self.machine.read(path, addresses[0], bytemuck::bytes_of_mut(&mut rows[0]));
@@ -78,7 +80,7 @@ impl<'a> Spaces<'a> {
     }
 
     #[inline(always)]
-    pub fn store(&mut self, lanes: &Lanes, bytes: usize, rows: &[Row]) -> Step {
+    pub fn store(&mut self, lanes: &Lanes, bytes: usize, rows: &[Row]) -> Executed {
         if is_whole_row(lanes, bytes) {
             let written = self.machine.write(lanes.addresses[0], bytemuck::bytes_of(&rows[0]));
             written.map_err(|denied| self.page_fault(denied, Access::Write, lanes, 0, bytes))?;
@@ -156,11 +158,6 @@ impl<'a> Spaces<'a> {
         let what = format!("offset {offset:#x} in {} bytes of LDS", self.lds.len());
         fault(FaultKind::Violation(what), self.half, lane)
     }
-}
-
-#[cold]
-pub fn fault(kind: FaultKind, half: usize, lane: usize) -> Stop {
-    Stop::Fault(Box::new((kind, Some(half * LANES + lane))))
 }
 
 /// Whether all lanes move one word of global memory, and those words lie there as they do in a row.

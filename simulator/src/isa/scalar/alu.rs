@@ -3,8 +3,9 @@
 use std::cmp::Ordering;
 
 use super::{Source, Target};
+use crate::isa::handler::{Handler, simple_handler};
 use crate::isa::syntax::{Syntax, Value};
-use crate::isa::wave::{Handler, Wave, sgpr, simple_handler};
+use crate::isa::wave::{Wave, sgpr};
 
 /// Narrow operands arrive zero-extended, and a narrow result is cut to 32 bits.
 type Function = fn(u64, u64) -> u64;

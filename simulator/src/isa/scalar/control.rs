@@ -1,10 +1,10 @@
 //! Branches, barriers, messages, traps and hardware registers.
 
 use super::{Source, Target};
-use crate::isa::code::{Decoded, illegal};
 use crate::isa::family::{Family, Generation, HardwareRegister};
+use crate::isa::handler::{Context, Decoded, Executed, Handler, Stop, illegal, simple_handler};
 use crate::isa::syntax::{Syntax, Value};
-use crate::isa::wave::{Barrier, Context, Handler, Step, Stop, Wave, sgpr, simple_handler};
+use crate::isa::wave::{Barrier, Wave, sgpr};
 use crate::isa::{Cache, FaultKind};
 
 const MSG_INTERRUPT: u16 = 1;
@@ -127,7 +127,7 @@ fn call(link: Target, address: Source, next: u64) -> Decoded {
     }))
 }
 
-fn wait_at_barrier(wave: &mut Wave) -> Step {
+fn wait_at_barrier(wave: &mut Wave) -> Executed {
     match wave.barrier {
         Barrier::Idle => {
             Err(FaultKind::Unsupported("a wait for a barrier that the wave has not signalled".into()).into())

@@ -5,16 +5,14 @@ mod control;
 
 pub use control::invalidate;
 
-use super::code::Decoded;
 use super::family::Family;
-use super::memory;
+use super::handler::Decoded;
 use super::syntax::{Syntax, Value};
 use super::wave::{Wave, sgpr};
 
 /// `next` is the address of the following instruction.
 pub fn decode(syntax: &Syntax<'_>, next: u64, family: &Family) -> Option<Decoded> {
-    let plain = || alu::decode(syntax).or_else(|| memory::decode_scalar(syntax)).map(Decoded::Plain);
-    control::decode(syntax, next, family).or_else(plain)
+    control::decode(syntax, next, family).or_else(|| alu::decode(syntax).map(Decoded::Plain))
 }
 
 /// A scalar operand of 32 or 64 bits: the masked bits of a register pair, or a constant. Reading it takes no branch.

@@ -1,8 +1,10 @@
 //! Instructions that move values between lanes, or between registers chosen at run time.
 
+use crate::isa::handler::{Handler, simple_handler};
+use crate::isa::row::{LANES, Row, lanes_of};
 use crate::isa::scalar::Source;
 use crate::isa::syntax::Syntax;
-use crate::isa::wave::{Handler, LANES, Row, Wave, lanes_of, sgpr, simple_handler};
+use crate::isa::wave::{Wave, sgpr};
 
 pub fn decode(syntax: &Syntax<'_>) -> Option<Handler> {
     let vector = |index| syntax.value(index)?.vgpr();

@@ -1,7 +1,8 @@
 //! Data-parallel primitives: an instruction's first source comes from another lane.
 
+use crate::isa::row::{LANES, Row};
 use crate::isa::syntax::{Syntax, Value};
-use crate::isa::wave::{LANES, Row, STAGING, Wave, sgpr};
+use crate::isa::wave::{STAGING, Wave, sgpr};
 
 /// Where the permuted source goes. A wide one goes on in the next row.
 pub const ROW: usize = STAGING + 8;

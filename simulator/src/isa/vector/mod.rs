@@ -16,11 +16,11 @@ mod operation;
 mod part;
 mod pipeline;
 
+use super::handler::Handler;
 use super::syntax::{Operand, Syntax, Value};
-use super::wave::{Handler, sgpr};
+use super::wave::sgpr;
 pub use cross_lane::decode_indexed;
 use dpp::Dpp;
-pub use operation::Output;
 use operation::{Kind, Operation};
 use part::{Part, Rest};
 use pipeline::{Pipeline, Source, Target};

@@ -1,7 +1,9 @@
 //! Turns a function on one lane's values into a loop over rows.
 
+use crate::isa::handler::Output;
 use crate::isa::host::accelerator;
-use crate::isa::wave::{Bank, LANES, Row};
+use crate::isa::row::LANES;
+use crate::isa::wave::Bank;
 
 /// The type of an operand. The 16-bit kinds reach a kernel widened to 32 bits.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -88,15 +90,6 @@ lanes! {
     Halves: Halves, |bits| Halves([bits as u16, (bits >> 16) as u16]), |Halves([low, high]): Halves| {
         u64::from(low) | u64::from(high) << 16
     };
-}
-
-/// What a kernel computed, before it is masked and written.
-#[derive(Default)]
-pub struct Output {
-    pub low: Row,
-    pub high: Row,
-    /// All ones or zero.
-    pub flags: Row,
 }
 
 /// What a lane's function can give: a value, a flag, or both.

@@ -1,7 +1,7 @@
 //! Operands that are a part of a register: 16-bit halves, and the bytes and words that SDWA selects.
 
+use crate::isa::row::Row;
 use crate::isa::syntax::Syntax;
-use crate::isa::wave::Row;
 
 pub const MODIFIERS: &[&str] = &["src0_sel", "src1_sel", "dst_sel", "dst_unused"];
 

@@ -3,12 +3,14 @@
 use half::f16;
 
 use super::dpp::Dpp;
-use super::operation::{Inputs, Kernel, Kind, Lane, Output};
+use super::operation::{Inputs, Kernel, Kind, Lane};
 use super::part::Part;
+use crate::isa::handler::{Handler, Output, vector_handler};
 use crate::isa::host::{Rounding, accelerator, narrow_to_halves, widen_halves};
+use crate::isa::row::{LANES, Row};
 use crate::isa::scalar;
 use crate::isa::syntax::{Operand, Value};
-use crate::isa::wave::{Bank, Handler, LANES, Mode, Row, STAGING, Wave, sgpr, vector_handler};
+use crate::isa::wave::{Bank, Mode, STAGING, Wave, sgpr};
 
 const SIGN: u32 = 1 << 31;
 

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use super::{Board, Runner};
+use super::{Runner, Shared};
 use crate::device::cpu::kernel::STACK_MARGIN_BYTES;
 use crate::device::cpu::memory::Scratch;
 use crate::device::cpu::x86::FloatMode;
@@ -23,21 +23,21 @@ thread_local! {
 }
 
 /// Calls `work` as one of the pool's threads, if this thread has the stack for it and may use those CPUs.
-pub fn visit(board: &Board, work: impl FnOnce(&mut Runner<'_>)) {
+pub fn visit(shared: &Shared, work: impl FnOnce(&mut Runner<'_>)) {
     // This fails in a thread that is exiting, which then only waits.
     let _ = GUEST.try_with(|(stack, scratch)| {
         // A coroutine's stack lies elsewhere, and its size is unknown.
-        let here = (&raw const board).addr();
+        let here = (&raw const shared).addr();
         if stack.contains(&here)
             && (here - stack.start) as u64 >= LARGEST_FRAME_BYTES + STACK_MARGIN_BYTES
             && let Ok(mut scratch) = scratch.try_borrow_mut()
-            && let Some(seat) = board.seats.admit_guest()
+            && let Some(seat) = shared.seats.admit_guest()
         {
             let hosts_mode = FloatMode::current();
             FloatMode::KERNEL.apply();
-            process::contain_panic(|| work(&mut Runner { board, seat, scratch: &mut scratch, is_guest: true }));
+            process::contain_panic(|| work(&mut Runner { shared, seat, scratch: &mut scratch, is_guest: true }));
             hosts_mode.apply();
-            board.seats.dismiss_guest(seat, || board.jobs.any_open());
+            shared.seats.dismiss_guest(seat, || shared.jobs.any_open());
             scratch.trim();
         }
     });

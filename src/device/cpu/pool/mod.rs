@@ -37,7 +37,7 @@ pub trait Runnable: Send + Sync {
 
 /// The workers end when this is dropped.
 pub struct Pool {
-    pub board: Arc<Board>,
+    pub shared: Arc<Shared>,
     /// How many seats have their worker.
     started: Mutex<usize>,
     stack_bytes: usize,
@@ -47,17 +47,17 @@ pub struct Pool {
 impl Pool {
     pub fn new(cpus: &[u32], binding: Binding, stack_bytes: usize) -> Pool {
         let seats = Seats::new(cpus, binding);
-        let board = Board { seats, jobs: Jobs::new(), ready: Mutex::default(), ready_count: Padded::default() };
-        Pool { board: Arc::new(board), started: Mutex::new(0), stack_bytes, generation: process::generation() }
+        let shared = Shared { seats, jobs: Jobs::new(), ready: Mutex::default(), ready_count: Padded::default() };
+        Pool { shared: Arc::new(shared), started: Mutex::new(0), stack_bytes, generation: process::generation() }
     }
 
     /// Starts the workers that are not running yet.
     pub fn start(&self) -> Result<()> {
         let mut started = self.started.lock();
-        for seat in *started..self.board.seats.count() {
-            let board = self.board.clone();
+        for seat in *started..self.shared.seats.count() {
+            let shared = self.shared.clone();
             process::spawn_thread_with_stack(&format!("amdocl-cpu-{seat}"), self.stack_bytes, move || {
-                board.serve(seat)
+                shared.serve(seat)
             })
             .map_err(|error| Error::OutOfResources(format!("cannot start the CPU device's threads: {error}")))?;
             *started += 1;
@@ -75,8 +75,8 @@ impl Drop for Pool {
     fn drop(&mut self) {
         // Stopping threads that do not exist could wait for a lock that one of them held.
         if !self.is_inherited() {
-            self.board.ready_count.store(STOP, SeqCst);
-            self.board.seats.wake_all();
+            self.shared.ready_count.store(STOP, SeqCst);
+            self.shared.seats.wake_all();
         }
     }
 }
@@ -85,7 +85,7 @@ impl Drop for Pool {
 const STOP: usize = usize::MAX;
 
 /// What a pool's threads share.
-pub struct Board {
+pub struct Shared {
     pub seats: Seats,
     jobs: Jobs,
     /// Highest priority first.
@@ -93,7 +93,7 @@ pub struct Board {
     ready_count: Padded<AtomicUsize>,
 }
 
-impl Board {
+impl Shared {
     pub fn has_ready(&self) -> bool {
         self.ready_count.load(Relaxed) > 0
     }
@@ -123,7 +123,7 @@ impl Board {
     fn serve(&self, seat: usize) {
         self.seats.occupy(seat);
         FloatMode::KERNEL.apply();
-        let mut runner = Runner { board: self, seat, scratch: &mut Scratch::default(), is_guest: false };
+        let mut runner = Runner { shared: self, seat, scratch: &mut Scratch::default(), is_guest: false };
         while process::contain_panic(|| self.work_until_stopped(&mut runner)).is_none() {}
     }
 

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
-use super::Board;
+use super::Shared;
 use super::job::{Job, Task};
 use super::spin::Padded;
 use crate::device::Fault;
@@ -56,7 +56,7 @@ impl Jobs {
 
 /// A thread while it works for a pool.
 pub struct Runner<'a> {
-    pub board: &'a Board,
+    pub shared: &'a Shared,
     pub seat: usize,
     pub scratch: &'a mut Scratch,
     pub is_guest: bool,
@@ -68,7 +68,7 @@ impl Runner<'_> {
         let starved =
             || format!("there was no memory for a work-group's {} local and private bytes", task.scratch_bytes);
         let scratch = self.scratch.reserve(task.scratch_bytes).ok_or_else(|| Fault(starved().into()))?;
-        let Board { jobs, seats, .. } = self.board;
+        let Shared { jobs, seats, .. } = self.shared;
         let is_worth_sharing = task.split.count > task.split.grain && seats.count() > 1;
         let Some(index) = is_worth_sharing.then(|| jobs.claim()).flatten() else {
             (task.run)(0..task.split.count, scratch);
@@ -90,7 +90,7 @@ impl Runner<'_> {
     /// Helps with an open job, of `owner` if one is given, provided that `is_wanted` holds once the job cannot end.
     /// Returns whether it did.
     pub fn help(&mut self, owner: Option<usize>, is_wanted: impl Fn() -> bool) -> bool {
-        let Board { jobs, seats, .. } = self.board;
+        let Shared { jobs, seats, .. } = self.shared;
         jobs.open_indices(self.seat).any(|index| {
             let job = jobs.all[index].wait();
             let help = |task: &Task<'_>, helpers: u64| {

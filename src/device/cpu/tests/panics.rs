@@ -67,7 +67,7 @@ fn a_panic_in_a_leader_s_piece_or_a_helper_s_fails_the_job_once_all_have_left() 
         };
         let split = Split { count: 2, grain: 1, in_order: true };
         let mut outcome = None;
-        guest::visit(&pool.board, |runner| {
+        guest::visit(&pool.shared, |runner| {
             outcome = Some(runner.lead(&Task { owner: 0, split, scratch_bytes: 0, suits_guests: true, run: &run }))
         });
         let expected = if panics_on_leader.is_some() { (Some(Err(panicked())), 1) } else { (Some(Ok(())), 2) };

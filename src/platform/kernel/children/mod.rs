@@ -28,7 +28,7 @@ const _: () = assert!(ROUND <= abi::ALIGNMENT);
 
 /// What ties a launch to its family.
 #[derive(Clone, Default)]
-pub struct Kin {
+pub struct Ancestry {
     /// As the kernel gets it, or 0 for a launch that has no family.
     pub nursery: u64,
     pub times: Option<Arc<Times>>,
@@ -97,10 +97,10 @@ impl Family {
                 event.map(|handle| self.events.state(handle.into())?.pending().ok_or_else(damaged)).transpose()?;
             let waits: Vec<_> = entry.waits().map(|handle| self.events.state(handle)).collect::<Result<_>>()?;
             let (queue, mut launch) = (abi::Queue(entry.record.queue), self.launch_of(&entry)?);
-            if let Some(Action::Launch { kin, .. }) = &mut launch
+            if let Some(Action::Launch { ancestry, .. }) = &mut launch
                 && let Some(details) = event.filter(|_| queue.is_profiled()).and_then(|id| self.schedule.details(id))
             {
-                kin.times = Some(details.times.insert(Arc::default()).clone());
+                ancestry.times = Some(details.times.insert(Arc::default()).clone());
             }
             self.schedule.add(Child { queue, bytes: entry.record.bytes, launch }, parent, event, &waits);
         }
@@ -141,14 +141,14 @@ impl Family {
             grid,
             buffers: Default::default(),
             local_bytes: local_bytes as usize,
-            kin: Kin::default(),
+            ancestry: Ancestry::default(),
         }))
     }
 
     /// Gives `launch` its ticket.
     fn admit(&mut self, mut launch: Action<'static>, owner: Option<EventId>, view: &View<'_>) -> Action<'static> {
-        if let Action::Launch { kin, .. } = &mut launch {
-            kin.nursery = view.address + self.running.len() as u64;
+        if let Action::Launch { ancestry, .. } = &mut launch {
+            ancestry.nursery = view.address + self.running.len() as u64;
         }
         self.running.push(owner);
         launch

@@ -1,6 +1,6 @@
 //! A queue's streams, and what their unfinished commands keep alive.
 //!
-//! An in-order queue has one lane. An out-of-order queue spreads independent commands over several.
+//! An in-order queue has one channel. An out-of-order queue spreads independent commands over several.
 
 use std::collections::VecDeque;
 use std::ops::Deref;
@@ -14,18 +14,18 @@ use crate::device::{Fault, Hints, Observe, Point, Stream, Timeline};
 use crate::platform::track::Track;
 use crate::platform::{Device, Result};
 
-/// A GPU's lanes share a few hardware queues, so more would gain nothing. A CPU needs one to keep each unit busy.
-const GPU_LANES: usize = 8;
+/// A GPU's channels share a few hardware queues, so more would gain nothing. A CPU needs one to keep each unit busy.
+const GPU_CHANNELS: usize = 8;
 
 /// Enqueueing looks for finished commands once in this many, since asking a device for its progress misses the cache.
 const RETIREMENT_PERIOD: usize = 64;
 
-/// An idle lane keeps room for no more entries than this.
+/// An idle channel keeps room for no more entries than this.
 const KEPT_ENTRIES: usize = 4096;
 
 /// Points to wait for: the latest one on each timeline.
 #[derive(Clone, Default)]
-pub struct Points(SmallVec<[Point; GPU_LANES]>);
+pub struct Points(SmallVec<[Point; GPU_CHANNELS]>);
 
 impl Points {
     pub fn add(&mut self, point: Point) {
@@ -44,17 +44,17 @@ impl Deref for Points {
     }
 }
 
-pub struct Lanes {
-    lanes: Vec<Lane>,
+pub struct Channels {
+    channels: Vec<Channel>,
     limit: usize,
     hints: Hints,
     /// Tells the queue from others in the trace.
     number: u32,
-    /// Counts the commands, to take turns among busy lanes and to pace retirement.
+    /// Counts the commands, to take turns among busy channels and to pace retirement.
     chosen: usize,
 }
 
-pub struct Lane {
+pub struct Channel {
     stream: Box<dyn Stream>,
     timeline: Arc<dyn Timeline>,
     /// The value that the latest command reaches.
@@ -87,25 +87,25 @@ impl Retired {
     }
 }
 
-impl Lanes {
-    pub fn new(device: &Device, is_out_of_order: bool, hints: Hints) -> Result<Lanes> {
+impl Channels {
+    pub fn new(device: &Device, is_out_of_order: bool, hints: Hints) -> Result<Channels> {
         static NUMBERS: AtomicU32 = AtomicU32::new(1);
         let number = NUMBERS.fetch_add(1, Relaxed);
-        let first = Lane::open(device, hints, || format!("queue {number}"))?;
-        let mut lanes = Lanes { lanes: vec![first], limit: 1, hints, number, chosen: 0 };
+        let first = Channel::open(device, hints, || format!("queue {number}"))?;
+        let mut channels = Channels { channels: vec![first], limit: 1, hints, number, chosen: 0 };
         if is_out_of_order {
-            lanes.widen(device);
+            channels.widen(device);
         }
-        Ok(lanes)
+        Ok(channels)
     }
 
     /// Lets independent commands run side by side.
     pub fn widen(&mut self, device: &Device) {
-        self.limit = if device.is_cpu() { device.info().compute_units.max(2) as usize } else { GPU_LANES };
+        self.limit = if device.is_cpu() { device.info().compute_units.max(2) as usize } else { GPU_CHANNELS };
     }
 
-    /// Picks the lane for a command, and leaves in `after` what that lane does not imply.
-    pub fn choose(&mut self, device: &Device, follows_all: bool, after: &mut Points) -> &mut Lane {
+    /// Picks the channel for a command, and leaves in `after` what that channel does not imply.
+    pub fn choose(&mut self, device: &Device, follows_all: bool, after: &mut Points) -> &mut Channel {
         self.chosen += 1;
         let mut index = 0;
         if self.limit > 1 {
@@ -114,35 +114,38 @@ impl Lanes {
             }
             index = self.least_in_the_way(device, after);
         }
-        let lane = &mut self.lanes[index];
-        after.0.retain(|point| !Arc::ptr_eq(&point.timeline, &lane.timeline));
-        lane
+        let channel = &mut self.channels[index];
+        after.0.retain(|point| !Arc::ptr_eq(&point.timeline, &channel.timeline));
+        channel
     }
 
-    /// A lane whose work the command waits for anyway, else an idle one, else a new one, else each in turn.
+    /// A channel whose work the command waits for anyway, else an idle one, else a new one, else each in turn.
     fn least_in_the_way(&mut self, device: &Device, after: &Points) -> usize {
-        let is_awaited = |lane: &Lane| {
-            after.iter().any(|point| Arc::ptr_eq(&point.timeline, &lane.timeline) && point.value >= lane.end)
+        let is_awaited = |channel: &Channel| {
+            after.iter().any(|point| Arc::ptr_eq(&point.timeline, &channel.timeline) && point.value >= channel.end)
         };
-        let is_idle = |lane: &Lane| lane.timeline.reached() >= lane.end;
-        if let Some(index) = self.lanes.iter().position(is_awaited).or_else(|| self.lanes.iter().position(is_idle)) {
+        let is_idle = |channel: &Channel| channel.timeline.reached() >= channel.end;
+        if let Some(index) =
+            self.channels.iter().position(is_awaited).or_else(|| self.channels.iter().position(is_idle))
+        {
             return index;
         }
-        if self.lanes.len() < self.limit
-            && let Ok(lane) = Lane::open(device, self.hints, || format!("queue {}.{}", self.number, self.lanes.len()))
+        if self.channels.len() < self.limit
+            && let Ok(channel) =
+                Channel::open(device, self.hints, || format!("queue {}.{}", self.number, self.channels.len()))
         {
-            self.lanes.push(lane);
-            return self.lanes.len() - 1;
+            self.channels.push(channel);
+            return self.channels.len() - 1;
         }
-        self.chosen % self.lanes.len()
+        self.chosen % self.channels.len()
     }
 
     pub fn add_ends(&self, points: &mut Points) {
-        self.lanes.iter().filter_map(Lane::unretired_end).for_each(|end| points.add(end));
+        self.channels.iter().filter_map(Channel::unretired_end).for_each(|end| points.add(end));
     }
 
     pub fn unretired_end(&self) -> Option<Point> {
-        self.lanes.iter().find_map(Lane::unretired_end)
+        self.channels.iter().find_map(Channel::unretired_end)
     }
 
     pub fn should_retire(&self) -> bool {
@@ -151,41 +154,41 @@ impl Lanes {
 
     /// Moves what finished commands kept into `retired`, until that is full.
     pub fn retire(&mut self, retired: &mut Retired) {
-        for lane in self.lanes.iter_mut().filter(|lane| !lane.unretired.is_empty()) {
-            let reached = lane.timeline.reached();
-            lane.track.iter().for_each(|track| track.write_finished_with_transfers(reached));
+        for channel in self.channels.iter_mut().filter(|channel| !channel.unretired.is_empty()) {
+            let reached = channel.timeline.reached();
+            channel.track.iter().for_each(|track| track.write_finished_with_transfers(reached));
             while !retired.is_full()
-                && let Some((value, entry)) = lane.unretired.pop_front_if(|(value, _)| *value <= reached)
+                && let Some((value, entry)) = channel.unretired.pop_front_if(|(value, _)| *value <= reached)
             {
                 match entry {
                     Entry::Resource(resource) => retired.resources.push(resource),
                     Entry::Command { is_observed, prints } => {
                         // Under the queue's lock, which keeps the text ahead of any sign that its kernel is complete.
                         if prints {
-                            lane.stream.flush_output();
+                            channel.stream.flush_output();
                         }
-                        retired.fault = lane.timeline.fault(value).map(|fault| (fault, is_observed))
+                        retired.fault = channel.timeline.fault(value).map(|fault| (fault, is_observed))
                     }
                 }
             }
-            if lane.unretired.is_empty() {
-                lane.unretired.shrink_to(KEPT_ENTRIES);
+            if channel.unretired.is_empty() {
+                channel.unretired.shrink_to(KEPT_ENTRIES);
             }
         }
     }
 }
 
-impl Lane {
-    fn open(device: &Device, hints: Hints, title: impl FnOnce() -> String) -> Result<Lane> {
+impl Channel {
+    fn open(device: &Device, hints: Hints, title: impl FnOnce() -> String) -> Result<Channel> {
         let (stream, track) = Track::attach(device.backend.open_stream(hints)?, device, title);
-        Ok(Lane { timeline: stream.timeline().clone(), stream, end: 0, unretired: VecDeque::new(), track })
+        Ok(Channel { timeline: stream.timeline().clone(), stream, end: 0, unretired: VecDeque::new(), track })
     }
 
     pub fn stream(&mut self) -> &mut dyn Stream {
         &mut *self.stream
     }
 
-    /// `after` has only points of the lane's device.
+    /// `after` has only points of the channel's device.
     pub fn submit(&mut self, work: &Work<'_>, after: &[Point], observe: Observe, is_observed: bool) -> Result<Point> {
         // More entries than a command has as a rule, so that the list grows here, where it may fail to.
         self.unretired.try_reserve(16).map_err(|_| crate::device::Error::OutOfHostMemory)?;
@@ -203,7 +206,7 @@ impl Lane {
     }
 }
 
-impl Drop for Lane {
+impl Drop for Channel {
     /// A queue with unretired commands is normally kept alive by its watch; this covers enqueueing on a released one.
     fn drop(&mut self) {
         if !self.unretired.is_empty() {

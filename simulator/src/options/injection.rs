@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::options::{self, choice, number};
+use super::{choice, number};
 
 /// Something that can be made to go wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,6 +86,6 @@ impl Failure {
     }
 
     fn injections(self) -> impl Iterator<Item = &'static Injection> {
-        options::get().injections.iter().filter(move |injection| injection.failure == self)
+        super::get().injections.iter().filter(move |injection| injection.failure == self)
     }
 }

@@ -1,12 +1,15 @@
 //! The machine to simulate, from `AMDOCL_SIM`.
 
+mod injection;
+
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+pub use self::injection::Failure;
+use self::injection::Injection;
 use crate::chip::{CHIPS, Chip, SaveArea};
-use crate::inject::Injection;
 
 pub const MAX_GPUS: usize = 8;
 
@@ -149,14 +152,14 @@ impl Options {
     }
 }
 
-pub fn choice<T: Copy>(word: &str, choices: &[(&str, T)]) -> Result<T, String> {
+fn choice<T: Copy>(word: &str, choices: &[(&str, T)]) -> Result<T, String> {
     choices.iter().find(|(name, _)| *name == word).map(|&(_, value)| value).ok_or_else(|| {
         let names: Vec<_> = choices.iter().map(|&(name, _)| name).collect();
         format!("'{word}' is not one of {}", names.join(", "))
     })
 }
 
-pub fn number(word: &str, range: RangeInclusive<u64>) -> Result<u64, String> {
+fn number(word: &str, range: RangeInclusive<u64>) -> Result<u64, String> {
     let value = word.parse().ok().filter(|value| range.contains(value));
     value.ok_or_else(|| format!("'{word}' is not a number from {} to {}", range.start(), range.end()))
 }
