@@ -45,7 +45,6 @@ pub fn repetition(flow: &Flow, blocks: &Range<usize>) -> Repetition {
     }
 }
 
-/// A store tells others something but learns nothing, as the one that ends a record of `printf`.
 /// Whether the loop lies directly under a test such as `if (get_local_id(0) == 0)`, as the last step of a reduction does.
 /// Then no two lanes of a vector are in it together.
 pub fn is_for_one_of_a_row(flow: &Flow, blocks: &Range<usize>) -> bool {
@@ -70,6 +69,7 @@ pub fn is_for_one_of_a_row(flow: &Flow, blocks: &Range<usize>) -> bool {
     }
 }
 
+/// A store tells others something but learns nothing, as the one that ends a record of `printf`.
 fn hears_others(instruction: Value) -> bool {
     let is_deaf = Access::of(instruction).is_some_and(|access| is_private(access.address) || access.stored.is_some());
     (instruction.is_atomic() || instruction.is_volatile()) && !is_deaf
