@@ -99,8 +99,8 @@ fn run_as(target: &Target, job: Job, is_ahead: bool) -> Option<Reply> {
     };
     let reply = POOL.get().exchange(&compiler, request, &is_awaited).unwrap_or_else(failure);
     cache.iter().for_each(|cache| cache.store(&key, &reply));
-    duty.into_iter().for_each(|duty| duty.share(&reply));
-    finish(reply, "miss")
+    // A thread that gets the reply may end the program at once, so the trace comes first.
+    finish(reply, "miss").inspect(|reply| duty.into_iter().for_each(|duty| duty.share(reply)))
 }
 
 /// Another thread's job may have started in another folder, or before a header was written.
