@@ -205,7 +205,7 @@ fn emit(
     for function in prepare::definitions(&module) {
         object::describe(function);
         rare_paths::gather(function);
-        if width == 1 {
+        if width == 1 && planner.facts.is_some() {
             searches::mark_unpredictable(function);
         }
         if !planner.processor.rotates {

@@ -2,6 +2,9 @@
 //!
 //! In a loop, x86's code generator turns a select back into a branch if its condition waits for a load, on the guess that
 //! the branch will be predicted. In a binary search or a merge it is as good as random, and every other step is lost.
+//!
+//! Yet in a table that is larger than the caches, the branch wins: a right guess starts the next miss early. So only
+//! variants go without, and their trial against the first code shows which is the case.
 
 use std::collections::HashSet;
 

@@ -1,6 +1,8 @@
-// A step of a binary search is a conditional move, since a branch would be mispredicted half of the time.
-//! run --kernel search --width 1 --print optimized
+// In a variant, a step of a binary search is a conditional move. The draft, which it is timed against, may branch.
+//! run --kernel search --launch grid=1024 --plan width=1 --print optimized
 //! has !unpredictable
+//! run --kernel search --draft --width 1 --print optimized
+//! lacks !unpredictable
 kernel void search(global uint *places, global const float *keys, global const float *table, uint entries) {
     float key = keys[get_global_id(0)];
     uint low = 0, high = entries;
@@ -13,7 +15,7 @@ kernel void search(global uint *places, global const float *keys, global const f
 }
 
 // A new maximum is rare, and decides no address.
-//! run --kernel place_of_maximum --width 1 --print optimized
+//! run --kernel place_of_maximum --launch grid=1024 --plan width=1 --print optimized
 //! has select
 //! lacks !unpredictable
 kernel void place_of_maximum(global uint *places, global const float *table, uint entries) {
