@@ -85,10 +85,12 @@ lint: test-packages $(VENV)/installed
 	$(VENV)/bin/mypy
 
 bench: test-packages all $(VENV)/installed
-	@icd/packages.sh clpeak darktable hashcat libclblast-dev time
+	@icd/packages.sh clpeak darktable hashcat libclblast-dev oclgrind time
 	benches/run.sh $(BENCH)
 	@echo
 	$(VENV)/bin/python benches/scaling.py $(DIST)/libexec/amdocl-compiler
+	@echo
+	$(VENV)/bin/python benches/checking.py $(AMDOCL) --all
 
 deb: packages all
 	@icd/packages.sh dpkg-dev

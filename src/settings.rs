@@ -12,6 +12,7 @@ use std::os::fd::FromRawFd;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use amdocl_abi::check::Checks;
 use amdocl_abi::cpu::MAX_GROUP_SIZE;
 use amdocl_abi::options::{Options, Step};
 use amdocl_abi::target::{Isa, WIDTHS};
@@ -45,7 +46,8 @@ pub struct Settings {
     pub cpu_max_allocation_bytes: Option<u64>,
     pub cpu_stack_bytes: u64,
     pub cpu_kernel_folder: Option<PathBuf>,
-    pub cpu_check_bounds: bool,
+    pub cpu_checks: Checks,
+    pub cpu_check_log: Option<PathBuf>,
     /// GPUs by their place in the kernel's list. `None` is all.
     pub gpu_visible: Option<Vec<usize>>,
     pub gpu_max_allocation_bytes: Option<u64>,
@@ -97,7 +99,12 @@ impl Settings {
             cpu_max_allocation_bytes: from.text("AMDOCL_CPU_MAX_ALLOCATION", bytes(1 << 20..=u64::MAX)),
             cpu_stack_bytes: from.text("AMDOCL_CPU_STACK_SIZE", bytes(256 << 10..=64 << 30)).unwrap_or(8 << 20),
             cpu_kernel_folder: from.path("AMDOCL_CPU_KERNEL_DIR"),
-            cpu_check_bounds: from.text("AMDOCL_CPU_CHECK_BOUNDS", switch).unwrap_or(false),
+            cpu_checks: match [from.text("AMDOCL_CPU_CHECK", switch), from.text("AMDOCL_CPU_CHECK_BOUNDS", switch)] {
+                [Some(true), _] => Checks::All,
+                [_, Some(true)] => Checks::Bounds,
+                _ => Checks::None,
+            },
+            cpu_check_log: from.path("AMDOCL_CPU_CHECK_LOG"),
             gpu_visible: from.text("AMDOCL_GPU_VISIBLE", numbers),
             gpu_max_allocation_bytes: from.text("AMDOCL_GPU_MAX_ALLOCATION", bytes(1 << 20..=u64::MAX)),
             gpu_spill: from.text("AMDOCL_GPU_SPILL", switch).unwrap_or(true),

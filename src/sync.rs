@@ -27,6 +27,7 @@ impl<T> Mutex<T> {
         }
     }
 
+    #[cfg(test)]
     pub fn into_inner(self) -> T {
         self.0.into_inner().unwrap_or_else(PoisonError::into_inner)
     }

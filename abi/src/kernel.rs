@@ -131,6 +131,8 @@ pub struct KernelCode {
     pub cpu: Option<crate::cpu::Needs>,
     /// Present in code for the CPU that may have variants.
     pub choices: Option<crate::variant::Choices>,
+    /// Present in code for the CPU that has checks.
+    pub catalog: Option<crate::check::Catalog>,
     /// Where the driver has put the source of code with line tables. Debuggers need the object as a file too.
     #[serde(skip)]
     pub source_folder: Option<PathBuf>,

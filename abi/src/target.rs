@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::check::Checks;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Target {
     Cpu(CpuTarget),
@@ -18,8 +20,15 @@ impl Target {
         }
     }
 
+    pub fn checks(&self) -> Checks {
+        match self {
+            Target::Cpu(cpu) => cpu.checks,
+            Target::Gpu(_) => Checks::None,
+        }
+    }
+
     pub fn checks_bounds(&self) -> bool {
-        matches!(self, Target::Cpu(CpuTarget { checks_bounds: true, .. }))
+        self.checks() != Checks::None
     }
 
     /// Work-items in a sub-group of a kernel that requires no size.
@@ -39,8 +48,13 @@ pub struct CpuTarget {
     pub isa: Isa,
     /// Work-items in one vector, one of [`WIDTHS`]. `None` lets the compiler choose for each kernel.
     pub width: Option<u32>,
-    /// Whether kernels are made for the [checking mode](crate::check).
-    pub checks_bounds: bool,
+    pub checks: Checks,
+}
+
+impl CpuTarget {
+    pub fn checks_bounds(&self) -> bool {
+        self.checks != Checks::None
+    }
 }
 
 /// The numbers of work-items that the vectorizer can put in one vector.

@@ -1,4 +1,5 @@
 use amdocl_abi::binary::{Contents, Error, read, write};
+use amdocl_abi::check::Checks;
 use amdocl_abi::kernel::{KernelCode, Signature};
 use amdocl_abi::program::{Ir, Linkage, Program, Variables};
 use amdocl_abi::target::{CpuTarget, GpuTarget, Isa, Target};
@@ -6,8 +7,8 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 
-const AVX2: Target = Target::Cpu(CpuTarget { isa: Isa::Avx2, width: None, checks_bounds: false });
-const SSE2: Target = Target::Cpu(CpuTarget { isa: Isa::Sse2, width: None, checks_bounds: false });
+const AVX2: Target = Target::Cpu(CpuTarget { isa: Isa::Avx2, width: None, checks: Checks::None });
+const SSE2: Target = Target::Cpu(CpuTarget { isa: Isa::Sse2, width: None, checks: Checks::None });
 
 fn sample() -> (Program, KernelCode, Vec<u8>) {
     let program = Program {
@@ -26,6 +27,7 @@ fn sample() -> (Program, KernelCode, Vec<u8>) {
         width: 8,
         cpu: None,
         choices: None,
+        catalog: None,
         source_folder: None,
     };
     let bytes = write(&program, &[&code], &AVX2, b"build");

@@ -1,5 +1,6 @@
 //! From an executable to the native code of one of its kernels.
 
+use amdocl_abi::check::Checks;
 use amdocl_abi::kernel::KernelCode;
 use amdocl_abi::program::Ir;
 use amdocl_abi::target::{GpuTarget, Target};
@@ -36,6 +37,9 @@ pub fn generate(
         signature.obstacle(target).map_or(Ok(()), Err)?;
         show_module(trace, "kernel", &module);
         let sub_group_size = signature.sub_group_size(target);
+        if target.checks() == Checks::All {
+            cpu::check::mark_declarations(&module);
+        }
         leniency::before_linking(&module);
         library::link(&module, target, sub_group_size)?;
         let module = library::handles::lower(module)?;

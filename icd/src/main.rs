@@ -1,6 +1,7 @@
 //! The `amdocl` command.
 
 mod cache;
+mod check;
 mod devices;
 mod doctor;
 mod files;
@@ -39,6 +40,9 @@ enum Command {
     ///
     /// The exit status is the program's, or 127 if it is not found and 126 if it cannot be run.
     Run {
+        /// Looks for races, unset values and other faults in kernels on the CPU, and exits with 66 if it finds any
+        #[arg(long)]
+        check: bool,
         /// Adds a simulated AMD GPU, such as gfx1100
         #[arg(long, value_name = "CHIP")]
         simulate: Option<OsString>,
@@ -106,7 +110,8 @@ fn execute(command: Command) -> Result<ExitCode> {
         matches!(command, Command::Run { .. } | Command::Profile { .. } | Command::Devices | Command::Doctor);
     settings::WARNS.store(!loads_driver, Ordering::Relaxed);
     match command {
-        Command::Run { simulate, command } => run::run(&tree, simulate.as_deref(), &command),
+        Command::Run { check: true, simulate, command } => check::check(&tree, simulate.as_deref(), &command),
+        Command::Run { check: false, simulate, command } => run::run(&tree, simulate.as_deref(), &command),
         Command::Profile { simulate, command } => profile::profile(&tree, simulate.as_deref(), &command),
         Command::Devices => devices::list(&tree, out).map(verdict),
         Command::Doctor => doctor::examine(&tree, out).map(verdict),

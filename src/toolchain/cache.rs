@@ -207,6 +207,7 @@ mod tests {
             width: 1,
             cpu: None,
             choices: None,
+            catalog: None,
             source_folder: None,
         };
         let inputs = inputs.iter().map(|(path, content)| Input {

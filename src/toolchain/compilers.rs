@@ -162,6 +162,7 @@ mod tests {
     use std::fs;
     use std::process::Command;
 
+    use amdocl_abi::check::Checks;
     use amdocl_abi::protocol::Job;
     use amdocl_abi::target::{CpuTarget, Isa, Target};
     use tempfile::TempDir;
@@ -178,7 +179,7 @@ mod tests {
     impl StandIn {
         fn new(script: &str) -> StandIn {
             let job = Job::Link { inputs: Vec::new(), options: Default::default() };
-            let target = Target::Cpu(CpuTarget { isa: Isa::Sse2, width: None, checks_bounds: false });
+            let target = Target::Cpu(CpuTarget { isa: Isa::Sse2, width: None, checks: Checks::None });
             let request = Request { target, folder: Default::default(), job, is_ahead: false };
             let stand_in = StandIn { folder: TempDir::new().unwrap(), request, pool: Pool::default() };
             let reply = Reply { product: None, log: "answered".into(), inputs: None };

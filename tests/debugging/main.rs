@@ -6,7 +6,9 @@
 mod support;
 
 mod bounds;
+mod checked_programs;
 mod dump;
+mod findings;
 mod lines;
 mod profile;
 mod trace;

@@ -5,6 +5,7 @@
 
 mod cooperation;
 mod expression;
+mod faults;
 mod features;
 mod guard_pages;
 mod kernel;
@@ -84,7 +85,9 @@ fn check(seeds: Range<u64>) {
         if env::var_os("RANDOM_KERNELS_PRINT").is_some() {
             eprintln!("\n// {}\n{}", kernel.features.options, kernel.source);
         }
-        if let Err(difference) = compare(&session, &kernel, seed) {
+        let is_checked = env::var_os("AMDOCL_CPU_CHECK").is_some();
+        let find_fault = |()| if is_checked { faults::check(&session, &kernel, seed) } else { Ok(()) };
+        if let Err(difference) = compare(&session, &kernel, seed).and_then(find_fault) {
             eprintln!("\nseed {seed}: {difference}\n// {}\n{}", kernel.features.options, kernel.source);
             wrong.push(seed);
         }
@@ -97,8 +100,7 @@ fn compare(session: &Session, kernel: &Kernel, seed: u64) -> Result<(), String> 
     let program = session.context.program(&kernel.source);
     let native = program.try_build(features.options).and_then(|()| program.try_kernel(kernel::NAME));
     let native = native.map_err(|code| format!("error {code}: {}", program.log()))?;
-    let alignment = session.device.info::<cl_uint>(CL_DEVICE_MEM_BASE_ADDR_ALIGN) as usize / 32;
-    let series = Series { random, features, required_group: kernel.required_group, alignment };
+    let series = Series { random, features, required_group: kernel.required_group, alignment: alignment(session) };
     let mut last = None;
     for number in 0..LAUNCHES {
         let launch = series.after(last.as_ref());
@@ -113,6 +115,11 @@ fn compare(session: &Session, kernel: &Kernel, seed: u64) -> Result<(), String> 
         last = Some(launch);
     }
     Ok(())
+}
+
+/// In words, what the origin of a sub-buffer must be a multiple of.
+fn alignment(session: &Session) -> usize {
+    session.device.info::<cl_uint>(CL_DEVICE_MEM_BASE_ADDR_ALIGN) as usize / 32
 }
 
 /// Both devices have one size for a kernel, whatever its groups are like.
@@ -197,6 +204,11 @@ at! {
     cheapest_variants: "", "", "priced", 450..530;
     general_code: "", "", "none", 542..620;
     all_variants: "", "", "all", 530..542;
+}
+
+#[test]
+fn seeded_faults_are_found_and_no_others() {
+    run(620..656, |share| drop(support::with_all_checks(&[("AMDOCL_CACHE_SIZE", "0"), share], || ())));
 }
 
 #[test]

@@ -7,6 +7,7 @@ use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use amdocl_abi::check::Checks;
 use amdocl_abi::il::{Il, is_spir, is_spir_v};
 use amdocl_abi::language;
 use amdocl_abi::options::{Options, Step};
@@ -54,6 +55,9 @@ pub struct Arguments {
     /// Compile as the driver does under AMDOCL_CPU_CHECK_BOUNDS
     #[arg(long, conflicts_with = "gpu")]
     check_bounds: bool,
+    /// Compile as the driver does under `amdocl run --check`
+    #[arg(long, conflicts_with_all = ["gpu", "check_bounds"])]
+    check: bool,
     /// The stages whose results to print, separated by commas
     #[arg(long, value_name = "STAGE", value_delimiter = ',', default_value = "width")]
     print: Vec<String>,
@@ -118,7 +122,11 @@ impl Arguments {
                 let target = CpuTarget {
                     isa: self.isa.unwrap_or_else(Isa::host),
                     width: self.width,
-                    checks_bounds: self.check_bounds,
+                    checks: match (self.check, self.check_bounds) {
+                        (true, _) => Checks::All,
+                        (_, true) => Checks::Bounds,
+                        _ => Checks::None,
+                    },
                 };
                 (Target::Cpu(target), &WIDTHS[..], stages(cpu::STAGES))
             }

@@ -62,14 +62,13 @@ pub fn generate(
 ) -> Result<KernelCode, String> {
     let machine = object::machine(target.isa)?;
     prepare::flatten(&module, signature, target, sub_group_size, &machine)?;
-    if target.checks_bounds {
-        check::insert(&module, signature, &machine)?;
-    }
+    let insert_checks = || check::insert(&module, signature, target.checks, sub_group_size, &machine);
+    let catalog = target.checks_bounds().then(insert_checks).transpose()?;
     show(trace, "inlined", || module.to_string());
     prepare::simplify(&module, signature, target.isa, &machine)?;
 
     // A child kernel costs more than any variant could save.
-    let has_variants = !target.checks_bounds && !signature.enqueues && !signature.is_block;
+    let has_variants = !target.checks_bounds() && !signature.enqueues && !signature.is_block;
     let is_draft = has_variants && matches!(grade, Grade::First);
     let variant = if let Grade::Variant(variant) = grade { Some(variant) } else { None };
 
@@ -91,7 +90,7 @@ pub fn generate(
 
     if is_draft {
         prepare::assume_small_ids(&module, &machine)?;
-    } else if !target.checks_bounds {
+    } else if !target.checks_bounds() {
         prepare::finish_simplifying(&module, signature, &machine)?;
     }
     let facts = variant.map(|variant| &variant.facts);
@@ -138,6 +137,7 @@ pub fn generate(
         width: plan.width,
         cpu: Some(Needs { sees_group_order, ..needs }),
         choices: has_variants.then_some(Choices { plan, steering, rivals, contenders, is_draft, gains_little }),
+        catalog,
         source_folder: None,
     })
 }

@@ -94,6 +94,7 @@ pub fn generate(
         width: target.wave_size,
         cpu: None,
         choices: None,
+        catalog: None,
         source_folder: None,
     })
 }

@@ -12,6 +12,7 @@ mod promises;
 mod unset;
 
 pub use arithmetic::guard_divisions;
+pub use unset::{born_at, has_zero};
 
 use crate::llvm::{Module, Value};
 

@@ -15,7 +15,7 @@ const FILLER: &str = "amdocl.unset";
 const GLOBAL_SPACE: u32 = 1;
 
 /// Handles such as `event_t` have no zero.
-fn has_zero(ty: Type) -> bool {
+pub fn has_zero(ty: Type) -> bool {
     match ty.kind() {
         TypeKind::Int { .. } | TypeKind::Float { .. } | TypeKind::Pointer { .. } | TypeKind::Vector { .. } => true,
         TypeKind::Array { element, .. } => has_zero(element),
@@ -76,7 +76,7 @@ pub fn return_at_end(function: Value) {
 }
 
 /// The variable whose life starts at `instruction`: at each of its markers if it has any, or else at its `alloca`.
-fn born_at(instruction: Value) -> Option<Value> {
+pub fn born_at(instruction: Value) -> Option<Value> {
     let is_variable = |value: &Value| value.opcode() == Some(Opcode::Alloca);
     let is_marker = |value: Value| value.intrinsic().as_deref() == Some("lifetime.start");
     if is_marker(instruction) {

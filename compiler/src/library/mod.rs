@@ -19,6 +19,7 @@ use crate::conventions::BUILT_IN;
 use crate::llvm::{Module, Value};
 use index::Index;
 use mangling::Overload;
+pub use queries::GROUP_SCRATCH;
 
 /// Whether [`link`] supplies the function of this mangled name.
 pub fn defines(name: &str, target: &Target) -> bool {

@@ -8,6 +8,9 @@ use amdocl_abi::{cpu, gpu};
 use crate::conventions::DEBUG_MARK;
 use crate::llvm::{AtomicOp, Builder, LOCAL_SPACE, Module, Type, Value};
 
+/// The local variable in which work-group functions exchange values.
+pub const GROUP_SCRATCH: &str = "group.scratch";
+
 pub fn answer(module: &Module, target: &Target, sub_group_size: u32) {
     let (has_fma, max_group_size) = match target {
         Target::Cpu(target) => (target.isa.has_fma(), cpu::MAX_GROUP_SIZE),
@@ -17,7 +20,7 @@ pub fn answer(module: &Module, target: &Target, sub_group_size: u32) {
     replace_calls(module, "__amdocl_has_fma", || Value::bool(has_fma));
     replace_calls(module, "__amdocl_group_scratch", || {
         let slots =
-            module.add_variable("group.scratch", Type::int(64).array(1 + u64::from(most_sub_groups)), LOCAL_SPACE);
+            module.add_variable(GROUP_SCRATCH, Type::int(64).array(1 + u64::from(most_sub_groups)), LOCAL_SPACE);
         slots.set_alignment(8);
         slots
     });

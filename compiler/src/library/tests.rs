@@ -1,3 +1,4 @@
+use amdocl_abi::check::Checks;
 use amdocl_abi::target::{CpuTarget, GpuTarget, Isa};
 
 use super::*;
@@ -6,7 +7,7 @@ use crate::llvm;
 const SPIR: &str = r#"target triple = "spir64-unknown-unknown""#;
 
 fn cpu(isa: Isa) -> Target {
-    Target::Cpu(CpuTarget { isa, width: None, checks_bounds: false })
+    Target::Cpu(CpuTarget { isa, width: None, checks: Checks::None })
 }
 
 /// The text of `function` once the library is linked into `ir`.

@@ -4,6 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::process::{Child, Command};
 
+use amdocl_abi::check::Checks;
 use amdocl_abi::kernel::KernelCode;
 use amdocl_abi::language;
 use amdocl_abi::options::{Options, Step};
@@ -14,7 +15,7 @@ use tempfile::TempDir;
 
 pub const EXECUTABLE: &str = env!("CARGO_BIN_EXE_amdocl-compiler");
 
-pub const CPU: Target = Target::Cpu(CpuTarget { isa: Isa::Avx2, width: None, checks_bounds: false });
+pub const CPU: Target = Target::Cpu(CpuTarget { isa: Isa::Avx2, width: None, checks: Checks::None });
 
 pub fn gpu(chip: &str, wave_size: u32) -> Target {
     Target::Gpu(GpuTarget { chip: chip.into(), wave_size })

@@ -165,7 +165,7 @@ fn open(path: &Path) -> Loaded<Listed> {
 fn find_entry(library: Listed, code: &KernelCode) -> Loaded<(Entry, Box<dyn Send + Sync>)> {
     // SAFETY: the compiler gives this symbol this type, and the pointer is kept beside its library.
     let entry = *unsafe { library.0.get::<Entry>(entry_symbol(&code.name).as_str()) }?;
-    if settings::get().cpu_check_bounds {
+    if code.catalog.is_some() {
         check::connect(&library.0);
     }
     Ok((entry, Box::new(library)))

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use amdocl_abi::check::Catalog;
 use amdocl_abi::cpu::{Entry, Needs};
 use amdocl_abi::kernel::KernelCode;
 
@@ -20,6 +21,7 @@ pub struct Kernel {
     pub max_group_size: usize,
     pub compute_units: usize,
     pub tuner: Option<Arc<Tuner>>,
+    pub catalog: Option<Catalog>,
     pub _code: Option<Arc<Code>>,
 }
 
@@ -37,6 +39,7 @@ impl Kernel {
             max_group_size,
             compute_units: device.compute_units as usize,
             tuner: recipe.and_then(|recipe| Tuner::new(code, &loaded, recipe, device.compute_units as usize)),
+            catalog: code.catalog.clone(),
             _code: Some(loaded),
         })
     }

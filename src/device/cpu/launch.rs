@@ -4,9 +4,11 @@ use std::any::Any;
 use std::ops::Range;
 use std::ptr::NonNull;
 
+use amdocl_abi::check::Catalog;
 use amdocl_abi::cpu::{self as abi, AREA_ALIGNMENT, Entry, LOCAL_MARGIN_BYTES, Needs};
 use amdocl_abi::variant::Buffers;
 
+use super::check;
 use super::kernel::Kernel;
 use super::pool::Split;
 use super::tiles::Tiling;
@@ -48,15 +50,16 @@ pub struct Groups {
     flushes_denormals: bool,
     is_regrouped: bool,
     buffers: Buffers,
-    /// It lives as long as the kernel, which the command keeps.
+    /// These live as long as the kernel, which the command keeps.
     tuner: Option<NonNull<Tuner>>,
+    catalog: Option<NonNull<Catalog>>,
     pub scratch_bytes: usize,
     pub stack_bytes: u64,
     pub split: Split,
     pub prints: bool,
 }
 
-// SAFETY: the tuner is only ever shared, and is `Sync`.
+// SAFETY: the tuner and the catalog are only ever shared, and are `Sync`.
 unsafe impl Send for Groups {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Groups {}
@@ -64,7 +67,7 @@ unsafe impl Sync for Groups {}
 impl Groups {
     pub fn new(launch: &Launch<'_>, compute_units: usize) -> Groups {
         let kernel: &dyn Any = &**launch.kernel;
-        let Kernel { entry, needs, tuner, .. } =
+        let Kernel { entry, needs, tuner, catalog, .. } =
             kernel.downcast_ref().expect("a backend is only given its own kernels");
         let grid = &launch.grid;
         let is_tiny = estimate_cycles(needs, grid.size).is_some_and(|cycles| cycles < LEAST_TUNED_CYCLES);
@@ -91,6 +94,7 @@ impl Groups {
             is_regrouped: needs.regroupable,
             buffers: launch.buffers,
             tuner: tuner.as_deref().filter(|_| is_tuned).map(NonNull::from),
+            catalog: catalog.as_ref().map(NonNull::from),
             scratch_bytes: 0,
             stack_bytes: needs.stack_bytes,
             split: Split { count: 0, grain: 1, in_order: needs.sees_group_order },
@@ -137,6 +141,10 @@ impl Groups {
         Groups { shared, scratch_bytes, split: Split { count, grain, ..self.split }, ..*self }
     }
 
+    pub fn grid(&self) -> &abi::Launch {
+        &self.shared
+    }
+
     /// Whether code with these needs can run the groups as they are cut.
     pub fn suits(&self, needs: &Needs) -> bool {
         let abi::Launch { group_size, global_size, .. } = self.shared;
@@ -167,9 +175,10 @@ impl Groups {
         let launch = Observed { grid: &self.shared, arguments, buffers: self.buffers, is_regrouped: self.is_regrouped };
         // SAFETY: passed on from the caller.
         unsafe {
-            match self.tuner.filter(|_| launch.may_have_variants()) {
-                Some(tuner) => tuner.as_ref().run(self, &launch, lead),
-                None => self.run_all(arguments, lead),
+            match (self.tuner.filter(|_| launch.may_have_variants()), self.catalog) {
+                (Some(tuner), _) => tuner.as_ref().run(self, &launch, lead),
+                (None, Some(catalog)) => check::run(self, catalog.as_ref(), arguments, lead),
+                (None, None) => self.run_all(arguments, lead),
             }
         }
     }

@@ -47,7 +47,7 @@ impl Machine {
             target: Target::Cpu(CpuTarget {
                 isa: settings.cpu_isa,
                 width: settings.cpu_widths.of_all,
-                checks_bounds: settings.cpu_check_bounds,
+                checks: settings.cpu_checks,
             }),
             memory_domain: 0,
             compute_units: affordable_units(wanted_units, settings.cpu_stack_bytes, memory_bytes),

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::budget::{Budget, Charge};
-use super::check::Listing;
+use super::check::allocations::Listing;
 use super::x86::{HUGE_PAGE_BYTES, PAGE_BYTES};
 use crate::device::{Allocation, Error, MemoryRequest, Result};
 use crate::log;
@@ -28,9 +28,10 @@ fn slack(bytes: usize) -> usize {
 
 pub struct Buffer {
     start: NonNull<u8>,
-    _home: Home,
+    /// `None` only while the buffer is dropped.
+    home: Option<Home>,
     _charge: Charge,
-    _listing: Option<Listing>,
+    listing: Option<Listing>,
 }
 
 // SAFETY: a buffer owns its memory, and hands out only its address.
@@ -43,9 +44,17 @@ impl Buffer {
         let _charge = Charge::new(budget, request.bytes)?;
         // Where addresses are short, a buffer without its slack is better than none.
         let obtained = obtain(request, slack(request.bytes), node).or_else(|| obtain(request, LEAST_SLACK_BYTES, node));
-        let (start, _home) = obtained.ok_or(Error::OutOfDeviceMemory)?;
-        let _listing = Listing::new(start.as_ptr() as u64, request.bytes);
-        Ok(Buffer { start, _home, _charge, _listing })
+        let (start, home) = obtained.ok_or(Error::OutOfDeviceMemory)?;
+        Ok(Buffer { start, home: Some(home), _charge, listing: Listing::new(start.as_ptr() as u64, request.bytes) })
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        let home = self.home.take();
+        if let Some(listing) = self.listing.take() {
+            listing.retire(home);
+        }
     }
 }
 
@@ -53,6 +62,9 @@ enum Home {
     Heap(NonNull<u8>, Layout),
     Pages { _owner: Pages },
 }
+
+// SAFETY: a home owns its memory.
+unsafe impl Send for Home {}
 
 impl Drop for Home {
     fn drop(&mut self) {

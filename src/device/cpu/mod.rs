@@ -38,6 +38,7 @@ use super::{
 use crate::process::PerProcess;
 use crate::sync::Mutex;
 use crate::toolchain::Recipe;
+pub use check::allocations as checked;
 use external::MappedFile;
 use kernel::Kernel;
 use machine::Machine;

@@ -3,9 +3,13 @@
 use std::ops::Range;
 use std::ptr;
 
+use amdocl_abi::check::Checks;
+
+use super::check::allocations;
 use super::pool::Split;
 use super::x86;
 use crate::device::Place;
+use crate::settings;
 
 /// A multiple of every pattern's length.
 const BLOCK_BYTES: usize = 64 << 10;
@@ -74,7 +78,11 @@ impl Transfer {
     /// # Safety
     /// Both sides are alive.
     pub unsafe fn run(&self, blocks: Range<u64>) {
+        let is_checked = settings::get().cpu_checks == Checks::All;
         each_run(blocks, self.extent, usize::MAX, |at, bytes| {
+            if is_checked {
+                allocations::note_copy(at(&self.from) as u64, at(&self.to) as u64, bytes);
+            }
             // SAFETY: this is part of one row of each side, and the sides do not overlap.
             unsafe { self.stores.copy(at(&self.from), at(&self.to), bytes) }
         });
@@ -116,6 +124,7 @@ impl Fill {
         let page = [self.line; 32];
         let page = page.as_flattened();
         each_run(blocks, self.extent, page.len(), |at, bytes| {
+            allocations::note_set(at(&self.to) as u64, bytes);
             // SAFETY: the destination lies within one of the caller's rows.
             unsafe { self.stores.copy(page.as_ptr(), at(&self.to), bytes) }
         });

@@ -6,7 +6,6 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::check::Checker;
 use super::launch::Groups;
 use super::pool::guest::LARGEST_FRAME_BYTES;
 use super::pool::{Runner, Split, Task};
@@ -14,7 +13,7 @@ use super::printf;
 use super::transfer::{Fill, Transfer};
 use super::x86::FloatMode;
 use crate::device::{Command, Fault, Point, Prepared, Replay, Times};
-use crate::{process, settings};
+use crate::process;
 
 /// A batch that a long backlog grew past this many operations is freed once it is empty.
 const KEPT_OPERATIONS: usize = 16 << 10;
@@ -163,18 +162,12 @@ impl Batch {
                 Action::Nothing | Action::Await(_) => {}
                 Action::NoteStart(times) => times.start.store(process::now_ns(), Relaxed),
                 Action::NoteEnd(times) => times.end.store(process::now_ns(), Relaxed),
-                Action::Launch(groups, index) if settings::get().cpu_check_bounds => {
-                    let (block, checker) = (&self.arguments[*index..], Checker::default());
-                    lead(groups.split, groups.scratch_bytes, &|some, scratch| {
-                        checker.watch(|| groups.run(some, block.as_ptr().cast(), scratch))
-                    })?;
-                    groups.prints.then(printf::flush);
-                    checker.conclude()?
-                }
                 Action::Launch(groups, index) => {
                     let block = &self.arguments[*index..];
-                    groups.perform(std::slice::from_raw_parts(block.as_ptr().cast(), size_of_val(block)), &mut lead)?;
+                    let arguments = std::slice::from_raw_parts(block.as_ptr().cast(), size_of_val(block));
+                    let outcome = groups.perform(arguments, &mut lead);
                     groups.prints.then(printf::flush);
+                    outcome?
                 }
                 Action::Copy(transfer) => lead(transfer.split(), 0, &|blocks, _| transfer.run(blocks))?,
                 Action::Fill(fill) => lead(fill.split(), 0, &|blocks, _| fill.run(blocks))?,

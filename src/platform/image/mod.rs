@@ -100,6 +100,7 @@ impl Image {
         };
         let (bytes, size) = (image.layout.bytes, parent.size());
         ensure!(bytes <= size, CL_INVALID_IMAGE_SIZE, "`image_desc` takes {bytes} bytes, and `mem_object` has {size}");
+        parent.stop_watching();
         Ok(parent.within(Role::Image(Box::new(image)), flags, 0..bytes, properties))
     }
 

@@ -51,6 +51,7 @@ impl Queue {
             buffer.check_is_buffer(name)?;
             self.context.check_owns(name, &*buffer)?;
             *slot = buffer.address(self.domain)?.to_ne_bytes();
+            buffer.stop_watching();
             let access = if buffer.flags.is_mutable() { Access::Update } else { Access::Read };
             uses.push(Use::whole(buffer, self.domain, access));
         }

@@ -3,24 +3,30 @@
 use amdocl_abi::check::{Extent, Reach};
 
 use super::Binding;
-use crate::platform::{Queue, Result};
+use crate::device::cpu::checked;
+use crate::platform::{Buffer, Queue, Result};
 
 /// One for each argument follows the block.
 pub(super) fn encode(reach: Reach) -> impl Iterator<Item = u8> {
-    [reach.before, reach.bytes].into_iter().flat_map(u64::to_ne_bytes)
+    [reach.before, reach.bytes, reach.is_read_only].into_iter().flat_map(u64::to_ne_bytes)
 }
 
 pub(super) fn of(binding: &Binding, queue: &Queue) -> Result<Reach> {
+    let whole = |buffer: &Buffer| Reach {
+        before: 0,
+        bytes: buffer.size() as u64,
+        is_read_only: (!buffer.flags.kernel_writes()).into(),
+    };
     Ok(match *binding {
         Binding::Unset | Binding::Value | Binding::Null => Reach::default(),
-        Binding::Local(bytes) => Reach { before: 0, bytes: bytes as u64 },
-        Binding::Buffer(ref buffer) => Reach { before: 0, bytes: buffer.upgrade().map_or(0, |it| it.size() as u64) },
-        Binding::Pointer { address, .. } => {
-            let object = match queue.context.pointers.reach(queue.domain, address) {
-                Some(buffer) => Extent { start: buffer.address(queue.domain)?, bytes: buffer.size() as u64 },
-                None => Extent::UNKNOWN,
-            };
-            Reach { before: address - object.start, bytes: object.bytes }
-        }
+        Binding::Local(bytes) => Reach { bytes: bytes as u64, ..Reach::default() },
+        Binding::Buffer(ref buffer) => buffer.upgrade().as_deref().map(whole).unwrap_or_default(),
+        Binding::Pointer { address, .. } => match queue.context.pointers.reach(queue.domain, address) {
+            Some(buffer) => Reach { before: address - buffer.address(queue.domain)?, ..whole(&buffer) },
+            None => {
+                let object = checked::freed_start(address).map_or(Extent::UNKNOWN, |start| Extent { start, bytes: 0 });
+                Reach { before: address - object.start, bytes: object.bytes, is_read_only: 0 }
+            }
+        },
     })
 }

@@ -12,6 +12,7 @@ use opencl_sys::*;
 
 use super::storage::Storage;
 use super::{Access, Flags, Operand, Rect, in_place};
+use crate::device::cpu::checked;
 use crate::platform::domain::{DomainId, HOST};
 use crate::platform::image::Image;
 use crate::platform::object::Kind;
@@ -59,6 +60,16 @@ pub struct Mapping {
     pub range: Range<usize>,
     /// What the host's replica has undergone once the mapping ends.
     pub access: Access,
+}
+
+impl Mapping {
+    /// The checking mode cannot see which bytes the host writes. A command from before the mapping may yet unset them,
+    /// so this is done again at its end.
+    fn note_set(&self) {
+        if self.access != Access::Read {
+            checked::note_set(self.address, self.range.len());
+        }
+    }
 }
 
 // SAFETY: `repr(C)` with the header first, and only `Buffer::view` makes one.
@@ -127,6 +138,9 @@ impl Buffer {
         if let Some(home) = home {
             storage.address(home)?;
         }
+        if host.is_null() && matches!(role, Role::Plain) {
+            storage.watch();
+        }
         Ok(Buffer::view(context, role, flags, Arc::new(storage), 0..size, None, properties))
     }
 
@@ -190,6 +204,11 @@ impl Buffer {
         }
     }
 
+    /// Something that the checking mode does not see is about to write the bytes, so they all count as set.
+    pub(in crate::platform) fn stop_watching(&self) {
+        self.storage.watched_address().inspect(|&address| checked::stop_watching(address));
+    }
+
     pub fn object_type(&self) -> cl_mem_object_type {
         match &self.role {
             Role::Plain => CL_MEM_OBJECT_BUFFER,
@@ -242,6 +261,7 @@ impl Buffer {
     }
 
     pub(in crate::platform) fn add_mapping(&self, mapping: Mapping) {
+        mapping.note_set();
         let Mappings { open, ever_made } = &mut *self.mappings.lock();
         *ever_made += 1;
         open.insert((mapping.address, *ever_made), mapping);
@@ -251,7 +271,7 @@ impl Buffer {
     pub(in crate::platform) fn remove_mapping(&self, address: u64) -> Option<Mapping> {
         let mut mappings = self.mappings.lock();
         let (&oldest, _) = mappings.open.range((address, 0)..=(address, u64::MAX)).next()?;
-        mappings.open.remove(&oldest)
+        mappings.open.remove(&oldest).inspect(Mapping::note_set)
     }
 }
 

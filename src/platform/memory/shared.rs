@@ -13,6 +13,7 @@ use super::buffer::check_size;
 use super::storage::Storage;
 use super::{Buffer, Flags, Role};
 use crate::device::Mirror;
+use crate::device::cpu::checked;
 use crate::platform::domain::{DomainId, HOST};
 use crate::platform::{Context, Device, Object, Result};
 
@@ -58,6 +59,10 @@ impl Shared {
         check_size(size, users.iter().map(|device| device.info().max_allocation_bytes).min().unwrap_or(0))?;
         let (storage, home) = sharing.obtain(context, size, alignment.max(Buffer::ALIGNMENT))?;
         let address = storage.address(home)?;
+        // The host may write the other kinds at any time.
+        if matches!(sharing, Sharing::Coarse | Sharing::Unified { kind: CL_MEM_TYPE_DEVICE_INTEL, .. }) {
+            storage.watch();
+        }
         let buffer = Buffer::view(context, Role::Plain, flags, Arc::new(storage), 0..size, None, Vec::new());
         let shared = Shared { address, sharing, confined_to: (home != HOST).then_some(home), buffer };
         context.pointers.shared.lock().insert(address, Arc::new(shared));
@@ -85,6 +90,7 @@ impl Shared {
     pub fn free(self: Arc<Self>) {
         // While `self` has the memory, no other allocation can have its address.
         self.buffer.context.pointers.shared.lock().remove(&self.address);
+        checked::note_freed(self.address);
         self.buffer.abandoned();
     }
 

@@ -15,6 +15,7 @@ use std::sync::{Arc, OnceLock};
 use super::External;
 use super::ledger::{Arrival, Ledger};
 use super::released::{Listing, making_room};
+use crate::device::cpu::checked;
 use crate::device::{Allocation, Mirror, Observe, Point, Stream};
 use crate::platform::domain::{DomainId, Domains, HOST, copy_run};
 use crate::platform::queue::Points;
@@ -164,6 +165,16 @@ impl Storage {
         if self.owners.fetch_sub(1, AcqRel) == 1 && is_in_use {
             self.released.get_or_init(|| Listing::new(context));
         }
+    }
+
+    /// Has the checking mode take the new bytes for unset.
+    pub(super) fn watch(&self) {
+        self.watched_address().inspect(|&address| checked::watch(address));
+    }
+
+    /// `None` beside a GPU, whose writes the checking mode would not see.
+    pub(super) fn watched_address(&self) -> Option<u64> {
+        self.replicas[HOST.0].get().filter(|_| self.replicas.len() == 1).map(|replica| replica.address)
     }
 
     /// Whether this is shared virtual memory.

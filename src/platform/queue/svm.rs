@@ -8,6 +8,7 @@ use opencl_sys::*;
 use super::transfer::{Transfer, map_access, migration};
 use super::{Action, Enqueued, Points, Queue, Request, Use, Work};
 use crate::device::Place;
+use crate::device::cpu::checked;
 use crate::platform::domain::{DomainId, Domains, HOST, copy_run};
 use crate::platform::memory::{Access, Mapping};
 use crate::platform::{Buffer, Entry, Result, Shared, worker};
@@ -123,6 +124,9 @@ impl Queue {
         ensure!(span.is_visible_in(HOST), CL_INVALID_VALUE, "`svm_ptr` is device memory, which the host cannot map");
         let used = span.used(HOST, map_access(flags)?)?.filter(|used| used.buffer.storage.is_replicated());
         let event = self.enqueue(&Work::new(CL_COMMAND_SVM_MAP, Action::Nothing, used.as_slice()), request)?;
+        if flags != CL_MAP_READ {
+            checked::note_set(span.address, span.bytes);
+        }
         if let Some(Use { buffer, range, .. }) = used {
             let access = if flags == CL_MAP_READ { Access::Read } else { Access::Overwrite };
             buffer.add_mapping(Mapping { address: span.address, range, access });

@@ -1,95 +1,80 @@
-//! The checking mode: tests each access to memory against the object that its pointer came from.
+//! The compiler's half of the checking modes of `docs/checking.md`. `src/device/cpu/check/` is the driver's.
 //!
-//! Needs: the inlined work-item function and its subroutines, before any pass has reasoned from the absence of
-//! undefined behaviour, which would delete or distort the very accesses that are looked for.
-//! Gives: the same, in which a work-item tells the driver and returns instead of making an access out of bounds.
+//! Needs: the inlined work-item function and its subroutines, with their [`marks`], before any pass has reasoned from
+//! the absence of undefined behaviour, which would delete or distort the very accesses that are looked for.
+//! Gives: the same, in which no access leaves its object, and which under [`Checks::All`] tells the driver of each.
 //!
-//! Every pointer has an [`origins::Origin`], computed beside it. Built-ins are inlined by now and so are checked like
-//! the kernel's own code, at the line that called them. `src/device/cpu/check/` is the driver's half.
+//! Every pointer has an [`origins::Origin`] computed beside it, and every value that may be unset a [`tags`] entry.
+//! Built-ins are inlined by now, and so `vload4` or an atomic is checked at the line that called it.
 
+mod bounds;
+mod catalog;
+mod marks;
 mod origins;
 mod runtime;
+mod tags;
+mod touch;
+mod watch;
 
-use std::collections::HashMap;
-use std::mem::offset_of;
+use amdocl_abi::check::{Catalog, Checks};
+use amdocl_abi::kernel::Signature;
 
-use amdocl_abi::check::{Reach, Runtime};
-use amdocl_abi::kernel::{ArgumentKind, Signature};
-
-use self::origins::{Origin, Origins, mark_object};
+use self::bounds::Guards;
+use self::catalog::Numbering;
+pub use self::marks::{mark_arguments, mark_built_ins, mark_declarations, mark_variables};
+use self::origins::Origins;
 use self::runtime::Calls;
-use super::ir::{Access, SERIAL, subroutine_called_by};
+use self::watch::Watch;
+use super::ir::SERIAL;
 use super::prepare::{definitions, item};
 use crate::conventions::DEBUG_MARK;
-use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntULE};
-use crate::llvm::{Builder, Layout, Machine, Module, Opcode, Place, Type, TypeKind, Value};
-use crate::rebase::replace_globals;
+use crate::llvm::{Block, Builder, Machine, Module, Opcode, Place, Type, Value};
 
-/// Marks the extents of the program-scope variables, before they become places in one block.
-pub fn mark_variables(module: &Module, offsets: &HashMap<String, u64>) {
-    for function in definitions(module) {
-        replace_globals(function, |builder, global| {
-            offsets.contains_key(&global.name()).then(|| {
-                let bytes = Value::i64(module.layout().size(global.content_type()) as i64);
-                mark_object(module, builder, global, [Value::i64(0), bytes], &origins::describe_global(global))
-            })
-        });
-    }
-}
-
-/// Marks the extents of the arguments, before `kernel` is inlined into the work-item function.
-pub fn mark_arguments(module: &Module, kernel: Value, signature: &Signature) {
-    let (call, block) = (kernel.users()[0], item(module).parameters()[0]);
-    let builder = Builder::before(call);
-    for (index, argument) in signature.arguments.iter().enumerate() {
-        if matches!(argument.kind, ArgumentKind::Global | ArgumentKind::Constant | ArgumentKind::Local) {
-            let reach = [offset_of!(Reach, before), offset_of!(Reach, bytes)].map(|field| {
-                let offset = Value::i64((Reach::offset(signature, index) + field) as i64);
-                builder.load_aligned(Type::int(64), builder.offset(block, offset), 1)
-            });
-            let name = if argument.name.is_empty() { index.to_string() } else { format!("`{}`", argument.name) };
-            let marked = mark_object(module, &builder, call.operand(index as u32), reach, &format!("argument {name}"));
-            call.set_operand(index as u32, marked);
-        }
-    }
-    // The inliner would fold a read past the end of a constant.
-    module.globals().for_each(Value::make_writable);
-}
-
-pub fn insert(module: &Module, signature: &Signature, machine: &Machine) -> Result<(), String> {
+pub fn insert(
+    module: &Module,
+    signature: &Signature,
+    checks: Checks,
+    sub_group_size: u32,
+    machine: &Machine,
+) -> Result<Catalog, String> {
     module.run_passes("function(unreachableblockelim,mem2reg)", Some(machine))?;
     let functions: Vec<_> = definitions(module).collect();
     let globals: Vec<_> = module.globals().collect();
-    let calls = Calls::new(module);
+    let (calls, numbering, layout) = (&Calls::new(module), Numbering::new(), module.layout());
+    let guards = Guards { module, calls, numbering: &numbering, may_go_on: checks == Checks::All };
     for &function in &functions {
         let instructions: Vec<_> = function.instructions().collect();
-        let mut origins = Origins::new(module, &calls, function);
+        let touches: Vec<_> = instructions.iter().flat_map(|&it| touch::touches(it, layout)).collect();
+        let mut origins = Origins::new(module, calls, &numbering, signature, function);
         if function == item(module) {
             origins.note_hidden_escapes(&globals);
         }
         instructions.iter().for_each(|&instruction| origins.note_escapes(instruction));
-        let checker = Checker { module, calls: &calls, kernel: &signature.name };
+        let with_origin = |touch: touch::Touch| origins.of(touch.pointer).map(|origin| (touch, origin));
+        let mut accesses: Vec<_> = touches.into_iter().filter_map(with_origin).collect();
+        for (touch, origin) in accesses.iter_mut().filter(|(touch, _)| !origins.is_inside(touch)) {
+            origin.object = guards.guard(touch, *origin);
+        }
         for &instruction in &instructions {
-            for touch in touches(instruction, module.layout()) {
-                if let Some(origin) = origins.of_access(touch.pointer, touch.bytes) {
-                    checker.guard(instruction, &touch, origin);
-                }
-            }
-            checker.follow_stops(instruction);
+            guards.follow_stops(instruction);
             instruction.allow_wrap();
+        }
+        if checks == Checks::All {
+            let item = calls.linear_id(function);
+            Watch { calls, numbering: &numbering, layout, function, item }.insert(&instructions, &accesses);
         }
         instructions.into_iter().filter(|it| it.opcode() == Some(Opcode::Alloca)).for_each(pad);
         // It now calls the driver.
         function.remove_attribute(Place::Function, "memory");
     }
-    origins::erase_marks(module);
+    marks::erase(module);
     calls.name_work_item(&functions);
     // The driver is told which work-item is running before each call that it may refuse.
     definitions(module).filter(|&it| it != item(module)).for_each(|it| it.set_text_attribute(SERIAL, ""));
     if !module.has_mark(DEBUG_MARK) {
         module.strip_debug_info();
     }
-    Ok(())
+    Ok(numbering.finish(&signature.name, sub_group_size))
 }
 
 /// With a gap behind each private variable, the driver can tell the end of one from the start of the next.
@@ -101,83 +86,37 @@ fn pad(variable: Value) {
     variable.erase();
 }
 
-/// Memory that an instruction uses.
-struct Touch {
-    pointer: Value,
-    bytes: Value,
-    verb: &'static str,
+fn address(builder: &Builder, pointer: Value) -> Value {
+    builder.cast(Opcode::PtrToInt, pointer, Type::int(64))
 }
 
-fn touches(instruction: Value, layout: Layout) -> Vec<Touch> {
-    let of_type = |pointer, ty, verb| Touch { pointer, bytes: Value::i64(layout.stored_size(ty) as i64), verb };
-    let block = |index, verb| Touch { pointer: instruction.operand(index), bytes: instruction.operand(2), verb };
-    if let Some(access) = Access::of(instruction) {
-        return vec![of_type(access.address, access.ty, if access.stored.is_some() { "writes" } else { "reads" })];
+/// Builds just after `instruction`, which is not a phi, and at its line.
+fn behind(instruction: Value) -> Builder {
+    let builder = past_variables(instruction.next_instruction());
+    if let Some(location) = instruction.location() {
+        builder.locate(Some(location));
     }
-    if instruction.is_atomic() {
-        return vec![of_type(instruction.operand(0), instruction.operand(1).ty(), "updates")];
-    }
-    match (instruction.intrinsic().as_deref(), subroutine_called_by(instruction)) {
-        (Some("memcpy" | "memcpy.inline" | "memmove"), _) => vec![block(1, "reads"), block(0, "writes")],
-        (Some("memset" | "memset.inline"), _) => vec![block(0, "writes")],
-        (_, Some(callee)) => {
-            let copied = |(argument, index)| {
-                Some(of_type(argument, callee.type_attribute(Place::Parameter(index), "byval")?, "reads"))
-            };
-            instruction.arguments().into_iter().zip(0..).filter_map(copied).collect()
-        }
-        _ => Vec::new(),
-    }
+    builder
 }
 
-struct Checker<'a> {
-    module: &'a Module,
-    calls: &'a Calls<'a>,
-    kernel: &'a str,
+fn at_start(function: Value) -> Builder {
+    past_variables(function.instructions().next())
 }
 
-impl Checker<'_> {
-    fn guard(&self, instruction: Value, touch: &Touch, origin: Origin) {
-        let builder = Builder::before(instruction);
-        let bytes = builder.resize(touch.bytes, Type::int(64), false);
-        let offset = builder.sub(builder.cast(Opcode::PtrToInt, touch.pointer, Type::int(64)), origin.start);
-        let fits = builder.and(
-            builder.compare(LLVMIntULE, bytes, origin.bytes),
-            builder.compare(LLVMIntULE, offset, builder.sub(origin.bytes, bytes)),
-        );
-        let is_empty = builder.compare(LLVMIntEQ, bytes, Value::i64(0));
-        let place = instruction.source_location().map_or_else(String::new, |place| format!(" at {place}"));
-        let access = self.module.add_text(&format!("kernel `{}`{place} {}", self.kernel, touch.verb));
-        // An index that was never set must not make the branch undefined too.
-        return_unless(instruction, builder.freeze(builder.or(fits, is_empty)), |builder| {
-            self.calls.make(builder, offset_of!(Runtime, refuse), &[access, bytes, offset, origin.name, origin.bytes]);
-        });
-    }
-
-    /// A stop in a subroutine ends its callers too, and nobody waits for ever for a work-item that was stopped.
-    fn follow_stops(&self, instruction: Value) {
-        let (before, question) = if subroutine_called_by(instruction).is_some() {
-            instruction.remove_attribute(Place::Function, "memory");
-            (instruction.next_instruction().expect("a terminator follows"), offset_of!(Runtime, is_stopped))
-        } else if instruction.is_atomic() || (instruction.is_volatile() && !instruction.ty().is_void()) {
-            (instruction, offset_of!(Runtime, should_give_up))
-        } else {
-            return;
-        };
-        let builder = Builder::before(before);
-        let answer = self.calls.ask(&builder, question, Type::int(64), &[]);
-        return_unless(before, builder.compare(LLVMIntEQ, answer, Value::i64(0)), |_| {});
-    }
+/// Checks cut up the first block, and the variables have to stay in it.
+fn past_variables(first: Option<Value>) -> Builder {
+    let mut later = std::iter::successors(first, |instruction| instruction.next_instruction());
+    Builder::before(later.find(|next| next.opcode() != Some(Opcode::Alloca)).expect("a terminator follows"))
 }
 
-/// Goes on to `instruction` if `condition` holds, and otherwise does `first` and returns.
-fn return_unless(instruction: Value, condition: Value, first: impl FnOnce(&Builder)) {
-    let (rest, function) = (instruction.block(), instruction.block().function());
-    let (builder, stop) = (Builder::at_end(rest.split_off_head(instruction)), function.append_block("stop"));
+/// Goes on to `instruction` if `condition` holds. Returns the block that tests it, and a builder in a new block for
+/// the rare case that it does not.
+fn unless(instruction: Value, condition: Value) -> (Block, Builder) {
+    let rest = instruction.block();
+    let (head, rare) = (rest.split_off_head(instruction), rest.function().append_block("fault"));
+    let builder = Builder::at_end(head);
     builder.locate(instruction.location());
-    builder.likely_branch(condition, rest, stop);
-    builder.move_to_end(stop);
-    first(&builder);
-    let TypeKind::Function { result, .. } = function.content_type().kind() else { unreachable!() };
-    builder.ret((!result.is_void()).then(|| result.zero()));
+    builder.likely_branch(condition, rest, rare);
+    builder.move_to_end(rare);
+    (head, builder)
 }

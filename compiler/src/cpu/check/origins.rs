@@ -6,31 +6,19 @@
 use std::collections::HashMap;
 use std::mem::offset_of;
 
-use amdocl_abi::check::{Extent, Runtime};
+use amdocl_abi::check::{Extent, ObjectKind, Reach, Runtime};
+use amdocl_abi::kernel::{ArgumentKind, Signature};
 
+use super::catalog::Numbering;
+use super::marks::{Mark, object_name};
 use super::runtime::Calls;
-use crate::cpu::ir::Offsets;
-use crate::cpu::ir::subroutine_called_by;
+use super::touch::Touch;
+use super::{address, at_start, behind};
+use crate::cpu::ir::{LOCAL_SPACE, Offsets, subroutine_called_by};
 use crate::cpu::prepare::item;
 use crate::cpu::primitive::Primitive;
+use crate::library::GROUP_SCRATCH;
 use crate::llvm::{Builder, Module, Opcode, Place, Type, TypeKind, Value};
-
-/// Starts the names of functions that return their first argument, and say by the others what it points into.
-const MARK: &str = "check.object.";
-
-/// `reach` is the two fields of a [`amdocl_abi::check::Reach`].
-pub fn mark_object(module: &Module, builder: &Builder, pointer: Value, reach: [Value; 2], name: &str) -> Value {
-    let (word, space) = (Type::int(64), pointer.ty().address_space().expect("a pointer"));
-    let ty = Type::function(pointer.ty(), &[pointer.ty(), word, word, Type::pointer(0)]);
-    builder.call(module.declare(&format!("{MARK}{space}"), ty), &[pointer, reach[0], reach[1], module.add_text(name)])
-}
-
-pub fn erase_marks(module: &Module) {
-    for call in module.functions().filter(|function| function.name().starts_with(MARK)).flat_map(Value::users) {
-        call.replace_uses_with(call.operand(0));
-        call.erase();
-    }
-}
 
 /// clang puts a function's name before those of its variables, and may put a number behind.
 pub fn describe_global(global: Value) -> String {
@@ -46,39 +34,46 @@ pub struct Origin {
     /// An address, as an integer.
     pub start: Value,
     pub bytes: Value,
-    /// Text for the report.
-    pub name: Value,
+    /// Its number in the catalog.
+    pub object: Value,
 }
 
 impl Origin {
     fn parts(self) -> [Value; 3] {
-        [self.start, self.bytes, self.name]
+        [self.start, self.bytes, self.object]
     }
 
-    fn from_parts([start, bytes, name]: [Value; 3]) -> Origin {
-        Origin { start, bytes, name }
+    fn from_parts([start, bytes, object]: [Value; 3]) -> Origin {
+        Origin { start, bytes, object }
     }
 }
 
 pub struct Origins<'a> {
     module: &'a Module,
     calls: &'a Calls<'a>,
+    numbering: &'a Numbering,
+    signature: &'a Signature,
     function: Value,
     /// `None` for memory that only the driver's own code reaches, such as an image or the buffer of `printf`.
     known: HashMap<Value, Option<Origin>>,
-    recovered_name: Value,
+    recovered: Value,
 }
 
 impl<'a> Origins<'a> {
-    pub fn new(module: &'a Module, calls: &'a Calls<'a>, function: Value) -> Origins<'a> {
-        let recovered_name = module.add_text("the object that its pointer came from");
-        Origins { module, calls, function, known: HashMap::new(), recovered_name }
+    pub fn new(
+        module: &'a Module,
+        calls: &'a Calls<'a>,
+        numbering: &'a Numbering,
+        signature: &'a Signature,
+        function: Value,
+    ) -> Origins<'a> {
+        let recovered = numbering.object("the object that its pointer came from", ObjectKind::Recovered);
+        Origins { module, calls, numbering, signature, function, known: HashMap::new(), recovered }
     }
 
-    /// `None` if the access needs no test.
-    pub fn of_access(&mut self, pointer: Value, bytes: Value) -> Option<Origin> {
-        let is_inside = self.room_behind(pointer).zip(bytes.as_int()).is_some_and(|(room, bytes)| room >= bytes as u64);
-        if is_inside { None } else { self.of(pointer) }
+    /// Whether an access is at a fixed place within a variable, and so needs no test.
+    pub fn is_inside(&self, touch: &Touch) -> bool {
+        self.room_behind(touch.pointer).zip(touch.bytes.as_int()).is_some_and(|(room, bytes)| room >= bytes as u64)
     }
 
     /// Tells the driver of each pointer that `instruction` takes out of sight.
@@ -115,7 +110,7 @@ impl<'a> Origins<'a> {
         }
     }
 
-    fn of(&mut self, pointer: Value) -> Option<Origin> {
+    pub fn of(&mut self, pointer: Value) -> Option<Origin> {
         if let Some(&origin) = self.known.get(&pointer) {
             return origin;
         }
@@ -127,7 +122,7 @@ impl<'a> Origins<'a> {
     /// The parts of an origin, where control flow may bring together pointers with and without one.
     fn parts_of(&mut self, pointer: Value) -> [Value; 3] {
         let [start, bytes] = [Extent::UNKNOWN.start, Extent::UNKNOWN.bytes].map(|field| Value::i64(field as i64));
-        self.of(pointer).map_or([start, bytes, self.recovered_name], Origin::parts)
+        self.of(pointer).map_or([start, bytes, self.recovered], Origin::parts)
     }
 
     fn find(&mut self, pointer: Value) -> Option<Origin> {
@@ -135,8 +130,13 @@ impl<'a> Origins<'a> {
             return self.of(base);
         }
         if let Some(bytes) = self.object_bytes(pointer) {
-            let (start, name) = (address(&self.behind(pointer), pointer), self.module.add_text(&describe(pointer)));
-            return Some(Origin { start, bytes: Value::i64(bytes as i64), name });
+            let start = address(&self.behind(pointer), pointer);
+            let object = self.numbering.object(&describe(pointer), kind_of_variable(pointer));
+            return Some(Origin { start, bytes: Value::i64(bytes as i64), object });
+        }
+        if pointer.is_undefined() || pointer == pointer.ty().zero() || Mark::of(pointer) == Some(Mark::Unset) {
+            let object = self.numbering.object("a null or unset pointer", ObjectKind::Variable);
+            return Some(Origin { start: Value::i64(0), bytes: Value::i64(0), object });
         }
         match pointer.opcode() {
             Some(Opcode::Phi) => Some(self.merge(pointer)),
@@ -145,25 +145,34 @@ impl<'a> Origins<'a> {
                     (Builder::before(pointer), [1, 2].map(|index| self.parts_of(pointer.operand(index))));
                 Some(Origin::from_parts([0, 1, 2].map(|i| builder.select(pointer.operand(0), then[i], otherwise[i]))))
             }
-            Some(Opcode::Call) if pointer.callee().is_some_and(|callee| callee.name().starts_with(MARK)) => {
+            Some(Opcode::Call) if Mark::of(pointer) == Some(Mark::Object) => {
                 let builder = self.behind(pointer);
                 let start = builder.sub(address(&builder, pointer), pointer.operand(1));
-                Some(Origin { start, bytes: pointer.operand(2), name: pointer.operand(3) })
+                let object = self.numbering.object(&object_name(pointer), self.kind_of_marked(pointer));
+                Some(Origin { start, bytes: pointer.operand(2), object })
             }
             Some(Opcode::Call) if Primitive::called_by(pointer).is_some() => None,
             Some(Opcode::Load) if self.of(pointer.operand(0)).is_none() => None,
             None if pointer.is_parameter() && self.function == item(self.module) => None,
-            None if pointer.is_undefined() || pointer == pointer.ty().zero() => {
-                let name = self.module.add_text("a null or unset pointer");
-                Some(Origin { start: Value::i64(0), bytes: Value::i64(0), name })
-            }
             _ => Some(self.recover(pointer)),
+        }
+    }
+
+    fn kind_of_marked(&self, mark: Value) -> ObjectKind {
+        let index = mark.operand(3).as_int().expect("a constant") as usize;
+        match self.signature.arguments.get(index).filter(|argument| argument.kind != ArgumentKind::Local) {
+            Some(argument) => ObjectKind::Buffer {
+                address_at: argument.offset,
+                reach_at: Reach::offset(self.signature, index) as u32,
+                is_written: argument.is_written,
+            },
+            None => ObjectKind::Variable,
         }
     }
 
     fn merge(&mut self, phi: Value) -> Origin {
         let builder = Builder::before(phi);
-        let phis = [Type::int(64), Type::int(64), Type::pointer(0)].map(|ty| builder.phi(ty, &[]));
+        let phis = [Type::int(64), Type::int(64), Type::int(32)].map(|ty| builder.phi(ty, &[]));
         // A loop leads back here.
         self.known.insert(phi, Some(Origin::from_parts(phis)));
         for (pointer, from) in phi.incoming() {
@@ -176,7 +185,7 @@ impl<'a> Origins<'a> {
         let (builder, ty) = (self.behind(pointer), Type::structure(&[Type::int(64); 2], false));
         let extent = self.calls.ask(&builder, offset_of!(Runtime, recover), ty, &[address(&builder, pointer)]);
         let [start, bytes] = [0, 1].map(|field| builder.extract_value(extent, field));
-        Origin { start, bytes, name: self.recovered_name }
+        Origin { start, bytes, object: self.recovered }
     }
 
     /// The size of the variable, if `pointer` is one.
@@ -209,10 +218,7 @@ impl<'a> Origins<'a> {
 
     /// Builds where `value`, which is not a phi, is first at hand.
     fn behind(&self, value: Value) -> Builder {
-        let next = if value.is_instruction() { value.next_instruction() } else { self.function.instructions().next() };
-        // Checks cut up the first block, and the variables have to stay in it.
-        let mut later = std::iter::successors(next, |instruction| instruction.next_instruction());
-        Builder::before(later.find(|next| next.opcode() != Some(Opcode::Alloca)).expect("a terminator follows"))
+        if value.is_instruction() { behind(value) } else { at_start(self.function) }
     }
 }
 
@@ -226,8 +232,14 @@ fn base(pointer: Value) -> Option<Value> {
         .then(|| pointer.operand(0))
 }
 
-fn address(builder: &Builder, pointer: Value) -> Value {
-    builder.cast(Opcode::PtrToInt, pointer, Type::int(64))
+/// The globals that a program may write are marked, so any other is local or constant.
+fn kind_of_variable(variable: Value) -> ObjectKind {
+    match variable.ty().address_space() {
+        _ if !variable.is_global_variable() => ObjectKind::Variable,
+        _ if variable.name() == GROUP_SCRATCH => ObjectKind::Trusted,
+        Some(LOCAL_SPACE) => ObjectKind::Variable,
+        _ => ObjectKind::Constant,
+    }
 }
 
 /// Private variables have lost their names, but an array's life starts where it is declared.

@@ -7,6 +7,7 @@ use std::mem::offset_of;
 
 use amdocl_abi::check::{RUNTIME_SYMBOL, Runtime};
 
+use super::at_start;
 use crate::cpu::prepare::item;
 use crate::llvm::{Builder, Module, Type, Value};
 
@@ -36,6 +37,23 @@ impl<'a> Calls<'a> {
         builder.call(function, arguments)
     }
 
+    /// The running work-item's linear local id, computed at the start of `function`.
+    pub fn linear_id(&self, function: Value) -> Value {
+        let builder = at_start(function);
+        if function != item(self.module) {
+            return self.ask(&builder, offset_of!(Runtime, entered), Type::int(32), &[]);
+        }
+        let inward = |outer, d| {
+            builder.add(builder.mul(outer, self.query(&builder, "local_size", d)), self.query(&builder, "local_id", d))
+        };
+        builder.resize([1, 0].into_iter().fold(self.query(&builder, "local_id", 2), inward), Type::int(32), false)
+    }
+
+    fn query(&self, builder: &Builder, name: &str, dimension: usize) -> Value {
+        let ty = Type::function(Type::int(64), &[]);
+        builder.call(self.module.declare(&format!("__amdocl_{name}_{dimension}"), ty), &[])
+    }
+
     /// Only the work-item function knows its id, so it gives that to the driver with each call that may be refused.
     pub fn name_work_item(&self, subroutines: &[Value]) {
         let refuse = self.module.function(&caller_name(offset_of!(Runtime, refuse)));
@@ -43,9 +61,8 @@ impl<'a> Calls<'a> {
         for call in item(self.module).instructions() {
             let may_refuse = |callee: &Value| Some(*callee) == refuse || subroutines.contains(callee);
             let Some(callee) = call.callee().filter(may_refuse) else { continue };
-            let (builder, query) = (Builder::before(call), Type::function(Type::int(64), &[]));
-            let id =
-                [0, 1, 2].map(|d| builder.call(self.module.declare(&format!("__amdocl_global_id_{d}"), query), &[]));
+            let builder = Builder::before(call);
+            let id = [0, 1, 2].map(|d| self.query(&builder, "global_id", d));
             let arguments = [&id[..], &call.arguments()].concat();
             let wrapper = *wrappers.entry(callee).or_insert_with(|| {
                 self.define("check.call", call.ty(), &arguments, |builder, wrapper| {

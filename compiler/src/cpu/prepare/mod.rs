@@ -20,6 +20,7 @@ mod volatile;
 
 use std::collections::HashSet;
 
+use amdocl_abi::check::Checks;
 use amdocl_abi::cpu::MAX_GROUP_SIZE;
 use amdocl_abi::kernel::{Argument, Signature};
 use amdocl_abi::target::{CpuTarget, Isa};
@@ -86,13 +87,16 @@ pub fn flatten(
     wrap(module, kernel, signature);
     crate::denormals::spread_from(kernel, module);
     lines::adopt(module, kernel);
-    if target.checks_bounds {
+    if target.checks_bounds() {
         check::mark_arguments(module, kernel, signature);
     }
+    if target.checks == Checks::All {
+        check::mark_built_ins(module);
+    }
     // SROA deletes an access that it sees to be out of bounds.
-    let promote = if target.checks_bounds { "mem2reg" } else { "sroa<preserve-cfg>" };
+    let promote = if target.checks_bounds() { "mem2reg" } else { "sroa<preserve-cfg>" };
     module.run_passes(&format!("globaldce,function({promote})"), Some(machine))?;
-    if target.checks_bounds {
+    if target.checks_bounds() {
         // The checks know more of a pointer that has not passed through a call.
         let budget = Budget { built_in_copies: u64::MAX, ..subroutines::GENEROUS };
         return subroutines::inline_within(budget, |_| false, module, machine).map(drop);

@@ -32,7 +32,7 @@ pub const NEEDS: Needs = Needs {
 };
 
 pub fn kernel(entry: Entry, needs: Needs) -> Kernel {
-    Kernel { entry, needs, max_group_size: 1024, compute_units: 4, tuner: None, _code: None }
+    Kernel { entry, needs, max_group_size: 1024, compute_units: 4, tuner: None, catalog: None, _code: None }
 }
 
 /// What a test's kernel does for each work-item along x.

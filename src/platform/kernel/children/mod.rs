@@ -127,7 +127,8 @@ impl Family {
         for (argument, bytes) in locals.iter().zip(local_sizes) {
             let place = place_local(local_bytes, bytes as usize);
             slot(&mut arguments, argument).copy_from_slice(&place.start.to_le_bytes()[..argument.size as usize]);
-            arguments.extend(reach::encode(Reach { before: 0, bytes: place.end - place.start }).filter(|_| is_checked));
+            let reach = Reach { bytes: place.end - place.start, ..Reach::default() };
+            arguments.extend(reach::encode(reach).filter(|_| is_checked));
             local_bytes = place.end;
         }
         if !(1..=3).contains(&dimensions) || local_bytes > self.header.local_bytes {

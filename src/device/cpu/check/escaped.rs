@@ -9,54 +9,31 @@ use std::ops::Range;
 use amdocl_abi::check::Extent;
 
 use super::super::x86::PAGE_BYTES;
-use crate::process::PerProcess;
-use crate::settings;
+use super::allocations::{self, Allocation};
 use crate::sync::Mutex;
 
 /// Bounds the memory of a launch in which every work-item stores another pointer that is outside its object.
 const MOST_STRAYS: usize = 1 << 18;
 
-/// The start and end of each of the device's allocations, which the host or an earlier launch may have pointed to.
-static ALLOCATIONS: PerProcess<Mutex<BTreeMap<u64, u64>>> = PerProcess::new(Mutex::default);
-
-/// Keeps an allocation known for as long as it lives.
-pub struct Listing(u64);
-
-impl Listing {
-    /// `None` outside the checking mode.
-    pub fn new(start: u64, bytes: usize) -> Option<Listing> {
-        settings::get().cpu_check_bounds.then(|| {
-            ALLOCATIONS.get().lock().insert(start, start + bytes as u64);
-            Listing(start)
-        })
-    }
-}
-
-impl Drop for Listing {
-    fn drop(&mut self) {
-        ALLOCATIONS.get().lock().remove(&self.0);
-    }
-}
-
 /// What has escaped during one launch.
 #[derive(Default)]
-pub struct Objects(Mutex<Escaped>);
+pub struct Escaped(Mutex<Known>);
 
 #[derive(Default)]
-struct Escaped {
+struct Known {
     /// Starts and ends. Objects that overlap have become one.
     objects: BTreeMap<u64, u64>,
     /// Pointers that were outside their objects when they escaped.
     strays: HashMap<u64, Range<u64>>,
 }
 
-impl Objects {
+impl Escaped {
     pub fn note(&self, pointer: u64, origin: Extent) {
         if origin.bytes == 0 || origin == Extent::UNKNOWN {
             return;
         }
         let mut object = origin.start..origin.start + origin.bytes;
-        let Escaped { objects, strays } = &mut *self.0.lock();
+        let Known { objects, strays } = &mut *self.0.lock();
         if !(object.start..=object.end).contains(&pointer) && strays.len() < MOST_STRAYS {
             strays.entry(pointer).and_modify(|known| *known = hull(known, &object)).or_insert(object.clone());
         }
@@ -75,7 +52,11 @@ impl Objects {
         if escaped.strays.len() == MOST_STRAYS {
             return Extent::UNKNOWN;
         }
-        let allocation = || last_before(&ALLOCATIONS.get().lock(), next).filter(|it| pointer <= it.end);
+        // The host or an earlier launch may have stored the pointer.
+        let allocation = || {
+            let Allocation { extent, is_freed, .. } = allocations::find(pointer)?;
+            Some(if is_freed { extent.start..extent.start } else { extent })
+        };
         let candidates = [
             last_before(&escaped.objects, next).filter(|object| object.contains(&pointer)).or_else(allocation),
             last_before(&escaped.objects, pointer).filter(|object| object.end == pointer),
@@ -105,7 +86,7 @@ mod tests {
 
     #[test]
     fn a_value_gets_every_object_that_it_may_have_come_from() {
-        let objects = Objects::default();
+        let objects = Escaped::default();
         objects.note(A.start, A);
         objects.note(B.start + 4, B);
         assert_eq!([4, 16, 20, 32].map(|offset| objects.extent_of(A.start + offset)), [A, BOTH, B, B]);
@@ -119,7 +100,7 @@ mod tests {
 
     #[test]
     fn too_many_strays_end_the_checks_and_not_the_memory() {
-        let objects = Objects::default();
+        let objects = Escaped::default();
         (0..=MOST_STRAYS as u64).for_each(|stray| objects.note(B.start + 1 + stray, A));
         assert_eq!(objects.0.lock().strays.len(), MOST_STRAYS);
         assert_eq!(objects.extent_of(A.start), Extent::UNKNOWN);
