@@ -28,8 +28,8 @@ pub fn is_on() -> bool {
 
 impl Row {
     pub fn of_this_thread() -> Row {
-        // SAFETY: `gettid` has no preconditions.
-        Row(unsafe { libc::gettid() } as u32)
+        // SAFETY: the call has no preconditions. glibc has a function for it only from 2.30 on.
+        Row(unsafe { libc::syscall(libc::SYS_gettid) } as u32)
     }
 
     pub fn new(name: &str) -> Row {

@@ -8,6 +8,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use amdocl_abi::protocol::{self, Reply, Request};
+use object::LittleEndian;
+use object::elf::{FileHeader64, NT_GNU_BUILD_ID};
+use object::read::elf::{FileHeader, ProgramHeader};
 
 use super::helper::Helper;
 use crate::log;
@@ -44,11 +47,22 @@ impl Compiler {
     }
 }
 
-/// Some systems give all files one time. So the first page counts too, which is where a linker puts the build ID.
+/// The first page is where a linker puts the build ID, a hash of the whole program. Only a file without one, such as a
+/// wrapper script, is known by its time too: pip and others give each copy that they install a new time.
 fn fingerprint(path: &Path) -> io::Result<String> {
     let (file, mut page) = (File::open(path)?, [0; 4096]);
     let (found, length) = (file.metadata()?, file.read_at(&mut page, 0)?);
-    Ok(format!("{} {}.{:09} {}", found.size(), found.mtime(), found.mtime_nsec(), blake3::hash(&page[..length])))
+    let content = format!("{} {}", found.size(), blake3::hash(&page[..length]));
+    Ok(if has_build_id(&page) { content } else { format!("{content} {}.{:09}", found.mtime(), found.mtime_nsec()) })
+}
+
+fn has_build_id(page: &[u8]) -> bool {
+    let search = || {
+        let segments = FileHeader64::<LittleEndian>::parse(page).ok()?.program_headers(LittleEndian, page).ok()?;
+        let mut notes = segments.iter().filter_map(|segment| segment.notes(LittleEndian, page).ok()?).flatten();
+        notes.find(|note| note.as_ref().is_ok_and(|note| note.n_type(LittleEndian) == NT_GNU_BUILD_ID))
+    };
+    search().is_some()
 }
 
 #[derive(Default)]
@@ -235,6 +249,23 @@ mod tests {
         };
         assert_eq!(build_with("one"), build_with("one"));
         assert_ne!(build_with("one"), build_with("two"));
+    }
+
+    #[test]
+    fn the_time_counts_only_for_a_file_without_a_build_id() {
+        let folder = TempDir::new().unwrap();
+        let path = folder.path().join("compiler");
+        let builds_at_two_times = |content: &[u8]| {
+            fs::write(&path, content).unwrap();
+            [1, 2].map(|seconds| {
+                File::open(&path).unwrap().set_modified(std::time::UNIX_EPOCH + Duration::from_secs(seconds)).unwrap();
+                Compiler::at(path.clone()).unwrap().build
+            })
+        };
+        let [first, second] = builds_at_two_times(&fs::read("/bin/sh").unwrap());
+        assert_eq!(first, second);
+        let [first, second] = builds_at_two_times(b"#!/bin/sh");
+        assert_ne!(first, second);
     }
 
     #[test]

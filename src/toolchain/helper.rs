@@ -108,8 +108,11 @@ struct Plan {
 /// It shares our memory, so the cost does not grow with the host and no `pthread_atfork` handler runs.
 fn spawn_orphan(mut plan: Plan) -> io::Result<libc::pid_t> {
     extern "C" fn go_between(plan: *mut c_void) -> c_int {
+        // Its descriptors and its folder are copies of the host's. `posix_spawn` can do this only from glibc 2.34 on.
+        close_fds::set_fds_cloexec(3, &[]);
         // SAFETY: the thread that owns the plan is suspended until this process exits.
         unsafe {
+            libc::chdir(c"/".as_ptr());
             let Plan { arguments, environment, setup, process } = &mut *plan.cast::<Plan>();
             let (arguments, environment) = (arguments.pointers.as_ptr(), environment.pointers.as_ptr());
             libc::posix_spawn(process, *arguments, &setup.actions, &setup.attributes, arguments, environment)
@@ -163,7 +166,7 @@ impl CStrings {
     }
 }
 
-/// A clean slate: three descriptors, default signals, no hold on the host's folder, and out of reach of its Ctrl-C.
+/// A clean slate: standard streams of its own, default signals, and out of reach of the host's Ctrl-C.
 struct Setup {
     actions: libc::posix_spawn_file_actions_t,
     attributes: libc::posix_spawnattr_t,
@@ -180,8 +183,6 @@ impl Setup {
                 libc::posix_spawn_file_actions_adddup2(&mut setup.actions, standard_streams[0], 0),
                 libc::posix_spawn_file_actions_adddup2(&mut setup.actions, standard_streams[1], 1),
                 libc::posix_spawn_file_actions_adddup2(&mut setup.actions, standard_streams[2], 2),
-                libc::posix_spawn_file_actions_addclosefrom_np(&mut setup.actions, 3),
-                libc::posix_spawn_file_actions_addchdir_np(&mut setup.actions, c"/".as_ptr()),
                 libc::posix_spawnattr_init(&mut setup.attributes),
                 libc::posix_spawnattr_setflags(&mut setup.attributes, FLAGS as _),
                 libc::sigemptyset(&mut signals),
@@ -224,6 +225,8 @@ mod tests {
         // SAFETY: `dup` makes a descriptor without close-on-exec, which the file then owns.
         let _inheritable = unsafe { File::from_raw_fd(libc::dup(2)) };
         assert_eq!(finished("ls /proc/$$/fd; :").last_words(), "0\n1\n2");
+        assert_eq!(finished("pwd").last_words(), "/");
+        assert_ne!(std::env::current_dir().unwrap(), Path::new("/"));
         assert!(std::env::var_os("CARGO_MANIFEST_DIR").is_some());
         assert_eq!(finished("echo [$CARGO_MANIFEST_DIR$LD_LIBRARY_PATH]").last_words(), "[]");
     }

@@ -97,9 +97,28 @@ redirect! {
     fopen(@path, mode: *const c_char) -> *mut c_void;
     fopen64(@path, mode: *const c_char) -> *mut c_void;
     opendir(@path) -> *mut c_void;
-    stat(@path, result: *mut c_void) -> c_int;
-    stat64(@path, result: *mut c_void) -> c_int;
-    lstat(@path, result: *mut c_void) -> c_int;
-    lstat64(@path, result: *mut c_void) -> c_int;
     statx(directory: c_int, @path, flags: c_int, mask: c_uint, result: *mut c_void) -> c_int;
+}
+
+/// Defines the `stat` family. Before glibc 2.33 a program's `stat` calls `__xstat` with the structure's version, and
+/// `dlsym` finds only the names that the running glibc prefers, so all of these go to `fstatat`.
+macro_rules! redirect_stat {
+    ($($name:ident($($version:ident)?) = $flags:expr;)*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name($($version: c_int,)? path: *const c_char, result: *mut libc::stat) -> c_int {
+            // SAFETY: the caller keeps the contract of the libc function. With 64 bits, all have one structure.
+            unsafe { libc::fstatat(libc::AT_FDCWD, Route::of(path).path(), result, $flags) }
+        }
+    )*};
+}
+
+redirect_stat! {
+    stat() = 0;
+    stat64() = 0;
+    __xstat(_version) = 0;
+    __xstat64(_version) = 0;
+    lstat() = libc::AT_SYMLINK_NOFOLLOW;
+    lstat64() = libc::AT_SYMLINK_NOFOLLOW;
+    __lxstat(_version) = libc::AT_SYMLINK_NOFOLLOW;
+    __lxstat64(_version) = libc::AT_SYMLINK_NOFOLLOW;
 }
