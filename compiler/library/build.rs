@@ -39,15 +39,37 @@ struct Piece<'a> {
     stem: PathBuf,
 }
 
+struct Llvm {
+    programs: PathBuf,
+    clang_headers: PathBuf,
+}
+
+impl Llvm {
+    fn found_by_the_shim() -> Llvm {
+        let [programs, clang_headers] = ["LLVM_PROGRAMS", "LLVM_CLANG_HEADERS"].map(|name| {
+            let folder = env::var(format!("DEP_{name}")).expect("the shim's build script names LLVM's folders");
+            // The library's tests run clang too.
+            println!("cargo::rustc-env={name}={folder}");
+            PathBuf::from(folder)
+        });
+        Llvm { programs, clang_headers }
+    }
+}
+
 fn main() {
     println!("cargo::rerun-if-changed=library");
     // At a fixed address, the process starts without relocating the megabytes of LLVM's tables.
     println!("cargo::rustc-link-arg-bins=-no-pie");
-    let llvm = &PathBuf::from(env::var_os("LLVM_SYS_221_PREFIX").expect("LLVM_SYS_221_PREFIX names LLVM's folder"));
+    // The driver tells builds of the compiler apart by this.
+    println!("cargo::rustc-link-arg-bins=-Wl,--build-id=sha1");
+    if let Ok(folder) = env::var("DEP_LLVM_RPATH") {
+        println!("cargo::rustc-link-arg=-Wl,-rpath,{folder}");
+    }
+    let llvm = &Llvm::found_by_the_shim();
     let out = &PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     let store = store(out);
     fs::create_dir_all(&store).expect("the store of library pieces can be created");
-    let version = run(Command::new(llvm.join("bin/llvm-config")).arg("--version"));
+    let version = run(Command::new(llvm.programs.join("llvm-config")).arg("--version"));
 
     let mut sources = Vec::new();
     find_sources(Path::new("library"), &mut sources);
@@ -81,6 +103,14 @@ fn main() {
         }
     });
     fs::write(out.join("pieces.rs"), table).expect("OUT_DIR is writable");
+    compile_half_conversions(llvm, out);
+}
+
+/// Calls of these appear only as machine code is generated, so they are an object file and no piece of bitcode.
+fn compile_half_conversions(llvm: &Llvm, out: &Path) {
+    let flags = "-cc1 -triple x86_64-unknown-linux-gnu -O2 -mrelocation-model pic -fvisibility=hidden \
+                 -funwind-tables=2 -fno-ident -Wall -Werror -emit-obj library/cpu/half_conversions.c -o";
+    run(Command::new(llvm.programs.join("clang")).args(flags.split_whitespace()).arg(out.join("half_conversions.o")));
 }
 
 /// Development builds share their pieces, since `check`, `clippy`, `build` and every checkout has its own `OUT_DIR`.
@@ -121,17 +151,12 @@ fn hash_with_includes(file: &Path, seen: &mut Vec<PathBuf>, hasher: &mut Default
 }
 
 /// Results appear by renaming, the names last, so that a build running beside this one never sees half a piece.
-fn compile(piece: &Piece, llvm: &Path) {
+fn compile(piece: &Piece, llvm: &Llvm) {
     let scratch = piece.stem.with_extension(std::process::id().to_string());
-    let mut clang = Command::new(llvm.join("bin/clang"));
+    let mut clang = Command::new(llvm.programs.join("clang"));
     clang.arg("-cc1").args(piece.target.flags.split_whitespace()).args(FLAGS.split_whitespace());
-    run(clang
-        .arg("-internal-isystem")
-        .arg(llvm.join("lib/clang/22/include"))
-        .arg(piece.source)
-        .arg("-o")
-        .arg(&scratch));
-    let mut nm = Command::new(llvm.join("bin/llvm-nm"));
+    run(clang.arg("-internal-isystem").arg(&llvm.clang_headers).arg(piece.source).arg("-o").arg(&scratch));
+    let mut nm = Command::new(llvm.programs.join("llvm-nm"));
     let names = run(nm.args(["--extern-only", "--defined-only", "--just-symbol-name"]).arg(&scratch));
     fs::rename(&scratch, piece.stem.with_extension("bc"))
         .and_then(|()| fs::write(&scratch, names))

@@ -1,7 +1,8 @@
-//! Compiles the shim, and links clang, lld and LLVM statically. Loading their shared libraries would take longer than
-//! compiling a small kernel.
+//! Finds LLVM, compiles the shim, and links clang, lld and LLVM statically. Loading their shared libraries would take
+//! longer than compiling a small kernel.
 
-use std::path::PathBuf;
+use std::env;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const SOURCES: [&str; 3] = ["src/shim.cpp", "src/emit.cpp", "src/unused.cpp"];
@@ -10,34 +11,57 @@ const CLANG_PARTS: &str = "CodeGen Frontend Options Driver Parse Serialization S
                            AnalysisLifetimeSafety Edit ASTMatchers AST Lex Basic Support";
 const LLVM_COMPONENTS: &str = "x86 amdgpu passes lto dtlto option irreader coverage frontenddriver frontendopenmp \
                                windowsdriver";
+const SYSTEM_LIBRARIES: [&str; 3] = ["z", "zstd", "stdc++"];
 
 fn main() {
-    let prefix = PathBuf::from(std::env::var_os("LLVM_SYS_221_PREFIX").expect("LLVM_SYS_221_PREFIX names LLVM 22"));
-    println!("cargo::rerun-if-env-changed=LLVM_SYS_221_PREFIX");
-    SOURCES.iter().for_each(|source| println!("cargo::rerun-if-changed={source}"));
+    println!("cargo::rerun-if-env-changed=LLVM_CONFIG");
+    SOURCES.iter().chain(&["find-llvm.sh"]).for_each(|source| println!("cargo::rerun-if-changed={source}"));
+    let config = output(&mut Command::new("./find-llvm.sh"));
+    let [programs, headers, libraries] =
+        ["--bindir", "--includedir", "--libdir"].map(|option| PathBuf::from(output(Command::new(&config).arg(option))));
+    let clang_headers = output(Command::new(programs.join("clang")).arg("-print-resource-dir")) + "/include";
+    // Another release of the same LLVM may be installed over this one.
+    println!("cargo::rerun-if-changed={}", libraries.join("libLLVMCore.a").display());
+    println!("cargo::rustc-env=CLANG_HEADERS={clang_headers}");
+    println!("cargo::metadata=programs={}", programs.display());
+    println!("cargo::metadata=clang_headers={clang_headers}");
+
     cc::Build::new()
         .cpp(true)
-        .compiler(prefix.join("bin/clang++"))
+        .cpp_link_stdlib(None)
+        .compiler(programs.join("clang++"))
         .std("c++17")
         .flag("-fno-exceptions")
-        .flag(format!("-isystem{}/include", prefix.display()))
+        .flag(format!("-isystem{}", headers.display()))
         .define("NDEBUG", None)
         .debug(false)
         // Its callbacks run for every token.
         .opt_level(2)
         .files(SOURCES)
         .compile("amdocl_shim");
-    println!("cargo::rustc-env=CLANG_HEADERS={}/lib/clang/22/include", prefix.display());
-    println!("cargo::rustc-link-search=native={}/lib", prefix.display());
+    link(&config, &libraries);
+}
 
-    let mut config = Command::new(prefix.join("bin/llvm-config"));
-    let listed = config.args(["--link-static", "--libs"]).args(LLVM_COMPONENTS.split_whitespace()).output();
-    let listed = listed.ok().filter(|listed| listed.status.success()).expect("llvm-config lists LLVM's archives");
-    let llvm = String::from_utf8(listed.stdout).expect("archives have plain names");
+fn link(config: &str, folder: &Path) {
+    println!("cargo::rustc-link-search=native={}", folder.display());
+    let llvm = output(Command::new(config).args(["--link-static", "--libs"]).args(LLVM_COMPONENTS.split_whitespace()));
     let llvm = llvm.split_whitespace().filter_map(|flag| flag.strip_prefix("-l")).filter(|it| it.starts_with("LLVM"));
     let clang = CLANG_PARTS.split_whitespace().map(|part| format!("clang{part}"));
     for archive in clang.chain(["lldELF", "lldCommon"].into_iter().chain(llvm).map(String::from)) {
         println!("cargo::rustc-link-lib=static:-bundle={archive}");
     }
-    ["z", "zstd"].iter().for_each(|library| println!("cargo::rustc-link-lib={library}"));
+
+    let is_self_contained = env::var_os("CARGO_FEATURE_SELF_CONTAINED").is_some();
+    let kind = if is_self_contained { "static:-bundle" } else { "dylib" };
+    SYSTEM_LIBRARIES.iter().for_each(|library| println!("cargo::rustc-link-lib={kind}={library}"));
+    // An LLVM from conda or Spack may bring its own, and the driver starts the compiler without `LD_LIBRARY_PATH`.
+    if !is_self_contained && SYSTEM_LIBRARIES.iter().any(|library| folder.join(format!("lib{library}.so")).exists()) {
+        println!("cargo::metadata=rpath={}", folder.display());
+    }
+}
+
+fn output(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    assert!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).expect("LLVM's paths are UTF-8").trim_end().into()
 }

@@ -20,18 +20,19 @@ const FLAGS: &[&str] = &[
     "--threads=1",
 ];
 
-/// Links `object` against `libraries`, which must define all that it lacks. No file is written.
-pub fn shared_object(object: &[u8], libraries: &[PathBuf]) -> Result<Vec<u8>, String> {
-    link(object, libraries).map_err(|error| format!("cannot link the kernel: {error}"))
+/// Links `objects` against `libraries`, which must define all that they lack. No file is written.
+pub fn shared_object(objects: &[&[u8]], libraries: &[PathBuf]) -> Result<Vec<u8>, String> {
+    link(objects, libraries).map_err(|error| format!("cannot link the kernel: {error}"))
 }
 
-fn link(object: &[u8], libraries: &[PathBuf]) -> io::Result<Vec<u8>> {
-    let mut input = memory_file()?;
-    input.write_all(object)?;
+fn link(objects: &[&[u8]], libraries: &[PathBuf]) -> io::Result<Vec<u8>> {
+    let to_file = |object: &&[u8]| memory_file().and_then(|mut file| file.write_all(object).map(|()| file));
+    let inputs: Vec<_> = objects.iter().map(to_file).collect::<Result<_, _>>()?;
     // lld replaces a regular file by renaming another onto it, but writes straight into a pipe.
     let (mut reader, writer) = io::pipe()?;
-    let [input_path, output_path] = [input.as_raw_fd(), writer.as_raw_fd()].map(|fd| format!("/proc/self/fd/{fd}"));
-    let words = FLAGS.iter().copied().chain(["-o", &output_path, &input_path]).map(str::as_bytes);
+    let output_then_inputs = [writer.as_raw_fd()].into_iter().chain(inputs.iter().map(File::as_raw_fd));
+    let paths: Vec<_> = output_then_inputs.map(|fd| format!("/proc/self/fd/{fd}")).collect();
+    let words = FLAGS.iter().copied().chain(["-o"]).chain(paths.iter().map(String::as_str)).map(str::as_bytes);
     let words = words.chain(libraries.iter().map(|library| library.as_os_str().as_bytes()));
     let arguments: Vec<_> = words.map(CString::new).collect::<Result<_, _>>()?;
     let image = thread::Builder::new().spawn(move || {

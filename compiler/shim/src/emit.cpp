@@ -1,7 +1,8 @@
-// Code generation, as the C interface does it but for one more pass, and one setter that it lacks.
+// Code generation, as the C interface does it but for one more pass, and two accessors that it lacks.
 // lib.rs documents the functions.
 
 #include <llvm-c/Core.h>
+#include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
@@ -37,9 +38,13 @@ struct GapsBeforePhis : FunctionPass {
 };
 
 struct Pipeline : legacy::PassManager {
+  bool hasStructurizer = false;
+
   void add(Pass *pass) override {
-    if (pass->getPassName() == "Structurize control flow")
+    if (pass->getPassName() == "Structurize control flow") {
       PassManager::add(new GapsBeforePhis);
+      hasStructurizer = true;
+    }
     PassManager::add(pass);
   }
 };
@@ -54,6 +59,8 @@ extern "C" MemoryBuffer *amdocl_emit(TargetMachine *machine, Module *module, boo
   module->setDataLayout(machine->createDataLayout());
   if (machine->addPassesToEmitFile(pipeline, stream, nullptr, kind))
     report_fatal_error("the target has no code generator", /*gen_crash_diag=*/false);
+  if (machine->getTargetTriple().isAMDGCN() && !pipeline.hasStructurizer)
+    report_fatal_error("this LLVM's structurizer has another name, so its fault cannot be worked round", false);
   pipeline.run(*module);
   return MemoryBuffer::getMemBufferCopy(code).release();
 }
@@ -62,4 +69,9 @@ extern "C" void amdocl_remove_fast_math(Instruction *instruction, LLVMFastMathFl
   LLVMFastMathFlags kept = LLVMGetFastMathFlags(wrap(instruction)) & ~removed;
   instruction->copyFastMathFlags(FastMathFlags());
   LLVMSetFastMathFlags(wrap(instruction), kept);
+}
+
+extern "C" uint64_t amdocl_frame_bytes(const DiagnosticInfo *diagnostic) {
+  auto *frame = dyn_cast<DiagnosticInfoStackSize>(diagnostic);
+  return frame ? frame->getStackSize() : 0;
 }

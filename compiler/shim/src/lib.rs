@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use llvm_sys::LLVMFastMathFlags;
-use llvm_sys::prelude::{LLVMContextRef, LLVMMemoryBufferRef, LLVMModuleRef, LLVMValueRef};
+use llvm_sys::prelude::{LLVMContextRef, LLVMDiagnosticInfoRef, LLVMMemoryBufferRef, LLVMModuleRef, LLVMValueRef};
 use llvm_sys::target_machine::LLVMTargetMachineRef;
 
 /// The header that declares OpenCL C's types and constants. Built in, so that no clang need be installed.
@@ -127,6 +127,9 @@ unsafe extern "C" {
     /// Takes `flags` from an instruction that can have them. `LLVMSetFastMathFlags` can only add flags.
     #[link_name = "amdocl_remove_fast_math"]
     pub fn remove_fast_math(instruction: LLVMValueRef, flags: LLVMFastMathFlags);
+    /// The size that a warning about a stack frame reports, and 0 for any other diagnostic.
+    #[link_name = "amdocl_frame_bytes"]
+    pub fn frame_bytes(diagnostic: LLVMDiagnosticInfoRef) -> u64;
     fn amdocl_lld(arguments: *const *const c_char, argument_count: usize, report: *mut c_void) -> bool;
 }
 

@@ -26,7 +26,7 @@ pub fn describe(function: Value) {
     // Tuning changes the order and choice of instructions but no result, so the code still serves other processors.
     function.set_text_attribute("tune-cpu", &Machine::host_processor());
     function.set_text_attribute("probe-stack", "inline-asm");
-    // This warning is the only way in which the C API tells the size of a frame.
+    // The code generator tells the size of a frame by this warning.
     function.set_text_attribute("warn-stack-size", "0");
 }
 
@@ -54,24 +54,64 @@ pub fn keep_rotations_whole(function: Value) {
 
 /// The shared object, and a bound on the stack that it uses.
 pub fn link(module: Module, machine: &Machine) -> Result<(Vec<u8>, u64), String> {
-    llvm::take_warnings();
+    llvm::take_frame_bytes();
     let object = machine.emit(module, Output::Object)?;
-    let frame_size =
-        |warning: &String| warning.split_once("stack frame size (")?.1.split_once(')')?.0.parse::<u64>().ok();
-    let stack_bytes = llvm::take_warnings().iter().filter_map(frame_size).sum();
+    let stack_bytes = llvm::take_frame_bytes();
     let file = object::File::parse(&*object).map_err(|error| error.to_string())?;
-    let libraries = if file.symbols().any(|symbol| symbol.is_undefined()) { runtime_libraries()? } else { Vec::new() };
-    Ok((linker::shared_object(&object, &libraries)?, stack_bytes))
+    let needed: Vec<_> = file.symbols().filter(|symbol| symbol.is_undefined()).flat_map(|it| it.name()).collect();
+    let mut objects = vec![&*object];
+    if needed.iter().any(|name| HALF_CONVERSIONS.contains(name)) {
+        objects.push(include_bytes!(concat!(env!("OUT_DIR"), "/half_conversions.o")));
+    }
+    let libraries = if needed.is_empty() { Vec::new() } else { runtime_libraries()? };
+    Ok((linker::shared_object(&objects, &libraries)?, stack_bytes))
 }
 
-/// The code generator calls `memcpy`, and on older instruction sets `fmaf`, `floorf` or `__truncsfhf2`. The libraries
-/// that define them are loaded in this process as they are in the host.
+/// What `library/cpu/half_conversions.c` defines.
+const HALF_CONVERSIONS: [&str; 3] = ["__extendhfsf2", "__truncsfhf2", "__truncdfhf2"];
+
+/// The code generator calls `memcpy`, `__divti3`, and on older instruction sets `fmaf` or `floorf`. The libraries that
+/// define them are loaded in this process as they are in the host.
 fn runtime_libraries() -> Result<Vec<PathBuf>, String> {
     let maps =
         std::fs::read_to_string("/proc/self/maps").map_err(|error| format!("cannot find the C library: {error}"))?;
-    let path_of = |name: &str| {
-        let paths = maps.lines().filter_map(|line| line.find('/').map(|start| PathBuf::from(&line[start..])));
-        paths.into_iter().find(|path| path.ends_with(name))
+    let path_of = |library: &str| {
+        let mut paths = maps.lines().filter_map(|line| Some(&line[line.find('/')?..]));
+        // The map shows where links lead, which for `libc.so.6` may be `libc-2.28.so`.
+        paths.find(|path| path.rsplit('/').next().and_then(|name| name.split(['.', '-']).next()) == Some(library))
     };
-    Ok(["libc.so.6", "libm.so.6", "libgcc_s.so.1"].into_iter().filter_map(path_of).collect())
+    Ok(["libc", "libm", "libgcc_s"].into_iter().filter_map(path_of).map(PathBuf::from).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn linked(text: &'static str) -> (Vec<u8>, u64) {
+        // Both tests get the same machine, which serves one job at a time.
+        static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
+        let _turn = TURN.lock();
+        llvm::scope(|| {
+            let (module, machine) = (Module::from_text(text).unwrap(), machine(Isa::Sse2).unwrap());
+            machine.adopt(&module);
+            module.functions().for_each(describe);
+            link(module, &machine).unwrap()
+        })
+    }
+
+    #[test]
+    fn the_bound_on_the_stack_covers_the_frame() {
+        let (_, bytes) = linked("define void @f() { %a = alloca [9000 x i8] store volatile i8 0, ptr %a ret void }");
+        assert!((8800..9200).contains(&bytes), "{bytes}");
+    }
+
+    #[test]
+    fn halves_need_no_library() {
+        let (image, _) = linked(
+            "define half @f(double %x, half %y) { %h = fptrunc double %x to half %s = fadd half %h, %y ret half %s }",
+        );
+        let file = object::File::parse(&*image).unwrap();
+        assert!(file.dynamic_symbols().all(|symbol| !symbol.is_undefined()));
+        assert!(HALF_CONVERSIONS.iter().all(|name| file.symbol_by_name(name).is_some()));
+    }
 }

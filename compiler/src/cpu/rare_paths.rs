@@ -16,6 +16,7 @@ pub const RARE: &str = "rare";
 const LONGEST_CHAIN: u32 = 12;
 
 pub fn gather(function: Value) {
+    assert!(crate::llvm::keeps_names(), "rare blocks are found by name, and this context discards names");
     let rare: Vec<_> = function.blocks().filter(|block| block.name().starts_with(RARE)).collect();
     let movable = used_only_in(&rare);
     for &block in &rare {

@@ -164,7 +164,7 @@ impl Variant {
             bound_scheduling(function);
         }
         let optimized = keep_ir.then(|| module.clone());
-        let image = linker::shared_object(&machine.emit(module, Output::Object)?, &[])?;
+        let image = linker::shared_object(&[&machine.emit(module, Output::Object)?], &[])?;
         let [local_bytes, private_bytes] = segment_sizes(&image, name).ok_or("the code object has no descriptor")?;
         Ok(Variant { group_limit: limit, optimized, image, local_bytes, private_bytes })
     }

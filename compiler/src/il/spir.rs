@@ -41,6 +41,9 @@ pub fn read(input: &Il, target: &Target) -> Result<Module, String> {
     module.verify().map_err(|faults| format!("the module is not valid: {faults}"))?;
     if matches!(target, Target::Gpu(_)) {
         module = Module::from_text(&renumber_spaces(&module.to_string(), target))?;
+        if has_spirs_constant_space(&module) {
+            return Err("this LLVM prints address spaces in an unknown way".into());
+        }
     }
     super::aim(&module, target)?;
 
@@ -91,6 +94,11 @@ fn renumber_spaces(text: &str, target: &Target) -> String {
         _ => piece.to_owned(),
     });
     pieces.collect::<Vec<_>>().join("\"")
+}
+
+fn has_spirs_constant_space(module: &Module) -> bool {
+    let mut values = module.globals().chain(module.functions().flat_map(Value::parameters));
+    values.any(|value| value.ty() == Type::pointer(Space::Constant as u32))
 }
 
 /// `list` is a kernel, and then lists that each start with their name.

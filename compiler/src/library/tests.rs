@@ -80,14 +80,13 @@ fn no_name_is_defined_twice() {
 
 /// The mangled names in clang's own header of the built-ins, with everything that the library offers turned on.
 fn declared_by_clang(triple: &str, target: &Target) -> Vec<String> {
-    let llvm = std::path::Path::new(env!("LLVM_SYS_221_PREFIX"));
     let dialect = amdocl_abi::language::dialect_for(target);
     let enabled: String = dialect.features.iter().map(|feature| format!(",+{feature}")).collect();
-    let tree = std::process::Command::new(llvm.join("bin/clang"))
+    let tree = std::process::Command::new(concat!(env!("LLVM_PROGRAMS"), "/clang"))
         .args(["-cc1", "-triple", triple, "-cl-std=CL3.0", "-ast-dump=json", &format!("-cl-ext=-all{enabled}")])
         .args(dialect.features.iter().map(|feature| format!("-D{feature}=1")))
         .args(["-D__opencl_c_named_address_space_builtins=1", "-x", "cl"])
-        .arg(llvm.join("lib/clang/22/include/opencl-c.h"))
+        .arg(concat!(env!("LLVM_CLANG_HEADERS"), "/opencl-c.h"))
         .output()
         .unwrap();
     assert!(tree.status.success(), "{}", String::from_utf8_lossy(&tree.stderr));

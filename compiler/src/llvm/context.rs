@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 
-use llvm_sys::LLVMDiagnosticSeverity::{LLVMDSError, LLVMDSWarning};
+use llvm_sys::LLVMDiagnosticSeverity::LLVMDSError;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 
@@ -11,7 +11,7 @@ use super::{ffi, owned_text};
 
 thread_local! {
     static CURRENT: Cell<LLVMContextRef> = const { Cell::new(std::ptr::null_mut()) };
-    static WARNINGS: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
+    static FRAME_BYTES: Cell<u64> = const { Cell::new(0) };
     static ERRORS: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -22,7 +22,7 @@ pub fn scope<T: Send>(job: impl FnOnce() -> T + Send) -> T {
         fn drop(&mut self) {
             ffi!(LLVMContextDispose(CURRENT.replace(self.0)));
             ERRORS.take();
-            WARNINGS.take();
+            FRAME_BYTES.take();
         }
     }
     let context = ffi!(LLVMContextCreate());
@@ -44,16 +44,20 @@ pub(super) fn check(failed: bool) -> Result<(), String> {
     if failed || !errors.is_empty() { Err(errors.join("\n")) } else { Ok(()) }
 }
 
-/// The warnings that LLVM has reported since the last call.
-pub fn take_warnings() -> Vec<String> {
-    WARNINGS.take()
+/// Whether blocks and instructions keep the names that they are given. After clang has run in a context they do not.
+pub fn keeps_names() -> bool {
+    ffi!(LLVMContextShouldDiscardValueNames(current())) == 0
+}
+
+/// The sum of the stack frames that were generated since the last call, for functions with `warn-stack-size`.
+pub fn take_frame_bytes() -> u64 {
+    FRAME_BYTES.take()
 }
 
 extern "C" fn collect(diagnostic: LLVMDiagnosticInfoRef, _: *mut c_void) {
-    let list = match ffi!(LLVMGetDiagInfoSeverity(diagnostic)) {
-        LLVMDSError => &ERRORS,
-        LLVMDSWarning => &WARNINGS,
-        _ => return,
-    };
-    list.with_borrow_mut(|list| list.push(owned_text(ffi!(LLVMGetDiagInfoDescription(diagnostic)))));
+    if ffi!(LLVMGetDiagInfoSeverity(diagnostic)) == LLVMDSError {
+        ERRORS.with_borrow_mut(|errors| errors.push(owned_text(ffi!(LLVMGetDiagInfoDescription(diagnostic)))));
+    } else {
+        FRAME_BYTES.set(FRAME_BYTES.get() + ffi!(amdocl_shim::frame_bytes(diagnostic)));
+    }
 }

@@ -25,7 +25,7 @@ pub use annotations::Note;
 pub use authoring::FloatPredicate;
 pub use builder::Builder;
 pub use clang::route_fatal_errors;
-pub use context::{scope, take_warnings};
+pub use context::{keeps_names, scope, take_frame_bytes};
 pub use function::{Block, Place};
 pub use instruction::{AtomicOp, IntPredicate, Opcode};
 pub use machine::{Machine, Motion, Output};

@@ -92,6 +92,12 @@ impl Type {
         }
     }
 
+    /// The name of a target extension type, such as `spirv.Image`.
+    pub fn extension_name(self) -> Option<String> {
+        (ffi!(LLVMGetTypeKind(self.0)) == LLVMTargetExtTypeKind)
+            .then(|| ffi!(std::ffi::CStr::from_ptr(LLVMGetTargetExtTypeName(self.0))).to_string_lossy().into())
+    }
+
     pub fn is_void(self) -> bool {
         ffi!(LLVMGetTypeKind(self.0)) == LLVMVoidTypeKind
     }

@@ -12,6 +12,8 @@ use super::family::Generation;
 /// The host program may hold another LLVM. This one is found by its full version, stays out of the global scope,
 /// and is only called through its own handle.
 const LIBRARY: &str = "libLLVM.so.22.1";
+/// A self-contained tree has the disassembler alone. `packaging/finish.py` lists the functions that it exports.
+const CARRIED: &str = "$ORIGIN/amdocl/disassembler.so";
 
 type Text = *const c_char;
 type Opaque = *mut c_void;
@@ -26,7 +28,9 @@ struct Llvm {
 static LLVM: LazyLock<Result<Llvm, libloading::Error>> = LazyLock::new(|| {
     // SAFETY: the types are those of llvm-c/Disassembler.h and llvm-c/Target.h, and the library is never unloaded.
     unsafe {
-        let library = Library::new(LIBRARY)?;
+        let library = Library::new(CARRIED)
+            .or_else(|_| Library::new(LIBRARY))
+            .or_else(|_| Library::new(format!("{}/{LIBRARY}", env!("LLVM_LIBRARIES"))))?;
         for part in ["TargetInfo", "TargetMC", "Disassembler"] {
             library.get::<unsafe extern "C" fn()>(format!("LLVMInitializeAMDGPU{part}").as_str())?();
         }

@@ -39,7 +39,7 @@ pub fn build(name: &str, compiler: &mut Command) -> PathBuf {
 
 /// Compiles OpenCL C that uses no built-in library, for gfx1100 unless `options` name another chip.
 pub fn code_object(name: &str, source: &Path, options: &[&str]) -> PathBuf {
-    let mut clang = Command::new(Path::new(env!("LLVM_SYS_221_PREFIX")).join("bin/clang"));
+    let mut clang = Command::new("clang-22");
     clang.args(["--target=amdgcn-amd-amdhsa", "-mcpu=gfx1100", "-mcode-object-version=5", "-nogpulib", "-O2"]);
     build(name, clang.args(options).arg(source))
 }
