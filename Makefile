@@ -8,6 +8,8 @@
 # make bench      measures kernels, overheads and other people's benchmarks beside PoCL and Intel's runtime,
 #                 and with BENCH='--list FILE' any programs that FILE lists
 # make deb        builds a Debian package in target
+# make tarball, make wheel, make conda
+#                 build packages in target for any Linux with glibc 2.28, with a toolchain from conda-forge
 # make install    copies the driver to PREFIX and registers it, under DESTDIR if that is set
 # make uninstall  undoes that
 
@@ -16,8 +18,9 @@ PROFILE ?= release
 PREFIX ?= /usr/local
 DESTDIR ?=
 
-BUILT := target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
-DIST := target/dist
+TARGET_DIR := target
+BUILT := $(TARGET_DIR)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
+DIST := $(TARGET_DIR)/dist
 FILES := bin/amdocl lib/libamdocl.so lib/libamdocl_sim.so libexec/amdocl-compiler libexec/amdocl-topology
 VENV := target/venv
 AMDOCL := $(DIST)/bin/amdocl
@@ -29,12 +32,22 @@ PACKAGES := g++ pkg-config llvm-22-dev clang-22 libclang-22-dev liblld-22-dev zl
 TEST_PACKAGES := python3-venv rocminfo libhsa-runtime-dev spirv-tools clang-15 llvm-spirv-15 dpkg-dev gdb
 EXAMPLE_PACKAGES := python3-venv libopenmpi-dev openmpi-bin libhwloc-plugins
 
+SELF_CONTAINED := target/self-contained
+TOOLCHAIN_DIR := $(SELF_CONTAINED)/toolchain
+TOOLCHAIN_PACKAGES := llvmdev=22 clangdev=22 lld=22 sysroot_linux-64=2.28 gxx_impl_linux-64=14 zlib zstd-static \
+	'libhwloc=2.*=default*' ocl-icd
+
+# Tests run clang-22, which lies beside llvm-config.
+ifdef LLVM_CONFIG
+export PATH := $(PATH):$(dir $(LLVM_CONFIG))
+endif
+
+.PHONY: self-contained tarball wheel conda
 .PHONY: all packages test-packages run test rocr examples piglit lint bench deb install uninstall clean
 .NOTPARALLEL:
 
-# Times are kept, because the compiler's tells the kernel cache which build it is.
 all:
-	cargo build --workspace --profile $(PROFILE) --target-dir target
+	cargo build --workspace --profile $(PROFILE) --target-dir $(TARGET_DIR) $(CARGO_FLAGS)
 	@for file in $(FILES); do \
 		built=$(BUILT)/$${file#*/}; cmp -s $$built $(DIST)/$$file || install -Dp $$built $(DIST)/$$file || exit; \
 	done
@@ -94,7 +107,20 @@ bench: test-packages all $(VENV)/installed
 
 deb: packages all
 	@icd/packages.sh dpkg-dev
-	icd/debian/build.sh $(DIST) target
+	packaging/debian/build.sh $(DIST) target
+
+$(TOOLCHAIN_DIR)/installed:
+	micromamba create --yes --quiet --prefix "$$PWD/$(TOOLCHAIN_DIR)" -c conda-forge $(TOOLCHAIN_PACKAGES)
+	touch $@
+
+self-contained: $(TOOLCHAIN_DIR)/installed
+	packaging/with-toolchain.sh $(TOOLCHAIN_DIR) \
+		$(MAKE) --no-print-directory all TARGET_DIR=$(SELF_CONTAINED) CARGO_FLAGS=--features=amdocl-shim/self-contained
+	packaging/finish.py $(TOOLCHAIN_DIR) $(SELF_CONTAINED)/dist $(SELF_CONTAINED)/amdocl
+	packaging/portability.py $(SELF_CONTAINED)/amdocl
+
+tarball wheel conda: self-contained
+	packaging/pack.py $@ $(SELF_CONTAINED)/amdocl target
 
 $(VENV)/installed: pyproject.toml
 	python3 -m venv $(VENV)

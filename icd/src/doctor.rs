@@ -10,15 +10,16 @@ use std::process::{Command, Stdio};
 
 use amdocl_abi::protocol;
 use amdocl_abi::topology::Topology;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use libloading::Library;
 
 use crate::opencl::Loader;
-use crate::tree::{COMPILER, FILES, LIBRARY, TOPOLOGY, Tree};
+use crate::tree::{COMPILER, LIBRARY, TOPOLOGY, Tree};
 use crate::vendors::{self, VENDOR_FILE, registered_library};
 use crate::{cache, devices, permissions, settings};
 
 const REINSTALL: &str = "Install the package again, or build with `make run`, which installs what the driver needs.";
+const INSTALL_LOADER: &str = "Install an OpenCL loader: Debian's ocl-icd-libopencl1, or ocl-icd elsewhere.";
 
 /// Returns whether programs can use the driver. What costs only speed or convenience is a warning.
 pub fn examine(tree: &Tree, out: &mut impl Write) -> Result<bool> {
@@ -31,7 +32,11 @@ pub fn examine(tree: &Tree, out: &mut impl Write) -> Result<bool> {
         compiler(tree),
         if is_replaced { "Correct or unset AMDOCL_COMPILER." } else { REINSTALL },
     )?;
-    report.advise("topology", topology(tree), "Install Debian's libhwloc15 to partition by affinity domain.")?;
+    report.advise(
+        "topology",
+        topology(tree),
+        "Install hwloc (Debian's libhwloc15) to partition by affinity domain.",
+    )?;
     report.advise(
         "cache",
         cache(),
@@ -42,7 +47,7 @@ pub fn examine(tree: &Tree, out: &mut impl Write) -> Result<bool> {
     }
     match Loader::open(tree).and_then(|loader| Ok((loader, loader.devices()?))) {
         Ok((loader, found)) => {
-            report.require("loader", Ok("libOpenCL.so.1 loads the driver".into()), "")?;
+            report.advise("loader", loader_for_programs(tree, loader), INSTALL_LOADER)?;
             report.out.flush()?;
             report.is_healthy &= loader.report_gpus()?;
             // A problem that was found above has its remedy there.
@@ -54,7 +59,7 @@ pub fn examine(tree: &Tree, out: &mut impl Write) -> Result<bool> {
                 report.require("device", result, remedy)?;
             }
         }
-        Err(error) => _ = report.require("loader", Err(error), "Install Debian's ocl-icd-libopencl1.")?,
+        Err(error) => _ = report.require("loader", Err(error), INSTALL_LOADER)?,
     }
     Ok(report.is_healthy)
 }
@@ -94,6 +99,14 @@ fn driver(tree: &Tree) -> Result<String> {
     Ok(path.display().to_string())
 }
 
+fn loader_for_programs(tree: &Tree, loader: &Loader) -> Result<String> {
+    Ok(match (loader.is_carried, vendors::of_environment(tree)) {
+        (false, _) => "libOpenCL.so.1 loads the driver".into(),
+        (true, Some(_)) => "the system has none, and the environment's programs bring their own".into(),
+        (true, None) => bail!("the system has no libOpenCL.so.1, so only programs that bring their own can run"),
+    })
+}
+
 /// Whether programs will find this copy of the driver, and who can use and change it.
 fn registration(tree: &Tree, report: &mut Report<'_>) -> io::Result<bool> {
     let mut system_wide = None;
@@ -103,6 +116,8 @@ fn registration(tree: &Tree, report: &mut Report<'_>) -> io::Result<bool> {
             chosen(tree, choice.as_ref()),
             "Unset it, or start programs with `amdocl run`.",
         )?;
+    } else if let Some(vendor_file) = vendors::of_environment(tree) {
+        report.advise("vendor file", registered(tree, &vendor_file), "Install the package again.")?;
     } else {
         let vendor_file = Path::new("/").join(VENDOR_FILE);
         let is_closed = File::open(&vendor_file).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied);
@@ -116,7 +131,7 @@ fn registration(tree: &Tree, report: &mut Report<'_>) -> io::Result<bool> {
 fn registered(tree: &Tree, vendor_file: &Path) -> Result<String> {
     let library = registered_library(vendor_file).with_context(|| format!("cannot read {}", vendor_file.display()))?;
     let finding = format!("{} names {}", vendor_file.display(), library.display());
-    // A bare name is for the dynamic linker to find.
+    // A bare name, or one that starts with `$ORIGIN`, is for the dynamic linker to find.
     if library.is_absolute() {
         let library = library.canonicalize().with_context(|| finding.clone())?;
         ensure!(library == tree.file(LIBRARY)?.canonicalize()?, "{finding}, which is another copy of the driver");
@@ -134,7 +149,7 @@ fn chosen(tree: &Tree, choice: &Path) -> Result<String> {
 /// Only a copy that the system's `vendor_file` names is meant for every user.
 fn access(tree: &Tree, vendor_file: Option<PathBuf>) -> Result<String> {
     let is_for_all = vendor_file.is_some();
-    for file in FILES.iter().flat_map(|(name, _)| tree.file(name)).chain(vendor_file) {
+    for file in tree.files()?.iter().flat_map(|(name, _)| tree.file(name)).chain(vendor_file) {
         permissions::protected(&file)?;
         if is_for_all {
             permissions::usable_by_all(&file)?;

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use crate::files::{explain, replace};
-use crate::tree::{FILES, LIBRARY, Tree};
+use crate::tree::{CARRIED, FILES, LIBRARY, Tree};
 use crate::vendors::{VENDOR_FILE, register, registered_library};
 
 #[derive(clap::Args)]
@@ -30,14 +30,10 @@ pub fn install(tree: &Tree, to: &Destination, out: &mut impl Write) -> Result<()
     // Every user must be able to reach the driver, however private the installer's own files are.
     // SAFETY: `umask` has no preconditions.
     unsafe { libc::umask(0o022) };
-    let sources = FILES.iter().map(|(name, _)| tree.file(name)).collect::<Result<Vec<_>>>()?;
-    for ((name, mode), source) in FILES.into_iter().zip(sources) {
-        replace(&to.file(name), mode, |copy| {
-            let mut original = File::open(source)?;
-            io::copy(&mut original, copy)?;
-            // The compiler's time is part of its identity, on which caches and saved binaries depend.
-            copy.set_modified(original.metadata()?.modified()?)
-        })?;
+    let files = tree.files()?;
+    let sources = files.iter().map(|(name, _)| tree.file(name)).collect::<Result<Vec<_>>>()?;
+    for ((name, mode), source) in files.into_iter().zip(sources) {
+        replace(&to.file(&name), mode, |copy| io::copy(&mut File::open(source)?, copy).map(drop))?;
     }
     let (vendor_file, library) = (to.destdir.join(VENDOR_FILE), to.prefix.join(LIBRARY));
     register(&library, &vendor_file)?;
@@ -50,8 +46,11 @@ pub fn uninstall(from: &Destination, out: &mut impl Write) -> Result<()> {
     // A vendor file that names another copy of the driver is that copy's.
     let is_ours = registered == Some(from.prefix.join(LIBRARY));
     let mut removed_any = false;
-    for path in is_ours.then_some(vendor_file).into_iter().chain(FILES.map(|(name, _)| from.file(name))) {
-        match fs::remove_file(&path) {
+    let files = is_ours.then_some(vendor_file).into_iter().chain(FILES.map(|(name, _)| from.file(name)));
+    let folders = CARRIED.map(|name| from.file(name)).into_iter();
+    let removals = files.map(|file| (fs::remove_file(&file), file));
+    for (removal, path) in removals.chain(folders.map(|folder| (fs::remove_dir_all(&folder), folder))) {
+        match removal {
             Ok(()) => removed_any = true,
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             Err(error) => return Err(explain(error, "remove", &path)),

@@ -1,6 +1,6 @@
 //! The little of OpenCL that this command uses. The loader is opened at run time, so that its absence can be explained.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::io;
 use std::os::fd::AsRawFd;
 use std::ptr::{null, null_mut};
@@ -10,13 +10,13 @@ use libloading::os::unix::Library;
 use opencl_sys::cl_function_types::*;
 use opencl_sys::*;
 
-use crate::tree::Tree;
+use crate::tree::{CARRIED_LOADER, Tree};
 use crate::vendors;
 
 /// Calls the loader's function `$name`, whose type is `$type`.
 macro_rules! call {
     ($loader:expr, $name:ident: $type:ty, $($argument:expr),*) => {
-        $loader.0.get::<$type>(stringify!($name))?.context(stringify!($name))?($($argument),*)
+        $loader.library.get::<$type>(stringify!($name))?.context(stringify!($name))?($($argument),*)
     };
 }
 
@@ -41,18 +41,25 @@ fn check(function: &str, status: cl_int) -> Result<()> {
     Ok(())
 }
 
-pub struct Loader(Library);
+pub struct Loader {
+    library: Library,
+    /// The system has no loader, and this is the one that a self-contained tree carries.
+    pub is_carried: bool,
+}
 
 impl Loader {
-    /// Opens the system's loader with only `tree`'s driver in sight. No other thread may be running.
+    /// Opens a loader with only `tree`'s driver in sight. No other thread may be running.
     pub fn open(tree: &Tree) -> Result<&'static Loader> {
         for (name, value) in vendors::selection(tree)? {
             // SAFETY: there is no other thread.
             unsafe { value.map_or_else(|| std::env::remove_var(name), |value| std::env::set_var(name, value)) };
         }
         // SAFETY: a loader's initializers have no preconditions.
-        let library = unsafe { Library::new("libOpenCL.so.1") }.context("cannot open the OpenCL loader")?;
-        Ok(Box::leak(Box::new(Loader(library))))
+        let open =
+            |name: &OsStr, is_carried| unsafe { Library::new(name) }.map(|library| Loader { library, is_carried });
+        let loader = open("libOpenCL.so.1".as_ref(), false)
+            .or_else(|error| open(tree.root.join(CARRIED_LOADER).as_ref(), true).map_err(|_| error));
+        Ok(Box::leak(Box::new(loader.context("cannot open the OpenCL loader")?)))
     }
 
     fn platform(&self) -> Result<cl_platform_id> {

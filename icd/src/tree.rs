@@ -20,6 +20,10 @@ pub const FILES: [(&str, u32); 7] = [
     ("share/man/man1/amdocl.1", 0o644),
 ];
 
+/// The folders that only a self-contained tree has: the libraries that it carries, and their licences.
+pub const CARRIED: [&str; 2] = ["lib/amdocl", "share/licenses/amdocl"];
+pub const CARRIED_LOADER: &str = "lib/amdocl/libOpenCL.so.1";
+
 pub struct Tree {
     pub root: PathBuf,
 }
@@ -30,7 +34,19 @@ impl Tree {
         Ok(Tree { root: program.ancestors().nth(2).unwrap_or("/".as_ref()).into() })
     }
 
-    /// The path of one of [`FILES`], if it is there.
+    /// The name of each file, with the mode in which it is installed.
+    pub fn files(&self) -> Result<Vec<(String, u32)>> {
+        let mut files: Vec<_> = FILES.map(|(name, mode)| (name.to_owned(), mode)).into();
+        for folder in CARRIED.into_iter().filter(|folder| self.root.join(folder).exists()) {
+            let path = self.root.join(folder);
+            for entry in path.read_dir().with_context(|| format!("cannot read {}", path.display()))? {
+                files.push((format!("{folder}/{}", entry?.file_name().display()), 0o644));
+            }
+        }
+        Ok(files)
+    }
+
+    /// The path of one of its files, if it is there.
     pub fn file(&self, name: &str) -> Result<PathBuf> {
         let path = self.root.join(name);
         let exists = path.try_exists().with_context(|| format!("cannot reach {}", path.display()))?;

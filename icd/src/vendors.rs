@@ -16,6 +16,12 @@ use crate::tree::{LIBRARY, Tree};
 /// Where loaders look for drivers, from the root of the file system.
 pub const VENDOR_FILE: &str = "etc/OpenCL/vendors/amdocl.icd";
 
+/// The vendor file that came with `tree`, if conda or pip installed it. The environment's own loader reads it.
+pub fn of_environment(tree: &Tree) -> Option<PathBuf> {
+    let for_conda = tree.root.join("conda-meta").exists().then(|| tree.root.join(VENDOR_FILE));
+    for_conda.into_iter().chain([tree.root.with_file_name("pyopencl/.libs/amdocl.icd")]).find(|file| file.exists())
+}
+
 /// The library that a vendor file names.
 pub fn registered_library(vendor_file: &Path) -> io::Result<PathBuf> {
     Ok(OsStr::from_bytes(fs::read(vendor_file)?.trim_ascii()).into())

@@ -4,6 +4,7 @@
 mod support;
 
 mod package;
+mod self_contained;
 
 use std::ffi::OsStr;
 use std::fs::{self, Permissions};

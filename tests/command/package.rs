@@ -5,7 +5,7 @@ use std::process::Command;
 
 use crate::User;
 
-fn output(command: &mut Command) -> String {
+pub fn output(command: &mut Command) -> String {
     let output = command.output().unwrap();
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
@@ -17,7 +17,7 @@ fn it_depends_only_on_libraries_and_its_files_run_a_kernel() {
         return;
     }
     let mut user = User::new();
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/icd/debian/build.sh");
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/packaging/debian/build.sh");
     output(Command::new(script).arg(&user.tree).arg(user.path("")));
     let package = user.path(concat!("amdocl_", env!("CARGO_PKG_VERSION"), "_amd64.deb"));
 

@@ -17,6 +17,9 @@ fn main() -> Result<()> {
     // Plug-ins find devices, not CPUs, and one of them would load every OpenCL driver.
     // SAFETY: there is no other thread.
     unsafe { std::env::set_var("HWLOC_PLUGINS_PATH", "") };
+    // The self-contained tree has only a stand-in for libxml2, and hwloc has a parser of its own.
+    // SAFETY: there is no other thread.
+    unsafe { std::env::set_var("HWLOC_LIBXML", "0") };
     let machine = hwloc2::Topology::new().context("hwloc cannot read this machine")?;
     let threads = machine.objects_at_depth(machine.depth() - 1);
 
