@@ -9,7 +9,8 @@ mod files;
 mod printf;
 mod process;
 mod reserve;
-mod settings;
 mod sync;
 mod toolchain;
 mod trace;
+
+use amdocl_settings::{self as settings, log};

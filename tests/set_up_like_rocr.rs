@@ -3,11 +3,10 @@
 //! Debian's ROCr is too old for three of the chips. Their tests need ROCr 6.3 or later in `$ROCR_PREFIX/lib`, which the
 //! others use too when it is set. `make rocr` runs them all.
 
-mod support;
-
 use std::path::Path;
 use std::process::Command;
 
+use amdocl_test_support as support;
 use serde_json::{Value, json};
 use support::Session;
 

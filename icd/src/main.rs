@@ -11,9 +11,6 @@ mod opencl;
 mod permissions;
 mod profile;
 mod run;
-#[path = "../../src/settings.rs"]
-#[allow(dead_code, reason = "most settings concern only the driver")]
-mod settings;
 mod tree;
 mod vendors;
 
@@ -22,6 +19,7 @@ use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 use std::sync::atomic::Ordering;
 
+use amdocl_settings as settings;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 

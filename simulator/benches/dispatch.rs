@@ -3,13 +3,8 @@
 //!
 //! The time is the CPU time of the process, so that the figure is for one core even on a busy machine.
 
-#[expect(dead_code, unused_imports, reason = "the tests use the rest")]
-#[path = "../tests/strict/client/mod.rs"]
-mod client;
-#[path = "../tests/support/mod.rs"]
-mod support;
-
-use client::{CACHED, Gpu, KERNELS, Packet, Queue, counter, poke};
+use amdocl_sim_test_support as support;
+use support::client::{CACHED, Gpu, KERNELS, Packet, Queue, counter, poke};
 
 const ITEMS: u32 = 1 << 18;
 const LANES: f64 = 32.0;

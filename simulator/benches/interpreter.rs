@@ -2,11 +2,7 @@
 //!
 //! A lane-instruction is one instruction of a wave times the wave's size, whatever the instruction and EXEC are.
 
-#[expect(dead_code, reason = "the tests use the rest")]
-#[path = "../tests/isa/card.rs"]
-mod card;
-
-use card::Card;
+use amdocl_sim_test_card::Card;
 
 const ITEMS: usize = 1 << 18;
 const ROUNDS: usize = 5;

@@ -2,9 +2,6 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "every block is an OpenCL call that the test spells out")]
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod buffers;
 mod command_buffers;
 mod constructors;
@@ -29,6 +26,7 @@ use std::ffi::c_void;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
+use amdocl_test_support::{self as support, call};
 use support::{FOLD, fold, fold_kernel, random};
 
 /// Carries values from callbacks to the test. The sending end is leaked, so a late callback finds it.

@@ -1,8 +1,5 @@
 //! The `amdocl` command, from the tree that `make` leaves.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod package;
 mod self_contained;
 
@@ -12,6 +9,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use amdocl_test_support as support;
 use tempfile::TempDir;
 
 /// A user with an empty home, and the tree that their `amdocl` is from.

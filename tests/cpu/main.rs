@@ -6,12 +6,11 @@ mod first_start;
 mod opencl_vectors;
 mod scheduling;
 mod slack;
-#[path = "../support/mod.rs"]
-mod support;
 mod synchronization;
 mod variants;
 mod vectorizer;
 
+use amdocl_test_support as support;
 use support::{Device, Session};
 
 fn session() -> Session {

@@ -2,9 +2,6 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "every block is an OpenCL call that the test spells out")]
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod bounds;
 mod checked_programs;
 mod dump;
@@ -16,6 +13,7 @@ mod trace;
 use std::path::{Path, PathBuf};
 use std::ptr::null;
 
+use amdocl_test_support as support;
 use support::cl::{clCompileProgram, clLinkProgram};
 use support::{NULL, Program, Session, check, create};
 

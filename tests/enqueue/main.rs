@@ -2,15 +2,13 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "every block is an OpenCL call that the test spells out")]
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod children;
 mod device_queues;
 mod events;
 mod pipes;
 mod spir_v;
 
+use amdocl_test_support as support;
 use support::cl::*;
 use support::{Argument, Kernel, Queue, Result, Session};
 

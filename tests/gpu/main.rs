@@ -2,9 +2,6 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "every block is a call that the test spells out")]
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod costs;
 mod discovery;
 mod families;
@@ -23,6 +20,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
+use amdocl_test_support::{self as support, call};
 use support::cl::*;
 use support::{Kernel, Queue, Session, counter, fold, fold_kernel, growth};
 

@@ -3,14 +3,12 @@
 #![allow(clippy::undocumented_unsafe_blocks, reason = "every block is an OpenCL call that the test spells out")]
 #![allow(non_upper_case_globals, reason = "channel orders have the specification's names")]
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod creation;
 mod formats;
 mod sampling;
 mod transfers;
 
+use amdocl_test_support as support;
 use support::cl::*;
 use support::{Format, random};
 

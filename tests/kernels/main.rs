@@ -1,8 +1,5 @@
 //! The built-in functions, run through the driver and compared with plain Rust on seeded inputs.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod atomics;
 mod collectives;
 mod conversions;
@@ -17,6 +14,8 @@ mod pragmas;
 mod printf;
 mod unspecified;
 mod work_item;
+
+use amdocl_test_support as support;
 
 /// Turns on every built-in.
 const OPTIONS: &str = "-cl-std=CL3.0";

@@ -1,8 +1,5 @@
 //! The maths built-ins, run through the driver and compared with MPFR. `docs/math.md` describes the method.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod accuracy;
 mod catalog;
 mod denormals;
@@ -12,3 +9,5 @@ mod forms;
 mod inputs;
 mod kernel;
 mod mpfr;
+
+use amdocl_test_support as support;

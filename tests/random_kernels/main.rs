@@ -15,14 +15,13 @@ mod random;
 mod reference;
 mod statement;
 mod subroutines;
-#[path = "../support/mod.rs"]
-mod support;
 
 use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::Mutex;
 use std::{env, thread};
 
+use amdocl_test_support as support;
 use guard_pages::Touching;
 use kernel::Kernel;
 use launch::{BUFFER_NAMES, Launch, Series};

@@ -2,9 +2,6 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "every block is an OpenCL call that the test spells out")]
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod addresses;
 mod external;
 mod simulated;
@@ -13,6 +10,7 @@ mod usm;
 
 use std::ptr::null_mut;
 
+use amdocl_test_support as support;
 use support::cl::*;
 use support::*;
 

@@ -1,6 +1,5 @@
 //! What the checking mode has found in this process.
 
-use std::path::Path;
 use std::process::Output;
 use std::{env, fs};
 
@@ -8,7 +7,7 @@ const LOG: &str = "AMDOCL_CPU_CHECK_LOG";
 
 /// As [`isolated`](super::isolated), with all checks on.
 pub fn with_all_checks(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<Output> {
-    let log = tempfile::NamedTempFile::new_in(Path::new(env!("CARGO_TARGET_TMPDIR"))).unwrap();
+    let log = tempfile::NamedTempFile::new_in(super::process::scratch_folder()).unwrap();
     super::isolated(&[&[("AMDOCL_CPU_CHECK", "1"), (LOG, log.path().to_str().unwrap())], variables].concat(), body)
 }
 

@@ -1,7 +1,7 @@
 //! The environment that the driver is loaded in.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Output};
 use std::sync::Once;
 
@@ -13,13 +13,18 @@ const USUAL_CHIP: &str = "gfx1100";
 /// A chip of each family but that one's. gfx942 has little more than its encodings in common with the rest of gfx9.
 pub const OTHER_FAMILIES: [&str; 4] = ["gfx90c", "gfx942", "gfx1030", "gfx1201"];
 
+/// Cargo's `CARGO_TARGET_TMPDIR`, which it tells only the tests themselves. They lie in `<target>/<profile>/deps`.
+pub(super) fn scratch_folder() -> PathBuf {
+    env::current_exe().unwrap().ancestors().nth(3).expect("the test lies where Cargo built it").join("tmp")
+}
+
 /// The built tree, with `bin`, `lib`, `libexec` and `etc`. `TEST_TREE` names another.
 pub fn tree() -> PathBuf {
-    env::var_os("TEST_TREE").map_or_else(|| Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("dist"), Into::into)
+    env::var_os("TEST_TREE").map_or_else(|| scratch_folder().with_file_name("dist"), Into::into)
 }
 
 fn cache() -> PathBuf {
-    Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache")
+    scratch_folder().join("cache")
 }
 
 /// Must precede the first call to the loader, which reads its environment once.

@@ -5,7 +5,7 @@
 use std::ffi::c_void;
 
 use super::cl::*;
-use super::{Context, Event, NULL, Queue, Result, check, create, only, query};
+use super::{Context, Event, NULL, Queue, Result, create, only, query};
 use crate::call;
 
 pub struct Semaphore(*mut c_void);

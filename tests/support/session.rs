@@ -9,6 +9,7 @@ pub struct Session {
 }
 
 impl Session {
+    #[expect(clippy::new_without_default, reason = "it makes a context and a queue, which is no default value")]
     pub fn new() -> Session {
         Session::on(Device::under_test())
     }

@@ -2,9 +2,6 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "every block is a call that the test spells out")]
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod compiler;
 mod kernels;
 mod room;
@@ -15,6 +12,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Output;
 
+use amdocl_test_support as support;
 use support::{Buffer, Kernel, Session, fold, isolated, tree};
 
 /// What [`fold`] does, as a different program for each `k`.

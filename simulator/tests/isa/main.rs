@@ -1,13 +1,14 @@
 //! The interpreter by itself, on kernels that clang compiles.
 
 mod assembly;
-mod card;
 mod coverage;
 mod expressions;
 mod faults;
 mod lanes;
 mod memory;
 mod strictness;
+
+use amdocl_sim_test_card as card;
 
 /// A chip of each family, and of each variant that sets its waves up differently, in each size of wave that it has.
 const TARGETS: [(&str, usize); 10] = [

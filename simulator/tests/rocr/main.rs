@@ -3,14 +3,12 @@
 //! Debian's ROCr 5.2 knows chips up to gfx1030. The ignored tests need ROCr 6.3 or later, in `$ROCR_PREFIX/lib`, and
 //! `make rocr` runs them.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
+use amdocl_sim_test_support as support;
 use serde_json::Value;
 use support::{simulated, source, succeed};
 

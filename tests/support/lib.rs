@@ -11,8 +11,6 @@
 //! assert_eq!(session.read(&data), [5, 10, 15]);
 //! ```
 
-#![allow(dead_code, unused_imports, reason = "each test binary uses its own part of this module")]
-
 mod buffer;
 mod command_buffer;
 mod context;
@@ -66,7 +64,7 @@ macro_rules! call {
     ($name:ident($($argument:expr),*)) => { $crate::call!($name($($argument),*) -> i32) };
     ($name:ident($($argument:expr),*) -> $result:ty) => {{
         let name = concat!(stringify!($name), "\0").as_ptr().cast();
-        let address = unsafe { $crate::support::cl::clGetExtensionFunctionAddressForPlatform($crate::support::platform(), name) };
+        let address = unsafe { $crate::cl::clGetExtensionFunctionAddressForPlatform($crate::platform(), name) };
         let function: Option<extern "C" fn($($crate::call!(@infer $argument)),*) -> $result> =
             unsafe { std::mem::transmute(address) };
         function.expect(stringify!($name))($($argument),*)

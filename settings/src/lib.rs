@@ -1,6 +1,6 @@
 //! Every `AMDOCL_` variable that the driver reads, and the log. `docs/settings.md` describes them.
 //!
-//! The `amdocl` command compiles this file too, so it uses nothing else of the driver.
+//! The `amdocl` command reads them through this crate too, so that both find the same cache and the same compiler.
 
 use std::ffi::{OsStr, OsString};
 use std::fmt;
@@ -122,6 +122,7 @@ impl Settings {
 pub static WARNS: AtomicBool = AtomicBool::new(true);
 
 /// The settings as they were at the first call, which warns of any bad value.
+#[inline]
 pub fn get() -> &'static Settings {
     // Threads that race here each read the settings, since one that waited would wait for ever after a fork.
     static SETTINGS: OnceBox<Settings> = OnceBox::new();
@@ -143,8 +144,8 @@ pub fn get() -> &'static Settings {
 #[macro_export]
 macro_rules! log {
     ($($argument:tt)*) => {
-        if $crate::settings::get().log {
-            $crate::settings::print_line(format_args!($($argument)*));
+        if $crate::get().log {
+            $crate::print_line(format_args!($($argument)*));
         }
     };
 }
@@ -330,8 +331,9 @@ mod tests {
 
     /// The name and the default in each row of the manual's table.
     fn rows() -> impl Iterator<Item = (&'static str, &'static str)> {
-        let cells =
-            include_str!("../docs/settings.md").lines().filter_map(|line| line.strip_prefix("| `")?.split_once("` | "));
+        let cells = include_str!("../../docs/settings.md")
+            .lines()
+            .filter_map(|line| line.strip_prefix("| `")?.split_once("` | "));
         cells.map(|(name, rest)| (name, rest.split(" | ").next().unwrap()))
     }
 

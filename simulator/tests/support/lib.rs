@@ -1,4 +1,9 @@
 //! Starting programs under the simulator, and compiling kernels for them.
+//!
+//! This crate must not depend on the simulator's: linking that would put its `open` and `ioctl` into the test itself,
+//! in front of those of the preloaded library.
+
+pub mod client;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -24,14 +29,16 @@ pub fn succeed(command: &mut Command) -> String {
     text(&output)
 }
 
+/// A file under `simulator/tests`.
 pub fn source(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(name)
 }
 
 /// Makes the file `name` in Cargo's directory for tests' files, with a compiler that understands `-o`.
 pub fn build(name: &str, compiler: &mut Command) -> PathBuf {
-    let directory = Path::new(env!("CARGO_TARGET_TMPDIR"));
-    let draft = tempfile::NamedTempFile::new_in(directory).unwrap().into_temp_path();
+    // Cargo tells `CARGO_TARGET_TMPDIR` only to the tests themselves, which lie in `<target>/<profile>/deps`.
+    let directory = std::env::current_exe().unwrap().ancestors().nth(3).unwrap().join("tmp");
+    let draft = tempfile::NamedTempFile::new_in(&directory).unwrap().into_temp_path();
     succeed(compiler.arg("-o").arg(&draft));
     draft.persist(directory.join(name)).unwrap();
     directory.join(name)
