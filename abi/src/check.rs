@@ -4,8 +4,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::kernel::Signature;
-
 /// The variable of a checked kernel's object to which the driver writes its [`Runtime`].
 pub const RUNTIME_SYMBOL: &str = "amdocl.check";
 
@@ -27,13 +25,6 @@ pub struct Reach {
     pub bytes: u64,
     /// 1 if the object's flags forbid kernels to write it.
     pub is_read_only: u64,
-}
-
-impl Reach {
-    /// Where an argument's lies, from the start of the block.
-    pub fn offset(signature: &Signature, argument: usize) -> usize {
-        signature.block_bytes as usize + argument * size_of::<Reach>()
-    }
 }
 
 /// The addresses that a pointer may be used on.

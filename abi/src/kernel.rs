@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::check::{Catalog, Reach};
 use crate::target::Target;
 
 /// Every `local` pointer argument starts at a multiple of this: the size of `long16`.
@@ -46,6 +47,11 @@ impl Signature {
     /// Whether the application can name the kernel.
     pub fn is_visible(&self) -> bool {
         !self.is_block && ![CONSTRUCTORS, DESTRUCTORS].contains(&&*self.name)
+    }
+
+    /// Where a checked kernel finds the [`Reach`] of an argument, counted from the start of the argument block.
+    pub fn reach_offset(&self, argument: usize) -> usize {
+        self.block_bytes as usize + argument * size_of::<Reach>()
     }
 
     /// Why `target` cannot run the kernel, which then never gets native code. The rest of its program may.
@@ -132,7 +138,7 @@ pub struct KernelCode {
     /// Present in code for the CPU that may have variants.
     pub choices: Option<crate::variant::Choices>,
     /// Present in code for the CPU that has checks.
-    pub catalog: Option<crate::check::Catalog>,
+    pub catalog: Option<Catalog>,
     /// Where the driver has put the source of code with line tables. Debuggers need the object as a file too.
     #[serde(skip)]
     pub source_folder: Option<PathBuf>,

@@ -6,9 +6,9 @@
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-/// The call that options were given to; each accepts a different set.
+/// Which of `clBuildProgram`, `clCompileProgram` and `clLinkProgram` was given the options. Each accepts its own set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum ApiCall {
     Build,
     Compile,
     Link,
@@ -69,19 +69,19 @@ pub struct Math {
 
 impl Options {
     /// The error is a sentence for the build log.
-    pub fn parse(text: impl AsRef<[u8]>, step: Step) -> Result<Options, String> {
+    pub fn parse(text: impl AsRef<[u8]>, call: ApiCall) -> Result<Options, String> {
         let mut options = Options::default();
         let mut words = split(text.as_ref())?.into_iter();
         while let Some(word) = words.next() {
             let name = String::from_utf8_lossy(&word);
             let known = options.math.relax(&name)
-                || match step {
-                    Step::Link => options.take_link_option(&name),
-                    Step::Build | Step::Compile => options.take_compile_option(&word, &name, &mut words)?,
+                || match call {
+                    ApiCall::Link => options.take_link_option(&name),
+                    ApiCall::Build | ApiCall::Compile => options.take_compile_option(&word, &name, &mut words)?,
                 };
             // Devices that have sub-groups always give them independent forward progress.
             if !known && name != "-cl-no-subgroup-ifp" {
-                let kind = if step == Step::Link { "link" } else { "compile" };
+                let kind = if call == ApiCall::Link { "link" } else { "compile" };
                 return Err(format!("'{name}' is not a {kind} option"));
             }
         }
@@ -95,7 +95,7 @@ impl Options {
         match name {
             "-create-library" => self.create_library = true,
             "-enable-link-options" => self.enable_link_options = true,
-            // Clients pass one string to both steps. These have had their effect by now.
+            // Clients pass one string to both calls. These have had their effect by now.
             "-g" | "-w" | "-Werror" | "-cl-opt-disable" | "-cl-kernel-arg-info" | "-cl-mad-enable" => {}
             _ => return name.starts_with("-cl-std="),
         }

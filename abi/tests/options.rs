@@ -1,9 +1,9 @@
-use amdocl_abi::options::{Language, Macro, Options, Step};
+use amdocl_abi::options::{ApiCall, Language, Macro, Options};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 fn build(text: &str) -> Options {
-    Options::parse(text, Step::Build).unwrap()
+    Options::parse(text, ApiCall::Build).unwrap()
 }
 
 fn define(text: &str) -> Macro {
@@ -21,7 +21,7 @@ fn macros_keep_their_order_and_their_text() {
 #[test]
 fn folders_may_be_quoted_in_every_usual_way() {
     let text = b"-I\"a b\" -I \"c d\" \"-Ie f\" -I'g h' -Ii\\ j -I/home/o'hara -I caf\xe9 -I \"\"";
-    let folders = Options::parse(text, Step::Compile).unwrap().include_folders;
+    let folders = Options::parse(text, ApiCall::Compile).unwrap().include_folders;
     let expected: [&[u8]; 8] = [b"a b", b"c d", b"e f", b"g h", b"i j", b"/home/o'hara", b"caf\xe9", b""];
     assert_eq!(folders.iter().map(|folder| &folder[..]).collect::<Vec<_>>(), expected);
 }
@@ -50,20 +50,20 @@ fn deprecated_options_change_nothing() {
 
 #[test]
 fn each_step_takes_its_own_options() {
-    let library = Options::parse("-create-library -enable-link-options -cl-no-signed-zeroes", Step::Link).unwrap();
+    let library = Options::parse("-create-library -enable-link-options -cl-no-signed-zeroes", ApiCall::Link).unwrap();
     assert!(library.create_library && library.enable_link_options && library.math.no_signed_zeros);
-    assert!(Options::parse("-enable-link-options", Step::Link).is_err());
-    assert!(Options::parse("-DA", Step::Link).is_err());
-    assert!(Options::parse("-create-library", Step::Compile).is_err());
+    assert!(Options::parse("-enable-link-options", ApiCall::Link).is_err());
+    assert!(Options::parse("-DA", ApiCall::Link).is_err());
+    assert!(Options::parse("-create-library", ApiCall::Compile).is_err());
 }
 
 #[test]
 fn a_bad_option_is_named() {
     let reaching_out = ["-load", "-fplugin=x.so", "-Xclang", "-mllvm", "-o", "-MF", "@file", "-Wp,-MD,x", "-Wl,x"];
     for option in reaching_out.into_iter().chain(["-cl-std=CL9.9", "-D", "-I", "stray"]) {
-        assert!(Options::parse(option, Step::Build).unwrap_err().contains(option), "{option}");
+        assert!(Options::parse(option, ApiCall::Build).unwrap_err().contains(option), "{option}");
     }
-    assert!(Options::parse("-I \"open", Step::Build).unwrap_err().contains("never closed"));
+    assert!(Options::parse("-I \"open", ApiCall::Build).unwrap_err().contains("never closed"));
 }
 
 proptest! {
@@ -73,7 +73,7 @@ proptest! {
     fn quoting_carries_any_folder(folder in prop::collection::vec(1u8.., 0..20)) {
         let escaped = folder.iter().flat_map(|&byte| b"\"\\".contains(&byte).then_some(b'\\').into_iter().chain([byte]));
         let text = [b"-I \"".to_vec(), escaped.collect(), b"\"".to_vec()].concat();
-        prop_assert_eq!(&Options::parse(text, Step::Build).unwrap().include_folders[0][..], folder);
+        prop_assert_eq!(&Options::parse(text, ApiCall::Build).unwrap().include_folders[0][..], folder);
     }
 
     #[test]
@@ -83,7 +83,7 @@ proptest! {
             0..12,
         )
     ) {
-        match Options::parse(pieces.concat(), Step::Build) {
+        match Options::parse(pieces.concat(), ApiCall::Build) {
             Ok(options) => prop_assert!(options.warnings.iter().all(|name| !name.contains([',', ' ', '\0']))),
             Err(reason) => prop_assert!(!reason.is_empty()),
         }

@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use amdocl_abi::check::Checks;
 use amdocl_abi::cpu::MAX_GROUP_SIZE;
-use amdocl_abi::options::{Options, Step};
+use amdocl_abi::options::{ApiCall, Options};
 use amdocl_abi::target::{Isa, WIDTHS};
 use once_cell::race::OnceBox;
 
@@ -229,7 +229,7 @@ fn widths(text: &str) -> Parsed<Widths> {
 }
 
 fn build_options(text: &OsStr) -> Parsed<Vec<u8>> {
-    let parsed = Options::parse(text.as_encoded_bytes(), Step::Build);
+    let parsed = Options::parse(text.as_encoded_bytes(), ApiCall::Build);
     parsed.map(|_| text.as_encoded_bytes().into()).map_err(|why| format!("expected build options, but {why}"))
 }
 

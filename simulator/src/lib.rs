@@ -18,4 +18,5 @@ mod options;
 mod preload;
 mod quirks;
 mod report;
+mod report_file;
 mod topology;

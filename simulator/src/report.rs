@@ -1,12 +1,7 @@
-//! What the simulator says: messages on standard error, and records in the report file.
+//! The simulator's messages on standard error.
 
 use std::fmt::Arguments;
-use std::fs::OpenOptions;
 use std::io::Write;
-
-use serde_json::{Map, Value};
-
-use crate::{counters, options};
 
 pub fn note(message: Arguments<'_>) {
     // One write keeps the line whole, and a closed standard error is no reason to stop.
@@ -21,20 +16,3 @@ macro_rules! stop {
     }};
 }
 pub(crate) use stop;
-
-/// Appends a line to the report, if one was asked for.
-pub fn record(line: impl FnOnce() -> Value) {
-    let Some(path) = &options::get().report else { return };
-    let file = OpenOptions::new().create(true).append(true).open(path);
-    if let Err(error) = file.and_then(|mut file| file.write_all(format!("{}\n", line()).as_bytes())) {
-        stop!("cannot write {}: {error}", path.display());
-    }
-}
-
-pub extern "C" fn record_counters() {
-    record(|| {
-        let mut line: Map<_, _> = counters::all().map(|(name, value)| (name, value.into())).collect();
-        line.insert("record".into(), "counters".into());
-        line.into()
-    });
-}

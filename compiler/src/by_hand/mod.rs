@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use amdocl_abi::check::Checks;
 use amdocl_abi::il::{Il, is_spir, is_spir_v};
 use amdocl_abi::language;
-use amdocl_abi::options::{Options, Step};
+use amdocl_abi::options::{ApiCall, Options};
 use amdocl_abi::program::{Linkage, Program};
 use amdocl_abi::protocol::Source;
 use amdocl_abi::target::{CpuTarget, GpuTarget, Isa, Target, WIDTHS};
@@ -144,7 +144,7 @@ impl Arguments {
         let path = self.file.as_ref().expect("required unless serving");
         let name = path.to_string_lossy();
         let content = std::fs::read(path).map_err(|error| format!("error: cannot read {name}: {error}\n"))?;
-        let options = Options::parse(&self.options, Step::Build).map_err(|reason| format!("error: {reason}\n"))?;
+        let options = Options::parse(&self.options, ApiCall::Build).map_err(|reason| format!("error: {reason}\n"))?;
         let dialect = language::dialect_for(target);
         if is_spir_v(&content) || is_spir(&content) {
             let input = Il { module: content.into(), constants: Vec::new(), options, dialect };

@@ -6,10 +6,11 @@ use std::collections::HashMap;
 use amdocl_abi::cpu::{Launch, entry_symbol};
 use amdocl_abi::kernel::Signature;
 
+use super::analysis::Shape;
 use super::ir::LOCAL_SPACE;
-use super::prepare::describe_argument_block;
 use super::processor::Processor;
-use super::widen::{LARGEST_VECTOR_BYTES, WideSubroutine};
+use super::route::LARGEST_VECTOR_BYTES;
+use super::work_item::describe_argument_block;
 use crate::llvm::{Block, Builder, Module, Place, Type, Value};
 
 /// The work-group that is running. All are 64-bit integers.
@@ -25,6 +26,13 @@ pub struct Group {
 pub struct Shared {
     pub current: Value,
     pub next: Value,
+}
+
+/// The form of a subroutine that runs for a whole vector of work-items, and the shapes in which it takes its parameters.
+#[derive(Clone)]
+pub struct WideSubroutine {
+    pub function: Value,
+    pub parameters: Vec<Shape>,
 }
 
 pub struct Frame {

@@ -4,12 +4,12 @@
 //! A group can only learn of another through memory that both reach, with an access that is atomic, volatile or fenced.
 
 use super::ir::{Access, is_local, is_private};
-use super::prepare;
+use super::work_item;
 use crate::llvm::{Module, Opcode, Value};
 
 /// Whether the kernel's results may depend on which of its groups start first.
 pub fn is_visible(module: &Module) -> bool {
-    prepare::definitions(module).flat_map(Value::instructions).any(communicates)
+    work_item::definitions(module).flat_map(Value::instructions).any(communicates)
 }
 
 fn communicates(instruction: Value) -> bool {

@@ -4,7 +4,7 @@
 //! handed to the work-item function and on to the entry, and the widener need only copy locations. Built-ins have no
 //! lines of their own, and inlining gives them their caller's.
 
-use super::prepare::{definitions, item};
+use super::work_item::{definitions, item};
 use crate::llvm::{Module, Value};
 
 /// Comes before `kernel` is inlined into the work-item function.

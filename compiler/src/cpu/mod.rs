@@ -14,8 +14,10 @@ mod primitive;
 mod processor;
 mod rare_paths;
 mod regions;
+mod route;
 mod searches;
 mod widen;
+mod work_item;
 
 use std::rc::Rc;
 
@@ -74,9 +76,9 @@ pub fn generate(
 
     // What the device relies on is found before any fact is known, so that it holds for all variants alike.
     let (sees_group_order, steering) = (group_order::is_visible(&module), prepare::facts::steering(&module, signature));
-    let primitives: Vec<_> = prepare::item(&module).instructions().filter_map(Primitive::called_by).collect();
-    let synchronizes = prepare::item(&module).instructions().any(|access| access.is_atomic() || access.is_volatile());
-    let has_local_memory = !prepare::item(&module).parameters()[1].users().is_empty()
+    let primitives: Vec<_> = work_item::item(&module).instructions().filter_map(Primitive::called_by).collect();
+    let synchronizes = work_item::item(&module).instructions().any(|access| access.is_atomic() || access.is_volatile());
+    let has_local_memory = !work_item::item(&module).parameters()[1].users().is_empty()
         || prepare::local_memory::variables(&module).any(|variable| !variable.users().is_empty());
     let regroupable = !has_local_memory
         && signature.required_group_size.is_none()
@@ -156,7 +158,7 @@ fn emit(
     planner: &Planner,
     trace: &mut dyn Trace,
 ) -> Result<(Vec<u8>, Needs, bool), String> {
-    let (item, Plan { width, form }) = (prepare::item(&module), plan);
+    let (item, Plan { width, form }) = (work_item::item(&module), plan);
     let analyse = |width| Analysis::new(item, module.layout(), width, form.axis);
     let analysis = analyse(width)?;
     show(trace, "shapes", || analysis.to_string());
@@ -195,14 +197,14 @@ fn emit(
     crate::denormals::spread_from(item, &module);
     item.erase();
     analysis.subroutines.iter().rev().for_each(|scalar| scalar.flow.function().erase());
-    prepare::definitions(&module).for_each(object::describe);
+    work_item::definitions(&module).for_each(object::describe);
     show(trace, "widened", || module.to_string());
     module.verify().map_err(|error| format!("internal error: the vectorizer made invalid IR: {error}"))?;
     module.run_passes(if hoists { CLEAN_UP } else { CLEAN_UP_IN_PLACE }, Some(&machine))?;
     if !planner.processor.gathers(4) {
         rare_paths::share_gathers(&module, if planner.is_draft { 0 } else { MOST_RARE_LANES / width as usize });
     }
-    for function in prepare::definitions(&module) {
+    for function in work_item::definitions(&module) {
         object::describe(function);
         rare_paths::gather(function);
         if width == 1 && planner.facts.is_some() {

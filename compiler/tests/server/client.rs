@@ -7,7 +7,7 @@ use std::process::{Child, Command};
 use amdocl_abi::check::Checks;
 use amdocl_abi::kernel::KernelCode;
 use amdocl_abi::language;
-use amdocl_abi::options::{Options, Step};
+use amdocl_abi::options::{ApiCall, Options};
 use amdocl_abi::program::Program;
 use amdocl_abi::protocol::{self, Job, Product, Reply, Request, Source};
 use amdocl_abi::target::{CpuTarget, GpuTarget, Isa, Target};
@@ -25,7 +25,7 @@ pub fn source(text: impl AsRef<[u8]>, options: impl AsRef<[u8]>) -> Source {
     Source {
         text: text.as_ref().to_vec().into(),
         headers: Vec::new(),
-        options: Options::parse(options, Step::Build).unwrap(),
+        options: Options::parse(options, ApiCall::Build).unwrap(),
         dialect: language::dialect(),
     }
 }

@@ -1,4 +1,4 @@
-use amdocl_abi::options::{Options, Step};
+use amdocl_abi::options::{ApiCall, Options};
 use amdocl_abi::program::{Ir, Linkage};
 use amdocl_abi::protocol::Job;
 
@@ -14,7 +14,7 @@ fn object(compiler: &Compiler, text: &str) -> Ir {
 fn link(inputs: &[&Ir], options: &str) -> Job {
     Job::Link {
         inputs: inputs.iter().copied().cloned().collect(),
-        options: Options::parse(options, Step::Link).unwrap(),
+        options: Options::parse(options, ApiCall::Link).unwrap(),
     }
 }
 

@@ -5,7 +5,8 @@ use serde_json::json;
 use super::PageFault;
 use super::bus::Bus;
 use crate::isa;
-use crate::report::{self, stop};
+use crate::report::stop;
+use crate::report_file;
 
 const RING_SIZE: u64 = 140;
 const DESCRIPTOR: u64 = 144;
@@ -55,7 +56,7 @@ impl Scratch {
         }
 
         let backing_bytes = bus.load_u64(queue + BACKING_BYTES)?;
-        report::record(|| {
+        report_file::record(|| {
             json!({
                 "record": "scratch",
                 "chip": chip.name,

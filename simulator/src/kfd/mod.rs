@@ -77,7 +77,7 @@ impl Process {
     fn new() -> Self {
         static AT_EXIT: Once = Once::new();
         // SAFETY: the handler only reads counters.
-        AT_EXIT.call_once(|| _ = unsafe { libc::atexit(report::record_counters) });
+        AT_EXIT.call_once(|| _ = unsafe { libc::atexit(crate::report_file::record_counters) });
         let events = Arc::new(events::Events::default());
         let gpu = |(index, chip)| Gpu::new(index, chip, events.clone() as Arc<dyn Interrupts>).map(Arc::new);
         let gpus = options::get().gpus.iter().enumerate().map(gpu).collect::<std::io::Result<_>>();

@@ -11,6 +11,7 @@ use crate::gpu::{DOORBELL_BYTES, Gpu, QueueKind, QueueSetup};
 use crate::memory::{Allocation, Flags};
 use crate::options::{self, Failure, Kernel};
 use crate::report::{self, stop};
+use crate::report_file;
 use crate::{counters, topology};
 
 const MIN_RING_BYTES: u32 = 1024;
@@ -93,7 +94,7 @@ fn record(gpu: &Gpu, kind: QueueKind, request: &abi::CreateQueue) {
         let mapping = gpu.space.find(address);
         mapping.map(|mapping| json!({ "size": mapping.size, "flags": format!("{:#x}", mapping.flags.bits()) }))
     };
-    report::record(|| {
+    report_file::record(|| {
         json!({
             "record": "queue",
             "chip": gpu.chip.name,

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, MutexGuard};
 
 use amdocl_abi::il::Il;
-use amdocl_abi::options::{Options, Step};
+use amdocl_abi::options::{ApiCall, Options};
 use amdocl_abi::program::Linkage;
 use amdocl_abi::protocol::{Job, Source};
 use opencl_sys::*;
@@ -30,7 +30,7 @@ impl Program {
             "`program` is from clLinkProgram, and cannot be built again"
         );
         require_room("`program`", self.input_bytes() + options.len())?;
-        self.run(Step::Build, devices, options, |device, module, options| match (self.source(), module) {
+        self.run(ApiCall::Build, devices, options, |device, module, options| match (self.source(), module) {
             (Some(text), _) => Recipe::Job(Job::Build(source(text, Vec::new(), device, options))),
             (_, Some(module)) if module.is_runnable() && self.il().is_none() => Recipe::Ready(module.clone()),
             (_, module) => {
@@ -55,7 +55,7 @@ impl Program {
             let is_spir =
                 self.modules().iter().all(|module| module.as_ref().is_some_and(|module| module.spir().is_some()));
             ensure!(is_spir || self.il().is_some(), CL_INVALID_OPERATION, "`program` has no source or IL to compile");
-            return self.run(Step::Compile, devices, options, |device, module, options| {
+            return self.run(ApiCall::Compile, devices, options, |device, module, options| {
                 // Another thread may have compiled the SPIR meanwhile.
                 let job = self.translation(device, module, options, Linkage::Object);
                 job.map_or_else(|| Recipe::Ready(module.expect("a binary stays").clone()), Recipe::Job)
@@ -69,7 +69,7 @@ impl Program {
                 header.source().ok_or_else(|| error!(CL_INVALID_OPERATION, "`{entry}` was not made from source"))?;
             texts.push((name.clone(), text.to_vec()));
         }
-        self.run(Step::Compile, devices, options, |device, _, options| {
+        self.run(ApiCall::Compile, devices, options, |device, _, options| {
             Recipe::Job(Job::Compile(source(text, texts.clone(), device, options)))
         })
     }
@@ -113,7 +113,7 @@ impl Program {
             "none of `input_programs` is an object or a library for the devices"
         );
         let program = Program::new(context, Origin::Link, devices.into_iter().map(|device| (device, None)));
-        let outcome = program.run(Step::Link, &linked, options, |device, _, options| {
+        let outcome = program.run(ApiCall::Link, &linked, options, |device, _, options| {
             let parts = &parts[device.position_in(linked.iter()).expect("only these devices are linked")];
             let inputs = parts.iter().map(|module| module.program.ir.clone()).collect();
             Recipe::Job(Job::Link { inputs, options: options.clone() })
@@ -148,15 +148,15 @@ impl Program {
 
     fn run(
         &self,
-        step: Step,
+        call: ApiCall,
         devices: &[Arc<Device>],
         text: &[u8],
         recipe: impl Fn(&Device, Option<&Arc<Module>>, &Options) -> Recipe,
     ) -> Result<Result<()>> {
-        let (bad_options, failure) = match step {
-            Step::Build => (CL_INVALID_BUILD_OPTIONS, CL_BUILD_PROGRAM_FAILURE),
-            Step::Compile => (CL_INVALID_COMPILER_OPTIONS, CL_COMPILE_PROGRAM_FAILURE),
-            Step::Link => (CL_INVALID_LINKER_OPTIONS, CL_LINK_PROGRAM_FAILURE),
+        let (bad_options, failure) = match call {
+            ApiCall::Build => (CL_INVALID_BUILD_OPTIONS, CL_BUILD_PROGRAM_FAILURE),
+            ApiCall::Compile => (CL_INVALID_COMPILER_OPTIONS, CL_COMPILE_PROGRAM_FAILURE),
+            ApiCall::Link => (CL_INVALID_LINKER_OPTIONS, CL_LINK_PROGRAM_FAILURE),
         };
         let devices = if devices.is_empty() { &self.devices } else { devices };
         let indices = devices.iter().enumerate().map(|(at, device)| self.index_of(Entry("device_list", at), device));
@@ -166,9 +166,9 @@ impl Program {
             .extend((0..self.devices.len()).filter(|&index| self.devices[index].position_in(devices.iter()).is_some()));
         indices.sort_unstable();
         indices.dedup();
-        let whole_text = with_added_options(text, step);
+        let whole_text = with_added_options(text, call);
         // The program's own options are judged alone, so that an unfinished one cannot swallow the user's.
-        let options = match Options::parse(text, step).and_then(|_| Options::parse(&whole_text, step)) {
+        let options = match Options::parse(text, call).and_then(|_| Options::parse(&whole_text, call)) {
             Ok(options) => options,
             Err(why) => {
                 self.note_refusal(&indices, text, &format!("error: {why}\n"))?;
@@ -242,8 +242,8 @@ impl Program {
 }
 
 /// A link needs none, since they have had their effect on its inputs. A new line is a separator that nothing escapes.
-fn with_added_options(text: &[u8], step: Step) -> Vec<u8> {
-    let added = settings::get().build_options.as_deref().filter(|_| step != Step::Link);
+fn with_added_options(text: &[u8], call: ApiCall) -> Vec<u8> {
+    let added = settings::get().build_options.as_deref().filter(|_| call != ApiCall::Link);
     added.map_or_else(|| text.to_vec(), |added| [text, added].join(&b'\n'))
 }
 

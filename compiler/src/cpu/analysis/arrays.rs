@@ -1,13 +1,36 @@
 //! How the private arrays of a vector of work-items lie in its record.
+//!
+//! Each vector of work-items has one *record*, which is memory in the `private` area and never on the stack. It starts
+//! with the private arrays.
 
 use std::collections::{HashMap, HashSet};
 
 use amdocl_abi::cpu::AREA_ALIGNMENT;
 
-use super::storage::Record;
 use crate::cpu::ir::{Access, Offsets, is_regular, is_serial, leaves, subroutine_called_by};
-use crate::cpu::prepare::subroutines::callees_first;
+use crate::cpu::work_item::callees_first;
 use crate::llvm::{Layout, Opcode, Value};
+
+/// Hands out aligned ranges of a record.
+#[derive(Clone, Copy)]
+pub(super) struct Record {
+    pub bytes: u64,
+    pub alignment: u64,
+}
+
+impl Record {
+    pub const EMPTY: Record = Record { bytes: 0, alignment: 1 };
+
+    pub fn reserve(&mut self, bytes: u64, alignment: u64) -> u64 {
+        let offset = self.bytes.next_multiple_of(alignment);
+        (self.bytes, self.alignment) = (offset + bytes, self.alignment.max(alignment));
+        offset
+    }
+
+    pub fn reserve_vector(&mut self, bytes: u64) -> u64 {
+        self.reserve(bytes, bytes.next_power_of_two().min(64))
+    }
+}
 
 /// An array whose every use is in sight is *interleaved*: unit `i` of all lanes lies side by side, so that a uniform
 /// index gives a contiguous access. Its pointers then move `width` times as far. Any other array is whole for each lane.

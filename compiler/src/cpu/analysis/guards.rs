@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use super::flow::{Exit, Flow};
 use super::schedule::Schedule;
-use super::shape::Shapes;
+use super::uniformity::Shapes;
 use crate::cpu::ir::is_arithmetic;
 use crate::cpu::primitive::Primitive;
 use crate::llvm::{Opcode, Value};

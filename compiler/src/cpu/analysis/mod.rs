@@ -11,6 +11,7 @@ mod schedule;
 mod shape;
 mod storage;
 mod table_choices;
+mod uniformity;
 mod waiting;
 
 use std::collections::HashMap;
@@ -23,13 +24,14 @@ pub use flow::{Exit, Flow, Node};
 pub use guards::Guards;
 pub use linear::{Check, Rule};
 pub use schedule::{Move, Pending, Schedule};
-pub use shape::{Lanes, Shape, Shapes};
+pub use shape::Shape;
 pub use storage::{Home, Storage};
+pub use uniformity::{Lanes, Shapes};
 pub use waiting::{Repetition, repetition};
 
 use super::ir::subroutine_called_by;
-use super::prepare::subroutines::callees_first;
 use super::primitive::Primitive;
+use super::work_item::callees_first;
 use crate::llvm::{Builder, Layout, Opcode, Place, Type, Value};
 
 pub struct Analysis {

@@ -1,40 +1,19 @@
 //! Where work-items keep the values that live across a barrier.
 //!
-//! Each vector of work-items has one *record* in the `private` area, never on the stack. It starts with the
-//! private arrays.
+//! A value is computed again if that is cheap, and kept once if the whole group shares it. Any other is saved in its
+//! vector's record, behind the private arrays.
 
 use std::collections::{HashMap, HashSet};
 
-use super::arrays::PrivateArrays;
+use super::arrays::{PrivateArrays, Record};
 use super::flow::Flow;
-use super::shape::Shapes;
+use super::uniformity::Shapes;
 use crate::cpu::ir::{inputs, is_arithmetic, leaves_its_block, reads_argument};
 use crate::cpu::primitive::Primitive;
 use crate::llvm::{Block, Layout, Opcode, Value};
 
 /// The most instructions that are repeated to avoid saving a value.
 const RECOMPUTE_LIMIT: usize = 16;
-
-/// Hands out aligned ranges of a record.
-#[derive(Clone, Copy)]
-pub(super) struct Record {
-    pub bytes: u64,
-    alignment: u64,
-}
-
-impl Record {
-    pub const EMPTY: Record = Record { bytes: 0, alignment: 1 };
-
-    pub fn reserve(&mut self, bytes: u64, alignment: u64) -> u64 {
-        let offset = self.bytes.next_multiple_of(alignment);
-        (self.bytes, self.alignment) = (offset + bytes, self.alignment.max(alignment));
-        offset
-    }
-
-    fn reserve_vector(&mut self, bytes: u64) -> u64 {
-        self.reserve(bytes, bytes.next_power_of_two().min(64))
-    }
-}
 
 /// Where a value lives across barriers.
 #[derive(Clone, Debug, PartialEq, Eq)]

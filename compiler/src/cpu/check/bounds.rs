@@ -5,10 +5,10 @@ use std::mem::offset_of;
 use amdocl_abi::check::{Deed, ObjectKind, Runtime};
 
 use super::catalog::Numbering;
+use super::insertion::{address, behind, unless};
 use super::origins::Origin;
 use super::runtime::Calls;
 use super::touch::Touch;
-use super::{address, behind};
 use crate::cpu::ir::subroutine_called_by;
 use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntULE};
 use crate::llvm::{Builder, Module, Opcode, Place, Type, TypeKind, Value};
@@ -35,7 +35,7 @@ impl Guards<'_> {
         );
         // An index that was never set must not make the branch undefined too.
         let is_allowed = builder.freeze(builder.or(fits, builder.compare(LLVMIntEQ, bytes, Value::i64(0))));
-        let (allowed, builder) = super::unless(instruction, is_allowed);
+        let (allowed, builder) = unless(instruction, is_allowed);
         let site = self.numbering.site(touch.site.clone());
         let arguments = [site, address, bytes, origin.object, origin.start, origin.bytes];
         let stops = self.calls.ask(&builder, offset_of!(Runtime, refuse), Type::int(64), &arguments);
@@ -82,7 +82,7 @@ impl Guards<'_> {
             return;
         };
         let goes_on = builder.compare(LLVMIntEQ, self.calls.ask(&builder, question, Type::int(64), &[]), Value::i64(0));
-        stop(&super::unless(goes_on.next_instruction().expect("a terminator follows"), goes_on).1);
+        stop(&unless(goes_on.next_instruction().expect("a terminator follows"), goes_on).1);
     }
 }
 

@@ -6,9 +6,9 @@ use std::mem::offset_of;
 use amdocl_abi::check::Reach;
 use amdocl_abi::kernel::{ArgumentKind, Signature};
 
-use super::origins::describe_global;
+use super::insertion::behind;
 use crate::conventions::{BUILT_IN, split_mangled};
-use crate::cpu::prepare::{definitions, item};
+use crate::cpu::work_item::{definitions, item};
 use crate::leniency::{born_at, has_zero};
 use crate::llvm::{Builder, Module, Opcode, Type, TypeKind, Value};
 use crate::rebase::replace_globals;
@@ -66,6 +66,16 @@ pub fn object_name(mark: Value) -> String {
     name.split_once(':').expect("a mark has a text").1.into()
 }
 
+/// What a report calls a global variable. clang puts a function's name before those of its variables,
+/// and may put a number behind.
+pub fn describe_global(global: Value) -> String {
+    let name = global.name();
+    match name.rsplit('.').find(|part| part.parse::<u32>().is_err()) {
+        Some(name) if !global.name().starts_with('.') && !global.name().starts_with("anon.") => format!("`{name}`"),
+        _ => "a constant".into(),
+    }
+}
+
 pub fn erase(module: &Module) {
     for call in module.functions().filter(|function| function.name().starts_with(PREFIX)).flat_map(Value::users) {
         if !call.ty().is_void() {
@@ -95,7 +105,7 @@ pub fn mark_arguments(module: &Module, kernel: Value, signature: &Signature) {
     for (index, argument) in signature.arguments.iter().enumerate() {
         if matches!(argument.kind, ArgumentKind::Global | ArgumentKind::Constant | ArgumentKind::Local) {
             let [before, bytes] = [offset_of!(Reach, before), offset_of!(Reach, bytes)].map(|field| {
-                let offset = Value::i64((Reach::offset(signature, index) + field) as i64);
+                let offset = Value::i64((signature.reach_offset(index) + field) as i64);
                 builder.load_aligned(Type::int(64), builder.offset(block, offset), 1)
             });
             let name = if argument.name.is_empty() { index.to_string() } else { format!("`{}`", argument.name) };
@@ -113,7 +123,7 @@ pub fn mark_arguments(module: &Module, kernel: Value, signature: &Signature) {
 pub fn mark_declarations(module: &Module) {
     for birth in definitions(module).flat_map(Value::instructions).collect::<Vec<_>>() {
         let Some(variable) = born_at(birth).filter(|it| it.operand(0).as_int() == Some(1)) else { continue };
-        let (ty, builder) = (variable.allocated_type(), super::behind(birth));
+        let (ty, builder) = (variable.allocated_type(), behind(birth));
         builder.locate(birth.location());
         if matches!(ty.kind(), TypeKind::Array { .. } | TypeKind::Struct { .. }) {
             let bytes = Value::i64(module.layout().size(ty) as i64);
@@ -137,7 +147,7 @@ pub fn mark_built_ins(module: &Module) {
             // Work-group functions and asynchronous copies are built on barriers, which count like the program's own.
             if is_barrier(&name) && !caller.as_deref().is_some_and(is_barrier) {
                 Mark::Arrive.put(module, &Builder::before(instruction), Type::void(), &[instruction.operand(0)], "");
-                Mark::Depart.put(module, &super::behind(instruction), Type::void(), &[], "");
+                Mark::Depart.put(module, &behind(instruction), Type::void(), &[], "");
             }
             if caller.is_none() {
                 mark_ordering(module, instruction, &name);
@@ -195,8 +205,7 @@ fn mark_arithmetic(module: &Module, call: Value, name: &str) {
     }
     // A collective's result comes from other work-items' arguments, so it is taken to be set.
     if !is_of_sub_group(name) && !name.starts_with("work_group_") {
-        let derived =
-            Mark::Derived.put(module, &super::behind(call), call.ty(), &[&[call], &arguments[..]].concat(), "");
+        let derived = Mark::Derived.put(module, &behind(call), call.ty(), &[&[call], &arguments[..]].concat(), "");
         call.replace_uses_with(derived);
         derived.set_operand(0, call);
     }

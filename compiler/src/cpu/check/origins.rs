@@ -6,28 +6,19 @@
 use std::collections::HashMap;
 use std::mem::offset_of;
 
-use amdocl_abi::check::{Extent, ObjectKind, Reach, Runtime};
+use amdocl_abi::check::{Extent, ObjectKind, Runtime};
 use amdocl_abi::kernel::{ArgumentKind, Signature};
 
 use super::catalog::Numbering;
-use super::marks::{Mark, object_name};
+use super::insertion::{address, at_start, behind};
+use super::marks::{Mark, describe_global, object_name};
 use super::runtime::Calls;
 use super::touch::Touch;
-use super::{address, at_start, behind};
 use crate::cpu::ir::{LOCAL_SPACE, Offsets, subroutine_called_by};
-use crate::cpu::prepare::item;
 use crate::cpu::primitive::Primitive;
+use crate::cpu::work_item::item;
 use crate::library::GROUP_SCRATCH;
 use crate::llvm::{Builder, Module, Opcode, Place, Type, TypeKind, Value};
-
-/// clang puts a function's name before those of its variables, and may put a number behind.
-pub fn describe_global(global: Value) -> String {
-    let name = global.name();
-    match name.rsplit('.').find(|part| part.parse::<u32>().is_err()) {
-        Some(name) if !global.name().starts_with('.') && !global.name().starts_with("anon.") => format!("`{name}`"),
-        _ => "a constant".into(),
-    }
-}
 
 #[derive(Clone, Copy)]
 pub struct Origin {
@@ -163,7 +154,7 @@ impl<'a> Origins<'a> {
         match self.signature.arguments.get(index).filter(|argument| argument.kind != ArgumentKind::Local) {
             Some(argument) => ObjectKind::Buffer {
                 address_at: argument.offset,
-                reach_at: Reach::offset(self.signature, index) as u32,
+                reach_at: self.signature.reach_offset(index) as u32,
                 is_written: argument.is_written,
             },
             None => ObjectKind::Variable,

@@ -7,8 +7,8 @@ use std::mem::offset_of;
 
 use amdocl_abi::check::{RUNTIME_SYMBOL, Runtime};
 
-use super::at_start;
-use crate::cpu::prepare::item;
+use super::insertion::at_start;
+use crate::cpu::work_item::item;
 use crate::llvm::{Builder, Module, Type, Value};
 
 pub struct Calls<'a> {

@@ -8,12 +8,12 @@ use std::mem::offset_of;
 use amdocl_abi::check::{Deed, Manner, Runtime};
 
 use super::catalog::Numbering;
+use super::insertion::{address, at_start, behind, unless};
 use super::marks::{Mark, is_decision};
 use super::origins::Origin;
 use super::runtime::Calls;
 use super::tags::{Tags, reshape, tag_type};
 use super::touch::Touch;
-use super::{address, at_start, behind};
 use crate::cpu::ir::{Access, is_private};
 use crate::llvm::IntPredicate::LLVMIntEQ;
 use crate::llvm::{AtomicOp, Builder, Layout, Opcode, Place, Type, Value};
@@ -155,7 +155,7 @@ impl Watch<'_> {
     fn report_if_unset(&self, instruction: Value, tag: Value, deed: Deed) {
         let builder = Builder::before(instruction);
         let tag = builder.freeze(tag);
-        let (_, builder) = super::unless(instruction, builder.compare(LLVMIntEQ, tag, Value::i32(0)));
+        let (_, builder) = unless(instruction, builder.compare(LLVMIntEQ, tag, Value::i32(0)));
         let arguments = [self.item, self.numbering.site_at(instruction, deed), tag];
         self.calls.make(&builder, offset_of!(Runtime, use_unset), &arguments);
         builder.jump(instruction.block());

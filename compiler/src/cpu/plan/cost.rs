@@ -10,7 +10,8 @@ use crate::cpu::analysis::{Analysis, Home, Node, Shape};
 use crate::cpu::ir::{Access, inputs, is_arithmetic, is_local, is_packable, leaves, leaves_its_block};
 use crate::cpu::primitive::Primitive;
 use crate::cpu::processor::Processor;
-use crate::cpu::widen::{Lowering, PIECE_BYTES, PackedRoute, Route, Transfer};
+use crate::cpu::route::{PIECE_BYTES, PackedRoute, Route};
+use crate::cpu::widen::{Lowering, Transfer};
 use crate::llvm::{AtomicOp, Opcode, Type, TypeKind, Value};
 
 /// Passing the arguments, and saving the vector registers that are in use.

@@ -7,8 +7,9 @@ use crate::cpu::analysis::{Flow, Lanes, PrivateArrays, Shapes};
 use crate::cpu::ir::subroutine_called_by;
 use crate::cpu::prepare::coalesce::Coalescer;
 use crate::cpu::prepare::objects::Objects;
-use crate::cpu::prepare::{self, forward, item, jam, merge, small_indices, unroll};
+use crate::cpu::prepare::{self, forward, jam, merge, small_indices, unroll};
 use crate::cpu::primitive::{Primitive, Query};
+use crate::cpu::work_item::item;
 use crate::llvm::{Module, Opcode, Value};
 
 /// Larger kernels are not made larger still by jamming or unrolling.

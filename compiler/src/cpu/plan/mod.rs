@@ -21,8 +21,8 @@ pub use self::cost::Model;
 pub use self::tail::{Rest, Widths};
 use super::analysis::{Analysis, Lanes, Shape};
 use super::ir::{Access, is_serial, subroutine_called_by};
-use super::prepare::item;
 use super::processor::Processor;
+use super::work_item::item;
 use crate::llvm::{Machine, Module};
 
 /// The model flatters vectors: it knows nothing of idle lanes, nor of how many scalar operations overlap.

@@ -10,9 +10,10 @@ use amdocl_abi::variant::Plan;
 use super::{Model, Planner, Priced, Rest, frequency};
 use crate::cpu::analysis::{Analysis, Exit, Flow, Lanes, Repetition, Shape, Shapes, repetition};
 use crate::cpu::ir::{Access, is_local, is_private, is_serial, subroutine_called_by};
-use crate::cpu::prepare::item;
 use crate::cpu::prepare::objects::{Object, Objects};
-use crate::cpu::widen::{Lowering, PackedRoute, Route, Transfer};
+use crate::cpu::route::{PackedRoute, Route};
+use crate::cpu::widen::{Lowering, Transfer};
+use crate::cpu::work_item::item;
 use crate::llvm::{IntPredicate, Module, Opcode, Type, Value};
 
 /// What concerns less of a kernel's work is not worth its author's time.

@@ -6,7 +6,7 @@
 use crate::cpu::analysis::{Address, PrivateArrays, Shapes};
 use crate::cpu::ir::{Access, calls_pure_subroutine, is_arithmetic, is_regular};
 use crate::cpu::primitive::Primitive;
-use crate::cpu::widen::{PIECE_BYTES, Route};
+use crate::cpu::route::{PIECE_BYTES, Route};
 use crate::llvm::{Block, Builder, Layout, Opcode, Scopes, Type, Value};
 
 /// How many accesses may be waiting for neighbours at once, which keeps the time linear.

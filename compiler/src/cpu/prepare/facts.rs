@@ -7,9 +7,9 @@ use std::collections::HashSet;
 use amdocl_abi::kernel::{ArgumentKind, Signature};
 use amdocl_abi::variant::{Facts, Field, ID_LIMIT};
 
-use super::item;
 use crate::cpu::ir::{Access, argument_offset, calls_impure_subroutine};
 use crate::cpu::primitive::{Primitive, Query};
+use crate::cpu::work_item::item;
 use crate::llvm::{IntPredicate, Layout, Module, Opcode, Value};
 
 /// The guard of a variant compares each of them at every launch.

@@ -6,8 +6,8 @@ use std::collections::HashMap;
 
 use amdocl_abi::cpu::AREA_ALIGNMENT;
 
-use super::item;
 use crate::cpu::ir::LOCAL_SPACE;
+use crate::cpu::work_item::item;
 use crate::llvm::{Module, Value};
 use crate::rebase::replace_globals;
 

@@ -31,12 +31,10 @@ pub use normal_form::{normalize, simplify_loops};
 use self::objects::Objects;
 use super::ir::LOCAL_SPACE;
 use super::primitive::{Primitive, Query};
+use super::work_item::{ITEM, definitions, describe_argument_block, item};
 use super::{check, lines, object};
 use crate::llvm::{Builder, Machine, Module, Opcode, Place, Type, Value};
 use crate::subroutines::Budget;
-
-/// The function into which the kernel is inlined. It takes the argument block and the local area.
-const ITEM: &str = "work.item";
 
 const C_CONVENTION: u32 = 0;
 
@@ -51,15 +49,6 @@ const SIMPLIFY: &str = "function(sroa<modify-cfg>,early-cse<memssa>,simplifycfg,
     loop-unroll<O3;no-partial;no-runtime;no-peeling;upperbound>,\
     sroa<modify-cfg>,simplifycfg,instcombine<no-verify-fixpoint>,gvn<no-pre>,dse,loop-mssa(licm<allowspeculation>),\
     adce,simplifycfg<hoist-common-insts>,instcombine<no-verify-fixpoint>)";
-
-pub fn item(module: &Module) -> Value {
-    module.function(ITEM).expect("the work-item function")
-}
-
-/// The work-item function and its subroutines.
-pub fn definitions(module: &Module) -> impl Iterator<Item = Value> + use<> {
-    module.functions().filter(|function| !function.is_declaration())
-}
 
 /// Gives: the work-item function, with only the calls that would be slow to compile if inlined, and arithmetic that cannot trap.
 pub fn flatten(
@@ -261,13 +250,4 @@ fn wrap(module: &Module, kernel: Value, signature: &Signature) {
     let arguments: Vec<_> = kernel.parameters().into_iter().zip(&signature.arguments).zip(0..).map(read).collect();
     builder.call(kernel, &arguments);
     builder.ret(None);
-}
-
-/// Marks a function's first parameter as the argument block.
-pub fn describe_argument_block(function: Value, signature: &Signature) {
-    function.add_attribute(Place::Parameter(0), "noalias", 0);
-    function.add_attribute(Place::Parameter(0), "readonly", 0);
-    if signature.block_bytes > 0 {
-        function.add_attribute(Place::Parameter(0), "dereferenceable", signature.block_bytes.into());
-    }
 }

@@ -4,10 +4,11 @@
 //! each barrier last in its block, before a jump to a block that has no other way in; no hints to the optimizer
 //! but the scopes of `objects.rs`.
 
-use super::{definitions, item, lock_step, reconvergence};
+use super::{lock_step, reconvergence};
 use crate::cpu::analysis::{Flow, Lanes, PrivateArrays, Repetition, Shapes, repetition};
 use crate::cpu::ir::{Access, is_serial};
 use crate::cpu::primitive::Primitive;
+use crate::cpu::work_item::{definitions, item};
 use crate::llvm::{Builder, Machine, Module, Opcode, Type, TypeKind, Value};
 
 /// Takes out what the widener has no use for, and what would end the host.

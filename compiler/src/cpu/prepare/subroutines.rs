@@ -1,10 +1,9 @@
 //! Inlines all functions into the work-item but the *subroutines*, which stay calls and are widened on their own.
 
-use std::collections::HashSet;
-
-use super::{definitions, item, local_memory};
-use crate::cpu::ir::{Access, CONSTANT_SPACE, PURE, calls_pure_subroutine, is_arithmetic, is_private, is_serial};
+use super::local_memory;
+use crate::cpu::ir::{Access, CONSTANT_SPACE, PURE, calls_pure_subroutine, is_arithmetic, is_private};
 use crate::cpu::primitive::Primitive;
+use crate::cpu::work_item::{callees_first, definitions, item};
 use crate::llvm::{Builder, Machine, Module, Opcode, Place, Value};
 use crate::subroutines::Budget;
 
@@ -39,21 +38,6 @@ pub fn settle(module: &Module) {
         copy_parameters_by_value(subroutine, module);
         mark_if_pure(subroutine);
     }
-}
-
-/// The subroutines with a wide form that `function` reaches, each after those that it calls.
-pub fn callees_first(function: Value) -> Vec<Value> {
-    fn visit(function: Value, seen: &mut HashSet<Value>, order: &mut Vec<Value>) {
-        for callee in function.instructions().filter_map(Value::callee) {
-            if !callee.is_declaration() && !is_serial(callee) && seen.insert(callee) {
-                visit(callee, seen, order);
-                order.push(callee);
-            }
-        }
-    }
-    let mut order = Vec::new();
-    visit(function, &mut HashSet::new(), &mut order);
-    order
 }
 
 fn anchors(module: &Module) -> impl Iterator<Item = Value> {

@@ -1,12 +1,11 @@
 //! What becomes of each instruction in a vector of work-items. The widener emits this, and the cost model prices it.
 
-use super::shared_atomics::is_shared;
-use super::{PackedRoute, transposed};
-use crate::cpu::analysis::{Analysis, Lanes, Shape};
+use crate::cpu::analysis::{Analysis, Lanes, Shape, Shapes};
 use crate::cpu::ir::{Access, inputs, is_arithmetic, is_regular, is_serial, leaves, subroutine_called_by};
 use crate::cpu::primitive::Primitive;
 use crate::cpu::processor::Processor;
-use crate::llvm::{Opcode, Value};
+use crate::cpu::route::{PackedRoute, can_transpose};
+use crate::llvm::{AtomicOp, Opcode, Value};
 
 #[derive(Clone, Copy)]
 pub enum Lowering {
@@ -46,7 +45,7 @@ impl Lowering {
             _ if subroutine_called_by(instruction).is_some_and(|it| !is_serial(it)) => Lowering::Subroutine,
             Some(Opcode::Fence) => Lowering::Scalar,
             _ if analysis.lanes == Lanes::One => Lowering::Scalar,
-            _ if is_shared(instruction, shapes) => Lowering::SharedAtomic,
+            _ if is_shared_atomic(instruction, shapes) => Lowering::SharedAtomic,
             _ if !is_arithmetic(instruction) => Lowering::Serial,
             _ if inputs(instruction).into_iter().all(|input| shapes.is_uniform(input)) => Lowering::Scalar,
             _ => match shapes.of(instruction) {
@@ -56,6 +55,22 @@ impl Lowering {
             },
         }
     }
+}
+
+/// Whether all lanes add to one counter, take from it or read it.
+fn is_shared_atomic(instruction: Value, shapes: &Shapes) -> bool {
+    let can_be_merged = match instruction.opcode() {
+        Some(Opcode::Load) => instruction.is_atomic(),
+        Some(Opcode::AtomicRmw) => {
+            use AtomicOp::*;
+            matches!(
+                instruction.atomic_op(),
+                LLVMAtomicRMWBinOpAdd | LLVMAtomicRMWBinOpSub | LLVMAtomicRMWBinOpUSubCond
+            )
+        }
+        _ => false,
+    };
+    can_be_merged && shapes.is_uniform(inputs(instruction)[0])
 }
 
 /// How the values of a load or a store move. Within each kind, the address's stride picks a route.
@@ -89,10 +104,7 @@ impl Transfer {
             Transfer::Interleaved { unit }
         } else if PackedRoute::choose(access.ty, None, false, layout).is_none() {
             Transfer::Pieces
-        } else if is_taken_apart
-            && stride != Some(0)
-            && !has_better_shuffles
-            && transposed::fits(access.ty, width, layout)
+        } else if is_taken_apart && stride != Some(0) && !has_better_shuffles && can_transpose(access.ty, width, layout)
         {
             Transfer::Transposed
         } else {

@@ -7,50 +7,8 @@ use amdocl_abi::cpu::LOCAL_MARGIN_BYTES;
 
 use super::{Transfer, Wide, Widener};
 use crate::cpu::ir::{Access, is_local, is_regular, leaves};
-use crate::llvm::{IntPredicate, Layout, Opcode, Type, Value};
-
-/// The widest spacing of lanes, in elements, at which a window still beats a gather when most of it is gaps.
-const SPARSEST_WINDOW: u64 = 4;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Route {
-    /// One scalar access for all lanes.
-    Shared,
-    /// One access to a run of memory in which each lane's `count` elements start `pitch` elements after the last lane's.
-    Window { pitch: i64, count: u32 },
-    /// An address for each lane.
-    Scattered,
-}
-
-impl Route {
-    /// The route for `count` adjacent elements of `size` bytes.
-    pub fn choose(stride: Option<i64>, size: u64, count: u32) -> Route {
-        let Some(stride) = stride else { return Route::Scattered };
-        let pitch = stride / size as i64;
-        let fits = u64::from(count)..=SPARSEST_WINDOW.max(u64::from(count).next_power_of_two());
-        match stride {
-            0 => Route::Shared,
-            _ if stride % size as i64 == 0 && fits.contains(&pitch.unsigned_abs()) => Route::Window { pitch, count },
-            _ => Route::Scattered,
-        }
-    }
-
-    /// The pieces in which a value of type `ty` is moved, as element type, offset and route.
-    pub fn plan(ty: Type, stride: Option<i64>, layout: Layout) -> Vec<(Type, u64, Route)> {
-        if let Some(count) = ty.lanes() {
-            let whole = Route::choose(stride, layout.size(ty.scalar()), count);
-            if matches!(whole, Route::Window { .. }) {
-                return vec![(ty.scalar(), 0, whole)];
-            }
-        }
-        let piece = |(leaf, offset)| (leaf, offset, Route::choose(stride, layout.size(leaf), 1));
-        leaves(ty, layout).into_iter().map(piece).collect()
-    }
-
-    fn leaves(self) -> usize {
-        if let Route::Window { count, .. } = self { count as usize } else { 1 }
-    }
-}
+use crate::cpu::route::Route;
+use crate::llvm::{IntPredicate, Opcode, Type, Value};
 
 impl Widener<'_> {
     pub(super) fn access(&self, instruction: Value, access: Access, operands: &[Wide]) -> Wide {

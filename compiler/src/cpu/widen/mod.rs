@@ -14,22 +14,18 @@ mod linear;
 mod lowering;
 mod memory;
 mod packed;
-mod packed_memory;
 mod primitives;
 mod serial;
 mod shared_atomics;
 mod subroutines;
 mod suspension;
-mod transposed;
 mod values;
+mod vector_memory;
 
 use std::collections::HashMap;
 
 pub use lowering::{Lowering, Transfer};
-pub use memory::Route;
-pub use packed_memory::{LARGEST_VECTOR_BYTES, PackedRoute};
-pub use subroutines::{WideSubroutine, widen_all};
-pub use transposed::PIECE_BYTES;
+pub use subroutines::widen_all;
 pub use values::Wide;
 
 use super::analysis::Analysis;

@@ -3,24 +3,7 @@
 //! Each lane gets what it would have got had the lanes run in turn with nothing in between.
 
 use super::{Wide, Widener};
-use crate::cpu::analysis::Shapes;
-use crate::cpu::ir::inputs;
 use crate::llvm::{AtomicOp, IntPredicate, Opcode, Value};
-
-pub fn is_shared(instruction: Value, shapes: &Shapes) -> bool {
-    let can_be_merged = match instruction.opcode() {
-        Some(Opcode::Load) => instruction.is_atomic(),
-        Some(Opcode::AtomicRmw) => {
-            use AtomicOp::*;
-            matches!(
-                instruction.atomic_op(),
-                LLVMAtomicRMWBinOpAdd | LLVMAtomicRMWBinOpSub | LLVMAtomicRMWBinOpUSubCond
-            )
-        }
-        _ => false,
-    };
-    can_be_merged && shapes.is_uniform(inputs(instruction)[0])
-}
 
 impl Widener<'_> {
     pub(super) fn shared_atomic(&self, instruction: Value, operands: &[Wide]) -> Wide {

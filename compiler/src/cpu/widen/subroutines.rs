@@ -7,15 +7,9 @@ use std::collections::HashMap;
 
 use super::{Present, Vector, Wide, Widener};
 use crate::cpu::analysis::{Analysis, Shape};
-use crate::cpu::frame::{Frame, Group};
+use crate::cpu::frame::{Frame, Group, WideSubroutine};
 use crate::cpu::ir::{PURE, calls_pure_subroutine};
 use crate::llvm::{Builder, Module, Place, Type, TypeKind, Value};
-
-#[derive(Clone)]
-pub struct WideSubroutine {
-    function: Value,
-    parameters: Vec<Shape>,
-}
 
 /// Adds the wide forms of the subroutines of the kernel that `frame` is for, and returns them by their scalar functions.
 pub fn widen_all(module: &Module, kernel: &Analysis, frame: &Frame, width: u32) -> HashMap<Value, WideSubroutine> {

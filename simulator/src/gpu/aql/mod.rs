@@ -16,6 +16,7 @@ use super::scratch::Scratch;
 use super::signal::Signal;
 use super::{PageFault, QueueSetup, pm4};
 use crate::report::{self, stop};
+use crate::report_file;
 use crate::{clock, counters, isa, options};
 use dispatch::{Checked, Running, State};
 use packet::Packet;
@@ -108,7 +109,7 @@ impl AqlQueue {
                 json!({ "debug_offset": bus.load_u32(start + 16).ok()?, "debug_size": bus.load_u32(start + 20).ok()? }),
             )
         };
-        report::record(|| {
+        report_file::record(|| {
             json!({
                 "record": "fields",
                 "chip": chip.name,
