@@ -155,7 +155,7 @@ pub unsafe extern "C" fn clEnqueueMemFillINTEL(
     })
 }
 
-/// No longer in the extension's text, but still in its header.
+/// The extension's text has dropped this for `clEnqueueMemFillINTEL`, but its header declares it and programs call it.
 pub unsafe extern "C" fn clEnqueueMemsetINTEL(
     queue: cl_command_queue,
     pointer: *mut c_void,

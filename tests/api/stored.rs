@@ -19,7 +19,7 @@ fn run_all() {
     let session = Session::new();
     let paths = fs::read_dir(folder()).unwrap().map(|entry| entry.unwrap().path());
     let paths: Vec<_> = paths.filter(|path| path.extension().is_some_and(|kind| kind == extension(&session))).collect();
-    assert!(!paths.is_empty());
+    assert!(paths.len() >= 4, "0.3.0 alone left four binaries for each device");
     for path in paths {
         let program = session.context.try_program_from_binary(&session.device, &fs::read(&path).unwrap()).unwrap();
         assert_eq!(program.try_build(""), Ok(()), "{path:?}: {}", program.log());
@@ -64,7 +64,8 @@ fn stored_binaries_run_on_a_lesser_cpu() {
     isolated(&[("AMDOCL_CPU_ISA", "sse2"), ("TEST_DEVICE", "cpu")], run_all);
 }
 
-/// Both ways, with code for the first CPU in the binary. The kernel's width tells which CPU its code is for.
+/// A binary with native code goes to another target and back, and the kernel's width tells which target its code is for.
+/// `abi/tests/binary.rs` shows that another instruction set alone is enough to have the code made again.
 #[test]
 fn a_binary_of_this_build_is_remade_for_another_cpu() {
     let folder = tempfile::tempdir().unwrap();

@@ -12,10 +12,8 @@ pub fn output(command: &mut Command) -> String {
 }
 
 #[test]
+#[cfg_attr(not(built_on_debian), ignore = "needs Debian's database of packages")]
 fn it_depends_only_on_libraries_and_its_files_run_a_kernel() {
-    if !fs::exists("/etc/debian_version").unwrap() {
-        return;
-    }
     let mut user = User::new();
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/packaging/debian/build.sh");
     output(Command::new(script).arg(&user.tree).arg(user.path("")));

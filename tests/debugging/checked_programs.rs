@@ -165,7 +165,7 @@ fn functions_too_large_to_inline_are_watched() {
 #[test]
 #[ignore = "it is run by another test"]
 fn program() {
-    let Ok(items) = std::env::var("ITEMS") else { return };
+    let items = std::env::var("ITEMS").expect("the test below sets ITEMS");
     let session = Session::on(Device::cpu());
     let kernel = session.build("kernel void k(global int *a) { a[0] = get_global_id(0) + 1; }", "").kernel("k");
     session.run(&kernel, &[&session.zeroed::<i32>(1)], &[items.parse().unwrap()], None);

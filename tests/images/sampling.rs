@@ -1,7 +1,7 @@
 //! Addressing, filtering and mipmaps, against the specification's formulas.
 
 use crate::support::cl::*;
-use crate::support::{Format, Session, Shape};
+use crate::support::{Device, Format, Session, Shape};
 use crate::{OPTIONS, SIZES, WORDS, random};
 
 const REALS: Format = [CL_RA, CL_FLOAT];
@@ -181,11 +181,8 @@ fn levels_are_written_chosen_and_blended() {
 }
 
 #[test]
-fn sub_groups_move_blocks_of_an_image() {
-    let session = Session::new();
-    if !session.device.info_text(CL_DEVICE_EXTENSIONS).contains("cl_intel_subgroups") {
-        return;
-    }
+fn cpu_only_sub_groups_move_blocks_of_an_image() {
+    let session = Session::on(Device::cpu());
     let source = "kernel void k(image2d_t from, write_only image2d_t to) {
         intel_sub_group_block_write2(to, (int2)(0, 0), intel_sub_group_block_read2(from, (int2)(4, 1)));
     }";

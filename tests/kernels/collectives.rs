@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::numbers::{CHAR, DOUBLE, FLOAT, HALF, INT, Kind, LONG, Number, Random, Type, UINT, ULONG, USHORT, encode};
-use crate::support::{Device, Session};
+use crate::support::{Device, Session, isolated};
 use crate::{OPTIONS, PRAGMAS};
 
 /// What one work-item's result may depend on.
@@ -268,11 +268,13 @@ fn votes_among_some_lanes() {
     calls.run(Callers::Some, SHAPES);
 }
 
+/// Only the CPU has `cl_intel_subgroups`.
 #[test]
+fn cpu_only_intel_shuffles_and_blocks() {
+    isolated(&[("TEST_DEVICE", "cpu")], intel_shuffles_and_blocks);
+}
+
 fn intel_shuffles_and_blocks() {
-    if Device::under_test().is_gpu() {
-        return;
-    }
     for ty in [UINT, DOUBLE] {
         let mut calls = Calls::new(ty);
         // Of two sub-groups' values laid end to end, the second here is all sevens.
@@ -306,11 +308,8 @@ fn intel_shuffles_and_blocks() {
 
 /// OpenCV's matrix product relies on this.
 #[test]
-fn a_short_required_row_is_a_sub_group_for_intels_functions() {
-    if Device::under_test().is_gpu() {
-        return;
-    }
-    let session = Session::new();
+fn cpu_only_a_short_required_row_is_a_sub_group_for_intels_functions() {
+    let session = Session::on(Device::cpu());
     for (row, shuffle, attribute, size) in [
         (8, "intel_sub_group_shuffle", "", 8),
         (4, "intel_sub_group_shuffle", "", 4),

@@ -70,7 +70,7 @@ pub fn simulated(spec: &str, variables: &[(&str, &str)], body: impl FnOnce()) ->
 }
 
 /// Runs this binary's tests again on a simulated GPU, apart from those with `simulated` in their names, as the calling
-/// test has.
+/// test has, and those with `cpu_only`.
 pub fn repeat_all_on_simulated_gpu() {
     repeat_on(&chip(), &[]);
 }
@@ -82,8 +82,12 @@ pub fn repeat_on_other_families(filters: &[&str]) {
 
 fn repeat_on(chip: &str, filters: &[&str]) {
     let mut command = Command::new(env::current_exe().unwrap());
-    let output =
-        command.args(["--skip", "simulated"]).args(filters).envs(machine(&simulator(), chip)).output().unwrap();
+    let output = command
+        .args(["--skip", "simulated", "--skip", "cpu_only"])
+        .args(filters)
+        .envs(machine(&simulator(), chip))
+        .output()
+        .unwrap();
     let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
     assert!(
         output.status.success() && !stdout.contains("running 0 tests"),

@@ -129,7 +129,8 @@ struct Object {
 }
 
 impl Registered {
-    /// Replaces the registrations. One without its object, as in earlier releases, stays a call of an undefined function.
+    /// Replaces the registrations. One that names no object, as in a binary from 0.3.0, stays a call of an undefined
+    /// function.
     fn record(module: &Module) -> Option<Registered> {
         let is_whole = |&call: &Value| is_registration(call) && !needs_object(call);
         let calls: Vec<_> = module.function(REGISTER)?.users().into_iter().filter(is_whole).collect();

@@ -15,6 +15,8 @@ kernel void uniform(global float *out, global const float *in, int n) {
 //! has loop depth 1 ... divergent
 //! has Uniform ... phi i32
 //! has Varying ... phi i32
+//! run --kernel uneven --width 8 --isa avx2 --print widened
+//! has skip
 kernel void uneven(global int *out, global const int *in) {
     int i = 0;
     while (in[i] != get_global_id(0)) i++;
