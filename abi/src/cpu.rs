@@ -41,7 +41,7 @@ pub struct Launch {
     pub global_size: [u64; 3],
     /// The last group along a dimension is smaller when this does not divide the global size.
     pub group_size: [u64; 3],
-    /// Partial groups count.
+    /// The number of groups along each axis, with a smaller last group included.
     pub group_count: [u64; 3],
     pub dimensions: u64,
     /// The size of the `local` area.

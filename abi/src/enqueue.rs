@@ -1,4 +1,5 @@
-//! The nursery: the memory in which kernels leave their children and their events, for the host to serve.
+//! The memory behind device-side enqueue, called the *nursery*. Kernels write the launches that they enqueue and their
+//! events into it, and the host reads them and starts those launches.
 //!
 //! It is a [`Nursery`], then a [`Block`] for each of the program's kernels, then the [`Record`]s of one round of
 //! launches. The host touches it only between rounds. `library/enqueue/nursery.h` mirrors these types.
@@ -83,7 +84,7 @@ pub struct Record {
     pub queue: u64,
     /// The block's place among the program's kernels, or [`MARKER`].
     pub block: u32,
-    /// Or 0.
+    /// The command's event, or 0 if it has none.
     pub event: u32,
     pub wait_count: u32,
     pub dimensions: u32,

@@ -1,4 +1,5 @@
-//! What a compilation found on the disk. Its result holds for as long as the same look-ups find the same.
+//! The files that a compilation looked for, such as headers, and what it found at each path. Its cached result stays
+//! valid for as long as the same look-ups would find the same.
 
 use std::collections::HashMap;
 use std::fs::Metadata;

@@ -1,4 +1,5 @@
-//! What the compiler and its built-in library offer to kernels, on every device.
+//! The version of OpenCL C, and the extensions and features, that the compiler and its built-in library offer to
+//! kernels on every device.
 
 use serde::{Deserialize, Serialize};
 

@@ -1,4 +1,5 @@
-//! What the driver and the compiler share.
+//! The types and layouts that the driver and the compiler process must agree on: their requests and replies, how a
+//! kernel is called on each device, and the program binary.
 
 pub mod binary;
 pub mod check;

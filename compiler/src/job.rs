@@ -1,4 +1,4 @@
-//! From a request to its reply.
+//! Carries out one request of the driver, such as a build or the making of a kernel's code, and makes its reply.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 

@@ -1,4 +1,5 @@
-//! From an executable to the native code of one of its kernels.
+//! Makes the native code of one kernel: extracts it from its program, links the built-ins that it calls, and runs the
+//! device's back end.
 
 use amdocl_abi::check::Checks;
 use amdocl_abi::kernel::KernelCode;

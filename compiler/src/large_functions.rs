@@ -1,4 +1,5 @@
-//! Keeps those of LLVM's passes that take quadratic time from meeting a large function whole.
+//! Keeps the time to compile a large function in bounds. Some of LLVM's passes take quadratic time, so they are made to
+//! see it in smaller pieces.
 
 use crate::llvm::{Block, Builder, Value};
 

@@ -1,4 +1,4 @@
-//! From an object file to something that can be loaded, through lld.
+//! Links a kernel's object file with lld into a shared object that its device can load.
 
 use std::ffi::CString;
 use std::fs::File;

@@ -1,4 +1,4 @@
-//! The compiler as the driver's server.
+//! `amdocl-compiler --serve`: the loop that reads the driver's requests from a socket and answers them.
 
 use std::ffi::OsStr;
 use std::io::{self, BufReader};

@@ -1,4 +1,4 @@
-//! OpenCL C and C++ for OpenCL to IR, through clang.
+//! The front end for source: runs clang to turn OpenCL C or C++ for OpenCL into LLVM IR.
 
 use std::ffi::CString;
 

@@ -1,4 +1,5 @@
-//! Showing a kernel's way through the compiler.
+//! The hook through which each stage of the compiler shows its result, as `--print` asks. It has nothing to do with
+//! `AMDOCL_TRACE`.
 
 use amdocl_abi::profile::Explanation;
 

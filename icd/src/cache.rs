@@ -1,4 +1,4 @@
-//! `amdocl cache`.
+//! `amdocl cache`: shows the size of the kernel cache, or empties it.
 
 use std::fs::{self, DirBuilder};
 use std::io::{ErrorKind, Write};

@@ -1,4 +1,4 @@
-//! `amdocl devices`.
+//! `amdocl devices`: lists the devices, and checks the result of a kernel on each.
 
 use std::ffi::CStr;
 use std::io::Write;

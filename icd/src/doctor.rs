@@ -1,4 +1,4 @@
-//! `amdocl doctor`.
+//! `amdocl doctor`: checks the driver's files, its registration and its devices, and gives a remedy for each problem.
 
 use std::collections::BTreeSet;
 use std::fs::File;

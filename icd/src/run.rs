@@ -1,4 +1,4 @@
-//! `amdocl run`.
+//! `amdocl run`: starts a program in an environment in which the ICD loader finds only this driver.
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};

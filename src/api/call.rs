@@ -1,4 +1,5 @@
-//! The frame around every entry point: errors become codes and sentences, and panics stop here.
+//! The wrapper around every entry point's body. It turns an error into its OpenCL code and reports its message, and it
+//! catches panics, which must not unwind into the application.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 

@@ -1,4 +1,4 @@
-//! Device queues, where they differ from the host's.
+//! The calls for on-device queues, as far as they differ from those for the host's queues.
 
 use super::prelude::*;
 use crate::platform::DeviceQueue;

@@ -1,4 +1,5 @@
-//! The entry point through which `amdocl doctor` examines GPUs. It is no extension, and may change.
+//! The entry point through which `amdocl doctor` examines GPUs. It is private to the two, and may change in any
+//! release.
 
 use std::ffi::c_int;
 use std::fs::File;

@@ -1,4 +1,4 @@
-//! Lists of properties: names and their values, up to a 0.
+//! Reads the application's lists of properties, which are pairs of a name and a value and end with a 0.
 
 use super::prelude::*;
 

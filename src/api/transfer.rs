@@ -181,7 +181,7 @@ unsafe fn read_rect(
     Rect::new(name, *origin.cast(), *region.cast(), row_pitch, slice_pitch)
 }
 
-/// `name` is the origin's.
+/// `name` is what the specification calls the argument `origin`, for the error.
 pub fn check_region(name: &str, origin: *const usize, region: *const usize) -> Result<()> {
     ensure!(!origin.is_null(), CL_INVALID_VALUE, "`{name}` is NULL");
     ensure!(!region.is_null(), CL_INVALID_VALUE, "`region` is NULL");

@@ -1,4 +1,5 @@
-//! Device queues. One is a name and an allowance: its commands lie in the nursery of the family that enqueued them.
+//! On-device queues. Such a queue has no memory of its own, only an identity and a limit on the bytes of its waiting
+//! commands. The commands lie in the nursery of the launch that they descend from: see `docs/enqueue.md`.
 
 use std::sync::{Arc, Weak};
 

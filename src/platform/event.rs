@@ -1,7 +1,8 @@
 //! Events.
 //!
 //! A submitted command's event is only a point on a timeline: nothing happens when the device reaches it. Whoever next
-//! looks at the event settles it. The device is asked for a signal only if a callback or another device waits.
+//! looks at the event *settles* it, which means setting its final status. The device is asked to announce that it has
+//! reached the point only if a callback or another device is waiting for the event.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;

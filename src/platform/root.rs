@@ -61,7 +61,7 @@ impl Platform {
         self.devices.last().expect("there is always a CPU")
     }
 
-    /// Never empty.
+    /// The devices that match the mask. If there are none, that is an error and not an empty list.
     pub fn devices_of_type(&self, mask: cl_device_type) -> Result<Vec<Arc<Device>>> {
         const KNOWN: cl_device_type = CL_DEVICE_TYPE_DEFAULT
             | CL_DEVICE_TYPE_CPU

@@ -1,4 +1,4 @@
-//! A stream's commands as a row of the trace.
+//! Writes the commands of one stream to the trace (`AMDOCL_TRACE`), where they make one row.
 //!
 //! A traced stream has every submission timed, the driver's own transfers included. Each is written by whoever first
 //! sees it finished: the device, so that the trace is whole up to a crash, or the application, so that it may exit.

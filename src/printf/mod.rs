@@ -1,4 +1,5 @@
-//! The way from the records of kernels' `printf` calls to standard output. Each device collects its own records.
+//! Takes the records that kernels' calls of `printf` leave, formats them and writes them to standard output. Each
+//! device collects its own records and hands them in here.
 
 mod format;
 mod stdout;

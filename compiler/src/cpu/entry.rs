@@ -1,4 +1,5 @@
-//! Builds a kernel's entry function: the loops over groups, regions and vectors around the widened code.
+//! Builds the function that the driver calls to run a range of work-groups. It is three nested loops around the widened
+//! code: over the groups, over the regions between barriers, and over a group's vectors of work-items.
 
 use std::mem::offset_of;
 

@@ -1,4 +1,5 @@
-//! What all regions share inside a kernel's entry function, or a subroutine's wide form: parameters and variables.
+//! The parameters and variables of the function that is being emitted, which is a kernel's entry or the wide form of a
+//! subroutine. The code of all its regions shares them.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;

@@ -1,4 +1,5 @@
-//! The calls that the built-in library leaves for this back end to lower.
+//! The *primitives*: functions such as the ids, the barrier and the shuffle, which the built-in library calls but does
+//! not define. This back end replaces each call with code.
 
 use crate::llvm::Value;
 

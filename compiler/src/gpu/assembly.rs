@@ -28,7 +28,7 @@ pub fn is_doubtful(program: &Module, target: &GpuTarget) -> bool {
     module.run_passes("globaldce", None).and_then(|()| machine.emit(module, Output::Object)).is_err()
 }
 
-/// One call of each.
+/// One call of each different statement of inline assembly.
 fn statements(module: &Module) -> Vec<Value> {
     let mut seen = HashSet::new();
     let is_new = |call: &Value| call.inline_assembly().is_some() && seen.insert(call.operands().last());

@@ -1,4 +1,5 @@
-//! Kernels as clang makes them: a function that only the device calls, around a body that other kernels may call too.
+//! Gives a translated kernel the form that clang gives one from source: an entry that only the device calls, around a
+//! body that other kernels may call too.
 
 use amdocl_abi::target::Target;
 

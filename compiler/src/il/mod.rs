@@ -1,4 +1,5 @@
-//! SPIR-V and SPIR to the IR that the source front end would have made.
+//! The front ends for intermediate languages. They translate SPIR-V and SPIR into the IR that clang would have made
+//! from source.
 
 mod entry;
 mod glue;

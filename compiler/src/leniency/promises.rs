@@ -1,4 +1,5 @@
-//! Takes back what clang promises LLVM on a program's behalf, and real programs do not keep.
+//! Removes the attributes and metadata by which clang promises LLVM that a program keeps certain rules, such as those
+//! on aliasing, since real programs break them.
 
 use crate::conventions;
 use crate::llvm::{Opcode, Place, Value};

@@ -1,4 +1,4 @@
-//! Gives images, samplers, pipes and their kin on the CPU the pointer types that they have on the GPU.
+//! Gives images, samplers, pipes and the other opaque types on the CPU the pointer types that they have on the GPU.
 //!
 //! For `spir64`, clang makes each of them a type of its own that nothing can be cast to or from. The library defines
 //! functions on the pointers instead, and such a call and its callee agree only once this has run.

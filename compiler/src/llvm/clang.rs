@@ -1,4 +1,4 @@
-//! Modules from clang, and the end of the process when LLVM cannot go on.
+//! Gets a module from clang, and lets the compiler handle LLVM's fatal errors.
 
 use std::ffi::{CStr, CString, c_char};
 use std::sync::OnceLock;

@@ -1,4 +1,5 @@
-//! What would stop a kernel from getting native code, found while the build can still report it.
+//! Finds what would stop a kernel from getting native code. That code is made later, when the kernel is used, so the
+//! check is made now, while `clBuildProgram` can still report it.
 
 use std::collections::HashMap;
 

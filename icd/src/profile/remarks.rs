@@ -1,4 +1,5 @@
-//! What held a kernel back: the compiler knows what its code does, and the trace how it was launched.
+//! The remarks in a profile's report, which say what held a kernel back. They combine what the compiler knows of its
+//! code with what the trace says of its launches.
 
 use std::path::Path;
 use std::process::{Command, Stdio};

@@ -1,4 +1,4 @@
-//! The table of kernels.
+//! The table in a profile's report, which has a row for each kernel.
 
 use std::io::{self, Write};
 use std::time::Duration;

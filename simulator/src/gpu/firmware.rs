@@ -1,4 +1,5 @@
-//! What the engine asks of each kind of queue.
+//! The interface through which the GPU's thread (`engine.rs`) drives the packet processor of a queue, whether AQL or
+//! SDMA.
 
 use super::PageFault;
 use super::bus::Bus;

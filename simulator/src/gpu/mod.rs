@@ -71,7 +71,7 @@ pub enum QueueKind {
 pub struct QueueSetup {
     pub id: u32,
     pub kind: QueueKind,
-    /// Of an SDMA queue.
+    /// The engine that an SDMA queue runs on.
     pub engine: u32,
     pub ring: u64,
     /// In bytes; a power of two.
@@ -122,7 +122,7 @@ impl Gpu {
         *self.trap_handler.lock().expect("a panic ends the process")
     }
 
-    /// Callers take turns.
+    /// The first queue starts the GPU's thread, so two threads must not call this at once.
     pub fn add_queue(self: &Arc<Self>, setup: QueueSetup, active: bool) -> io::Result<()> {
         if self.engine.get().is_none() {
             let (sender, requests) = mpsc::channel();

@@ -29,7 +29,7 @@ pub struct Instruction {
 pub struct Block {
     /// Leaves out those that do nothing here, such as waits and scheduling hints.
     pub instructions: Vec<Instruction>,
-    /// Counts those too.
+    /// The number of instructions, with those that were left out.
     pub length: u32,
     pub end: u64,
     /// How many vector registers a wave needs to run it.

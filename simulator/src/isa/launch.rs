@@ -106,7 +106,7 @@ impl Descriptor {
         }
     }
 
-    /// How those are divided.
+    /// How the vector registers are divided between ordinary and accumulation registers.
     pub(super) fn registers(&self) -> Registers {
         let all = self.vgprs() as usize;
         match self.isa.family.accumulators {

@@ -1,4 +1,4 @@
-//! What waves need from the GPU around them.
+//! The interface through which waves reach the rest of the GPU: memory, caches, the clock and interrupts.
 
 use super::Site;
 

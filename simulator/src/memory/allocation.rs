@@ -1,4 +1,4 @@
-//! A buffer object.
+//! One allocation that a client has made through KFD, which Linux calls a buffer object.
 
 use std::ffi::c_void;
 use std::io;

@@ -1,4 +1,4 @@
-//! Errors on demand.
+//! The errors that the option `inject` asks for, and on which occasion each strikes.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 

@@ -18,7 +18,7 @@ const SWITCH: [(&str, bool); 2] = [("on", true), ("off", false)];
 /// How a kernel checks the buffers of a new queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kernel {
-    /// Not at all.
+    /// It does not check them.
     Lax,
     /// Sizes must equal the kernel's, which it keeps to itself.
     Exact,

@@ -1,4 +1,5 @@
-//! Recording. Each command is checked by the code that checks its `clEnqueue` twin.
+//! The `clCommand*KHR` calls, which record commands. Each is checked by the same code as the `clEnqueue*` call that
+//! does the same.
 
 use super::mutable::{ASSERTS, FIELDS};
 

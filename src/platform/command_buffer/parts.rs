@@ -1,4 +1,4 @@
-//! From recorded commands to work for a queue.
+//! Turns a command buffer's recorded commands into work that a queue can submit.
 //!
 //! Neighbouring commands merge into one *replay*, and most command buffers are just that. A launch that needs the host,
 //! to print or to launch children, stays a part of its own, and a script then takes the parts in turn.
@@ -37,7 +37,7 @@ impl Recorded {
     }
 }
 
-/// Never empty.
+/// The pieces of work that a command buffer is submitted as. Even a buffer without commands has one.
 #[derive(Clone)]
 pub struct Parts(Arc<[Work<'static>]>);
 

@@ -1,4 +1,4 @@
-//! From the sizes that the application gives to the grid that a device runs.
+//! Turns the global size, local size and offset that the application gives into the grid that a device runs.
 
 use amdocl_abi::variant::ID_LIMIT;
 use opencl_sys::*;

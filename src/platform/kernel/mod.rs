@@ -58,7 +58,7 @@ struct Arguments {
 #[derive(Clone)]
 enum Binding {
     Unset,
-    /// Already in the blocks.
+    /// A plain value, which has already been written to the argument blocks.
     Value,
     Null,
     /// Weak, because the spec has a kernel not retain its arguments.

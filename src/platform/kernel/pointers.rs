@@ -1,4 +1,4 @@
-//! Memory that a kernel is given by address.
+//! Memory that a kernel is given by its address and not as a `cl_mem`: SVM, USM and buffer device addresses.
 
 use amdocl_abi::kernel::{Argument, ArgumentKind, ImageAccess};
 

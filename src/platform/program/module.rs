@@ -48,7 +48,7 @@ impl Module {
         Module { program, id, target: target.clone(), is_described, is_spir: false, code, binary: OnceLock::new() }
     }
 
-    /// With the compiler's log.
+    /// Runs `job`, and returns the module, if it succeeded, and the compiler's log.
     pub(super) fn make(target: &Target, job: Job) -> (Option<Arc<Module>>, String) {
         let reply = toolchain::profile::run_and_keep(target, job);
         match reply.product {

@@ -1,4 +1,5 @@
-//! Commands that the host steers: what they run next depends on what they have run so far.
+//! *Scripts*: commands that are submitted in rounds, because the host has to see the results of one round to know the
+//! next. A kernel that enqueues child kernels is one.
 //!
 //! Such a command stays in its queue's backlog until its last round is over, which holds up all that must follow it
 //! and blocks no hardware queue.

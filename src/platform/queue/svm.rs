@@ -18,7 +18,7 @@ const RELAY_BYTES: usize = 8 << 20;
 
 /// Checked bytes at an address: in one allocation, or else in the application's own memory.
 pub struct Span {
-    /// The argument's.
+    /// The name of the argument that gave the address, for errors.
     name: &'static str,
     address: u64,
     bytes: usize,

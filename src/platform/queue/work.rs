@@ -1,4 +1,5 @@
-//! A checked command, with the memory that it uses.
+//! A command whose arguments have been checked, in the form that a queue submits: what to do, and which memory it reads
+//! and writes.
 
 use std::borrow::Cow;
 use std::ffi::c_void;
@@ -62,7 +63,7 @@ pub enum Action<'a> {
 #[derive(Clone)]
 pub struct Use {
     pub buffer: Arc<Buffer>,
-    /// In the buffer's storage. Never empty.
+    /// The bytes that are used, counted from the start of the buffer's storage. There is at least one.
     pub range: Range<usize>,
     pub domain: DomainId,
     pub access: Access,

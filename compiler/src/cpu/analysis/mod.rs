@@ -1,4 +1,6 @@
-//! What the widener needs to know about a work-item function in normal form.
+//! Works out what the widener needs to know about a work-item function: the order of its blocks, how each value differs
+//! between lanes, and where values and arrays are kept. The function must be in the form that `prepare/normal_form.rs`
+//! gives.
 
 mod address;
 mod arrays;

@@ -1,4 +1,4 @@
-//! Keeps each access within its object.
+//! Puts a test before each access, so that one which would leave its object is reported to the driver and not made.
 
 use std::mem::offset_of;
 

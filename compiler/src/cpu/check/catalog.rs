@@ -1,4 +1,5 @@
-//! Numbers the sites and objects that a kernel's calls name.
+//! Gives a number to each place in the source (*site*) and each object that the checks mention. The kernel passes these
+//! numbers to the driver, which looks them up in the catalog to word a report.
 
 use std::cell::RefCell;
 use std::collections::HashMap;

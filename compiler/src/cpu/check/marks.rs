@@ -1,4 +1,6 @@
-//! Notes what inlining and the defaults for unset variables would hide, as calls of functions that are never defined.
+//! Marks what the checks must know and earlier passes would erase, such as an argument's extent, which inlining hides,
+//! or that a variable starts unset. A mark is a call of a function that is never defined, and is removed once the
+//! checks are in.
 
 use std::collections::HashMap;
 use std::mem::offset_of;

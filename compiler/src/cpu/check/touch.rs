@@ -1,4 +1,4 @@
-//! The memory that an instruction uses.
+//! Lists the ranges of memory that an instruction reads or writes, each of which is then checked.
 
 use amdocl_abi::check::{Deed, Lanes, Manner, Site};
 

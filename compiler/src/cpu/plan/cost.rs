@@ -305,7 +305,7 @@ fn is_printing(instruction: Value) -> bool {
     bases.any(|base| Primitive::called_by(base) == Some(Primitive::PrintfBuffer))
 }
 
-/// In cycles.
+/// The cycles until an instruction's result is ready.
 fn latency(instruction: Value) -> f64 {
     let is_real = matches!(instruction.ty().scalar().kind(), TypeKind::Float { .. });
     match instruction.opcode() {

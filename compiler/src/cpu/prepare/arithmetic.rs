@@ -1,4 +1,5 @@
-//! Settles the things in arithmetic that LLVM would otherwise be free to choose.
+//! Decides what LLVM would otherwise be free to choose in arithmetic: what a division by zero gives, and which
+//! multiply-adds are fused. All widths and variants of a kernel then give the same results.
 
 use amdocl_abi::target::Isa;
 

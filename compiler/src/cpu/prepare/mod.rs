@@ -1,4 +1,5 @@
-//! Everything that is done to the kernel while it still describes one work-item.
+//! The passes that run before widening, while the kernel still describes one work-item: inlining, scalar optimization,
+//! and rewrites that make it easier to vectorize.
 
 mod arithmetic;
 mod block_moves;

@@ -1,4 +1,5 @@
-//! What stands for a scalar value in a vector of work-items, and how it gets from one block to another.
+//! How a scalar value is represented for a whole vector of work-items ([`Wide`]), and how that representation is
+//! carried from one block to another.
 
 use super::Widener;
 use crate::cpu::analysis::{Home, Shape};

@@ -52,7 +52,7 @@ enum Pause {
     ScratchOnce,
     /// Until the client has seen to its scratch and cleared this signal.
     Client(Signal),
-    /// For good.
+    /// For good, after an error.
     Error,
 }
 

@@ -1,4 +1,4 @@
-//! Moves the data of a half between rows and global memory, LDS or scratch.
+//! Moves the data of up to 32 lanes (one half of a wave64) between vector registers and global memory, LDS or scratch.
 
 use super::address::{Lanes, fault};
 use super::scratch::Scratch;

@@ -1,4 +1,5 @@
-//! What happens around a kernel: operands are fetched and modified, results are modified, masked and written.
+//! What happens around a vector instruction's own operation: its operands are fetched and modified, and its results are
+//! modified, masked by EXEC and written.
 
 use half::f16;
 

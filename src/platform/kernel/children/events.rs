@@ -1,4 +1,5 @@
-//! Keeps the events in a nursery and those of its schedule in step.
+//! Keeps two views of the device events in step: the slots that kernels use in the nursery, and the events of the
+//! host's schedule.
 //!
 //! A place in the nursery is free again once its event is released, even if the event lives on in the schedule.
 

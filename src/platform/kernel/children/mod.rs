@@ -1,4 +1,4 @@
-//! Serving the kernels that kernels enqueue, on any device.
+//! The host's part in device-side enqueue, which is the same for every device.
 //!
 //! A launch and all its descendants are a family, which runs in rounds. After each round the host takes what was
 //! enqueued out of the family's [`nursery`], and the next round is whatever its [`schedule`] then has ready.
@@ -51,7 +51,7 @@ pub struct Family {
 
 struct Child {
     queue: abi::Queue,
-    /// Of the queue.
+    /// How much of its queue's size the command takes.
     bytes: u32,
     /// `None` for a marker or an empty range.
     launch: Option<Action<'static>>,
