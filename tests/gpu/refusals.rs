@@ -112,16 +112,6 @@ fn pass_through_a_descriptor(gpu: &Device) {
     }));
     let mut file = std::cell::Cell::new(-1);
     insist(|| check(call!(clExportBufferAMDOCL(exportable.raw(), DMA_BUF as cl_uint, file.as_ptr()))));
-    unsafe extern "C" {
-        fn clCreateBufferWithProperties(
-            _: cl_context,
-            _: *const u64,
-            _: u64,
-            _: usize,
-            _: *mut u8,
-            _: *mut i32,
-        ) -> cl_mem;
-    }
     let list = [DMA_BUF, *file.get_mut() as u64, 0];
     adopt(insist(|| {
         create(|code| unsafe { clCreateBufferWithProperties(context, list.as_ptr(), 0, 4096, null_mut(), code) })

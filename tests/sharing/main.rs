@@ -27,19 +27,9 @@ fn buffer_with(
     len: usize,
     host: *mut u32,
 ) -> Result<Buffer<u32>> {
-    unsafe extern "C" {
-        fn clCreateBufferWithProperties(
-            _: cl_context,
-            _: *const u64,
-            _: cl_mem_flags,
-            _: usize,
-            _: *mut u32,
-            _: *mut cl_int,
-        ) -> cl_mem;
-    }
     let list = [properties, &[0]].concat();
     let made = create(|code| unsafe {
-        clCreateBufferWithProperties(context.raw(), list.as_ptr(), flags, 4 * len, host, code)
+        clCreateBufferWithProperties(context.raw(), list.as_ptr(), flags, 4 * len, host.cast(), code)
     });
     made.map(|handle| unsafe { Buffer::from_raw(handle, len) })
 }

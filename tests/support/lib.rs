@@ -56,6 +56,18 @@ pub const LOW: u64 = 4;
 /// A memory flag, which `cl-sys` lacks too.
 pub const IMMUTABLE: u64 = 1 << 6;
 
+// `cl-sys` ends at OpenCL 2.2.
+unsafe extern "C" {
+    pub fn clCreateBufferWithProperties(
+        context: cl::cl_context,
+        properties: *const u64,
+        flags: cl::cl_mem_flags,
+        size: usize,
+        host_ptr: *mut c_void,
+        errcode_ret: *mut cl_int,
+    ) -> cl::cl_mem;
+}
+
 pub const NULL: *mut c_void = null_mut();
 
 /// Calls an extension's function. Its signature is taken from the arguments, so each must have its exact type.

@@ -141,6 +141,11 @@ pub struct Access {
 }
 
 impl Access {
+    /// A load or a store that is neither atomic nor volatile, and so may be merged with others.
+    pub fn plain(instruction: Value) -> Option<Access> {
+        Access::of(instruction).filter(|_| !instruction.is_atomic() && !instruction.is_volatile())
+    }
+
     pub fn of(instruction: Value) -> Option<Access> {
         match instruction.opcode()? {
             Opcode::Load => Some(Access { address: instruction.operand(0), ty: instruction.ty(), stored: None }),

@@ -53,9 +53,7 @@ impl Coalescer<'_> {
     fn clusters(&self, block: Block) -> Vec<Cluster> {
         let (mut open, mut closed) = (Vec::<Cluster>::new(), Vec::new());
         for instruction in block.instructions().filter(|&instruction| !is_arithmetic(instruction)) {
-            let Some(access) =
-                Access::of(instruction).filter(|_| !instruction.is_atomic() && !instruction.is_volatile())
-            else {
+            let Some(access) = Access::plain(instruction) else {
                 if !Primitive::called_by(instruction).is_some_and(Primitive::is_pure)
                     && !calls_pure_subroutine(instruction)
                 {

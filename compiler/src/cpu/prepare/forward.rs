@@ -21,9 +21,7 @@ pub fn within_blocks(item: Value, layout: Layout) {
     for block in item.blocks() {
         let mut known = Vec::<Known>::new();
         for instruction in block.instructions().filter(|&instruction| !is_arithmetic(instruction)) {
-            let Some(access) =
-                Access::of(instruction).filter(|_| !instruction.is_atomic() && !instruction.is_volatile())
-            else {
+            let Some(access) = Access::plain(instruction) else {
                 if !Primitive::called_by(instruction).is_some_and(Primitive::is_pure) {
                     known.clear();
                 }
