@@ -5,6 +5,11 @@ use crate::isa::Isa;
 /// The size of a page in the GPU's address space.
 pub const PAGE: u64 = 4096;
 
+/// Linux's `PAGE_SIZE`, the unit of the kernel's buffers and of all that it maps. On AArch64 it may be more than [`PAGE`].
+pub fn host_page() -> u64 {
+    rustix::param::page_size() as u64
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Chip {
     pub name: &'static str,
@@ -110,14 +115,14 @@ impl Chip {
             9 => ((units * 40).min(u64::from(self.engines / self.xccs) * 512), 8),
             _ => (units * 32, 12),
         };
-        let mut control_stack = (HEADER + waves * stack_bytes_per_wave + 8).next_multiple_of(PAGE);
+        let mut control_stack = (HEADER + waves * stack_bytes_per_wave + 8).next_multiple_of(host_page());
         if self.major() == 10 {
             control_stack = control_stack.min(0x7000);
         }
         let state = units * u64::from(vgpr_bytes + self.lds_bytes() + SCALAR_AND_HARDWARE_REGISTERS);
         SaveArea {
             control_stack,
-            size: control_stack + state.next_multiple_of(PAGE),
+            size: control_stack + state.next_multiple_of(host_page()),
             debug: (waves * 32).next_multiple_of(64),
         }
     }

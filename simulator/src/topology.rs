@@ -34,7 +34,7 @@ pub fn gpu_with_render_minor(minor: u32) -> Option<usize> {
 
 pub fn system_memory_bytes() -> u64 {
     // SAFETY: `sysconf` has no preconditions.
-    unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) as u64 * crate::chip::PAGE }
+    unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) as u64 * crate::chip::host_page() }
 }
 
 /// The directory that stands for `/sys/devices/virtual/kfd/kfd`.

@@ -8,7 +8,6 @@ use crate::support::{Buffer, Context, check, create};
 
 /// Wider than a vector's accesses can stray.
 const GUARD_BYTES: usize = 1 << 20;
-const PAGE_BYTES: usize = 4096;
 
 /// A buffer can touch only one of its guards, unless it fills its pages.
 #[derive(Clone, Copy)]
@@ -23,7 +22,7 @@ struct Mapping {
 }
 
 pub fn buffer(context: &Context, content: &[u8], touching: Touching) -> Buffer<u8> {
-    let open_bytes = content.len().next_multiple_of(PAGE_BYTES);
+    let open_bytes = content.len().next_multiple_of(rustix::param::page_size());
     let bytes = open_bytes + 2 * GUARD_BYTES;
     let padding = match touching {
         Touching::Start => 0,

@@ -189,7 +189,7 @@ fn an_image_is_imported_with_its_pitch() {
         NULL
     ));
     assert_eq!((asked, bytes), (CL_SUCCESS, 32));
-    assert_eq!(import(300).err(), Some(CL_INVALID_IMAGE_SIZE));
+    assert_eq!(import(5000).err(), Some(CL_INVALID_IMAGE_SIZE));
     let image = import(2).unwrap();
     assert_eq!(holding(&queue, image.raw(), || queue.read_image::<u32>(&image)), [1, 2, 3, 5, 6, 7]);
 }

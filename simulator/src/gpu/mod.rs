@@ -18,12 +18,17 @@ use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::{io, mem, thread};
 
-use crate::chip::{Chip, PAGE};
+use crate::chip::{Chip, PAGE, host_page};
 use crate::isa::TrapHandler;
 use crate::memory::{AddressSpace, Region};
 use engine::{Engine, Request};
 
-pub const DOORBELL_BYTES: u64 = 0x2000;
+pub const DOORBELLS_PER_PROCESS: u32 = 1024;
+
+/// What `kfd_doorbell_process_slice` computes.
+pub fn doorbell_bytes() -> u64 {
+    (8 * u64::from(DOORBELLS_PER_PROCESS)).next_multiple_of(host_page())
+}
 /// The upper halves of flat addresses.
 pub const LDS_APERTURE: u32 = 1 << 16;
 pub const SCRATCH_APERTURE: u32 = 2 << 16;
@@ -106,7 +111,7 @@ impl Gpu {
             index,
             chip,
             space: AddressSpace::default(),
-            doorbells: Arc::new(Region::shared(DOORBELL_BYTES)?),
+            doorbells: Arc::new(Region::shared(doorbell_bytes())?),
             mmio,
             interrupts,
             trap_handler: Mutex::default(),

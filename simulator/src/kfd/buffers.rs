@@ -6,9 +6,9 @@ use std::os::fd::{AsRawFd, BorrowedFd};
 use std::sync::Arc;
 
 use super::{EBUSY, EINVAL, ENOMEM, Errno, Process, RenderFile, Result, abi, require};
-use crate::chip::PAGE;
+use crate::chip::{PAGE, host_page};
 use crate::counters::{self, Counter};
-use crate::gpu::{DOORBELL_BYTES, Gpu, VIRTUAL_ADDRESSES};
+use crate::gpu::{Gpu, VIRTUAL_ADDRESSES, doorbell_bytes};
 use crate::memory::{Allocation, Flags, Frame, Region, Storage, dma_buf};
 use crate::options::Failure;
 use crate::{options, topology};
@@ -70,16 +70,17 @@ impl Buffers {
             require(size <= self.available_system(), ENOMEM)?;
             Ok(Storage::system(size)?)
         } else if flags.contains(Flags::USERPTR) {
-            require(request.mmap_offset != 0 && request.mmap_offset.is_multiple_of(PAGE), EINVAL)?;
+            require(request.mmap_offset != 0 && request.mmap_offset.is_multiple_of(host_page()), EINVAL)?;
             require(size <= self.available_system(), ENOMEM)?;
             require(!Failure::Userptr.strikes(), Errno(libc::EFAULT))?;
             Ok(Storage::user(request.mmap_offset, size, flags)?)
         } else if flags.contains(Flags::DOORBELL) {
-            require(request.size == DOORBELL_BYTES, EINVAL)?;
+            require(request.size == doorbell_bytes(), EINVAL)?;
             Ok(Storage::Shared(gpu.doorbells.clone()))
         } else if flags.contains(Flags::MMIO_REMAP) {
-            require(request.size == PAGE, EINVAL)?;
-            require(!Failure::Mmio.strikes(), ENOMEM)?;
+            require(request.size == host_page(), EINVAL)?;
+            // A larger page would show the process the registers that lie behind these.
+            require(!Failure::Mmio.strikes() && host_page() == PAGE, ENOMEM)?;
             Ok(Storage::Shared(gpu.mmio.clone()))
         } else {
             Err(EINVAL)
@@ -99,7 +100,7 @@ impl Process {
     pub(super) fn allocate(&self, request: &mut abi::Allocate) -> Result {
         let mut state = self.state();
         let gpu = self.bound_gpu(&state, request.gpu_id)?;
-        let size = request.size.checked_next_multiple_of(PAGE).filter(|&size| size > 0).ok_or(EINVAL)?;
+        let size = request.size.checked_next_multiple_of(host_page()).filter(|&size| size > 0).ok_or(EINVAL)?;
         require(!Failure::Alloc.strikes(), ENOMEM)?;
         let (buffers, flags) = (&mut state.buffers, Flags::from_bits_retain(request.flags));
         let storage = buffers.storage(gpu, request, size, flags)?;
@@ -166,7 +167,7 @@ impl Process {
         let allocation = state.buffers.get(request.handle).ok_or(ENOMEM)?;
         let start = allocation.address;
         let in_range = VIRTUAL_ADDRESSES.contains(&start) && allocation.size <= VIRTUAL_ADDRESSES.end - start;
-        require(in_range && start.is_multiple_of(PAGE), EINVAL)?;
+        require(in_range && start.is_multiple_of(host_page()), EINVAL)?;
         for &id in &gpu_ids[request.done as usize..] {
             let gpu = self.bound_gpu(&state, id)?;
             require(!Failure::Map.strikes(), ENOMEM)?;
@@ -207,10 +208,10 @@ impl Process {
     /// What `mmap` of the KFD descriptor shows.
     pub fn registers(&self, offset: u64, size: u64) -> Result<&Region> {
         let gpu = self.gpu((offset >> abi::MMAP_GPU_SHIFT) as u32 & 0xffff).map_err(|_| Errno(libc::ENODEV))?;
-        require(offset.is_multiple_of(PAGE), EINVAL)?;
+        require(offset.is_multiple_of(host_page()), EINVAL)?;
         match offset >> abi::MMAP_KIND_SHIFT {
-            abi::MMAP_DOORBELLS if size == DOORBELL_BYTES => Ok(&gpu.doorbells),
-            abi::MMAP_MMIO if size == PAGE => Ok(&gpu.mmio),
+            abi::MMAP_DOORBELLS if size == doorbell_bytes() => Ok(&gpu.doorbells),
+            abi::MMAP_MMIO if size == PAGE && host_page() == PAGE => Ok(&gpu.mmio),
             _ => Err(EINVAL),
         }
     }

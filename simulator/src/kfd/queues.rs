@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::{EINVAL, ENOMEM, Errno, Process, Result, abi, require};
-use crate::chip::PAGE;
-use crate::gpu::{DOORBELL_BYTES, Gpu, QueueKind, QueueSetup};
+use crate::chip::{PAGE, host_page};
+use crate::gpu::{DOORBELLS_PER_PROCESS, Gpu, QueueKind, QueueSetup};
 use crate::memory::{Allocation, Flags};
 use crate::options::{self, Failure, Kernel};
 use crate::report::{self, stop};
@@ -62,8 +62,8 @@ fn acquire_buffers(
         return Ok(Vec::new());
     }
     let mut buffers = vec![
-        whole("write pointer", request.write_pointer, PAGE)?,
-        whole("read pointer", request.read_pointer, PAGE)?,
+        whole("write pointer", request.write_pointer, host_page())?,
+        whole("read pointer", request.read_pointer, host_page())?,
         whole("ring", request.ring, request.ring_size.into())?,
     ];
     let scheduled_by_mes = gpu.chip.major() >= 11;
@@ -75,12 +75,13 @@ fn acquire_buffers(
     }
     if request.eop != 0 {
         sized("EOP buffer", request.eop_size, EOP_BYTES, kernel == Kernel::AtLeast)?;
-        buffers.push(whole("EOP buffer", request.eop, request.eop_size.div_ceil(PAGE).saturating_mul(PAGE))?);
+        let rounded = request.eop_size.div_ceil(host_page()).saturating_mul(host_page());
+        buffers.push(whole("EOP buffer", request.eop, rounded)?);
     }
     let (area, size) = (options::get().save_area(gpu.chip), u64::from(request.save_area_size));
     sized("control stack", request.control_stack_size.into(), area.control_stack, false)?;
     sized("save area", size, area.size, kernel == Kernel::AtLeast)?;
-    let total = ((size + area.debug) * u64::from(gpu.chip.xccs)).next_multiple_of(PAGE);
+    let total = ((size + area.debug) * u64::from(gpu.chip.xccs)).next_multiple_of(host_page());
     buffers.push(whole("save area", request.save_area, total)?);
     Ok(buffers)
 }
@@ -144,8 +145,7 @@ impl Process {
         require(!(Failure::Queue.strikes() || kind == QueueKind::Sdma && sdma_full), ENOMEM)?;
 
         // Doorbells count down, so that a client cannot take a queue's id for its doorbell.
-        let doorbells = (DOORBELL_BYTES / 8) as u32;
-        let id = (0..doorbells).find(|id| !queues.0.contains_key(id)).ok_or(ENOMEM)?;
+        let id = (0..DOORBELLS_PER_PROCESS).find(|id| !queues.0.contains_key(id)).ok_or(ENOMEM)?;
         let setup = QueueSetup {
             id,
             kind,
@@ -154,7 +154,7 @@ impl Process {
             ring_size: request.ring_size.into(),
             read_pointer: request.read_pointer,
             write_pointer: request.write_pointer,
-            doorbell: doorbells - 1 - id,
+            doorbell: DOORBELLS_PER_PROCESS - 1 - id,
             save_area: request.save_area,
             save_area_size: request.save_area_size.into(),
         };

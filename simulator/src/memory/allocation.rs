@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Region;
-use crate::chip::PAGE;
+use crate::chip::{PAGE, host_page};
 
 bitflags::bitflags! {
     /// `KFD_IOC_ALLOC_MEM_FLAGS_*`.
@@ -61,12 +61,12 @@ impl Storage {
         // Only the two ends are faulted in, because a save area has tens of megabytes that nothing here touches.
         let forbidden = |page: u64| {
             // SAFETY: populating a page does not change its contents.
-            let failed = unsafe { libc::madvise(page as *mut c_void, PAGE as usize, advice) } != 0;
+            let failed = unsafe { libc::madvise(page as *mut c_void, host_page() as usize, advice) } != 0;
             // A host kernel that lacks the advice rejects even an empty range.
             // SAFETY: as above.
             failed && unsafe { libc::madvise(page as *mut c_void, 0, advice) } == 0
         };
-        if !is_mapped(address, size) || forbidden(address) || forbidden(address + size - PAGE) {
+        if !is_mapped(address, size) || forbidden(address) || forbidden(address + size - host_page()) {
             return Err(io::Error::from_raw_os_error(libc::EFAULT));
         }
         Ok(Self::User(address))
@@ -81,7 +81,7 @@ fn is_mapped(address: u64, size: u64) -> bool {
 pub struct Allocation {
     /// The GPU address.
     pub address: u64,
-    /// A multiple of the page size.
+    /// A multiple of the GPU's page.
     pub size: u64,
     pub flags: Flags,
     /// The GPU that it was allocated for.

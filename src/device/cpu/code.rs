@@ -22,7 +22,7 @@ use object::{Object, ObjectSection};
 
 use super::check;
 use super::memory::Pages;
-use super::x86::{PAGE_BYTES, RELOCATIONS};
+use super::x86::RELOCATIONS;
 use crate::device::elf::{self, Elf, Image};
 use crate::process::{PerProcess, between_forks};
 use crate::sync::Mutex;
@@ -104,7 +104,7 @@ fn lay_out(code: &KernelCode) -> Option<(Image, usize)> {
         let address = unsafe { libc::dlsym(libc::RTLD_DEFAULT, CString::new(name).ok()?.as_ptr()) };
         (!address.is_null()).then_some(address as u64)
     };
-    let image = Image::of(&file, &RELOCATIONS, import).filter(|image| image.alignment <= PAGE_BYTES as u64)?;
+    let image = Image::of(&file, &RELOCATIONS, import)?;
     let has_state = file.sections().any(|section| matches!(section.name(), Ok(".data" | ".bss" | ".tdata" | ".tbss")));
     (!has_state).then_some((image, elf::offset_of(&file, &entry_symbol(&code.name))? as usize))
 }
@@ -112,7 +112,8 @@ fn lay_out(code: &KernelCode) -> Option<(Image, usize)> {
 /// In one mapping that is never writable, of a file whose name tells a profiler the kernel's.
 fn map(code: &KernelCode, image: Image, entry: usize) -> Loaded<(Entry, Box<dyn Send + Sync>)> {
     let mut file = blank_file(code, image.bytes.len())?;
-    let pages = Pages::of_code(&file, image.bytes.len())?;
+    // lld aligns segments for the largest page that the architecture allows, which may be more than this host's.
+    let pages = Pages::of_code(&file, image.bytes.len(), image.alignment as usize)?;
     file.write_all(&image.into_bytes_at(pages.start as u64))?;
     // SAFETY: the compiler gives this symbol this type, and the pointer is kept beside its pages.
     let entry = unsafe { std::mem::transmute::<*mut c_void, Entry>(pages.start.wrapping_add(entry).cast()) };

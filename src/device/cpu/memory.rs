@@ -8,15 +8,26 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use amdocl_abi::cpu::AREA_ALIGNMENT;
+use rustix::param::page_size;
+
 use super::budget::{Budget, Charge};
 use super::check::allocations::Listing;
-use super::x86::{HUGE_PAGE_BYTES, PAGE_BYTES};
 use crate::device::{Allocation, Error, MemoryRequest, Result};
 use crate::log;
 
 /// The least slack behind a buffer, which absorbs a few work-items that run past its end.
 const LEAST_SLACK_BYTES: usize = 1 << 10;
 const MOST_SLACK_BYTES: usize = 64 << 20;
+
+/// A buffer of this size gets a mapping of its own, and asks for huge pages. Every host has pages of this size: where
+/// its ordinary ones have 16 or 64 KiB, they are runs that share one TLB entry.
+const LARGE_BYTES: usize = 2 << 20;
+
+/// The largest transparent huge page. It stands for a whole page table, which is one page of 8-byte entries.
+fn huge_page_size() -> usize {
+    page_size() / 8 * page_size()
+}
 
 /// How much unused memory lies on each side of an object of this size.
 ///
@@ -77,8 +88,8 @@ impl Drop for Home {
 
 fn obtain(request: &MemoryRequest, slack: usize, node: Option<u32>) -> Option<(NonNull<u8>, Home)> {
     let MemoryRequest { bytes, alignment, .. } = *request;
-    let is_huge = bytes >= HUGE_PAGE_BYTES;
-    if !is_huge && (node.is_none() || bytes < PAGE_BYTES) {
+    let is_large = bytes >= LARGE_BYTES;
+    if !is_large && (node.is_none() || bytes < page_size()) {
         // No row is longer than its buffer.
         let before = slack.min(bytes).next_multiple_of(alignment);
         let layout = Layout::from_size_align(before + bytes + slack, alignment).ok()?;
@@ -87,9 +98,10 @@ fn obtain(request: &MemoryRequest, slack: usize, node: Option<u32>) -> Option<(N
         let block = NonNull::new(unsafe { System.alloc(layout) })?;
         return Some((NonNull::new(block.as_ptr().wrapping_add(before))?, Home::Heap(block, layout)));
     }
-    let offset = if is_huge { stagger().next_multiple_of(alignment) } else { 0 };
-    let pages = Pages::map(offset + bytes, alignment.max(if is_huge { HUGE_PAGE_BYTES } else { PAGE_BYTES }), slack)?;
-    if is_huge {
+    let offset = if is_large { stagger().next_multiple_of(alignment) } else { 0 };
+    let largest_page = [huge_page_size(), LARGE_BYTES].into_iter().find(|&page| bytes >= page);
+    let pages = Pages::map(offset + bytes, alignment.max(largest_page.unwrap_or(1)), slack)?;
+    if is_large {
         pages.prefer_huge();
     }
     if let Some(node) = node {
@@ -100,8 +112,10 @@ fn obtain(request: &MemoryRequest, slack: usize, node: Option<u32>) -> Option<(N
 
 /// On huge pages, the same element of every buffer would fall in the same set of every cache.
 fn stagger() -> usize {
+    /// Addresses this far apart share a set of the first-level cache.
+    const CACHE_WAY_BYTES: usize = 4096;
     static BUFFERS: AtomicUsize = AtomicUsize::new(0);
-    BUFFERS.fetch_add(1, Relaxed) % 16 * (PAGE_BYTES + 256)
+    BUFFERS.fetch_add(1, Relaxed) % 16 * (CACHE_WAY_BYTES + 256)
 }
 
 impl Allocation for Buffer {
@@ -123,13 +137,13 @@ impl Scratch {
     /// A tile in local memory is read beyond its edges as a buffer is, and none is larger than this.
     const SLACK_BYTES: usize = 256 << 10;
 
-    /// At least this many bytes, aligned to a page. Their content is whatever the last user left.
+    /// At least this many bytes, aligned as kernels expect. Their content is whatever the last user left.
     pub fn reserve(&mut self, bytes: usize) -> Option<*mut u8> {
         if self.0.as_ref().map_or(0, |pages| pages.bytes) < bytes {
-            self.0 = Pages::map(bytes.next_power_of_two(), PAGE_BYTES, Scratch::SLACK_BYTES);
+            self.0 = Pages::map(bytes.next_power_of_two(), AREA_ALIGNMENT, Scratch::SLACK_BYTES);
             self.0.as_ref()?;
         }
-        Some(self.0.as_ref().map_or(ptr::without_provenance_mut(PAGE_BYTES), |pages| pages.start))
+        Some(self.0.as_ref().map_or(ptr::without_provenance_mut(AREA_ALIGNMENT), |pages| pages.start))
     }
 
     /// Gives back what an unusually hungry kernel took.
@@ -152,8 +166,9 @@ unsafe impl Sync for Pages {}
 
 impl Pages {
     fn map(bytes: usize, alignment: usize, slack: usize) -> Option<Pages> {
-        let (bytes, slack) = (bytes.checked_next_multiple_of(PAGE_BYTES)?, slack.next_multiple_of(PAGE_BYTES));
-        let (kept, excess) = (bytes.checked_add(2 * slack)?, alignment - PAGE_BYTES);
+        let (page, alignment) = (page_size(), alignment.max(page_size()));
+        let (bytes, slack) = (bytes.checked_next_multiple_of(page)?, slack.next_multiple_of(page));
+        let (kept, excess) = (bytes.checked_add(2 * slack)?, alignment - page);
         let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
         // SAFETY: a new anonymous mapping overlaps nothing.
         let mapped = unsafe { libc::mmap(ptr::null_mut(), kept.checked_add(excess)?, access, kind, -1, 0) };
@@ -170,15 +185,15 @@ impl Pages {
     }
 
     pub fn of_file(file: &File, bytes: usize, is_writable: bool) -> io::Result<Pages> {
-        Pages::share(file, bytes, slack(bytes), libc::PROT_READ | if is_writable { libc::PROT_WRITE } else { 0 })
+        Pages::share(file, bytes, 1, slack(bytes), libc::PROT_READ | if is_writable { libc::PROT_WRITE } else { 0 })
     }
 
-    pub fn of_code(file: &File, bytes: usize) -> io::Result<Pages> {
-        Pages::share(file, bytes, 0, libc::PROT_READ | libc::PROT_EXEC)
+    pub fn of_code(file: &File, bytes: usize, alignment: usize) -> io::Result<Pages> {
+        Pages::share(file, bytes, alignment, 0, libc::PROT_READ | libc::PROT_EXEC)
     }
 
-    fn share(file: &File, bytes: usize, slack: usize, access: libc::c_int) -> io::Result<Pages> {
-        let pages = Pages::map(bytes, PAGE_BYTES, slack).ok_or(io::ErrorKind::OutOfMemory)?;
+    fn share(file: &File, bytes: usize, alignment: usize, slack: usize, access: libc::c_int) -> io::Result<Pages> {
+        let pages = Pages::map(bytes, alignment, slack).ok_or(io::ErrorKind::OutOfMemory)?;
         let (start, kind) = (pages.start.cast(), libc::MAP_SHARED | libc::MAP_FIXED);
         // SAFETY: the range lies in the pages that were just mapped.
         let mapped = unsafe { libc::mmap(start, bytes, access, kind, file.as_raw_fd(), 0) };

@@ -8,9 +8,6 @@ use raw_cpuid::CpuId;
 
 use crate::device::elf::Relocations;
 
-pub const PAGE_BYTES: usize = 4096;
-pub const HUGE_PAGE_BYTES: usize = 2 << 20;
-
 pub const RELOCATIONS: Relocations =
     Relocations { relative: R_X86_64_RELATIVE, of_symbol: &[R_X86_64_64, R_X86_64_GLOB_DAT, R_X86_64_JUMP_SLOT] };
 

@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 
 use super::blit::Blit;
 use super::heap::{Block, Region};
-use super::kfd::{Kind, PAGE, Scope};
+use super::kfd::{GPU_PAGE, Kind, Scope, host_page};
 use super::open::Gpu;
 use super::stream::GpuStream;
 use crate::device::{Allocation, ExternalMemory, Mirror, Placement, Result};
@@ -69,7 +69,7 @@ impl DmaBuf {
     pub fn create(gpu: &'static Gpu, bytes: u64) -> Result<DmaBuf> {
         let mut file = None;
         let block = gpu.making_room(|| {
-            let made = gpu.adapter.allocate(Kind::Vram, bytes, PAGE).and_then(|memory| {
+            let made = gpu.adapter.allocate(Kind::Vram, bytes, GPU_PAGE).and_then(|memory| {
                 file = Some(memory.export()?);
                 Ok(memory)
             });
@@ -78,7 +78,7 @@ impl DmaBuf {
         // Not every kernel clears VRAM, and an importer sees the whole of the last page.
         GpuStream::run(gpu, |batch| {
             batch.release = Scope::System;
-            batch.fill(block.address(), bytes.next_multiple_of(PAGE), &[0]).map(drop)
+            batch.fill(block.address(), bytes.next_multiple_of(host_page()), &[0]).map(drop)
         })?;
         Ok(DmaBuf { gpu, block, file: Kept::new(file.expect("the block was exported")) })
     }

@@ -12,6 +12,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::AcqRel;
 use std::sync::{Arc, OnceLock};
 
+use rustix::param::page_size;
+
 use super::External;
 use super::ledger::{Arrival, Ledger};
 use super::released::{Listing, making_room};
@@ -22,8 +24,8 @@ use crate::platform::queue::Points;
 use crate::platform::{Context, Result};
 use crate::sync::Mutex;
 
-const PAGE: usize = 4096;
-const HUGE_PAGE: usize = 2 << 20;
+/// A GPU needs only one TLB entry for an aligned piece of memory of this size.
+const GPU_HUGE_PAGE: usize = 2 << 20;
 
 pub struct Storage {
     bytes: usize,
@@ -106,10 +108,15 @@ impl Storage {
 
     /// Has one address on the host and on every device.
     pub fn mirrored(domains: Arc<Domains>, bytes: usize, alignment: usize, kind: Mirror) -> Result<Storage> {
-        // A GPU maps whole pages, and faster if they fill huge ones. It never gets the last, so that overruns fault.
+        // A GPU maps whole pages of the host, and faster if they fill huge ones. It never gets the last, so that overruns
+        // fault.
+        let page = page_size();
         let (padded, alignment) = match domains.ids().len() {
             1 => (bytes, alignment),
-            _ => (bytes.next_multiple_of(PAGE) + PAGE, alignment.max(if bytes < HUGE_PAGE { PAGE } else { HUGE_PAGE })),
+            _ => (
+                bytes.next_multiple_of(page) + page,
+                alignment.max(if bytes < GPU_HUGE_PAGE { page } else { GPU_HUGE_PAGE }),
+            ),
         };
         let pages = domains[HOST].allocate(padded, alignment)?;
         let mut storage = Storage::new(domains, bytes);
@@ -220,7 +227,7 @@ impl Storage {
         let (address, _alone) = (self.address(HOST)?, self.mirroring.lock());
         if slot.get().is_none() {
             let backend = &self.domains[domain].device.backend;
-            let bytes = self.bytes.next_multiple_of(PAGE);
+            let bytes = self.bytes.next_multiple_of(page_size());
             // SAFETY: `mirrored` took these pages, and they are dropped last.
             let allocation = making_room(|placement| unsafe { backend.mirror(address, bytes, kind, placement) })?;
             slot.get_or_init(|| allocation.into());

@@ -8,9 +8,11 @@ use std::ops::Range;
 
 use amdocl_abi::check::Extent;
 
-use super::super::x86::PAGE_BYTES;
 use super::allocations::{self, Allocation};
 use crate::sync::Mutex;
+
+/// A pointer below this is null plus an offset. No host has a smaller page, and the first is never mapped.
+const NULL_PAGE_BYTES: u64 = 4096;
 
 /// Bounds the memory of a launch in which every work-item stores another pointer that is outside its object.
 const MOST_STRAYS: usize = 1 << 18;
@@ -45,7 +47,7 @@ impl Escaped {
     }
 
     pub fn extent_of(&self, pointer: u64) -> Extent {
-        if pointer < PAGE_BYTES as u64 {
+        if pointer < NULL_PAGE_BYTES {
             return Extent { start: 0, bytes: 0 };
         }
         let (escaped, next) = (self.0.lock(), pointer.saturating_add(1));

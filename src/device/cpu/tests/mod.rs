@@ -368,15 +368,16 @@ fn the_slack_of_a_large_buffer_takes_no_memory() {
     let request = MemoryRequest { bytes: BYTES, alignment: 128, placement: Placement::Device };
     let buffer = CpuDevice::root(machine(1)).allocate(&request).unwrap();
     let start = buffer.host_pointer().unwrap().as_ptr();
-    let first_page = start.wrapping_sub(BYTES / 8).map_addr(|address| address & !4095);
-    let mut pages = vec![0u8; (BYTES + BYTES / 4) / 4096];
+    let page_bytes = rustix::param::page_size();
+    let first_page = start.wrapping_sub(BYTES / 8).map_addr(|address| address / page_bytes * page_bytes);
+    let mut pages = vec![0u8; (BYTES + BYTES / 4) / page_bytes];
     // SAFETY: the buffer is this long, and `mincore` writes a byte for each page, or fails if one is not mapped.
     unsafe {
         start.write_bytes(1, BYTES);
-        assert_eq!(libc::mincore(first_page.cast(), pages.len() * 4096, pages.as_mut_ptr()), 0);
+        assert_eq!(libc::mincore(first_page.cast(), pages.len() * page_bytes, pages.as_mut_ptr()), 0);
     }
     // The buffer is staggered within its first huge page.
-    let resident = pages.iter().filter(|&page| page & 1 == 1).count() * 4096;
+    let resident = pages.iter().filter(|&page| page & 1 == 1).count() * page_bytes;
     assert!(resident <= BYTES + (128 << 10), "{resident}");
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::aql::{self, Fences, Packet};
-use super::memory::{Kind, Memory, PAGE, halves};
+use super::memory::{GPU_PAGE, Kind, Memory, halves, host_page};
 use super::save_area::SaveArea;
 use super::user_queue::UserQueue;
 use super::{Adapter, ScratchRules, Signal, ioctl};
@@ -15,6 +15,9 @@ use crate::device::gpu::quirks::Quirk;
 
 const PACKETS: u64 = 4096;
 const PACKET_BYTES: u64 = 64;
+
+/// The size that the kernel wants to be told for the end-of-pipe buffer, even if the host's page makes it larger.
+const EOP_BYTES: u64 = 4096;
 
 // Fields of `amd_queue_t`.
 const WRITE_DISPATCH_ID: u64 = 56;
@@ -66,7 +69,7 @@ pub struct ComputeQueue {
 
 impl ComputeQueue {
     pub fn new(adapter: &'static Adapter, priority: Level) -> io::Result<ComputeQueue> {
-        let mut layouts = SaveArea::candidates(&adapter.node).into_iter().peekable();
+        let mut layouts = SaveArea::candidates(&adapter.node, host_page()).into_iter().peekable();
         loop {
             match ComputeQueue::with_save_area(adapter, priority, layouts.next().expect("a layout is left")) {
                 Err(error) if error.kind() == io::ErrorKind::InvalidInput && layouts.peek().is_some() => {}
@@ -78,13 +81,14 @@ impl ComputeQueue {
     fn with_save_area(adapter: &'static Adapter, priority: Level, layout: SaveArea) -> io::Result<ComputeQueue> {
         const KFD_IOC_QUEUE_TYPE_COMPUTE_AQL: u32 = 2;
 
-        // The kernel wants each of these to be a whole buffer, and the descriptor to be exactly one page of GTT.
+        // The kernel wants each of these to be a whole buffer, and the descriptor to be exactly one host page of GTT.
         let ring = Memory::for_queue(adapter.space, PACKETS * PACKET_BYTES, true)?;
-        let descriptor = adapter.allocate(Kind::Coherent, PAGE, PAGE)?;
-        let extras = Arc::new(adapter.allocate(Kind::Coherent, PAGE, PAGE)?);
+        let descriptor = adapter.allocate(Kind::Coherent, GPU_PAGE, GPU_PAGE)?;
+        let extras = Arc::new(adapter.allocate(Kind::Coherent, GPU_PAGE, GPU_PAGE)?);
         let save_area = layout.allocate(adapter, extras.address() + ERROR_WORD)?;
+        let allocate_eop = |kind| adapter.allocate(kind, EOP_BYTES, GPU_PAGE);
         let end_of_pipe = (!adapter.node.quirks.has(Quirk::NoEop))
-            .then(|| adapter.allocate(Kind::Vram, PAGE, PAGE).or_else(|_| adapter.allocate(Kind::Coherent, PAGE, PAGE)))
+            .then(|| allocate_eop(Kind::Vram).or_else(|_| allocate_eop(Kind::Coherent)))
             .transpose()?;
 
         for slot in 0..PACKETS {
@@ -108,7 +112,7 @@ impl ComputeQueue {
             write_pointer: descriptor.address() + WRITE_DISPATCH_ID,
             read_pointer: descriptor.address() + READ_DISPATCH_ID,
             eop: end_of_pipe.as_ref().map_or(0, Memory::address),
-            eop_bytes: end_of_pipe.as_ref().map_or(0, Memory::bytes),
+            eop_bytes: if end_of_pipe.is_some() { EOP_BYTES } else { 0 },
             save_area: save_area.address(),
             save_area_bytes: layout.bytes as u32,
             control_stack_bytes: layout.control_stack_bytes as u32,
@@ -264,7 +268,7 @@ fn describe(adapter: &Adapter, descriptor: &Memory, ring: &Memory, stop_signal: 
     let (node, apertures) = (&adapter.node, &adapter.apertures);
     let [low, high] = halves(ring.address());
     let [local, private] = [apertures.local_base, apertures.scratch_base].map(|base| halves(base)[1]);
-    descriptor.put(0, &[0; PAGE as usize / 4]);
+    descriptor.put(0, &[0; GPU_PAGE as usize / 4]);
     descriptor.put(0, &[HSA_QUEUE_TYPE_MULTI, HSA_QUEUE_FEATURE_KERNEL_DISPATCH, low, high, 0, 0, PACKETS as u32]);
     descriptor.put(GROUP_SEGMENT_APERTURE_BASE_HI, &[local, private, node.compute_units - 1, node.waves_per_unit - 1]);
     descriptor.put(READ_DISPATCH_ID_FIELD_BASE_BYTE_OFFSET, &[READ_DISPATCH_ID as u32]);

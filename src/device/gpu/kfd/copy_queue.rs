@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::sync::atomic::Ordering;
 
-use super::memory::{Kind, Memory, PAGE, halves};
+use super::memory::{GPU_PAGE, Kind, Memory, halves};
 use super::user_queue::UserQueue;
 use super::{Adapter, Signal, ioctl};
 use crate::device::gpu::chip::Family;
@@ -68,7 +68,7 @@ impl CopyQueue {
         const KFD_MAX_QUEUE_PRIORITY: u32 = 15;
 
         let ring = Memory::for_queue(adapter.space, RING_BYTES, true)?;
-        let pointers = adapter.allocate(Kind::Coherent, PAGE, PAGE)?;
+        let pointers = adapter.allocate(Kind::Coherent, GPU_PAGE, GPU_PAGE)?;
         pointers.put(0, &[0; 32]);
         let request = ioctl::CreateQueue {
             kind: if engine.is_some() { KFD_IOC_QUEUE_TYPE_SDMA_BY_ENG_ID } else { KFD_IOC_QUEUE_TYPE_SDMA },

@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use super::memory::{Kind, Memory, PAGE};
+use super::memory::{GPU_PAGE, Kind, Memory};
 use super::{AddressSpace, Kfd, Obstacle, TRAP_BEACON, ioctl};
 use crate::device::gpu::quirks::{Quirk, Quirks};
 use crate::sync::Mutex;
@@ -64,7 +64,7 @@ impl Alarm {
                 (Event::new(space.kfd, KFD_IOC_EVENT_SIGNAL, 0)?, page.address())
             }
             None => {
-                let page = Memory::allocate(space, Kind::Coherent, EVENT_PAGE_BYTES, PAGE)?;
+                let page = Memory::allocate(space, Kind::Coherent, EVENT_PAGE_BYTES, GPU_PAGE)?;
                 let first =
                     Event::new(space.kfd, KFD_IOC_EVENT_SIGNAL, page.handle()).map_err(|error| match error.kind() {
                         io::ErrorKind::InvalidInput => io::Error::other(Obstacle::Taken),

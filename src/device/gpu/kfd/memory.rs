@@ -9,7 +9,14 @@ use smallvec::SmallVec;
 
 use super::{Adapter, AddressSpace, ioctl};
 
-pub const PAGE: u64 = 4096;
+/// Linux's `AMDGPU_GPU_PAGE_SIZE`, which is the same on every host.
+pub const GPU_PAGE: u64 = 4096;
+
+/// Linux's `PAGE_SIZE`, which on AArch64 may be more than the GPU's page. The kernel rounds every buffer up to this, and
+/// wants every address that it maps or pins to be aligned to it.
+pub fn host_page() -> u64 {
+    rustix::param::page_size() as u64
+}
 
 /// VRAM aligned to this gets one TLB entry for each such piece.
 const HUGE_PAGE: u64 = 2 << 20;
@@ -85,7 +92,7 @@ impl Memory {
     /// Zeroed, coherent pages of the process itself, which do not count against the limit on GTT. Rings bypass the
     /// GPU's caches altogether.
     pub(super) fn for_queue(space: &'static AddressSpace, bytes: u64, is_ring: bool) -> io::Result<Memory> {
-        let mut memory = Memory::reserve(space, bytes, PAGE)?;
+        let mut memory = Memory::reserve(space, bytes, GPU_PAGE)?;
         memory.map_on_host(None)?;
         // Linux's NUMA balancing leaves a range with a policy of its own alone. Each of its passes over these pages would
         // stop all of the process's queues. libhsakmt's `bind_mem_to_numa` also does without where the call is refused.
@@ -108,21 +115,21 @@ impl Memory {
         bytes: u64,
         is_cached: bool,
     ) -> io::Result<Memory> {
-        let mut memory = Memory::reserve(space, bytes, PAGE)?;
+        let mut memory = Memory::reserve(space, bytes, GPU_PAGE)?;
         memory.back(if is_cached { Flags::USERPTR } else { Flags::PINNED }, first_page)?;
         memory.make_resident()
     }
 
     /// The process's doorbells on this GPU. Only the CPU rings them, so they need no buffer.
     pub(super) fn doorbells(space: &'static AddressSpace, offset: u64, bytes: u64) -> io::Result<Memory> {
-        let mut memory = Memory::reserve(space, bytes, PAGE)?;
+        let mut memory = Memory::reserve(space, bytes, GPU_PAGE)?;
         memory.map_on_host(Some((space.kfd.descriptor()?, offset)))?;
         Ok(memory)
     }
 
     fn reserve(space: &'static AddressSpace, bytes: u64, alignment: u64) -> io::Result<Memory> {
-        let alignment = alignment.max(if bytes >= HUGE_PAGE { HUGE_PAGE } else { PAGE });
-        let bytes = bytes.checked_next_multiple_of(PAGE).ok_or(io::ErrorKind::OutOfMemory)?;
+        let alignment = alignment.max(if bytes >= HUGE_PAGE { HUGE_PAGE } else { host_page() });
+        let bytes = bytes.checked_next_multiple_of(host_page()).ok_or(io::ErrorKind::OutOfMemory)?;
         let length = bytes.checked_add(alignment).ok_or(io::ErrorKind::OutOfMemory)? as usize;
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
@@ -258,7 +265,7 @@ impl Memory {
 impl Adapter {
     /// The kernel maps all of a dma-buf, and refuses any other file.
     pub fn import(&self, file: &File) -> io::Result<Memory> {
-        let mut memory = Memory::reserve(self.space, file.metadata()?.len(), PAGE)?;
+        let mut memory = Memory::reserve(self.space, file.metadata()?.len(), GPU_PAGE)?;
         let (address, gpu_id, descriptor) = (memory.address, self.space.gpu_id, file.as_raw_fd());
         let reply = ioctl::ask(self.space.kfd, ioctl::ImportDmaBuf { address, handle: 0, gpu_id, descriptor })?;
         memory.handle = Some(reply.handle);

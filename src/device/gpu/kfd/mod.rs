@@ -25,7 +25,7 @@ pub use compute_queue::{ComputeQueue, Stall};
 pub use copy_queue::{CopyQueue, Transfer};
 pub use debugger::{Listing, code_object_at};
 pub use events::{Alarm, Disaster};
-pub use memory::{Kind, Memory, PAGE};
+pub use memory::{GPU_PAGE, Kind, Memory, host_page};
 pub use scratch::ScratchRules;
 pub use signal::Signal;
 pub use topology::{Node, Obstacle, survey};
@@ -120,7 +120,7 @@ impl Adapter {
     /// # Safety
     /// The range stays mapped until the result is dropped.
     pub unsafe fn pin(&self, address: u64, bytes: u64, is_cached: bool) -> io::Result<(Memory, u64)> {
-        let skipped = address % PAGE;
+        let skipped = address % host_page();
         // SAFETY: passed on to the caller.
         let pages = unsafe { Memory::pin(self.space, address - skipped, skipped + bytes, is_cached) }?;
         let start = pages.address() + skipped;

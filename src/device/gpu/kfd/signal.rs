@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 
 use super::Adapter;
 use super::events::Mailbox;
-use super::memory::{Kind, Memory, PAGE, halves};
+use super::memory::{GPU_PAGE, Kind, Memory, halves};
 
 /// Firmware's 64 bytes, then room for an SDMA engine's timestamps, which must each be 32-byte aligned.
 const STRIDE: u64 = 128;
@@ -30,7 +30,7 @@ pub struct Signal {
 impl Signal {
     /// At least `count` signals that can raise the adapter's alarm when they complete.
     pub fn many(adapter: &Adapter, count: usize) -> io::Result<Vec<Signal>> {
-        let memory = Arc::new(adapter.allocate(Kind::Coherent, count as u64 * STRIDE, PAGE)?);
+        let memory = Arc::new(adapter.allocate(Kind::Coherent, count as u64 * STRIDE, GPU_PAGE)?);
         let signal = |n| Signal::at(memory.clone(), n * STRIDE, adapter.alarm.completion());
         Ok((0..memory.bytes() / STRIDE).map(signal).collect())
     }

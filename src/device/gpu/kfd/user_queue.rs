@@ -5,6 +5,7 @@ use std::io;
 use super::memory::Memory;
 use super::{Adapter, ioctl};
 
+/// Room for 1,024 doorbells. The kernel maps exactly this much, rounded up to the host's page as every `Memory` is.
 const DOORBELL_BYTES: u64 = 0x2000;
 
 /// The kernel refuses to unmap a live queue's buffers, so this must be dropped before them.
