@@ -1,9 +1,15 @@
 //! Files that the driver writes, and loads machine code from.
 
-use std::fs::{self, Metadata};
+use std::ffi::CStr;
+use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
+use std::os::fd::FromRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
+
+use rustix::fs::MemfdFlags;
+use rustix::io::Errno;
+use rustix::process::{Resource, geteuid, getrlimit};
 
 const WRITABLE_BY_OTHERS: u32 = 0o022;
 
@@ -24,10 +30,20 @@ pub fn is_sheltered(folder: &Path) -> bool {
 
 /// To be asked before a file grows to this size, even one in memory: past `ulimit -f`, a write ends the host.
 pub fn require_room(bytes: u64) -> io::Result<()> {
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
-    // SAFETY: `limit` is valid for writing.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    if bytes <= limit.rlim_cur { Ok(()) } else { Err(io::Error::from_raw_os_error(libc::EFBIG)) }
+    let limit = getrlimit(Resource::Fsize).current;
+    if limit.is_none_or(|limit| bytes <= limit) { Ok(()) } else { Err(Errno::FBIG.into()) }
+}
+
+/// A file that exists only in memory, and is closed by `exec`.
+pub fn in_memory(name: &CStr, flags: MemfdFlags) -> io::Result<File> {
+    // rustix would look the function up with `dlsym`, and so wait for the dynamic linker's lock.
+    // SAFETY: the name is a C string, and a new descriptor has no other owner.
+    unsafe {
+        match libc::memfd_create(name.as_ptr(), (flags | MemfdFlags::CLOEXEC).bits()) {
+            -1 => Err(io::Error::last_os_error()),
+            descriptor => Ok(File::from_raw_fd(descriptor)),
+        }
+    }
 }
 
 /// The file appears whole, so that several processes may write it at once. Its folders are made too.
@@ -49,6 +65,5 @@ pub fn within(folder: &Path, name: &str) -> Option<PathBuf> {
 }
 
 fn user() -> u32 {
-    // SAFETY: `geteuid` has no preconditions.
-    unsafe { libc::geteuid() }
+    geteuid().as_raw()
 }

@@ -3,10 +3,12 @@
 use std::ffi::CString;
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::thread;
+
+use rustix::fs::{MemfdFlags, memfd_create};
 
 /// A "dependent" library is one that `#pragma comment(lib)` names, and would be loaded with the kernel.
 const FLAGS: &[&str] = &[
@@ -45,11 +47,5 @@ fn link(objects: &[&[u8]], libraries: &[PathBuf]) -> io::Result<Vec<u8>> {
 }
 
 fn memory_file() -> io::Result<File> {
-    // SAFETY: the name is a C string, and a descriptor that the call returns has no other owner.
-    unsafe {
-        match libc::memfd_create(c"kernel".as_ptr(), libc::MFD_CLOEXEC) {
-            -1 => Err(io::Error::last_os_error()),
-            descriptor => Ok(File::from_raw_fd(descriptor)),
-        }
-    }
+    Ok(memfd_create(c"kernel", MemfdFlags::CLOEXEC)?.into())
 }

@@ -9,6 +9,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use amdocl_abi::protocol::{self, Reply, Request};
+use rustix::event::{PollFd, PollFlags, poll};
 
 use crate::{fatal, job};
 
@@ -27,9 +28,7 @@ pub fn run() -> ExitCode {
         leave(0)
     });
     // Watched from here, so that a long job does not outlive the host that asked for it.
-    let mut socket = libc::pollfd { fd: io::stdin().as_raw_fd(), events: 0, revents: 0 };
-    // SAFETY: the array is the one `pollfd`.
-    while unsafe { libc::poll(&mut socket, 1, -1) } < 1 {}
+    while poll(&mut [PollFd::new(&io::stdin(), PollFlags::empty())], None).is_err() {}
     leave(0)
 }
 
@@ -60,8 +59,7 @@ fn answer_requests() -> io::Result<()> {
 /// On Linux a priority belongs to a thread, and can never be raised again. So the job gets a thread of its own.
 fn run_at_lowest_priority(request: Request) -> Reply {
     let work = move || {
-        // SAFETY: the call takes integers, and 0 names the calling thread.
-        unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, 19) };
+        let _ = rustix::process::setpriority_process(None, 19);
         job::run(&request)
     };
     fatal::spawn(work).join().expect("a job catches its own panics")

@@ -18,8 +18,7 @@ pub fn private_folder() -> Result<&'static Path> {
     let folder = folder()?;
     let found = DirBuilder::new().recursive(true).mode(0o700).create(folder).and_then(|()| folder.metadata());
     let found = found.with_context(|| format!("cannot create {}", folder.display()))?;
-    // SAFETY: `geteuid` has no preconditions.
-    let is_private = found.uid() == unsafe { libc::geteuid() } && found.mode() & 0o022 == 0;
+    let is_private = found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o022 == 0;
     ensure!(is_private, "someone else can write to {}", folder.display());
     Ok(folder)
 }

@@ -28,8 +28,7 @@ impl Destination {
 
 pub fn install(tree: &Tree, to: &Destination, out: &mut impl Write) -> Result<()> {
     // Every user must be able to reach the driver, however private the installer's own files are.
-    // SAFETY: `umask` has no preconditions.
-    unsafe { libc::umask(0o022) };
+    rustix::process::umask(0o022.into());
     let files = tree.files()?;
     let sources = files.iter().map(|(name, _)| tree.file(name)).collect::<Result<Vec<_>>>()?;
     for ((name, mode), source) in files.into_iter().zip(sources) {

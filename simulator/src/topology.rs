@@ -46,8 +46,7 @@ pub fn directory() -> &'static Path {
 }
 
 fn publish(tree: &Tree) -> io::Result<PathBuf> {
-    // SAFETY: `geteuid` has no preconditions.
-    let user = unsafe { libc::geteuid() };
+    let user = rustix::process::geteuid().as_raw();
     let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(&tree.0);
     let directory = std::env::temp_dir().join(format!("amdocl-sim-{user}-{hash:016x}"));
     if !directory.exists() {

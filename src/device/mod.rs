@@ -9,6 +9,7 @@ mod elf;
 pub mod gpu;
 mod info;
 mod memory;
+mod pages;
 mod replay;
 mod stream;
 

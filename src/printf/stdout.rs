@@ -4,8 +4,11 @@
 //! descriptor, under the stream's lock and behind what the application has printed.
 
 use std::io::{self, ErrorKind};
+use std::os::fd::BorrowedFd;
 
-use libc::{FILE, c_int};
+use libc::FILE;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::{Errno, retry_on_intr};
 
 use crate::{log, process};
 
@@ -17,7 +20,8 @@ unsafe extern "C" {
 }
 
 pub fn write(text: &[u8]) {
-    // SAFETY: the C library keeps `stdout` a valid stream, and `text` has this length.
+    // SAFETY: the C library keeps `stdout` a valid stream, whose lock keeps its descriptor from `fclose`, and
+    // `text` has this length.
     let outcome = unsafe {
         let stream = stdout;
         flockfile(stream);
@@ -28,6 +32,7 @@ pub fn write(text: &[u8]) {
                 if is_whole && libc::fflush(stream) == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
             }
             descriptor => {
+                let descriptor = BorrowedFd::borrow_raw(descriptor);
                 if __fpending(stream) > 0 {
                     await_room(descriptor);
                     process::with_signals_blocked(|| libc::fflush(stream));
@@ -41,26 +46,20 @@ pub fn write(text: &[u8]) {
     outcome.unwrap_or_else(|error| log!("standard output does not take what a kernel printed: {error}"));
 }
 
-fn write_all(descriptor: c_int, mut text: &[u8]) -> io::Result<()> {
+fn write_all(descriptor: BorrowedFd<'_>, mut text: &[u8]) -> io::Result<()> {
     while !text.is_empty() {
-        // SAFETY: `text` has this length.
-        let written = unsafe { libc::write(descriptor, text.as_ptr().cast(), text.len()) };
-        match usize::try_from(written).map_err(|_| io::Error::last_os_error()) {
+        match rustix::io::write(descriptor, text) {
             Ok(0) => return Err(ErrorKind::WriteZero.into()),
             Ok(written) => text = &text[written..],
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) if error.kind() == ErrorKind::WouldBlock => await_room(descriptor),
-            Err(error) => return Err(error),
+            Err(Errno::INTR) => {}
+            Err(Errno::AGAIN) => await_room(descriptor),
+            Err(error) => return Err(error.into()),
         }
     }
     Ok(())
 }
 
 /// Also returns if the descriptor is broken, which the next write then tells.
-fn await_room(descriptor: c_int) {
-    let mut request = libc::pollfd { fd: descriptor, events: libc::POLLOUT, revents: 0 };
-    // SAFETY: there is one request.
-    while unsafe { libc::poll(&mut request, 1, -1) } < 0 && io::Error::last_os_error().kind() == ErrorKind::Interrupted
-    {
-    }
+fn await_room(descriptor: BorrowedFd<'_>) {
+    let _ = retry_on_intr(|| poll(&mut [PollFd::new(&descriptor, PollFlags::OUT)], None));
 }

@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use once_cell::race::OnceBox;
+use rustix::time::{ClockId, clock_gettime};
 
 pub use background::Background;
 pub use descriptor::Kept;
@@ -168,9 +169,7 @@ pub fn with_signals_blocked<T>(body: impl FnOnce() -> T) -> T {
 
 /// Nanoseconds of `CLOCK_MONOTONIC_RAW`, the clock of profiling.
 pub fn now_ns() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is valid for writing.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_RAW, &mut time) };
+    let time = clock_gettime(ClockId::MonotonicRaw);
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 

@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
@@ -14,8 +14,10 @@ use std::process::ExitStatus;
 use std::ptr;
 use std::time::Duration;
 
-use crate::log;
+use rustix::fs::MemfdFlags;
+
 use crate::process::{self, Kept, Lazy};
+use crate::{files, log};
 
 /// Preloads and library paths are meant for the host, and the likes of `CPATH` would change a build behind the cache.
 const INHERITED: [&str; 4] = ["PATH=", "TMPDIR=", "RUST_BACKTRACE=", "HWLOC_"];
@@ -47,7 +49,7 @@ impl Helper {
     pub fn start(program: &Path, arguments: &[&str]) -> io::Result<Helper> {
         // Cloning moves a descriptor above 2, where it would otherwise land in a host that closed its standard streams.
         let (socket, far_end) = UnixStream::pair().and_then(|(a, b)| Ok((a.try_clone()?, b.try_clone()?)))?;
-        let output = memory_file(c"amdocl-output")?.try_clone()?;
+        let output = files::in_memory(c"amdocl-output", MemfdFlags::empty())?.try_clone()?;
 
         let words = [program.as_os_str().as_bytes()].into_iter().chain(arguments.iter().map(|word| word.as_bytes()));
         let variables = std::env::vars_os()
@@ -80,17 +82,6 @@ impl Helper {
         let start = printed.saturating_sub(tail.len() as u64);
         let read = output.read_at(&mut tail, start).unwrap_or(0);
         String::from_utf8_lossy(&tail[..read]).trim().into()
-    }
-}
-
-/// A file that exists only in memory, and is closed by `exec`.
-pub fn memory_file(name: &CStr) -> io::Result<File> {
-    // SAFETY: the name is a C string, and a new descriptor has no other owner.
-    unsafe {
-        match libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC) {
-            -1 => Err(io::Error::last_os_error()),
-            descriptor => Ok(File::from_raw_fd(descriptor)),
-        }
     }
 }
 
@@ -222,8 +213,7 @@ mod tests {
 
     #[test]
     fn a_helper_inherits_no_descriptor_or_stray_variable() {
-        // SAFETY: `dup` makes a descriptor without close-on-exec, which the file then owns.
-        let _inheritable = unsafe { File::from_raw_fd(libc::dup(2)) };
+        let _inheritable = rustix::io::dup(io::stderr()).unwrap();
         assert_eq!(finished("ls /proc/$$/fd; :").last_words(), "0\n1\n2");
         assert_eq!(finished("pwd").last_words(), "/");
         assert_ne!(std::env::current_dir().unwrap(), Path::new("/"));

@@ -47,7 +47,7 @@ unsafe extern "C" fn posix_memalign(place: *mut *mut c_void, alignment: usize, b
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn mmap(
+unsafe extern "C" fn mmap64(
     at: *mut c_void,
     bytes: usize,
     access: c_int,
@@ -58,7 +58,7 @@ unsafe extern "C" fn mmap(
     /// In the top bits of an offset into `/dev/kfd`.
     const DOORBELL_PAGES: u64 = 3;
     let next: unsafe extern "C" fn(*mut c_void, usize, c_int, c_int, c_int, u64) -> *mut c_void =
-        unsafe { std::mem::transmute(libc::dlsym(libc::RTLD_NEXT, c"mmap".as_ptr())) };
+        unsafe { std::mem::transmute(libc::dlsym(libc::RTLD_NEXT, c"mmap64".as_ptr())) };
     let address = unsafe { next(at, bytes, access, flags, file, offset) };
     if offset >> 62 == DOORBELL_PAGES {
         DOORBELLS.store(address, SeqCst);

@@ -2,8 +2,10 @@
 
 use std::collections::hash_map::{Entry, HashMap};
 use std::fs::File;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::IntoRawFd;
 use std::sync::Arc;
+
+use rustix::io::{dup, fcntl_dupfd_cloexec};
 
 use super::{EBUSY, EINVAL, ENOMEM, Errno, Process, RenderFile, Result, abi, require};
 use crate::chip::{PAGE, host_page};
@@ -129,21 +131,18 @@ impl Process {
                 new.insert(dma_buf::export(pages, allocation.flags)?)
             }
         };
-        let duplicate = if request.flags & libc::O_CLOEXEC != 0 { libc::F_DUPFD_CLOEXEC } else { libc::F_DUPFD };
-        // SAFETY: the call takes an integer.
-        request.descriptor = unsafe { libc::fcntl(file.as_raw_fd(), duplicate, 0) };
-        require(request.descriptor >= 0, Errno(libc::EMFILE))
+        let duplicate = if request.flags & libc::O_CLOEXEC != 0 { fcntl_dupfd_cloexec(file, 0) } else { dup(file) };
+        request.descriptor = duplicate.map_err(|_| Errno(libc::EMFILE))?.into_raw_fd();
+        Ok(())
     }
 
     pub(super) fn import(&self, request: &mut abi::ImportDmaBuf) -> Result {
         let mut state = self.state();
         let gpu = self.bound_gpu(&state, request.gpu_id)?;
-        let (pages, flags) = dma_buf::import(request.descriptor)?;
-        // SAFETY: the descriptor was just seen to be open.
-        let file = unsafe { BorrowedFd::borrow_raw(request.descriptor) }.try_clone_to_owned()?;
+        let (file, pages, flags) = dma_buf::import(request.descriptor)?;
         let allocation = Allocation::new(request.address, pages.size(), flags, gpu.index, Storage::Imported(pages));
         request.handle = state.buffers.insert(allocation);
-        state.buffers.files.insert(request.handle as u32, file.into());
+        state.buffers.files.insert(request.handle as u32, file);
         Ok(())
     }
 

@@ -2,6 +2,8 @@
 
 use std::ffi::{c_int, c_void};
 
+use rustix::time::ClockId;
+
 use super::abi::{self, Plain};
 use super::{EBUSY, EINVAL, Errno, Process, RenderFile, Result, require};
 use crate::gpu::{LDS_APERTURE, SCRATCH_APERTURE, VIRTUAL_ADDRESSES};
@@ -145,8 +147,8 @@ impl Process {
 
     fn read_clocks(&self, clocks: &mut abi::Clocks) -> Result {
         clocks.gpu = self.gpu(clocks.gpu_id).map_or(0, |_| clock::ticks());
-        clocks.raw = clock::host_nanoseconds(libc::CLOCK_MONOTONIC_RAW);
-        clocks.boot = clock::host_nanoseconds(libc::CLOCK_BOOTTIME);
+        clocks.raw = clock::host_nanoseconds(ClockId::MonotonicRaw);
+        clocks.boot = clock::host_nanoseconds(ClockId::Boottime);
         clocks.frequency = 1_000_000_000;
         Ok(())
     }

@@ -5,6 +5,9 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use rustix::io::Errno;
+use rustix::mm::{Advice, MsyncFlags, madvise, msync};
+
 use super::Region;
 use crate::chip::{PAGE, host_page};
 
@@ -57,17 +60,15 @@ impl Storage {
 
     /// Fails as pinning does, if the pages are missing or may not be used as `flags` say.
     pub fn user(address: u64, size: u64, flags: Flags) -> io::Result<Self> {
-        let advice = if flags.contains(Flags::WRITABLE) { libc::MADV_POPULATE_WRITE } else { libc::MADV_POPULATE_READ };
+        let advice =
+            if flags.contains(Flags::WRITABLE) { Advice::LinuxPopulateWrite } else { Advice::LinuxPopulateRead };
+        // SAFETY: populating a page does not change its contents.
+        let populate = |page: u64, size: u64| unsafe { madvise(page as *mut c_void, size as usize, advice) }.is_ok();
+        // A host kernel that lacks the advice rejects even an empty range.
+        let forbidden = |page: u64| !populate(page, host_page()) && populate(page, 0);
         // Only the two ends are faulted in, because a save area has tens of megabytes that nothing here touches.
-        let forbidden = |page: u64| {
-            // SAFETY: populating a page does not change its contents.
-            let failed = unsafe { libc::madvise(page as *mut c_void, host_page() as usize, advice) } != 0;
-            // A host kernel that lacks the advice rejects even an empty range.
-            // SAFETY: as above.
-            failed && unsafe { libc::madvise(page as *mut c_void, 0, advice) } == 0
-        };
         if !is_mapped(address, size) || forbidden(address) || forbidden(address + size - host_page()) {
-            return Err(io::Error::from_raw_os_error(libc::EFAULT));
+            return Err(Errno::FAULT.into());
         }
         Ok(Self::User(address))
     }
@@ -75,7 +76,7 @@ impl Storage {
 
 fn is_mapped(address: u64, size: u64) -> bool {
     // SAFETY: an asynchronous `msync` does nothing but look for holes in the range.
-    unsafe { libc::msync(address as *mut c_void, size as usize, libc::MS_ASYNC) == 0 }
+    unsafe { msync(address as *mut c_void, size as usize, MsyncFlags::ASYNC) }.is_ok()
 }
 
 pub struct Allocation {

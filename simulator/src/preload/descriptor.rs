@@ -9,6 +9,8 @@ use std::os::fd::{FromRawFd, IntoRawFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use rustix::fs::{MemfdFlags, memfd_create};
+
 use crate::kfd::{Errno, RenderFile};
 use crate::options::Failure;
 
@@ -47,13 +49,7 @@ impl Node {
     pub fn open(self) -> Result<c_int, Errno> {
         self.check_permission()?;
         ANY_OPENED.store(true, Relaxed);
-        // SAFETY: the name is a C string.
-        let descriptor = unsafe { libc::memfd_create(c"amdocl-sim".as_ptr(), libc::MFD_CLOEXEC) };
-        if descriptor < 0 {
-            return Err(std::io::Error::last_os_error().into());
-        }
-        // SAFETY: the descriptor is new.
-        let file = unsafe { File::from_raw_fd(descriptor) };
+        let file = File::from(memfd_create(c"amdocl-sim", MemfdFlags::CLOEXEC).map_err(std::io::Error::from)?);
         let gpu = if let Self::Render(gpu) = self { gpu as u8 } else { NO_GPU };
         file.write_all_at(&[&MAGIC[..], &std::process::id().to_le_bytes(), &[gpu]].concat(), 0)?;
         Ok(file.into_raw_fd())

@@ -70,8 +70,7 @@ impl Mask {
 
 /// Where the calling thread was a moment ago. It takes no system call.
 pub fn current_cpu() -> u32 {
-    // SAFETY: `sched_getcpu` has no preconditions.
-    unsafe { libc::sched_getcpu() as u32 }
+    rustix::thread::sched_getcpu() as u32
 }
 
 #[cfg(test)]

@@ -19,14 +19,15 @@ use amdocl_abi::cpu::{Entry, entry_symbol};
 use amdocl_abi::kernel::KernelCode;
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use object::{Object, ObjectSection};
+use rustix::fs::MemfdFlags;
+use rustix::mm::ProtFlags;
 
 use super::check;
-use super::memory::Pages;
 use super::x86::RELOCATIONS;
 use crate::device::elf::{self, Elf, Image};
+use crate::device::pages::Pages;
 use crate::process::{PerProcess, between_forks};
 use crate::sync::Mutex;
-use crate::toolchain::helper::memory_file;
 use crate::{files, settings};
 
 /// Up to this many, walking the list costs less than the rest of a load.
@@ -113,17 +114,18 @@ fn lay_out(code: &KernelCode) -> Option<(Image, usize)> {
 fn map(code: &KernelCode, image: Image, entry: usize) -> Loaded<(Entry, Box<dyn Send + Sync>)> {
     let mut file = blank_file(code, image.bytes.len())?;
     // lld aligns segments for the largest page that the architecture allows, which may be more than this host's.
-    let pages = Pages::of_code(&file, image.bytes.len(), image.alignment as usize)?;
-    file.write_all(&image.into_bytes_at(pages.start as u64))?;
+    let mut pages = Pages::new(image.bytes.len(), image.alignment as usize, 0, ProtFlags::empty())?;
+    pages.replace_with_file(&file, 0, ProtFlags::READ | ProtFlags::EXEC)?;
+    file.write_all(&image.into_bytes_at(pages.start() as u64))?;
     // SAFETY: the compiler gives this symbol this type, and the pointer is kept beside its pages.
-    let entry = unsafe { std::mem::transmute::<*mut c_void, Entry>(pages.start.wrapping_add(entry).cast()) };
+    let entry = unsafe { std::mem::transmute::<*mut c_void, Entry>(pages.start().wrapping_add(entry).cast()) };
     Ok((entry, Box::new(pages)))
 }
 
 /// Its descriptor is closed after loading, so that a process can hold more kernels than descriptors.
 fn blank_file(code: &KernelCode, bytes: usize) -> io::Result<File> {
     files::require_room(bytes as u64)?;
-    memory_file(&CString::new(label(code))?)
+    files::in_memory(&CString::new(label(code))?, MemfdFlags::empty())
 }
 
 fn open_from_folder(code: &KernelCode, hash: &blake3::Hash, folder: &Path) -> Loaded<Listed> {

@@ -1,19 +1,23 @@
 //! Memory that other processes have too, as a mapping of the file behind a descriptor.
 
 use std::fs::File;
-use std::io::{self, ErrorKind};
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::io::ErrorKind;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals};
+use rustix::io::Errno;
+use rustix::ioctl::{Opcode, Setter, ioctl, opcode};
+
 use super::budget::{Budget, Charge};
-use super::memory::Pages;
+use super::memory::map_file;
+use crate::device::pages::Pages;
 use crate::device::{Allocation, Error, ExternalMemory, Result};
 use crate::files;
 use crate::process::Kept;
 
 /// From `linux/dma-buf.h`.
-const DMA_BUF_SYNC: libc::Ioctl = 0x4008_6200;
+const DMA_BUF_IOCTL_SYNC: Opcode = opcode::write::<u64>(b'b', 0);
 const SYNC_READ: u64 = 1;
 const SYNC_WRITE: u64 = 2;
 const SYNC_END: u64 = 4;
@@ -31,19 +35,15 @@ impl MappedFile {
     pub fn create(bytes: usize, budget: &Arc<Budget>) -> Result<MappedFile> {
         let charge = Charge::new(budget, bytes)?;
         let failure = |error| Error::OutOfResources(format!("cannot make a memory file: {error}"));
-        // SAFETY: the name is a C string.
-        let descriptor = unsafe { libc::memfd_create(c"amdocl".as_ptr(), libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING) };
-        // SAFETY: the descriptor is new.
-        let file = unsafe { File::from_raw_fd(checked(descriptor).map_err(failure)?) };
+        let file = files::in_memory(c"amdocl", MemfdFlags::ALLOW_SEALING).map_err(failure)?;
         files::require_room(bytes as u64).and_then(|()| file.set_len(bytes as u64)).map_err(failure)?;
-        let seals = libc::F_SEAL_SHRINK | libc::F_SEAL_GROW | libc::F_SEAL_SEAL;
-        // SAFETY: the call takes an integer.
-        checked(unsafe { libc::fcntl(descriptor, libc::F_ADD_SEALS, seals) }).map_err(failure)?;
+        let seals = SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL;
+        fcntl_add_seals(&file, seals).map_err(|error| failure(error.into()))?;
         Ok(MappedFile { _charge: Some(charge), ..MappedFile::open(file, bytes, true)? })
     }
 
     pub fn open(file: File, bytes: usize, is_writable: bool) -> Result<MappedFile> {
-        let pages = Pages::of_file(&file, bytes, is_writable).map_err(|error| match error.kind() {
+        let pages = map_file(&file, bytes, is_writable).map_err(|error| match error.kind() {
             ErrorKind::OutOfMemory => Error::OutOfHostMemory,
             _ => Error::OutOfResources(format!("the descriptor cannot be mapped: {error}")),
         })?;
@@ -57,29 +57,24 @@ impl MappedFile {
         let flags = stage | SYNC_READ | if self.is_writable { SYNC_WRITE } else { 0 };
         loop {
             // SAFETY: the call reads 64 bits.
-            let Err(error) = checked(unsafe { libc::ioctl(file.as_raw_fd(), DMA_BUF_SYNC, &flags) }) else {
-                return Ok(());
-            };
-            match error.raw_os_error() {
-                Some(libc::EINTR | libc::EAGAIN) => {}
-                Some(libc::ENOTTY) => return Ok(()),
-                _ => return Err(Error::OutOfResources(format!("the dma-buf refused the CPU's access: {error}"))),
+            match unsafe { ioctl(file, Setter::<DMA_BUF_IOCTL_SYNC, u64>::new(flags)) } {
+                Err(Errno::INTR | Errno::AGAIN) => {}
+                Ok(()) | Err(Errno::NOTTY) => return Ok(()),
+                Err(error) => {
+                    return Err(Error::OutOfResources(format!("the dma-buf refused the CPU's access: {error}")));
+                }
             }
         }
     }
 }
 
-fn checked(result: libc::c_int) -> io::Result<libc::c_int> {
-    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
-}
-
 impl Allocation for MappedFile {
     fn address(&self) -> u64 {
-        self.pages.start as u64
+        self.pages.start() as u64
     }
 
     fn host_pointer(&self) -> Option<NonNull<u8>> {
-        NonNull::new(self.pages.start)
+        NonNull::new(self.pages.start())
     }
 }
 

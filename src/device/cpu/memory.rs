@@ -3,16 +3,17 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use amdocl_abi::cpu::AREA_ALIGNMENT;
+use rustix::mm::ProtFlags;
 use rustix::param::page_size;
 
 use super::budget::{Budget, Charge};
 use super::check::allocations::Listing;
+use crate::device::pages::{Pages, READ_WRITE};
 use crate::device::{Allocation, Error, MemoryRequest, Result};
 use crate::log;
 
@@ -100,14 +101,30 @@ fn obtain(request: &MemoryRequest, slack: usize, node: Option<u32>) -> Option<(N
     }
     let offset = if is_large { stagger().next_multiple_of(alignment) } else { 0 };
     let largest_page = [huge_page_size(), LARGE_BYTES].into_iter().find(|&page| bytes >= page);
-    let pages = Pages::map(offset + bytes, alignment.max(largest_page.unwrap_or(1)), slack)?;
+    let pages = Pages::new(offset + bytes, alignment.max(largest_page.unwrap_or(1)), slack, READ_WRITE).ok()?;
     if is_large {
         pages.prefer_huge();
     }
     if let Some(node) = node {
-        pages.prefer_node(node);
+        prefer_node(&pages, node);
     }
-    Some((NonNull::new(pages.start.wrapping_add(offset))?, Home::Pages { _owner: pages }))
+    Some((NonNull::new(pages.start().wrapping_add(offset))?, Home::Pages { _owner: pages }))
+}
+
+/// A preference rather than a binding, so that a full node spills over instead of killing the host.
+fn prefer_node(pages: &Pages, node: u32) {
+    let mut mask = vec![0u64; node as usize / 64 + 1];
+    mask[node as usize / 64] = 1 << (node % 64);
+    if let Err(error) = pages.set_numa_policy(libc::MPOL_PREFERRED, &mask) {
+        log!("cannot place a buffer on NUMA node {node}: {error}");
+    }
+}
+
+/// Maps a file as a buffer, with the slack that every buffer has.
+pub fn map_file(file: &File, bytes: usize, is_writable: bool) -> io::Result<Pages> {
+    let mut pages = Pages::new(bytes, 1, slack(bytes), READ_WRITE)?;
+    pages.replace_with_file(file, 0, if is_writable { READ_WRITE } else { ProtFlags::READ })?;
+    Ok(pages)
 }
 
 /// On huge pages, the same element of every buffer would fall in the same set of every cache.
@@ -139,90 +156,15 @@ impl Scratch {
 
     /// At least this many bytes, aligned as kernels expect. Their content is whatever the last user left.
     pub fn reserve(&mut self, bytes: usize) -> Option<*mut u8> {
-        if self.0.as_ref().map_or(0, |pages| pages.bytes) < bytes {
-            self.0 = Pages::map(bytes.next_power_of_two(), AREA_ALIGNMENT, Scratch::SLACK_BYTES);
+        if self.0.as_ref().map_or(0, Pages::bytes) < bytes {
+            self.0 = Pages::new(bytes.next_power_of_two(), AREA_ALIGNMENT, Scratch::SLACK_BYTES, READ_WRITE).ok();
             self.0.as_ref()?;
         }
-        Some(self.0.as_ref().map_or(ptr::without_provenance_mut(AREA_ALIGNMENT), |pages| pages.start))
+        Some(self.0.as_ref().map_or(ptr::without_provenance_mut(AREA_ALIGNMENT), Pages::start))
     }
 
     /// Gives back what an unusually hungry kernel took.
     pub fn trim(&mut self) {
-        self.0.take_if(|pages| pages.bytes > Scratch::KEPT_BYTES);
-    }
-}
-
-pub struct Pages {
-    pub start: *mut u8,
-    bytes: usize,
-    /// This much more is mapped on each side.
-    slack: usize,
-}
-
-// SAFETY: pages own their memory, and hand out only its address.
-unsafe impl Send for Pages {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Pages {}
-
-impl Pages {
-    fn map(bytes: usize, alignment: usize, slack: usize) -> Option<Pages> {
-        let (page, alignment) = (page_size(), alignment.max(page_size()));
-        let (bytes, slack) = (bytes.checked_next_multiple_of(page)?, slack.next_multiple_of(page));
-        let (kept, excess) = (bytes.checked_add(2 * slack)?, alignment - page);
-        let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-        // SAFETY: a new anonymous mapping overlaps nothing.
-        let mapped = unsafe { libc::mmap(ptr::null_mut(), kept.checked_add(excess)?, access, kind, -1, 0) };
-        if mapped == libc::MAP_FAILED {
-            return None;
-        }
-        let mapped = mapped.cast::<u8>();
-        let before = mapped.wrapping_add(slack).align_offset(alignment);
-        drop([
-            Pages { start: mapped, bytes: before, slack: 0 },
-            Pages { start: mapped.wrapping_add(before + kept), bytes: excess - before, slack: 0 },
-        ]);
-        Some(Pages { start: mapped.wrapping_add(before + slack), bytes, slack })
-    }
-
-    pub fn of_file(file: &File, bytes: usize, is_writable: bool) -> io::Result<Pages> {
-        Pages::share(file, bytes, 1, slack(bytes), libc::PROT_READ | if is_writable { libc::PROT_WRITE } else { 0 })
-    }
-
-    pub fn of_code(file: &File, bytes: usize, alignment: usize) -> io::Result<Pages> {
-        Pages::share(file, bytes, alignment, 0, libc::PROT_READ | libc::PROT_EXEC)
-    }
-
-    fn share(file: &File, bytes: usize, alignment: usize, slack: usize, access: libc::c_int) -> io::Result<Pages> {
-        let pages = Pages::map(bytes, alignment, slack).ok_or(io::ErrorKind::OutOfMemory)?;
-        let (start, kind) = (pages.start.cast(), libc::MAP_SHARED | libc::MAP_FIXED);
-        // SAFETY: the range lies in the pages that were just mapped.
-        let mapped = unsafe { libc::mmap(start, bytes, access, kind, file.as_raw_fd(), 0) };
-        if mapped == start { Ok(pages) } else { Err(io::Error::last_os_error()) }
-    }
-
-    fn prefer_huge(&self) {
-        // SAFETY: the advice changes no content. A kernel without huge pages refuses it, which costs only speed.
-        unsafe { libc::madvise(self.start.cast(), self.bytes, libc::MADV_HUGEPAGE) };
-    }
-
-    /// A preference rather than a binding, so that a full node spills over instead of killing the host.
-    fn prefer_node(&self, node: u32) {
-        let mut mask = vec![0u64; node as usize / 64 + 1];
-        mask[node as usize / 64] = 1 << (node % 64);
-        // The kernel reads one bit fewer than it is told.
-        let (policy, bits) = (libc::MPOL_PREFERRED as usize, mask.len() * 64 + 1);
-        // SAFETY: the range is ours, and the mask has as many bits as the kernel reads.
-        if unsafe { libc::syscall(libc::SYS_mbind, self.start, self.bytes, policy, mask.as_ptr(), bits, 0usize) } != 0 {
-            log!("cannot place a buffer on NUMA node {node}: {}", io::Error::last_os_error());
-        }
-    }
-}
-
-impl Drop for Pages {
-    fn drop(&mut self) {
-        if self.bytes > 0 {
-            // SAFETY: the range is ours, and nothing uses it any more.
-            unsafe { libc::munmap(self.start.wrapping_sub(self.slack).cast(), self.bytes + 2 * self.slack) };
-        }
+        self.0.take_if(|pages| pages.bytes() > Scratch::KEPT_BYTES);
     }
 }

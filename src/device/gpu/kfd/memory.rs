@@ -1,13 +1,16 @@
 //! Whole buffers of the kernel driver, mapped at one address for CPU and GPU.
 
 use std::fs::File;
-use std::os::fd::{AsRawFd, FromRawFd, RawFd};
+use std::io;
+use std::mem::ManuallyDrop;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering, fence};
-use std::{io, ptr};
 
+use rustix::mm::ProtFlags;
 use smallvec::SmallVec;
 
 use super::{Adapter, AddressSpace, ioctl};
+use crate::device::pages::{Pages, READ_WRITE};
 
 /// Linux's `AMDGPU_GPU_PAGE_SIZE`, which is the same on every host.
 pub const GPU_PAGE: u64 = 4096;
@@ -61,9 +64,9 @@ bitflags::bitflags! {
 /// Unmapped and freed when dropped, also when half made.
 pub struct Memory {
     space: &'static AddressSpace,
-    /// The host addresses that keep anything else from using `address`, with a gap behind it to catch overruns.
+    /// The host addresses that keep anything else from using `address`, with a gap on each side to catch overruns.
     /// `None` where the buffer's maker holds them.
-    reservation: Option<(u64, usize)>,
+    reservation: Option<Pages>,
     address: u64,
     bytes: u64,
     handle: Option<u64>,
@@ -78,12 +81,9 @@ impl Memory {
         let offset = memory.back(kind.flags(), 0)?;
         if kind != Kind::Vram {
             match space.render.get() {
-                Ok(render) => memory.map_on_host(Some((render.as_raw_fd(), offset)))?,
+                Ok(render) => memory.map_on_host(Some((render.as_fd(), offset)))?,
                 // The host has closed the render node, and no other opening of it may map this address space's buffers.
-                Err(_) => {
-                    let dma_buf = memory.export()?;
-                    memory.map_on_host(Some((dma_buf.as_raw_fd(), 0)))?
-                }
+                Err(_) => memory.map_on_host(Some((memory.export()?.as_fd(), 0)))?,
             }
         }
         memory.make_resident()
@@ -96,10 +96,7 @@ impl Memory {
         memory.map_on_host(None)?;
         // Linux's NUMA balancing leaves a range with a policy of its own alone. Each of its passes over these pages would
         // stop all of the process's queues. libhsakmt's `bind_mem_to_numa` also does without where the call is refused.
-        // SAFETY: the range is this buffer's own, and the policy takes no list of nodes.
-        unsafe {
-            libc::syscall(libc::SYS_mbind, memory.address, memory.bytes, libc::MPOL_LOCAL as u64, 0u64, 0u64, 0u64)
-        };
+        let _ = memory.reservation().set_numa_policy(libc::MPOL_LOCAL, &[]);
         let caching = if is_ring { Flags::COHERENT | Flags::UNCACHED } else { Flags::COHERENT };
         memory.back(Flags::USERPTR | Flags::EXECUTABLE | caching, memory.address)?;
         memory.make_resident()
@@ -123,23 +120,22 @@ impl Memory {
     /// The process's doorbells on this GPU. Only the CPU rings them, so they need no buffer.
     pub(super) fn doorbells(space: &'static AddressSpace, offset: u64, bytes: u64) -> io::Result<Memory> {
         let mut memory = Memory::reserve(space, bytes, GPU_PAGE)?;
-        memory.map_on_host(Some((space.kfd.descriptor()?, offset)))?;
+        // SAFETY: the descriptor was just seen to be open, and the driver never closes it.
+        let kfd = unsafe { BorrowedFd::borrow_raw(space.kfd.descriptor()?) };
+        memory.map_on_host(Some((kfd, offset)))?;
         Ok(memory)
     }
 
     fn reserve(space: &'static AddressSpace, bytes: u64, alignment: u64) -> io::Result<Memory> {
-        let alignment = alignment.max(if bytes >= HUGE_PAGE { HUGE_PAGE } else { host_page() });
-        let bytes = bytes.checked_next_multiple_of(host_page()).ok_or(io::ErrorKind::OutOfMemory)?;
-        let length = bytes.checked_add(alignment).ok_or(io::ErrorKind::OutOfMemory)? as usize;
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-        // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
-        let start = unsafe { libc::mmap(ptr::null_mut(), length, libc::PROT_NONE, flags, -1, 0) };
-        if start == libc::MAP_FAILED {
-            return Err(io::Error::last_os_error());
-        }
-        let mut memory = Memory::unbacked(space, (start as u64).next_multiple_of(alignment), bytes);
-        memory.reservation = Some((start as u64, length));
+        let alignment = alignment.max(if bytes >= HUGE_PAGE { HUGE_PAGE } else { GPU_PAGE });
+        let pages = Pages::new(bytes as usize, alignment as usize, host_page() as usize, ProtFlags::empty())?;
+        let mut memory = Memory::unbacked(space, pages.start() as u64, pages.bytes() as u64);
+        memory.reservation = Some(pages);
         Ok(memory)
+    }
+
+    fn reservation(&mut self) -> &mut Pages {
+        self.reservation.as_mut().expect("only a buffer with addresses of its own is mapped on the host")
     }
 
     fn unbacked(space: &'static AddressSpace, address: u64, bytes: u64) -> Memory {
@@ -163,20 +159,14 @@ impl Memory {
     }
 
     /// Maps a file at an offset over the reservation, or else fresh pages.
-    fn map_on_host(&mut self, source: Option<(RawFd, u64)>) -> io::Result<()> {
-        let (flags, descriptor, offset) = match source {
-            Some((descriptor, offset)) => (libc::MAP_SHARED, descriptor, offset as i64),
-            None => (libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0),
-        };
-        let (start, length) = (self.address as *mut libc::c_void, self.bytes as usize);
-        let access = libc::PROT_READ | libc::PROT_WRITE;
-        // SAFETY: the range lies in this buffer's reservation.
-        if unsafe { libc::mmap(start, length, access, flags | libc::MAP_FIXED, descriptor, offset) } != start {
-            return Err(io::Error::last_os_error());
+    fn map_on_host(&mut self, source: Option<(BorrowedFd<'_>, u64)>) -> io::Result<()> {
+        let pages = self.reservation();
+        match source {
+            Some((file, offset)) => pages.replace_with_file(file, offset, READ_WRITE)?,
+            None => pages.make_writable()?,
         }
         // A fork would otherwise mark the pages copy-on-write, which stops every queue until the kernel remaps them.
-        // SAFETY: as above.
-        unsafe { libc::madvise(start, length, libc::MADV_DONTFORK) };
+        pages.keep_from_children();
         self.on_host = true;
         Ok(())
     }
@@ -297,6 +287,7 @@ pub(super) fn halves(value: u64) -> [u32; 2] {
 
 impl Drop for Memory {
     fn drop(&mut self) {
+        let reservation = ManuallyDrop::new(self.reservation.take());
         // A forked child has no such buffer, and may have put something else at its address.
         if self.space.is_inherited() {
             return;
@@ -308,9 +299,6 @@ impl Drop for Memory {
                 return crate::log!("{} bytes of GPU memory are lost: {error}", self.bytes);
             }
         }
-        if let Some((start, length)) = self.reservation {
-            // SAFETY: the reservation is this buffer's own, and no reference into it outlives the buffer.
-            unsafe { libc::munmap(start as *mut libc::c_void, length) };
-        }
+        drop(ManuallyDrop::into_inner(reservation));
     }
 }

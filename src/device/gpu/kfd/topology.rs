@@ -1,9 +1,10 @@
 //! Finds GPUs by reading sysfs. Nothing is opened, so another driver in the process may still take them.
 
 use std::collections::HashMap;
-use std::ffi::CString;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
+
+use rustix::fs::{Access, access};
 
 use crate::device::PciAddress;
 use crate::device::gpu::chip::{self, Chip};
@@ -227,12 +228,7 @@ fn banks(node: u32) -> impl Iterator<Item = Properties> {
 
 /// Asks without opening, because opening a device wakes a sleeping card.
 fn check_access(path: &str) -> Result<(), Obstacle> {
-    let name = CString::new(path).expect("device paths hold no NUL");
-    // SAFETY: `name` is a C string that outlives the call.
-    match unsafe { libc::access(name.as_ptr(), libc::R_OK | libc::W_OK) } {
-        0 => Ok(()),
-        _ => Err(refusal(path, &io::Error::last_os_error())),
-    }
+    access(path, Access::READ_OK | Access::WRITE_OK).map_err(|error| refusal(path, &error.into()))
 }
 
 pub(super) fn refusal(path: &str, error: &io::Error) -> Obstacle {
