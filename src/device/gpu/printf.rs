@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use amdocl_abi::printf::{GpuHeader, RING_WORDS, Ring, sealed_words};
 
 use super::heap::{Block, Region};
+use super::kfd::{acquire_from_device, release_to_device};
 use super::open::Gpu;
 use super::step::{InFlight, Step};
 use crate::device::{Allocation, Result};
@@ -128,6 +129,7 @@ impl PrintBuffer {
             let first = word(*emptied).load(Acquire);
             match sealed_words(first).filter(|&words| words <= RING_WORDS) {
                 Some(words) => {
+                    acquire_from_device();
                     let record = (*emptied..*emptied + words as u64).map(word);
                     printer.print(record.clone().skip(1));
                     record.for_each(|word| word.store(0, Relaxed));
@@ -136,6 +138,7 @@ impl PrintBuffer {
                 None if is_abandoned => *emptied += 1,
                 None => break,
             }
+            release_to_device();
             ring.emptied.store(*emptied, Release);
         }
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::aql::{self, Fences, Packet};
+use super::barrier::release_to_device;
 use super::memory::{GPU_PAGE, Kind, Memory, halves, host_page};
 use super::save_area::SaveArea;
 use super::user_queue::UserQueue;
@@ -156,7 +157,7 @@ impl ComputeQueue {
     }
 
     fn read_index(&self) -> u64 {
-        self.descriptor.quad(READ_DISPATCH_ID).load(Ordering::Acquire)
+        self.descriptor.observe(READ_DISPATCH_ID)
     }
 
     /// One slot stays empty, as some firmware takes a full ring for an empty one.
@@ -175,6 +176,8 @@ impl ComputeQueue {
         let slot = self.written % PACKETS * PACKET_BYTES;
         self.written += 1;
         self.ring.put(slot + 4, &words[1..]);
+        // Firmware may be reading ahead of the doorbell, and takes a valid header to mean a whole packet.
+        release_to_device();
         self.ring.word(slot).store(words[0], Ordering::Release);
     }
 
@@ -188,7 +191,7 @@ impl ComputeQueue {
             self.overflow.shrink_to_fit();
         }
         if std::mem::replace(&mut self.started, self.written) != self.written {
-            self.descriptor.quad(WRITE_DISPATCH_ID).store(self.written, Ordering::Release);
+            self.descriptor.publish(WRITE_DISPATCH_ID, self.written);
             self.queue.ring(self.written - 1);
         }
         self.overflow.len()
@@ -198,7 +201,7 @@ impl ComputeQueue {
         const SCRATCH_WAVE64: u64 = 1;
         const SCRATCH_WAVE32: u64 = 0x400;
 
-        let (errors, stop) = (self.extras.quad(ERROR_WORD).load(Ordering::Acquire), self.stop_signal.value());
+        let (errors, stop) = (self.extras.observe(ERROR_WORD), self.stop_signal.value());
         if errors == 0 && stop & (SCRATCH_WAVE64 | SCRATCH_WAVE32) != 0 {
             let lanes = if stop & SCRATCH_WAVE32 != 0 { 32 } else { 64 };
             let stall = self.wanted_private_bytes(lanes).map(|private_bytes| Stall::Scratch { private_bytes, lanes });

@@ -106,14 +106,14 @@ impl CopyQueue {
         let (bytes, until_end) = (4 * words.len() as u64, RING_BYTES - self.written % RING_BYTES);
         // Packets do not wrap: the rest of the ring is filled with no-ops instead.
         let padding = if bytes > until_end { until_end } else { 0 };
-        let read = self.pointers.quad(READ_POINTER).load(Ordering::Acquire);
+        let read = self.pointers.observe(READ_POINTER);
         if self.written + padding + bytes - read >= RING_BYTES {
             return false;
         }
         self.ring.put(self.written % RING_BYTES, &vec![0; padding as usize / 4]);
         self.ring.put((self.written + padding) % RING_BYTES, words);
         self.written += padding + bytes;
-        self.pointers.quad(WRITE_POINTER).store(self.written, Ordering::Release);
+        self.pointers.publish(WRITE_POINTER, self.written);
         self.queue.ring(self.written);
         true
     }

@@ -4,11 +4,12 @@ use std::fs::File;
 use std::io;
 use std::mem::ManuallyDrop;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering, fence};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use rustix::mm::ProtFlags;
 use smallvec::SmallVec;
 
+use super::barrier::{acquire_from_device, flush_writes_to_device, release_to_device};
 use super::{Adapter, AddressSpace, ioctl};
 use crate::device::pages::{Pages, READ_WRITE};
 
@@ -237,6 +238,19 @@ impl Memory {
         unsafe { AtomicU64::from_ptr(self.at(offset)) }
     }
 
+    /// A store that the GPU sees only after all that this thread did before it.
+    pub(super) fn publish(&self, offset: u64, value: u64) {
+        release_to_device();
+        self.quad(offset).store(value, Ordering::Release);
+    }
+
+    /// A load after which this thread sees all that the GPU did before it stored the value.
+    pub(super) fn observe(&self, offset: u64) -> u64 {
+        let value = self.quad(offset).load(Ordering::Acquire);
+        acquire_from_device();
+        value
+    }
+
     /// Plain stores, which a later release publishes.
     pub(super) fn put(&self, offset: u64, words: &[u32]) {
         for (place, &word) in (offset..).step_by(4).zip(words) {
@@ -246,7 +260,7 @@ impl Memory {
 
     /// Writes a doorbell after every earlier store, in one piece.
     pub(super) fn ring(&self, offset: u64, value: u64) {
-        fence(Ordering::SeqCst);
+        flush_writes_to_device();
         // SAFETY: `at` checked the place.
         unsafe { self.at::<u64>(offset).write_volatile(value) };
     }

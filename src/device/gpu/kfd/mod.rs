@@ -3,6 +3,7 @@
 //! The rest of the GPU backend sees mapped memory, signals, queues that take AQL packets as plain data, and an alarm.
 
 mod aql;
+mod barrier;
 mod compute_queue;
 mod copy_queue;
 mod debugger;
@@ -21,6 +22,7 @@ use std::io;
 use std::os::fd::AsRawFd;
 
 pub use aql::{Dispatch, Fences, Packet, Scope, WAITS_PER_BARRIER};
+pub use barrier::{acquire_from_device, release_to_device};
 pub use compute_queue::{ComputeQueue, Stall};
 pub use copy_queue::{CopyQueue, Transfer};
 pub use debugger::{Listing, code_object_at};

@@ -59,7 +59,7 @@ impl Signal {
 
     /// Completes the signal from the host. That raises no alarm.
     pub fn complete(&self) {
-        self.memory.quad(self.offset + VALUE).store(0, Ordering::Release);
+        self.memory.publish(self.offset + VALUE, 0);
     }
 
     pub fn is_complete(&self) -> bool {
@@ -73,7 +73,7 @@ impl Signal {
     }
 
     pub(super) fn value(&self) -> u64 {
-        self.memory.quad(self.offset + VALUE).load(Ordering::Acquire)
+        self.memory.observe(self.offset + VALUE)
     }
 
     pub(super) fn address(&self) -> u64 {
