@@ -2,8 +2,13 @@
 //!
 //! These are the standard library's, because they are bare futexes. `parking_lot` links sleeping threads into a global
 //! table, where a forked child would find threads that it does not have.
+//!
+//! The CPU device's pool and streams take their atomics from here too, so that `tests/ordering` can give them loom's.
 
-use std::sync::{self, MutexGuard, PoisonError, TryLockError, WaitTimeoutResult};
+pub use std::sync::MutexGuard;
+pub use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::{self, PoisonError, TryLockError, WaitTimeoutResult};
+pub use std::thread::yield_now;
 use std::time::Duration;
 
 /// Ignores poisoning: a panic fails the call that it happened in, and must not fail every later one.

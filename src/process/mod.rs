@@ -5,7 +5,7 @@ mod descriptor;
 mod thread;
 
 use std::mem::MaybeUninit;
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
@@ -165,6 +165,19 @@ pub fn with_signals_blocked<T>(body: impl FnOnce() -> T) -> T {
     // SAFETY: `before` was filled in above.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
     result
+}
+
+/// The addresses of the calling thread's stack, or an empty range if they cannot be told.
+pub fn stack_of_this_thread() -> Range<usize> {
+    let (mut attributes, mut lowest, mut bytes) = (MaybeUninit::uninit(), ptr::null_mut(), 0);
+    // SAFETY: the attributes are used only once `pthread_getattr_np` has initialized them.
+    unsafe {
+        if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
+            libc::pthread_attr_getstack(attributes.as_ptr(), &mut lowest, &mut bytes);
+            libc::pthread_attr_destroy(attributes.as_mut_ptr());
+        }
+    }
+    lowest.addr()..lowest.addr() + bytes
 }
 
 /// Nanoseconds of `CLOCK_MONOTONIC_RAW`, the clock of profiling.

@@ -5,15 +5,14 @@
 //! another stream, or about to be waited for.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, MutexGuard, Weak};
+use std::sync::{Arc, Weak};
 
 use super::pool::{Padded, Pool, Runnable, Runner, guest, panicked, spin_until};
 use super::progress::Progress;
 use super::work::{Action, Batch, Hardware};
 use crate::device::{Command, Error, Fault, Hints, Level, Observe, Point, Result, Stream, Timeline, Watcher};
 use crate::process::contain_panic;
-use crate::sync::Mutex;
+use crate::sync::{AtomicBool, AtomicU64, Mutex, MutexGuard};
 
 pub struct CpuStream {
     queue: Arc<Queue>,

@@ -1,7 +1,6 @@
 //! Letting a host thread that would only wait do the work itself, which saves two wake-ups.
 
 use std::cell::RefCell;
-use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::{Runner, Shared};
@@ -15,7 +14,7 @@ pub const LARGEST_FRAME_BYTES: u64 = 128 << 10;
 
 thread_local! {
     static GUEST: (Range<usize>, RefCell<Scratch>) = {
-        let guest = (stack(), RefCell::default());
+        let guest = (process::stack_of_this_thread(), RefCell::default());
         // glibc is about to allocate a record of this value's destructor.
         reserve::leave_room_for_libc();
         guest
@@ -41,17 +40,4 @@ pub fn visit(shared: &Shared, work: impl FnOnce(&mut Runner<'_>)) {
             scratch.trim();
         }
     });
-}
-
-/// Empty if it cannot be told.
-fn stack() -> Range<usize> {
-    let (mut attributes, mut lowest, mut bytes) = (MaybeUninit::uninit(), std::ptr::null_mut(), 0);
-    // SAFETY: the attributes are used only once `pthread_getattr_np` has initialized them.
-    unsafe {
-        if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
-            libc::pthread_attr_getstack(attributes.as_ptr(), &mut lowest, &mut bytes);
-            libc::pthread_attr_destroy(attributes.as_mut_ptr());
-        }
-    }
-    lowest.addr()..lowest.addr() + bytes
 }

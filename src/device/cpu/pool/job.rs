@@ -11,11 +11,10 @@ use std::cell::UnsafeCell;
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use super::spin::{Padded, spin_until};
 use crate::process;
-use crate::sync::{Condvar, Mutex};
+use crate::sync::{AtomicBool, AtomicU32, AtomicU64, Condvar, Mutex, yield_now};
 
 /// A piece is this fraction of what is left in a range.
 const PIECES: u64 = 8;
@@ -66,7 +65,8 @@ pub struct Job {
     task: UnsafeCell<NonNull<Task<'static>>>,
     /// The grains not yet taken: the first in the low half, the end in the high half.
     ranges: Box<[Padded<AtomicU64>]>,
-    /// When helpers may begin on ordered work, by [`process::now_ns`].
+    /// When helpers may begin on ordered work, by [`process::now_ns`]. The leader clears it when the first grain has ended,
+    /// and a helper that reads that also sees what the grain wrote.
     head_start_end: AtomicU64,
     has_panicked: AtomicBool,
     bed: Mutex<()>,
@@ -134,7 +134,7 @@ impl Job {
         if task.split.in_order {
             self.head_start_end.store(process::now_ns() + HEAD_START_NS, Relaxed);
             self.run(task, 0..1, scratch);
-            self.head_start_end.store(0, Relaxed);
+            self.head_start_end.store(0, Release);
         }
     }
 
@@ -159,9 +159,9 @@ impl Job {
     }
 
     fn work_in_order(&self, task: &Task<'_>, scratch: *mut u8) {
-        while !spin_until(|| process::now_ns() >= self.head_start_end.load(Relaxed)) {
+        while !spin_until(|| process::now_ns() >= self.head_start_end.load(Acquire)) {
             // The leader has lost its CPU, perhaps to this thread.
-            std::thread::yield_now();
+            yield_now();
         }
         let (mut wanted, mut start) = (1, process::now_ns());
         let shares = 2 * self.ranges.len() as u64;

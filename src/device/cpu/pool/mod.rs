@@ -15,14 +15,13 @@ mod spin;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::memory::Scratch;
 use super::x86::FloatMode;
 use crate::device::{Error, Level, Result};
 use crate::process;
-use crate::sync::Mutex;
+use crate::sync::{AtomicUsize, Mutex};
 pub use job::{Split, Task};
 use runner::Jobs;
 pub use runner::{Runner, panicked};

@@ -1,7 +1,6 @@
 //! Leading a job, and helping with another's.
 
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::Shared;
@@ -9,6 +8,7 @@ use super::job::{Job, Task};
 use super::spin::Padded;
 use crate::device::Fault;
 use crate::device::cpu::memory::Scratch;
+use crate::sync::AtomicU64;
 
 /// The fault of a command in which the driver panicked.
 pub fn panicked() -> Fault {

@@ -1,11 +1,10 @@
 //! A seat for each compute unit: where its worker runs, whether it is awake, and whom to wake.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize};
 
 use super::spin::{Padded, idle_until};
 use crate::device::cpu::affinity::{Mask, current_cpu};
-use crate::sync::{Condvar, Mutex};
+use crate::sync::{AtomicU8, AtomicU32, AtomicUsize, Condvar, Mutex};
 
 /// Each thread that takes up a job wakes this many more, so that no one makes all the system calls.
 const RECRUITS: usize = 2;
