@@ -151,7 +151,9 @@ fn crossings() -> u64 {
     let [dispatches, sdma_copies] = growth(COPIES, there_and_back);
     assert!(session.read(&buffer) == model && counter("allocations") > before);
     queues.iter().for_each(|queue| queue.finish());
-    assert_eq!(growth(["allocations"], || drop((kernel, last, buffer))).map(|change| change as i64), [-2]);
+    let with_buffer = counter("allocations");
+    drop((kernel, last, buffer));
+    assert_eq!(counter("allocations"), with_buffer - 2);
     (dispatches + sdma_copies - 2) / 2
 }
 
