@@ -2,6 +2,7 @@
 # make run        installs missing Debian packages, builds, and checks a kernel on each device
 # make test       runs every test
 # make rocr       holds the simulator and the driver against ROCr 6.3, which micromamba fetches from conda-forge
+# make aarch64    builds for AArch64 and runs the API, kernel and maths tests and 500 random kernels under QEMU
 # make examples   builds and runs the examples
 # make piglit     runs piglit's OpenCL tests, or those that match PIGLIT
 # make lint       checks formatting and lints
@@ -19,8 +20,10 @@ PREFIX ?= /usr/local
 DESTDIR ?=
 
 TARGET_DIR := target
-BUILT := $(TARGET_DIR)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
-DIST := $(TARGET_DIR)/dist
+# A build for another architecture lies in a folder with that target's name.
+OUTPUT := $(TARGET_DIR)$(CARGO_BUILD_TARGET:%=/%)
+BUILT := $(OUTPUT)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
+DIST := $(OUTPUT)/dist
 FILES := bin/amdocl lib/libamdocl.so lib/libamdocl_sim.so libexec/amdocl-compiler libexec/amdocl-topology
 VENV := target/venv
 AMDOCL := $(DIST)/bin/amdocl
@@ -37,13 +40,17 @@ TOOLCHAIN_DIR := $(SELF_CONTAINED)/toolchain
 TOOLCHAIN_PACKAGES := llvmdev=22 clangdev=22 lld=22 sysroot_linux-64=2.28 gxx_impl_linux-64=14 zlib zstd-static \
 	'libhwloc=2.*=default*' ocl-icd
 
+AARCH64 := target/aarch64
+EMULATED := tests/aarch64/with-target.sh $(AARCH64)
+EMULATED_TESTS := $(EMULATED) cargo test --workspace --profile $(PROFILE) --target-dir $(AARCH64) --no-fail-fast
+
 # Tests run clang-22, which lies beside llvm-config.
 ifdef LLVM_CONFIG
 export PATH := $(PATH):$(dir $(LLVM_CONFIG))
 endif
 
 .PHONY: self-contained tarball wheel conda
-.PHONY: all packages test-packages run test rocr examples piglit lint bench deb install uninstall clean
+.PHONY: all packages test-packages run test rocr aarch64 examples piglit lint bench deb install uninstall clean
 .NOTPARALLEL:
 
 all:
@@ -78,6 +85,17 @@ rocr: test-packages all
 	test -d target/rocr || micromamba create --yes --quiet --prefix "$$PWD/target/rocr" -c conda-forge rocr-runtime=6.3.3
 	ROCR_PREFIX="$$PWD/target/rocr" cargo test --workspace --profile $(PROFILE) --target-dir target \
 		--test rocr --test set_up_like_rocr -- --include-ignored
+
+$(AARCH64)/fetched:
+	@icd/packages.sh mmdebstrap
+	tests/aarch64/fetch.sh $(AARCH64)
+	touch $@
+
+aarch64: test-packages $(AARCH64)/fetched
+	$(EMULATED) $(MAKE) --no-print-directory all TARGET_DIR=$(AARCH64)
+	$(EMULATED_TESTS) --lib host::
+	$(EMULATED_TESTS) --test api --test kernels --test math -- --skip simulated
+	RANDOM_KERNELS=0..500 $(EMULATED_TESTS) --test random_kernels default_settings
 
 examples: packages all
 	@icd/packages.sh $(EXAMPLE_PACKAGES)

@@ -9,6 +9,7 @@ pub mod gpu;
 pub mod il;
 pub mod image;
 pub mod inputs;
+mod isa;
 pub mod kernel;
 pub mod language;
 pub mod options;

@@ -106,7 +106,7 @@ fn main() {
     compile_half_conversions(llvm, out);
 }
 
-/// Calls of these appear only as machine code is generated, so they are an object file and no piece of bitcode.
+/// Calls of these appear only as machine code for x86 is generated, so they are an object file and no piece of bitcode.
 fn compile_half_conversions(llvm: &Llvm, out: &Path) {
     let flags = "-cc1 -triple x86_64-unknown-linux-gnu -O2 -mrelocation-model pic -fvisibility=hidden \
                  -funwind-tables=2 -fno-ident -Wall -Werror -emit-obj library/cpu/half_conversions.c -o";

@@ -9,8 +9,8 @@ const SOURCES: [&str; 3] = ["src/shim.cpp", "src/emit.cpp", "src/unused.cpp"];
 
 const CLANG_PARTS: &str = "CodeGen Frontend Options Driver Parse Serialization Sema APINotes Analysis \
                            AnalysisLifetimeSafety Edit ASTMatchers AST Lex Basic Support";
-const LLVM_COMPONENTS: &str = "x86 amdgpu passes lto dtlto option irreader coverage frontenddriver frontendopenmp \
-                               windowsdriver";
+const LLVM_COMPONENTS: &str = "x86 aarch64 amdgpu passes lto dtlto option irreader coverage frontenddriver \
+                               frontendopenmp windowsdriver";
 const SYSTEM_LIBRARIES: [&str; 3] = ["z", "zstd", "stdc++"];
 
 fn main() {
@@ -26,8 +26,12 @@ fn main() {
     println!("cargo::metadata=programs={}", programs.display());
     println!("cargo::metadata=clang_headers={clang_headers}");
 
-    cc::Build::new()
-        .cpp(true)
+    let mut shim = cc::Build::new();
+    // With the back ends of all hosts, every test of generated code runs on any of them. A package needs only its own.
+    if !is_self_contained() {
+        shim.define("ALL_HOSTS", None);
+    }
+    shim.cpp(true)
         .cpp_link_stdlib(None)
         .compiler(programs.join("clang++"))
         .std("c++17")
@@ -42,6 +46,10 @@ fn main() {
     link(&config, &libraries);
 }
 
+fn is_self_contained() -> bool {
+    env::var_os("CARGO_FEATURE_SELF_CONTAINED").is_some()
+}
+
 fn link(config: &str, folder: &Path) {
     println!("cargo::rustc-link-search=native={}", folder.display());
     let llvm = output(Command::new(config).args(["--link-static", "--libs"]).args(LLVM_COMPONENTS.split_whitespace()));
@@ -51,11 +59,10 @@ fn link(config: &str, folder: &Path) {
         println!("cargo::rustc-link-lib=static:-bundle={archive}");
     }
 
-    let is_self_contained = env::var_os("CARGO_FEATURE_SELF_CONTAINED").is_some();
-    let kind = if is_self_contained { "static:-bundle" } else { "dylib" };
+    let kind = if is_self_contained() { "static:-bundle" } else { "dylib" };
     SYSTEM_LIBRARIES.iter().for_each(|library| println!("cargo::rustc-link-lib={kind}={library}"));
     // An LLVM from conda or Spack may bring its own, and the driver starts the compiler without `LD_LIBRARY_PATH`.
-    if !is_self_contained && SYSTEM_LIBRARIES.iter().any(|library| folder.join(format!("lib{library}.so")).exists()) {
+    if !is_self_contained() && SYSTEM_LIBRARIES.iter().any(|library| folder.join(format!("lib{library}.so")).exists()) {
         println!("cargo::metadata=rpath={}", folder.display());
     }
 }

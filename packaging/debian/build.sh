@@ -1,5 +1,5 @@
 #!/bin/sh
-# Packs a built tree into FOLDER/amdocl_VERSION_amd64.deb. Needs dpkg-dev, and no root.
+# Packs a built tree into FOLDER/amdocl_VERSION_ARCHITECTURE.deb. Needs dpkg-dev, and no root.
 #   build.sh TREE FOLDER
 set -eu
 umask 022

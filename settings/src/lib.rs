@@ -253,8 +253,12 @@ fn bytes(range: RangeInclusive<u64>) -> impl Fn(&str) -> Parsed<u64> {
 }
 
 fn runnable_isa(text: &str) -> Parsed<Isa> {
-    let (isa, host) = (text.parse()?, Isa::host());
-    if isa <= host { Ok(isa) } else { Err(format!("this processor runs nothing above {}", host.name())) }
+    let (isa, runnable): (Isa, Vec<_>) = (text.parse()?, Isa::host().included().map(Isa::name).collect());
+    if runnable.contains(&isa.name()) {
+        Ok(isa)
+    } else {
+        Err(format!("this processor runs only {}", runnable.join(", ")))
+    }
 }
 
 #[cfg(test)]
@@ -272,10 +276,11 @@ mod tests {
 
     #[test]
     fn good_values_are_taken_silently() {
+        let lowest = Isa::host().included().next().unwrap();
         let (settings, warnings) = read(&[
             ("AMDOCL_LOG", "On"),
             ("AMDOCL_CACHE_SIZE", "2G"),
-            ("AMDOCL_CPU_ISA", "SSE2"),
+            ("AMDOCL_CPU_ISA", &lowest.name().to_uppercase()),
             ("AMDOCL_CPU_WIDTH", " 8, blur = 64"),
             ("AMDOCL_CPU_STACK_SIZE", "512KiB"),
             ("AMDOCL_CPU_COMPUTE_UNITS", ""),
@@ -283,10 +288,7 @@ mod tests {
         assert_eq!(warnings, [""; 0]);
         assert!(settings.log);
         assert_eq!((settings.cache_bytes, settings.cpu_stack_bytes), (2 << 30, 512 << 10));
-        assert_eq!(
-            (settings.cpu_isa, settings.cpu_widths.of_all, settings.cpu_compute_units),
-            (Isa::Sse2, Some(8), None)
-        );
+        assert_eq!((settings.cpu_isa, settings.cpu_widths.of_all, settings.cpu_compute_units), (lowest, Some(8), None));
         assert_eq!(settings.cpu_widths.by_kernel, [("blur".to_owned(), 64)]);
     }
 

@@ -17,6 +17,7 @@ const USUAL_STACK_BYTES: usize = 2 << 20;
 // One TLS descriptor makes the dynamic linker put all of the library's thread-local data in the block that every
 // thread is born with. If other libraries have taken the spare room there, it falls back to the heap, whereas with the
 // initial-exec model the driver would fail to load. The code is never run, and the flag R keeps it from being dropped.
+// AArch64 needs none, since it reaches all thread-local data through descriptors.
 #[cfg(target_arch = "x86_64")]
 std::arch::global_asm!(
     ".pushsection .tbss.amdocl_anchor, \"awT\", @nobits",

@@ -55,11 +55,11 @@ impl Helper {
         let variables = std::env::vars_os()
             .map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat())
             .filter(|variable| INHERITED.iter().any(|start| variable.starts_with(start.as_bytes())));
-        let process = spawn_orphan(Plan {
+        let process = spawn_orphan(&Plan {
             arguments: CStrings::new(words)?,
             environment: CStrings::new(variables)?,
             setup: Setup::new([far_end.as_raw_fd(), output.as_raw_fd(), output.as_raw_fd()])?,
-            process: 0,
+            answer: files::in_memory(c"amdocl-process", MemfdFlags::empty())?,
         })?;
         Ok(Helper { socket: Kept::new(socket), output: Kept::new(output), process })
     }
@@ -89,46 +89,58 @@ struct Plan {
     arguments: CStrings,
     environment: CStrings,
     setup: Setup,
-    /// Where the go-between leaves the program's id.
-    process: libc::pid_t,
+    /// Where the go-between writes the program's id. Under an emulator it does not share our memory.
+    answer: File,
 }
 
 /// Starts the program through a go-between that exits at once, so that the program is nobody's child here.
 ///
 /// The go-between is cloned with no exit signal, which hides it from the host's `SIGCHLD` handler and from its `wait`.
 /// It shares our memory, so the cost does not grow with the host and no `pthread_atfork` handler runs.
-fn spawn_orphan(mut plan: Plan) -> io::Result<libc::pid_t> {
+/// QEMU's user mode refuses such a clone, so there the go-between is an ordinary child for a moment.
+fn spawn_orphan(plan: &Plan) -> io::Result<libc::pid_t> {
     extern "C" fn go_between(plan: *mut c_void) -> c_int {
         // Its descriptors and its folder are copies of the host's. `posix_spawn` can do this only from glibc 2.34 on.
         close_fds::set_fds_cloexec(3, &[]);
         // SAFETY: the thread that owns the plan is suspended until this process exits.
-        unsafe {
+        let Plan { arguments, environment, setup, answer } = unsafe { &*plan.cast::<Plan>() };
+        let (mut process, arguments, environment) = (0, arguments.pointers.as_ptr(), environment.pointers.as_ptr());
+        // SAFETY: the arrays end with null, and all else is initialized.
+        let code = unsafe {
             libc::chdir(c"/".as_ptr());
-            let Plan { arguments, environment, setup, process } = &mut *plan.cast::<Plan>();
-            let (arguments, environment) = (arguments.pointers.as_ptr(), environment.pointers.as_ptr());
-            libc::posix_spawn(process, *arguments, &setup.actions, &setup.attributes, arguments, environment)
-        }
+            libc::posix_spawn(&mut process, *arguments, &setup.actions, &setup.attributes, arguments, environment)
+        };
+        let answered = || answer.write_all_at(&process.to_ne_bytes(), 0).map_or(libc::EIO, |()| 0);
+        if code == 0 { answered() } else { code }
     }
 
     let mut stack = Box::<[u128]>::new_uninit_slice(4096);
     let mut status = 0;
     process::with_signals_blocked(|| {
-        let (top, plan) = (stack.as_mut_ptr_range().end.cast(), (&raw mut plan).cast());
+        let (top, plan) = (stack.as_mut_ptr_range().end.cast(), ptr::from_ref(plan).cast_mut().cast());
         // SAFETY: `CLONE_VFORK` suspends this thread while the go-between uses the stack and the plan.
         let failed = unsafe {
-            let pid = libc::clone(go_between, top, libc::CLONE_VM | libc::CLONE_VFORK, plan);
+            let clone = |signal| libc::clone(go_between, top, libc::CLONE_VM | libc::CLONE_VFORK | signal, plan);
+            let pid = match clone(0) {
+                -1 if io::Error::last_os_error().kind() == io::ErrorKind::InvalidInput => clone(libc::SIGCHLD),
+                pid => pid,
+            };
             pid == -1 || libc::waitpid(pid, &mut status, libc::__WALL) == -1
         };
         if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
     })?;
     match ExitStatus::from_raw(status).code() {
-        Some(0) => reap_if_adopted(plan.process),
+        Some(0) => {}
         Some(code) => return Err(io::Error::from_raw_os_error(code)),
         None => {
             return Err(io::Error::other(format!("the process that starts it got signal {}", libc::WTERMSIG(status))));
         }
     }
-    Ok(plan.process)
+    let mut id = [0; size_of::<libc::pid_t>()];
+    plan.answer.read_exact_at(&mut id, 0)?;
+    let process = libc::pid_t::from_ne_bytes(id);
+    reap_if_adopted(process);
+    Ok(process)
 }
 
 /// An orphan comes back to a host that is process 1, as in a container, or a subreaper. Such a host seldom expects

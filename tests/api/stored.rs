@@ -61,7 +61,7 @@ fn stored_binaries_run() {
 
 #[test]
 fn stored_binaries_run_on_a_lesser_cpu() {
-    isolated(&[("AMDOCL_CPU_ISA", "sse2"), ("TEST_DEVICE", "cpu")], run_all);
+    isolated(&[("AMDOCL_CPU_ISA", crate::support::LOWEST_ISA), ("TEST_DEVICE", "cpu")], run_all);
 }
 
 /// A binary with native code goes to another target and back, and the kernel's width tells which target its code is for.
@@ -84,7 +84,7 @@ fn a_binary_of_this_build_is_remade_for_another_cpu() {
         fs::write(path, program.binary()).unwrap();
     };
     let own = [("TEST_BINARY", binary.to_str().unwrap()), ("TEST_DEVICE", "cpu")];
-    for [isa, width] in [["", "32"], ["sse2", "16"], ["", "32"]] {
+    for [isa, width] in [["", "32"], [crate::support::LOWEST_ISA, "16"], ["", "32"]] {
         if isolated(&[own, [("AMDOCL_CPU_ISA", isa), ("AMDOCL_CPU_WIDTH", width)]].concat(), pass_on).is_none() {
             return;
         }

@@ -17,7 +17,8 @@ fn it_depends_only_on_libraries_and_its_files_run_a_kernel() {
     let mut user = User::new();
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/packaging/debian/build.sh");
     output(Command::new(script).arg(&user.tree).arg(user.path("")));
-    let package = user.path(concat!("amdocl_", env!("CARGO_PKG_VERSION"), "_amd64.deb"));
+    let architecture = output(Command::new("dpkg").arg("--print-architecture"));
+    let package = user.path(&format!("amdocl_{}_{}.deb", env!("CARGO_PKG_VERSION"), architecture.trim_end()));
 
     let depends = output(Command::new("dpkg-deb").arg("--field").arg(&package).arg("Depends"));
     let names: Vec<_> = depends.split([',', '|']).flat_map(|each| each.split_whitespace().next()).collect();

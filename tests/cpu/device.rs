@@ -40,7 +40,7 @@ fn settings_shape_the_device_and_a_bad_one_warns_once() {
         ("AMDOCL_CPU_COMPUTE_UNITS", "5"),
         ("AMDOCL_CPU_MAX_GROUP_SIZE", "96"),
         ("AMDOCL_CPU_MAX_ALLOCATION", "3M"),
-        ("AMDOCL_CPU_ISA", "sse2"),
+        ("AMDOCL_CPU_ISA", crate::support::LOWEST_ISA),
         ("AMDOCL_CPU_WIDTH", "wide"),
     ];
     let output = isolated(&variables, || {

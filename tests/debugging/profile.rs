@@ -10,8 +10,11 @@ const ITEMS: usize = 4096;
 
 /// Every launch waits for the compiler's choice, so no report depends on timing. The instruction set is one that all
 /// machines have.
-const REPEATABLE: [(&str, &str); 3] =
-    [("AMDOCL_CPU_VARIANTS", "priced"), ("AMDOCL_CPU_ISA", "sse2"), ("AMDOCL_CPU_COMPUTE_UNITS", "4")];
+const REPEATABLE: [(&str, &str); 3] = [
+    ("AMDOCL_CPU_VARIANTS", "priced"),
+    ("AMDOCL_CPU_ISA", crate::support::LOWEST_ISA),
+    ("AMDOCL_CPU_COMPUTE_UNITS", "4"),
+];
 
 const LOOK_UP: &str = "kernel void look_up(global uint *out, global const uint *table) {
     size_t i = get_global_id(0);

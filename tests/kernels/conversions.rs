@@ -2,7 +2,7 @@
 
 use crate::elementwise::{Suite, shapes};
 use crate::numbers::{Kind, Number, Rounding, Type, all_types};
-use crate::support::{Session, isolated};
+use crate::support::Session;
 
 pub const MODES: [(&str, Rounding); 4] =
     [("_rte", Rounding::Even), ("_rtz", Rounding::Zero), ("_rtp", Rounding::Up), ("_rtn", Rounding::Down)];
@@ -49,8 +49,9 @@ fn every_conversion() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn conversions_without_hardware_for_halves_or_rounding() {
-    isolated(&[("AMDOCL_CPU_ISA", "sse2")], || {
+    crate::support::isolated(&[("AMDOCL_CPU_ISA", "sse2")], || {
         let session = Session::new();
         crate::numbers::FLOATS.into_iter().for_each(|from| check_conversions(from, 1, &session));
     });

@@ -109,6 +109,7 @@ macro_rules! groups {
             }
 
             #[test]
+            #[cfg(target_arch = "x86_64")]
             fn within_bounds_without_fma() {
                 let variables = [("AMDOCL_CPU_ISA", "sse2"), ("TEST_DEVICE", "cpu")];
                 relay(support::isolated(&variables, || hold_to_bounds(catalog::$group())));
@@ -136,6 +137,7 @@ fn within_bounds_when_flushing() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn within_bounds_when_flushing_without_fma() {
     relay(support::isolated(&[("AMDOCL_CPU_ISA", "sse2"), ("TEST_DEVICE", "cpu")], hold_to_bounds_when_flushing));
 }

@@ -77,7 +77,7 @@ pub mod cpu {
         }
     }
 
-    mod x86 {
+    mod host {
         pub struct FloatMode;
 
         impl FloatMode {

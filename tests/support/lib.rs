@@ -34,7 +34,9 @@ pub use counters::{counter, growth};
 pub use findings::{take_findings, with_all_checks};
 pub use handles::{Context, Device, Event, Kernel, Program, Queue};
 pub use images::{Format, Image, Sampler, Shape};
-pub use process::{OTHER_FAMILIES, isolated, repeat_all_on_simulated_gpu, repeat_on_other_families, simulated, tree};
+pub use process::{
+    LOWEST_ISA, OTHER_FAMILIES, isolated, repeat_all_on_simulated_gpu, repeat_on_other_families, simulated, tree,
+};
 pub use producers::{assemble_spir, pipe, spir, spir_v};
 pub use program::{Argument, Local};
 pub use semaphore::Semaphore;

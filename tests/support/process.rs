@@ -18,6 +18,9 @@ pub(super) fn scratch_folder() -> PathBuf {
     env::current_exe().unwrap().ancestors().nth(3).expect("the test lies where Cargo built it").join("tmp")
 }
 
+/// The value of `AMDOCL_CPU_ISA` that every processor of this architecture takes.
+pub const LOWEST_ISA: &str = if cfg!(target_arch = "aarch64") { "neon" } else { "sse2" };
+
 /// The built tree, with `bin`, `lib`, `libexec` and `etc`. `TEST_TREE` names another.
 pub fn tree() -> PathBuf {
     env::var_os("TEST_TREE").map_or_else(|| scratch_folder().with_file_name("dist"), Into::into)

@@ -53,7 +53,7 @@ fn ten_thousand_different_programs_do() {
 /// On SSE2 the last kernel calls the C libraries, and it has a table of constants.
 #[test]
 fn past_a_few_hundred_a_kernel_takes_one_mapping_and_no_place_in_the_list_of_libraries() {
-    isolated(&[("AMDOCL_CPU_ISA", "sse2"), ("AMDOCL_CPU_WIDTH", "1")], || {
+    isolated(&[("AMDOCL_CPU_ISA", crate::support::LOWEST_ISA), ("AMDOCL_CPU_WIDTH", "1")], || {
         let session = Session::on(Device::cpu());
         let idle: String = (0..300).map(|index| format!("kernel void k{index}() {{}}\n")).collect();
         let last = "constant float PRIMES[] = {2, 3, 5, 7};

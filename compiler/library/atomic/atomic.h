@@ -40,7 +40,8 @@ void __amdocl_after_atomic(memory_order order, memory_scope scope);
 
 #else
 
-// On x86 these orders cost nothing over the relaxed one.
+// On x86 these orders cost nothing over the relaxed one. AArch64 pays for them, and so gives OpenCL 1.x programs, whose
+// atomics promise no order, the results that they have on x86.
 #define UPDATE_ORDER __ATOMIC_SEQ_CST
 #define LOAD_ORDER __ATOMIC_SEQ_CST
 #define STORE_ORDER __ATOMIC_RELEASE

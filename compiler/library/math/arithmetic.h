@@ -1,6 +1,7 @@
 // Comparisons and square roots.
 
 // On the GPU, LLVM's minnum and maxnum would pass on a signalling NaN. On x86 they do not, and are the faster pair.
+// The back end replaces them on AArch64.
 #ifdef __AMDGCN__
 BUILTIN real fmin(real x, real y) { return __builtin_elementwise_minimumnum(x, y); }
 BUILTIN real fmax(real x, real y) { return __builtin_elementwise_maximumnum(x, y); }

@@ -3,8 +3,13 @@
 
 #include <llvm/Plugins/PassPlugin.h>
 
-// lld registers every target. Renaming the two that are used keeps them from getting a stand-in.
+// lld registers every target. Renaming those that are used keeps them from getting a stand-in.
+#if defined(__x86_64__) || defined(ALL_HOSTS)
 #define X86 UsedX86
+#endif
+#if defined(__aarch64__) || defined(ALL_HOSTS)
+#define AArch64 UsedAArch64
+#endif
 #define AMDGPU UsedAMDGPU
 #define EMPTY(target, part) extern "C" void LLVMInitialize##target##part() {}
 #define STAND_IN(target, part) EMPTY(target, part)

@@ -34,7 +34,7 @@ pub struct Arguments {
     /// Compile only this kernel
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
-    /// sse2, sse4, avx2 or avx512 [default: the best that this machine runs]
+    /// sse2, sse4, avx2, avx512, neon or neon-lse [default: the best that this machine runs]
     #[arg(long, conflicts_with = "gpu")]
     isa: Option<Isa>,
     /// Compile for this GPU, such as gfx1100, instead of the CPU

@@ -16,6 +16,7 @@ mod rare_paths;
 mod regions;
 mod route;
 mod searches;
+mod signalling_nans;
 mod widen;
 mod work_item;
 
@@ -197,7 +198,7 @@ fn emit(
     crate::denormals::spread_from(item, &module);
     item.erase();
     analysis.subroutines.iter().rev().for_each(|scalar| scalar.flow.function().erase());
-    work_item::definitions(&module).for_each(object::describe);
+    work_item::definitions(&module).for_each(|function| object::describe(function, &machine));
     show(trace, "widened", || module.to_string());
     module.verify().map_err(|error| format!("internal error: the vectorizer made invalid IR: {error}"))?;
     module.run_passes(if hoists { CLEAN_UP } else { CLEAN_UP_IN_PLACE }, Some(&machine))?;
@@ -205,13 +206,16 @@ fn emit(
         rare_paths::share_gathers(&module, if planner.is_draft { 0 } else { MOST_RARE_LANES / width as usize });
     }
     for function in work_item::definitions(&module) {
-        object::describe(function);
+        object::describe(function, &machine);
         rare_paths::gather(function);
         if width == 1 && planner.facts.is_some() {
             searches::mark_unpredictable(function);
         }
         if !planner.processor.rotates {
             object::keep_rotations_whole(function);
+        }
+        if planner.processor.passes_signalling_nans {
+            signalling_nans::stop_at_extrema(function);
         }
         crate::large_functions::cut_blocks(function, LONGEST_BLOCK);
     }

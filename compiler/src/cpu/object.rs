@@ -2,29 +2,37 @@
 
 use std::path::PathBuf;
 
-use amdocl_abi::target::Isa;
+use amdocl_abi::target::{Architecture, Isa};
 use object::{Object, ObjectSymbol};
 
 use crate::linker;
 use crate::llvm::{self, Builder, Machine, Module, Opcode, Output, Place, Type, Value};
 
 pub fn machine(isa: Isa) -> Result<Machine, String> {
-    let level = match isa {
-        Isa::Sse2 => "x86-64",
-        Isa::Sse4 => "x86-64-v2",
-        Isa::Avx2 => "x86-64-v3",
-        Isa::Avx512 => "x86-64-v4",
+    let (processor, features) = match isa {
+        Isa::Sse2 => ("x86-64", ""),
+        Isa::Sse4 => ("x86-64-v2", ""),
+        Isa::Avx2 => ("x86-64-v3", ""),
+        Isa::Avx512 => ("x86-64-v4", ""),
+        Isa::Neon => ("generic", "+neon"),
+        Isa::NeonLse => ("generic", "+neon,+lse"),
     };
-    Machine::get("x86_64-unknown-linux-gnu", level, "")
+    let triple = match isa.architecture() {
+        Architecture::X86_64 => "x86_64-unknown-linux-gnu",
+        Architecture::AArch64 => "aarch64-unknown-linux-gnu",
+    };
+    Machine::get(triple, processor, features)
 }
 
-pub fn describe(function: Value) {
+pub fn describe(function: Value, machine: &Machine) {
     function.add_attribute(Place::Function, "nounwind", 0);
     // Debuggers and profilers need these tables to find the frames below a kernel's.
     function.add_attribute(Place::Function, "uwtable", 2);
     function.set_text_attribute("prefer-vector-width", "512");
-    // Tuning changes the order and choice of instructions but no result, so the code still serves other processors.
-    function.set_text_attribute("tune-cpu", &Machine::host_processor());
+    if machine.is_native {
+        // Tuning changes the order and choice of instructions but no result, so the code still serves other processors.
+        function.set_text_attribute("tune-cpu", &Machine::host_processor());
+    }
     function.set_text_attribute("probe-stack", "inline-asm");
     // The code generator tells the size of a frame by this warning.
     function.set_text_attribute("warn-stack-size", "0");
@@ -57,6 +65,10 @@ pub fn link(module: Module, machine: &Machine) -> Result<(Vec<u8>, u64), String>
     llvm::take_frame_bytes();
     let object = machine.emit(module, Output::Object)?;
     let stack_bytes = llvm::take_frame_bytes();
+    if !machine.is_native {
+        // Code for another architecture is only looked at, and this machine has no libraries to link it with.
+        return Ok((object, stack_bytes));
+    }
     let file = object::File::parse(&*object).map_err(|error| error.to_string())?;
     let needed: Vec<_> = file.symbols().filter(|symbol| symbol.is_undefined()).flat_map(|it| it.name()).collect();
     let mut objects = vec![&*object];
@@ -92,9 +104,10 @@ mod tests {
         static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
         let _turn = TURN.lock();
         llvm::scope(|| {
-            let (module, machine) = (Module::from_text(text).unwrap(), machine(Isa::Sse2).unwrap());
+            let isa = Isa::host().included().next().unwrap();
+            let (module, machine) = (Module::from_text(text).unwrap(), machine(isa).unwrap());
             machine.adopt(&module);
-            module.functions().for_each(describe);
+            module.functions().for_each(|function| describe(function, &machine));
             link(module, &machine).unwrap()
         })
     }
@@ -106,6 +119,7 @@ mod tests {
     }
 
     #[test]
+    #[cfg(target_arch = "x86_64")]
     fn halves_need_no_library() {
         let (image, _) = linked(
             "define half @f(double %x, half %y) { %h = fptrunc double %x to half %s = fadd half %h, %y ret half %s }",

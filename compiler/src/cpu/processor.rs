@@ -25,6 +25,10 @@ pub struct Processor {
     pub division: f64,
     /// Lines that lie a multiple of 4 KiB apart and can be in the first-level cache together.
     pub cache_ways: u32,
+    /// Other threads see a thread's stores in the order that it made them, and its loads keep their order too.
+    pub keeps_memory_order: bool,
+    /// Its instructions for a minimum and a maximum give NaN for a signalling NaN, and not the other operand.
+    pub passes_signalling_nans: bool,
 }
 
 const SSE: Processor = Processor {
@@ -40,6 +44,8 @@ const SSE: Processor = Processor {
     scattered_lane: 3.0,
     division: 8.0,
     cache_ways: 8,
+    keeps_memory_order: true,
+    passes_signalling_nans: false,
 };
 
 /// Masked stores are slow on AMD's cores, which are most of those that stop at AVX2.
@@ -58,7 +64,13 @@ const AVX512: Processor = Processor {
     scattered_lane: 2.5,
     division: 20.0,
     cache_ways: 12,
+    ..SSE
 };
+
+/// No such processor has been measured, so the costs are those of SSE, which has vectors of the same size and no masks
+/// either. The cache is that of the Neoverse cores, whose 64 KiB hold 16 lines that lie 4 KiB apart.
+const NEON: Processor =
+    Processor { vector_registers: 32, cache_ways: 16, keeps_memory_order: false, passes_signalling_nans: true, ..SSE };
 
 impl Processor {
     pub fn of(isa: Isa) -> &'static Processor {
@@ -66,6 +78,7 @@ impl Processor {
             Isa::Sse2 | Isa::Sse4 => &SSE,
             Isa::Avx2 => &AVX2,
             Isa::Avx512 => &AVX512,
+            Isa::Neon | Isa::NeonLse => &NEON,
         }
     }
 

@@ -195,6 +195,11 @@ impl Builder {
         ffi!(LLVMBuildFence(self.0, llvm_sys::LLVMAtomicOrdering::LLVMAtomicOrderingAcquireRelease, 1, UNNAMED));
     }
 
+    /// Acquires and releases for all threads.
+    pub fn fence(&self) {
+        ffi!(LLVMBuildFence(self.0, llvm_sys::LLVMAtomicOrdering::LLVMAtomicOrderingAcquireRelease, 0, UNNAMED));
+    }
+
     pub fn gep(&self, ty: Type, base: Value, indices: &[Value]) -> Value {
         Value(ffi!(LLVMBuildGEP2(self.0, ty.0, base.0, indices.as_ptr() as _, indices.len() as _, UNNAMED)))
     }

@@ -16,6 +16,8 @@ use super::{Module, c_string, ffi, owned_bytes, owned_text};
 #[derive(Clone, Copy)]
 pub struct Machine {
     pub(super) raw: LLVMTargetMachineRef,
+    /// Whether its code is for the architecture that the compiler runs on.
+    pub is_native: bool,
     pub motion: Motion,
 }
 
@@ -42,13 +44,19 @@ pub enum Output {
     Assembly,
 }
 
+/// The back ends that are not linked in have empty stand-ins for these functions, in the shim's `unused.cpp`.
 fn register_targets() {
-    let steps: [unsafe extern "C" fn(); 10] = [
+    let steps: [unsafe extern "C" fn(); 15] = [
         LLVMInitializeX86TargetInfo,
         LLVMInitializeX86Target,
         LLVMInitializeX86TargetMC,
         LLVMInitializeX86AsmPrinter,
         LLVMInitializeX86AsmParser,
+        LLVMInitializeAArch64TargetInfo,
+        LLVMInitializeAArch64Target,
+        LLVMInitializeAArch64TargetMC,
+        LLVMInitializeAArch64AsmPrinter,
+        LLVMInitializeAArch64AsmParser,
         LLVMInitializeAMDGPUTargetInfo,
         LLVMInitializeAMDGPUTarget,
         LLVMInitializeAMDGPUTargetMC,
@@ -83,7 +91,9 @@ impl Machine {
             LLVMRelocMode::LLVMRelocPIC,
             LLVMCodeModel::LLVMCodeModelDefault,
         ));
-        Ok(Machine { raw, motion: Motion { sinks: true, hoists: true, reschedules: true, shares_addresses: true } })
+        let is_native = triple.as_bytes().starts_with(std::env::consts::ARCH.as_bytes());
+        let motion = Motion { sinks: true, hoists: true, reschedules: true, shares_addresses: true };
+        Ok(Machine { raw, is_native, motion })
     }
 
     pub fn host_processor() -> String {

@@ -41,4 +41,21 @@ macro_rules! cases {
     )*};
 }
 
-cases!(shapes branches barriers memory private_arrays widths pipes packed variants drafts searches);
+cases!(shapes branches barriers memory private_arrays widths pipes packed variants drafts searches aarch64);
+
+/// The benchmarks' kernels have barriers, images, halves, atomics and sub-groups among them. `make aarch64` runs kernels.
+#[test]
+fn ordinary_kernels_compile_for_aarch64() {
+    let benches = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("benches");
+    let files = ["kernels", "everyday"].into_iter().flat_map(|folder| benches.join(folder).read_dir().unwrap());
+    let sources: Vec<_> =
+        files.map(|file| file.unwrap().path()).filter(|it| it.extension() == Some("cl".as_ref())).collect();
+    assert!(sources.len() > 20);
+    for source in sources {
+        let mut compiler = Command::new(env!("CARGO_BIN_EXE_amdocl-compiler"));
+        let output =
+            compiler.arg(&source).args(["--options=-cl-std=CL3.0", "--isa=neon", "--print=asm"]).output().unwrap();
+        assert!(output.status.success(), "{}: {}", source.display(), String::from_utf8_lossy(&output.stderr));
+        assert!(String::from_utf8(output.stdout).unwrap().contains("x0"), "{}", source.display());
+    }
+}

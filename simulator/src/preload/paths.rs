@@ -1,6 +1,6 @@
 //! libc's functions that take a path.
 //!
-//! `open` and `openat` are variadic in C. On x86-64 Linux a definition with a fixed `mode` receives the same registers.
+//! `open` and `openat` are variadic in C. On Linux for x86-64 and AArch64, a definition with a fixed `mode` receives the same registers.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 use std::os::unix::ffi::OsStrExt;

@@ -23,7 +23,7 @@ use rustix::fs::MemfdFlags;
 use rustix::mm::ProtFlags;
 
 use super::check;
-use super::x86::RELOCATIONS;
+use super::host::RELOCATIONS;
 use crate::device::elf::{self, Elf, Image};
 use crate::device::pages::Pages;
 use crate::process::{PerProcess, between_forks};

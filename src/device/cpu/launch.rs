@@ -9,11 +9,11 @@ use amdocl_abi::cpu::{self as abi, AREA_ALIGNMENT, Entry, LOCAL_MARGIN_BYTES, Ne
 use amdocl_abi::variant::Buffers;
 
 use super::check;
+use super::host::FloatMode;
 use super::kernel::Kernel;
 use super::pool::Split;
 use super::tiles::Tiling;
 use super::variants::{Observed, Tuner};
-use super::x86::FloatMode;
 use crate::device::{Fault, Launch};
 use crate::settings::{self, Variants};
 

@@ -11,7 +11,7 @@ use once_cell::race::OnceBox;
 
 use super::affinity::Mask;
 use super::budget::Budget;
-use super::x86::Processor;
+use super::host::Processor;
 use crate::device::DeviceInfo;
 use crate::log;
 use crate::settings::Settings;

@@ -9,6 +9,7 @@ mod cgroup;
 mod check;
 mod code;
 mod external;
+mod host;
 mod kernel;
 mod launch;
 mod machine;
@@ -24,7 +25,6 @@ mod tiles;
 mod transfer;
 mod variants;
 mod work;
-mod x86;
 
 use std::fs::File;
 use std::sync::Arc;

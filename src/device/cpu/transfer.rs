@@ -6,8 +6,8 @@ use std::ptr;
 use amdocl_abi::check::Checks;
 
 use super::check::allocations;
+use super::host;
 use super::pool::Split;
-use super::x86;
 use crate::device::Place;
 use crate::settings;
 
@@ -45,14 +45,14 @@ impl Stores {
         unsafe {
             match self {
                 Stores::Cached => ptr::copy_nonoverlapping(from, to, bytes),
-                Stores::Streaming => x86::copy_streaming(from, to, bytes),
+                Stores::Streaming => host::copy_streaming(from, to, bytes),
             }
         }
     }
 
     fn finish(self) {
         if let Stores::Streaming = self {
-            x86::finish_streaming();
+            host::finish_streaming();
         }
     }
 }

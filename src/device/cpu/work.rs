@@ -6,12 +6,12 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::host::FloatMode;
 use super::launch::Groups;
 use super::pool::guest::LARGEST_FRAME_BYTES;
 use super::pool::{Runner, Split, Task};
 use super::printf;
 use super::transfer::{Fill, Transfer};
-use super::x86::FloatMode;
 use crate::device::{Command, Fault, Point, Prepared, Replay, Times};
 use crate::process;
 

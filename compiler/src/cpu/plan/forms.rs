@@ -142,7 +142,7 @@ impl Planner<'_> {
             item(module).instructions().filter(is_work).count()
         };
         let before = vector_work();
-        crate::cpu::object::describe(item(module));
+        crate::cpu::object::describe(item(module), self.machine);
         module.run_passes(VECTORIZE_LOOPS, Some(self.machine))?;
         Ok(vector_work() > before)
     }

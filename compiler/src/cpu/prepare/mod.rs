@@ -32,6 +32,7 @@ pub use normal_form::{normalize, simplify_loops};
 use self::objects::Objects;
 use super::ir::LOCAL_SPACE;
 use super::primitive::{Primitive, Query};
+use super::processor::Processor;
 use super::work_item::{ITEM, definitions, describe_argument_block, item};
 use super::{check, lines, object};
 use crate::llvm::{Builder, Machine, Module, Opcode, Place, Type, Value};
@@ -111,6 +112,9 @@ pub fn simplify(module: &Module, signature: &Signature, isa: Isa, machine: &Mach
         module.run_passes("function(instsimplify,simplifycfg,instcombine<no-verify-fixpoint>,adce)", Some(machine))?;
     }
     definitions(module).for_each(|function| arithmetic::fix_rounding(function, isa));
+    if !Processor::of(isa).keeps_memory_order {
+        definitions(module).for_each(volatile::order);
+    }
     Ok(())
 }
 
@@ -170,7 +174,7 @@ pub fn rejoin(module: &Module, machine: &Machine) -> Result<(), String> {
     if is_huge || !item(module).instructions().any(picks_from_long_vector) {
         return Ok(());
     }
-    object::describe(item(module));
+    object::describe(item(module), machine);
     module.run_passes("function(slp-vectorizer,instcombine<no-verify-fixpoint>)", Some(machine))
 }
 

@@ -4,9 +4,9 @@ use std::cell::RefCell;
 use std::ops::Range;
 
 use super::{Runner, Shared};
+use crate::device::cpu::host::FloatMode;
 use crate::device::cpu::kernel::STACK_MARGIN_BYTES;
 use crate::device::cpu::memory::Scratch;
-use crate::device::cpu::x86::FloatMode;
 use crate::{process, reserve};
 
 /// A kernel with a larger frame is left to the workers.

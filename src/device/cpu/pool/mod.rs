@@ -17,8 +17,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
+use super::host::FloatMode;
 use super::memory::Scratch;
-use super::x86::FloatMode;
 use crate::device::{Error, Level, Result};
 use crate::process;
 use crate::sync::{AtomicUsize, Mutex};

@@ -12,8 +12,8 @@ use std::time::Duration;
 use amdocl_abi::cpu::{self as abi, Entry, Needs};
 
 use super::affinity::Mask;
+use super::host::FloatMode;
 use super::partition::tests::synthetic;
-use super::x86::FloatMode;
 use super::*;
 use crate::device::{Command, Error, Grid, Launch, Level, Observe, Placement, Point, Times};
 use crate::process::holds_in_child;
@@ -178,17 +178,22 @@ fn a_small_stack_or_a_large_frame_leaves_the_work_to_a_worker() {
 
 #[test]
 fn kernels_have_their_floating_point_mode_and_the_host_keeps_its_own() {
-    let (hosts, wrong) = (FloatMode(0xffc0), AtomicBool::new(false));
+    let (hosts, wrong) = (FloatMode::TOWARDS_ZERO, AtomicBool::new(false));
     let mut stream = stream(2);
     hosts.apply();
     for stack_bytes in [0, 1 << 20] {
-        for (flushes_denormals, mode) in [(false, 0x1f80), (true, 0x9fc0), (false, 0x1f80), (true, 0x9fc0)] {
+        for (flushes_denormals, mode) in [
+            (false, FloatMode::KERNEL),
+            (true, FloatMode::FLUSHING),
+            (false, FloatMode::KERNEL),
+            (true, FloatMode::FLUSHING),
+        ] {
             run(&mut *stream, Needs { stack_bytes, flushes_denormals, ..NEEDS }, 100, &|_| {
-                _ = wrong.fetch_or(FloatMode::current().0 & !0x3f != mode, SeqCst)
+                _ = wrong.fetch_or(FloatMode::current().without_flags() != mode, SeqCst)
             });
         }
     }
-    assert_eq!(FloatMode::current().0 & !0x3f, hosts.0);
+    assert_eq!(FloatMode::current().without_flags(), hosts);
     assert!(!wrong.into_inner());
 }
 

@@ -37,7 +37,7 @@ impl Timeline for Broken {
 
 #[test]
 fn a_panic_fails_its_command_alone_on_a_guest_and_on_a_worker() {
-    let hosts = FloatMode(0x7f80);
+    let hosts = FloatMode::TOWARDS_ZERO;
     for throttle in [Level::High, Level::Low] {
         let mut stream = CpuDevice::root(machine(1)).open_stream(Hints { throttle, ..Hints::default() }).unwrap();
         let (after, blocking) =
@@ -46,7 +46,7 @@ fn a_panic_fails_its_command_alone_on_a_guest_and_on_a_worker() {
         point.timeline.watch(point.value, broken());
         hosts.apply();
         assert_eq!(wait(point), Some(panicked()));
-        assert_eq!(FloatMode::current().0 & !0x3f, hosts.0);
+        assert_eq!(FloatMode::current().without_flags(), hosts);
         assert_eq!(runs_on(&mut *stream, NEEDS) == thread::current().id(), throttle == Level::High);
     }
 }

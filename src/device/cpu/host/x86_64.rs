@@ -1,4 +1,4 @@
-//! All that the CPU device knows about x86-64.
+//! x86-64.
 
 use std::arch::asm;
 use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
@@ -6,19 +6,11 @@ use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
 use object::elf::{R_X86_64_64, R_X86_64_GLOB_DAT, R_X86_64_JUMP_SLOT, R_X86_64_RELATIVE};
 use raw_cpuid::CpuId;
 
+use super::{ASSUMED_CACHE, Processor};
 use crate::device::elf::Relocations;
 
 pub const RELOCATIONS: Relocations =
     Relocations { relative: R_X86_64_RELATIVE, of_symbol: &[R_X86_64_64, R_X86_64_GLOB_DAT, R_X86_64_JUMP_SLOT] };
-
-pub struct Processor {
-    pub name: String,
-    pub vendor: String,
-    /// The vendor's PCI number.
-    pub vendor_id: u32,
-    pub largest_cache_bytes: u64,
-    pub cache_line_bytes: u32,
-}
 
 impl Processor {
     pub fn identify() -> Processor {
@@ -26,10 +18,9 @@ impl Processor {
         let vendor = cpuid.get_vendor_info().map_or("Unknown".into(), |vendor| vendor.as_str().trim().to_owned());
         let caches = cpuid.get_cache_parameters().into_iter().flatten().map(|cache| {
             let lines = cache.associativity() * cache.physical_line_partitions() * cache.sets();
-            (lines * cache.coherency_line_size(), cache.coherency_line_size())
+            ((lines * cache.coherency_line_size()) as u64, cache.coherency_line_size() as u32)
         });
-        // Some hypervisors describe no cache.
-        let (cache_bytes, line_bytes) = caches.max().unwrap_or((1 << 20, 64));
+        let (largest_cache_bytes, cache_line_bytes) = caches.max().unwrap_or(ASSUMED_CACHE);
         Processor {
             name: cpuid.get_processor_brand_string().map_or("x86-64".into(), |name| name.as_str().trim().to_owned()),
             vendor_id: match vendor.as_str() {
@@ -39,15 +30,15 @@ impl Processor {
                 _ => 0x8086,
             },
             vendor,
-            largest_cache_bytes: cache_bytes as u64,
-            cache_line_bytes: line_bytes as u32,
+            largest_cache_bytes,
+            cache_line_bytes,
         }
     }
 }
 
 /// A thread's rounding mode, denormal handling, exception masks and exception flags.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct FloatMode(pub u32);
+pub struct FloatMode(u32);
 
 impl FloatMode {
     /// Round to nearest, keep denormals, mask every exception.
@@ -56,6 +47,10 @@ impl FloatMode {
     /// The same with MXCSR's FTZ and DAZ bits, which flush denormal results and operands. Conversions of halves keep
     /// their denormals.
     pub const FLUSHING: FloatMode = FloatMode(FloatMode::KERNEL.0 | 1 << 15 | 1 << 6);
+
+    /// A mode that only a host program would set.
+    #[cfg(test)]
+    pub const TOWARDS_ZERO: FloatMode = FloatMode(FloatMode::KERNEL.0 | 3 << 13);
 
     pub fn current() -> FloatMode {
         let mut mode = 0;
@@ -67,6 +62,11 @@ impl FloatMode {
     pub fn apply(self) {
         // SAFETY: the value is the mode that Rust assumes, or one for the kernel or the host that runs next.
         unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const self.0, options(nostack, readonly)) };
+    }
+
+    #[cfg(test)]
+    pub fn without_flags(self) -> FloatMode {
+        FloatMode(self.0 & !0x3f)
     }
 }
 
