@@ -93,7 +93,8 @@ def add_licences(toolchain: Path, folder: Path) -> None:
 
 def linked_crates() -> list[dict[str, Any]]:
     """Other people's crates that the workspace depends on, but not only to build or to test."""
-    listing = output("cargo", "tree", "--workspace", "--edges=normal,no-proc-macro", "--prefix=none", "--format={p}")
+    members = ["--workspace", "--exclude=*-test-*"]
+    listing = output("cargo", "tree", *members, "--edges=normal,no-proc-macro", "--prefix=none", "--format={p}")
     linked = {tuple(line.split()[:2]) for line in listing.splitlines()}
     metadata = output("cargo", "metadata", "--format-version=1", "--filter-platform=host-tuple")
     crates = json.loads(metadata)["packages"]

@@ -257,7 +257,7 @@ fn runnable_isa(text: &str) -> Parsed<Isa> {
     if runnable.contains(&isa.name()) {
         Ok(isa)
     } else {
-        Err(format!("this processor runs only {}", runnable.join(", ")))
+        Err(format!("expected one that this processor runs: {}", runnable.join(", ")))
     }
 }
 
@@ -299,7 +299,8 @@ mod tests {
             ("AMDOCL_LOG", "loud"),
             ("AMDOCL_CACHE_SIZE", "-1"),
             ("AMDOCL_CACHE_SIZE", "99999999999999999999G"),
-            ("AMDOCL_CPU_ISA", "neon"),
+            ("AMDOCL_CPU_ISA", "altivec"),
+            ("AMDOCL_CPU_ISA", if cfg!(target_arch = "aarch64") { "sse2" } else { "neon" }),
             ("AMDOCL_CPU_WIDTH", "3"),
             ("AMDOCL_CPU_COMPUTE_UNITS", "0"),
             ("AMDOCL_CPU_MAX_GROUP_SIZE", "8193"),

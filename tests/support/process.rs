@@ -15,7 +15,9 @@ pub const OTHER_FAMILIES: [&str; 4] = ["gfx90c", "gfx942", "gfx1030", "gfx1201"]
 
 /// Cargo's `CARGO_TARGET_TMPDIR`, which it tells only the tests themselves. They lie in `<target>/<profile>/deps`.
 pub(super) fn scratch_folder() -> PathBuf {
-    env::current_exe().unwrap().ancestors().nth(3).expect("the test lies where Cargo built it").join("tmp")
+    // `current_exe` would fail in a test that ends its main thread.
+    let test = std::path::absolute(env::args_os().next().unwrap()).unwrap();
+    test.ancestors().nth(3).expect("the test lies where Cargo built it").join("tmp")
 }
 
 /// The value of `AMDOCL_CPU_ISA` that every processor of this architecture takes.

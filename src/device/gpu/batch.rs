@@ -99,7 +99,7 @@ impl Batch<'_> {
         let step = gpu.steps.begin(&gpu.adapter, None)?;
         let unfinished: SmallVec<[_; 2]> = after.iter().filter(|step| !step.is_done()).collect();
         match unfinished.split_last() {
-            // The host does the waiting. Errands run in order, so the last comes after all of them.
+            // The host does the waiting. Its work runs in order, so the last piece comes after all others.
             Some((&last, others)) if gpu.node().quirks.has(Quirk::SdmaPollEndsEarly) => {
                 others.iter().try_for_each(|&other| self.on_host(Some(other.clone()), || ()).map(drop))?;
                 let step = step.clone();

@@ -153,7 +153,7 @@ impl Batch<'_> {
             None => Some(self.barrier(Scope::Agent, Scope::Agent)?),
         };
         if !source_is_final {
-            // Errands run in order, so this one holds back the rest.
+            // The host's work runs in order, so this piece holds back the rest.
             self.on_host(earlier.clone(), || ())?;
         }
         let mut last = None;
