@@ -49,6 +49,10 @@ const CLEAN_UP_IN_PLACE: &str = "function(mem2reg,instsimplify,simplifycfg,early
 /// with the square of the kernel's size. The kernel's own loops have lost their invariants before it is widened.
 const MOST_INSTRUCTIONS_TO_HOIST_FROM: usize = 2000;
 
+/// Regions that run in rounds all lie in one loop, and LLVM walks every one of them for each variable that it keeps in a
+/// register through any of their loops.
+const MOST_REGIONS_IN_ROUNDS_TO_HOIST_FROM: usize = 32;
+
 /// Code that has to be fast keeps the gathers of its rare paths in place, up to this many lanes of them.
 const MOST_RARE_LANES: usize = 256;
 
@@ -191,7 +195,9 @@ fn emit(
         ..Needs::default()
     };
     let gains_little = model.leaves_little_to_gain();
-    let hoists = item.instructions().count() <= MOST_INSTRUCTIONS_TO_HOIST_FROM;
+    let regions_in_rounds = if analysis.has_stragglers() { analysis.flow.region_starts().len() } else { 0 };
+    let hoists = item.instructions().count() <= MOST_INSTRUCTIONS_TO_HOIST_FROM
+        && regions_in_rounds <= MOST_REGIONS_IN_ROUNDS_TO_HOIST_FROM;
     let mut machine: Machine = *planner.machine;
     machine.motion = Motion { sinks: false, hoists, reschedules: !planner.is_draft, ..machine.motion };
     frame.function.take_lines_of(item);
