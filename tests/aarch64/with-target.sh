@@ -7,16 +7,17 @@ UNPACKED=$(realpath "$1")
 shift
 HOST_LLVM=$("$("$here/../../compiler/shim/find-llvm.sh")" --bindir)
 export UNPACKED HOST_LLVM
+sysroot=$UNPACKED/sysroot
 
 export CARGO_BUILD_TARGET=aarch64-unknown-linux-gnu RUSTC="$here/rustc" LLVM_CONFIG="$here/llvm-config"
 export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER="$here/cc"
-export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUSTFLAGS="--sysroot=$UNPACKED/root/usr"
-export TARGET_CC="$here/cc" TARGET_CXXFLAGS="--sysroot=$UNPACKED/root" TARGET_AR="$HOST_LLVM/llvm-ar"
+export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUSTFLAGS="--sysroot=$sysroot/usr"
+export TARGET_CC="$here/cc" TARGET_CXXFLAGS="--sysroot=$sysroot" TARGET_AR="$HOST_LLVM/llvm-ar"
 export HWLOC_NO_PKG_CONFIG=1
 # With any other prefix, QEMU looks each path up under a lock that a fork can leave held.
 export QEMU_LD_PREFIX=/
 # The simulator loads LLVM's shared library, whose own libraries are not searched for along the program's paths.
-export QEMU_SET_ENV="LD_LIBRARY_PATH=$UNPACKED/root/lib/aarch64-linux-gnu:$UNPACKED/root/usr/lib/aarch64-linux-gnu"
+export QEMU_SET_ENV="LD_LIBRARY_PATH=$sysroot/lib/aarch64-linux-gnu:$sysroot/usr/lib/aarch64-linux-gnu"
 
 # The driver starts its helpers by itself, so the kernel must know how to run them. Linux 6.7 and later can be told that
 # for one namespace, which needs no root and leaves the system as it was.
