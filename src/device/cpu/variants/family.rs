@@ -8,7 +8,7 @@ use amdocl_abi::cpu::Needs;
 use amdocl_abi::variant::{Facts, Plan};
 use serde::{Deserialize, Serialize};
 
-use super::trial::{Standing, Trial};
+use super::trial::{Standing, Timing, Trial};
 use crate::device::cpu::code::Code;
 use crate::sync::Mutex;
 
@@ -105,9 +105,9 @@ impl Family {
     }
 
     /// Returns whether the trial has moved on.
-    pub fn record_slice(&self, entrant: usize, nanoseconds: u64, items: u64) -> bool {
+    pub fn record_slices(&self, timings: &[Timing]) -> bool {
         let mut record = self.record.lock();
-        let is_news = record.trial.record(entrant, nanoseconds, items);
+        let is_news = record.trial.record(timings);
         self.publish(&record);
         is_news
     }

@@ -7,6 +7,7 @@
 mod family;
 mod observed;
 mod run;
+mod timesheets;
 mod trial;
 
 use std::sync::atomic::Ordering::Relaxed;

@@ -12,7 +12,8 @@ use amdocl_abi::variant::Plan;
 use serde_json::json;
 
 use super::family::{FIRST_CODE, Family, entrants};
-use super::trial::SAMPLE_NS;
+use super::timesheets::{Sheet, Timesheets};
+use super::trial::{SAMPLE_NS, Timing};
 use super::{BUILDS_PER_RIVAL, HOT_SHARE, Observed, Tuner};
 use crate::device::Fault;
 use crate::device::cpu::launch::{Groups, Lead};
@@ -83,6 +84,7 @@ struct Watch<'a> {
     slice: u64,
     /// Shifts the entrants' turns from launch to launch, so that none always gets the same groups.
     turn: u64,
+    timesheets: Timesheets,
     has_news: AtomicBool,
 }
 
@@ -101,7 +103,10 @@ impl<'a> Watch<'a> {
         let groups = groups.for_trial(needs, tuner.threads);
         let slice = groups.split.count.div_ceil(slices);
         let family = family.map_or_else(OnceLock::new, |family| Some(family).into());
-        Watch { tuner, launch, groups, family, start: now_ns(), slice, turn, has_news: false.into() }
+        // The ends of a thread's pieces cut its slices further.
+        let timings = if runnable.count_ones() > 1 { 4 * SLICES_PER_THREAD as usize } else { 0 };
+        let timesheets = Timesheets::new(tuner.threads, timings);
+        Watch { tuner, launch, groups, family, start: now_ns(), slice, turn, timesheets, has_news: false.into() }
     }
 
     /// # Safety
@@ -116,6 +121,7 @@ impl<'a> Watch<'a> {
         });
         let (tuner, elapsed) = (self.tuner, now_ns() - self.start);
         tuner.last_launch_ns.store(elapsed.max(1), Relaxed);
+        self.family.get().copied().flatten().inspect(|family| self.hand_in(family, &self.timesheets.rest()));
         match self.family.get() {
             Some(Some(family)) if self.has_news.load(Relaxed) => {
                 family.end_launch();
@@ -152,10 +158,16 @@ impl<'a> Watch<'a> {
         let items = self.groups.items_in(slice.clone());
         // SAFETY: passed on from the caller. The family's facts hold, and the groups and the scratch suit the entrant.
         unsafe { self.groups.run_with(entry, slice, self.launch.arguments.as_ptr(), scratch) };
-        family.filter(|family| !family.is_settled()).inspect(|it| tuner.note_trial_time(it, now_ns() - start));
-        if let Some(family) = family.filter(|_| count > 1 && settings::get().cpu_variants == Variants::Timed)
-            && family.record_slice(entrant, now_ns() - start, items)
-        {
+        if let Some(family) = family.filter(|family| !family.is_settled()) {
+            let timing = Timing { entrant, nanoseconds: now_ns() - start, items };
+            let has_rivals = count > 1 && settings::get().cpu_variants == Variants::Timed;
+            self.timesheets.add(timing, has_rivals).inspect(|full| self.hand_in(family, full));
+        }
+    }
+
+    fn hand_in(&self, family: &Arc<Family>, sheet: &Sheet) {
+        self.tuner.note_trial_time(family, sheet.nanoseconds);
+        if !sheet.timings.is_empty() && family.record_slices(&sheet.timings) {
             self.has_news.store(true, Relaxed);
         }
     }

@@ -20,6 +20,14 @@ const ROUT: (usize, f32) = (3, 2.0);
 /// later ones, as in a search that starts from one node.
 const LEAST_TRIAL_NS: u64 = 400_000;
 
+/// What one slice took.
+#[derive(Clone, Copy)]
+pub struct Timing {
+    pub entrant: usize,
+    pub nanoseconds: u64,
+    pub items: u64,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Standing {
     /// Nanoseconds for each work-item, in each sample so far.
@@ -50,9 +58,21 @@ impl Trial {
         (0..self.standings.len()).filter(|&entrant| self.samples(entrant).is_some()).map(|entrant| 1 << entrant).sum()
     }
 
-    /// Notes a slice, and drops any entrant that is routed. Returns whether that made a sample.
-    pub fn record(&mut self, entrant: usize, nanoseconds: u64, items: u64) -> bool {
+    /// Notes some slices, and drops any entrant that is routed. Returns whether they made a sample.
+    pub fn record(&mut self, timings: &[Timing]) -> bool {
         self.unfinished.resize(self.standings.len(), (0, 0));
+        let samples = timings.iter().filter(|&&timing| self.add_to_sample(timing)).count();
+        if samples > 0 {
+            self.drop_losers(|own, leader| {
+                let (best, worst) = (own.iter().copied().reduce(f32::min), leader.iter().copied().reduce(f32::max));
+                own.len().min(leader.len()) >= ROUT.0 && best >= worst.map(|worst| ROUT.1 * worst)
+            });
+        }
+        samples > 0
+    }
+
+    /// Returns whether that completed the sample.
+    fn add_to_sample(&mut self, Timing { entrant, nanoseconds, items }: Timing) -> bool {
         let (earlier, latest) = self.totals[entrant];
         self.totals[entrant] = (earlier + latest, nanoseconds);
         let (spent, done) = &mut self.unfinished[entrant];
@@ -65,10 +85,6 @@ impl Trial {
             samples.remove(0);
         }
         samples.push(std::mem::take(spent) as f32 / std::mem::take(done).max(1) as f32);
-        self.drop_losers(|own, leader| {
-            let (best, worst) = (own.iter().copied().reduce(f32::min), leader.iter().copied().reduce(f32::max));
-            own.len().min(leader.len()) >= ROUT.0 && best >= worst.map(|worst| ROUT.1 * worst)
-        });
         true
     }
 
@@ -127,7 +143,7 @@ mod tests {
                 trial.judge();
             }
             if trial.remaining().count_ones() > 1 && trial.remaining() >> entrant & 1 == 1 {
-                trial.record(entrant, nanoseconds(entrant, slices[entrant]), 1000);
+                trial.record(&[Timing { entrant, nanoseconds: nanoseconds(entrant, slices[entrant]), items: 1000 }]);
                 slices[entrant] += 1;
             }
         }
@@ -172,7 +188,11 @@ mod tests {
     fn an_entrant_without_code_keeps_its_place() {
         let mut trial = Trial::default();
         trial.grow_to(3);
-        (0..6).for_each(|slice| _ = trial.record(slice % 2, [900_000, 300_000][slice % 2], 1000));
+        trial.record(&[0, 1, 0, 1, 0, 1].map(|entrant| Timing {
+            entrant,
+            nanoseconds: [900_000, 300_000][entrant],
+            items: 1000,
+        }));
         assert_eq!(trial.standings, [Standing::Out(3.0), Standing::In(Vec::new()), Standing::In(Vec::new())]);
     }
 }
