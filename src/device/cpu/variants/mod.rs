@@ -50,10 +50,14 @@ const BUSY_SHARE: u64 = 2;
 const BUILDS_PER_RIVAL: u64 = 8;
 
 /// What is left of the time that this process may wait for variants that an earlier run wanted and did not live to get.
-static PATIENCE_NS: AtomicU64 = AtomicU64::new(2_000_000_000);
+/// Less would not shorten the waiting, but spread it over more runs, which would be slow besides.
+static PATIENCE_NS: AtomicU64 = AtomicU64::new(6_000_000_000);
+const LONGEST_WAIT_FOR_A_FAVOURITE_NS: u64 = 2_000_000_000;
 
-/// The favourite replaces a draft, but a rival only may do better, and so is not worth a long wait.
+/// The favourite replaces a draft, but a rival only may do better. So it is not worth a long wait, and it leaves most of
+/// the patience to the favourites of the kernels that come later.
 const LONGEST_WAIT_FOR_A_RIVAL_NS: u64 = 600_000_000;
+const PATIENCE_FOR_FAVOURITES_NS: u64 = 4_000_000_000;
 
 fn in_background(task: impl FnOnce() + Send + 'static) {
     static THREAD: Background = Background::new("amdocl-variants");
@@ -270,9 +274,13 @@ impl Tuner {
         let may_wait = |family: &Family, is_rival: bool| {
             let Record { build_ns, is_hot, .. } = family.record();
             let expected = self.build_ns.max(build_ns);
-            written < began
-                && expected <= PATIENCE_NS.load(Relaxed)
-                && (!is_rival || (is_hot && expected <= LONGEST_WAIT_FOR_A_RIVAL_NS))
+            let patience = PATIENCE_NS.load(Relaxed);
+            let longest = match (is_rival, is_hot) {
+                (false, _) => patience.min(LONGEST_WAIT_FOR_A_FAVOURITE_NS),
+                (true, true) => patience.saturating_sub(PATIENCE_FOR_FAVOURITES_NS).min(LONGEST_WAIT_FOR_A_RIVAL_NS),
+                (true, false) => 0,
+            };
+            written < began && expected <= longest
         };
         let latest = records.len().saturating_sub(MOST_FAMILIES / 2);
         for (slot, record) in self.families.iter().zip(records.into_iter().skip(latest)) {
