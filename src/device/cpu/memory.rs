@@ -150,6 +150,8 @@ impl Allocation for Buffer {
 pub struct Scratch(Option<Pages>);
 
 impl Scratch {
+    /// Growing takes an `munmap` in every thread, and each of those interrupts all the others. Untouched pages cost nothing.
+    const LEAST_BYTES: usize = 512 << 10;
     const KEPT_BYTES: usize = 4 << 20;
     /// A tile in local memory is read beyond its edges as a buffer is, and none is larger than this.
     const SLACK_BYTES: usize = 256 << 10;
@@ -157,7 +159,8 @@ impl Scratch {
     /// At least this many bytes, aligned as kernels expect. Their content is whatever the last user left.
     pub fn reserve(&mut self, bytes: usize) -> Option<*mut u8> {
         if self.0.as_ref().map_or(0, Pages::bytes) < bytes {
-            self.0 = Pages::new(bytes.next_power_of_two(), AREA_ALIGNMENT, Scratch::SLACK_BYTES, READ_WRITE).ok();
+            let bytes = bytes.next_power_of_two().max(Scratch::LEAST_BYTES);
+            self.0 = Pages::new(bytes, AREA_ALIGNMENT, Scratch::SLACK_BYTES, READ_WRITE).ok();
             self.0.as_ref()?;
         }
         Some(self.0.as_ref().map_or(ptr::without_provenance_mut(AREA_ALIGNMENT), Pages::start))

@@ -387,6 +387,17 @@ fn the_slack_of_a_large_buffer_takes_no_memory() {
 }
 
 #[test]
+fn scratch_memory_stays_in_place_as_ordinary_kernels_ask_for_more() {
+    let mut scratch = memory::Scratch::default();
+    let first = scratch.reserve(64).unwrap();
+    // SAFETY: the byte has just been reserved. A new mapping would have a zero there, even at the same address.
+    unsafe { first.write(7) };
+    let later = scratch.reserve(256 << 10).unwrap();
+    // SAFETY: as above.
+    assert_eq!((later, unsafe { later.read() }), (first, 7));
+}
+
+#[test]
 fn local_memory_has_slack_of_its_own_on_both_sides() {
     const SLACK: usize = 256 << 10;
     let mut areas = [(); 3].map(|()| memory::Scratch::default());
