@@ -26,6 +26,7 @@ struct Row {
     architecture: Architecture,
     vector_bytes: u32,
     has_fma: bool,
+    has_ldexp: bool,
 }
 
 impl Isa {
@@ -33,15 +34,15 @@ impl Isa {
     pub const ALL: [Isa; 6] = [Isa::Sse2, Isa::Sse4, Isa::Avx2, Isa::Avx512, Isa::Neon, Isa::NeonLse];
 
     fn row(self) -> Row {
-        let (name, architecture, vector_bytes, has_fma) = match self {
-            Isa::Sse2 => ("sse2", Architecture::X86_64, 16, false),
-            Isa::Sse4 => ("sse4", Architecture::X86_64, 16, false),
-            Isa::Avx2 => ("avx2", Architecture::X86_64, 32, true),
-            Isa::Avx512 => ("avx512", Architecture::X86_64, 64, true),
-            Isa::Neon => ("neon", Architecture::AArch64, 16, true),
-            Isa::NeonLse => ("neon-lse", Architecture::AArch64, 16, true),
+        let (name, architecture, vector_bytes, has_fma, has_ldexp) = match self {
+            Isa::Sse2 => ("sse2", Architecture::X86_64, 16, false, false),
+            Isa::Sse4 => ("sse4", Architecture::X86_64, 16, false, false),
+            Isa::Avx2 => ("avx2", Architecture::X86_64, 32, true, false),
+            Isa::Avx512 => ("avx512", Architecture::X86_64, 64, true, true),
+            Isa::Neon => ("neon", Architecture::AArch64, 16, true, false),
+            Isa::NeonLse => ("neon-lse", Architecture::AArch64, 16, true, false),
         };
-        Row { name, architecture, vector_bytes, has_fma }
+        Row { name, architecture, vector_bytes, has_fma, has_ldexp }
     }
 
     /// The highest that this machine runs.
@@ -87,6 +88,11 @@ impl Isa {
 
     pub fn has_fma(self) -> bool {
         self.row().has_fma
+    }
+
+    /// Whether one instruction multiplies a vector by any powers of two.
+    pub fn has_ldexp(self) -> bool {
+        self.row().has_ldexp
     }
 }
 

@@ -30,6 +30,8 @@ PURE bool __amdocl_is_private(generic const void *pointer);
 
 // Whether the target has a fused multiply-add. The linker makes it a constant.
 PURE bool __amdocl_has_fma(void);
+// Likewise, whether one instruction multiplies by any power of two.
+PURE bool __amdocl_has_ldexp(void);
 
 // The size of a full sub-group. Sub-groups are runs of the linear local id.
 PURE uint __amdocl_sub_group_size(void);

@@ -8,6 +8,10 @@
 
 // x 2^k, where `rounded` is k + EXPONENT_ROUNDER. With two factors, overflow and underflow need no special case.
 HELPER real scale(real x, real rounded) {
+#if !IS_DOUBLE
+    // This rounds alike. For doubles, narrowing k to an int would cost what the instruction saves.
+    if (__amdocl_has_ldexp()) return __builtin_ldexpf(x, to_bits(rounded) - to_bits(EXPONENT_ROUNDER));
+#endif
     word first = to_bits(rounded) >> 1 << FRACTION_BITS;
     word second = (to_bits(rounded) << FRACTION_BITS) - first;
     return x * from_bits(first) * from_bits(second);

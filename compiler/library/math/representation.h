@@ -32,13 +32,10 @@ HELPER real join_exponent(real m, int n) {
 }
 
 BUILTIN real ldexp(real x, int n) {
-#ifdef __AMDGCN__
-    return BY_PRECISION(__builtin_ldexpf, __builtin_ldexp)(x, n);
-#else
+    if (__amdocl_has_ldexp()) return BY_PRECISION(__builtin_ldexpf, __builtin_ldexp)(x, n);
     int exponent;
     real m = split_exponent(x, &exponent);
     return join_exponent(m, exponent + clamped(n, 4 * BIAS));
-#endif
 }
 
 BUILTIN int ilogb(real x) {

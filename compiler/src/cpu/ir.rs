@@ -169,6 +169,7 @@ pub enum Overload {
     Result,
     Argument,
     ResultAndArgument,
+    BothArguments,
 }
 
 /// An intrinsic that works on vectors as it does on scalars.
@@ -189,6 +190,7 @@ impl Elementwise {
             "abs" | "ctlz" | "cttz" => (Overload::Result, true),
             "is.fpclass" => (Overload::Argument, true),
             "fptosi.sat" | "fptoui.sat" | "scmp" | "ucmp" => (Overload::ResultAndArgument, false),
+            "ldexp" => (Overload::BothArguments, false),
             name if name.ends_with(".with.overflow") => (Overload::Argument, false),
             _ => return None,
         };

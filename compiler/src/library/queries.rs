@@ -12,12 +12,13 @@ use crate::llvm::{AtomicOp, Builder, LOCAL_SPACE, Module, Type, Value};
 pub const GROUP_SCRATCH: &str = "group.scratch";
 
 pub fn answer(module: &Module, target: &Target, sub_group_size: u32) {
-    let (has_fma, max_group_size) = match target {
-        Target::Cpu(target) => (target.isa.has_fma(), cpu::MAX_GROUP_SIZE),
-        Target::Gpu(_) => (true, gpu::MAX_GROUP_SIZE),
+    let (has_fma, has_ldexp, max_group_size) = match target {
+        Target::Cpu(target) => (target.isa.has_fma(), target.isa.has_ldexp(), cpu::MAX_GROUP_SIZE),
+        Target::Gpu(_) => (true, true, gpu::MAX_GROUP_SIZE),
     };
     let most_sub_groups = max_group_size / sub_group_size;
     replace_calls(module, "__amdocl_has_fma", || Value::bool(has_fma));
+    replace_calls(module, "__amdocl_has_ldexp", || Value::bool(has_ldexp));
     replace_calls(module, "__amdocl_group_scratch", || {
         let slots =
             module.add_variable(GROUP_SCRATCH, Type::int(64).array(1 + u64::from(most_sub_groups)), LOCAL_SPACE);

@@ -88,6 +88,8 @@ impl Widener {
                 builder.intrinsic(&name, &[operands[0].ty()], operands)
             } else if is_in(WITH_CONSTANT) {
                 builder.intrinsic(&name, &[operands[0].ty()], &[operands[0], scalar.operand(1)])
+            } else if name == "ldexp" {
+                builder.intrinsic(&name, &[operands[0].ty(), operands[1].ty()], operands)
             } else {
                 self.call(callee, operands)
             };

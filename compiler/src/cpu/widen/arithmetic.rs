@@ -131,6 +131,7 @@ impl Widener<'_> {
             Overload::Result => vec![result],
             Overload::Argument => vec![arguments[0].ty()],
             Overload::ResultAndArgument => vec![result, arguments[0].ty()],
+            Overload::BothArguments => vec![arguments[0].ty(), arguments[1].ty()],
         };
         self.builder.intrinsic(name, &types, &arguments)
     }
