@@ -13,7 +13,8 @@ use amdocl_abi::profile::{Code, Explanation, Line, Question, ir_file, program_id
 use amdocl_abi::program::{Ir, Program, SourceFolder};
 use amdocl_abi::protocol::{self, Job, Product, Request};
 
-use crate::kernel::{self, Grade};
+use crate::cpu::Grade;
+use crate::kernel;
 use crate::trace::Trace;
 use crate::{fatal, job, llvm};
 

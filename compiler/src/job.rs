@@ -9,7 +9,7 @@ use amdocl_abi::target::Target;
 use amdocl_shim::{LookUp, Report};
 
 use crate::conventions::SOURCE_NAME;
-use crate::kernel::Grade;
+use crate::cpu::Grade;
 use crate::llvm::Module;
 use crate::source::{self, Lines};
 use crate::trace::Trace;

@@ -5,8 +5,8 @@ use amdocl_abi::check::Checks;
 use amdocl_abi::kernel::KernelCode;
 use amdocl_abi::program::Ir;
 use amdocl_abi::target::{GpuTarget, Target};
-use amdocl_abi::variant::Variant;
 
+use crate::cpu::Grade;
 use crate::llvm::Module;
 use crate::program::{self, Block};
 use crate::trace::{Trace, show_module};
@@ -14,16 +14,6 @@ use crate::{blocks, conventions, cpu, gpu, leniency, library};
 
 /// The stages that come before a back end's own.
 pub const STAGES: &[&str] = &["kernel", "library"];
-
-/// Which of a kernel's codes to make.
-#[derive(Clone, Copy)]
-pub enum Grade<'a> {
-    /// What its first launch waits for: a draft if the kernel can have variants, and otherwise its general code.
-    First,
-    /// Code that is right for any launch, and as fast as it can be without facts.
-    General,
-    Variant(&'a Variant),
-}
 
 pub fn generate(
     program: &Ir,

@@ -17,7 +17,7 @@ use amdocl_abi::target::{CpuTarget, GpuTarget, Isa, Target, WIDTHS};
 use amdocl_abi::variant::Variant;
 use amdocl_shim::Report;
 
-use crate::kernel::Grade;
+use crate::cpu::Grade;
 use crate::llvm::{self, Module};
 use crate::trace::{Trace, show_module};
 use crate::{cpu, fatal, gpu, il, job, kernel, program};

@@ -33,7 +33,6 @@ use self::frame::Frame;
 use self::plan::{Model, Planner, Ranking, Rest};
 use self::primitive::Primitive;
 use self::processor::Processor;
-use crate::kernel::Grade;
 use crate::llvm::{Builder, Machine, Module, Motion, Opcode, Output, Value};
 use crate::trace::Trace;
 
@@ -57,6 +56,16 @@ const MOST_REGIONS_IN_ROUNDS_TO_HOIST_FROM: usize = 32;
 const MOST_RARE_LANES: usize = 256;
 
 const LONGEST_BLOCK: usize = 1000;
+
+/// Which of a kernel's codes to make.
+#[derive(Clone, Copy)]
+pub enum Grade<'a> {
+    /// What its first launch waits for: a draft if the kernel can have variants, and otherwise its general code.
+    First,
+    /// Code that is right for any launch, and as fast as it can be without facts.
+    General,
+    Variant(&'a Variant),
+}
 
 /// Needs: a module in which the kernel, with its built-ins linked, is the only root.
 pub fn generate(

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::cache::{DataCache, SCALAR_LINE, ScalarCache, Slot};
-use super::{Gpu, PageFault, Refusal, UNWRITTEN};
+use super::hardware::{Hardware, PageFault, Refusal, UNWRITTEN};
 use crate::chip::PAGE;
 use crate::isa::{Access, CodeCache, Path};
 use crate::memory::{Allocation, Flags, Frame, Storage};
@@ -42,7 +42,7 @@ struct Tlb {
 
 impl Tlb {
     #[inline]
-    fn translate(&mut self, gpu: &Gpu, address: u64, access: Access) -> Result<&mut Translation, PageFault> {
+    fn translate(&mut self, gpu: &Hardware, address: u64, access: Access) -> Result<&mut Translation, PageFault> {
         let refuse = |refusal| Err(PageFault { address, refusal });
         let page = address / PAGE;
         // Buffers are often aligned alike, so the upper bits take part.
@@ -100,7 +100,7 @@ fn page_offset(address: u64) -> usize {
 }
 
 pub struct Bus {
-    pub gpu: Arc<Gpu>,
+    pub gpu: Arc<Hardware>,
     pub data: DataCache,
     pub scalar: ScalarCache,
     /// Lent to the dispatch that is running.
@@ -115,7 +115,7 @@ pub struct Bus {
 }
 
 impl Bus {
-    pub fn new(gpu: Arc<Gpu>) -> Self {
+    pub fn new(gpu: Arc<Hardware>) -> Self {
         Self {
             gpu,
             data: DataCache::new(),

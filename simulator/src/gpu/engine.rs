@@ -9,7 +9,8 @@ use super::aql::AqlQueue;
 use super::bus::Bus;
 use super::firmware::{Crash, Processor};
 use super::sdma::SdmaQueue;
-use super::{Gpu, PageFault, QueueKind, QueueSetup, UNWRITTEN};
+use super::hardware::{Hardware, PageFault, UNWRITTEN};
+use super::queue_setup::{QueueKind, QueueSetup};
 use crate::{counters, options, report};
 
 /// Stores to doorbells and signals wake nobody, so the engine looks at them: after an eighth of the time that it has
@@ -57,7 +58,7 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(gpu: Arc<Gpu>) -> Self {
+    pub fn new(gpu: Arc<Hardware>) -> Self {
         let order = fastrand::Rng::with_seed(options::get().seed);
         Self { bus: Bus::new(gpu), queues: Vec::new(), order }
     }

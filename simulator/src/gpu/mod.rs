@@ -1,138 +1,56 @@
 //! The GPU around its compute units: firmware, address translation and caches.
 //!
-//! Each GPU is one thread, the `engine`, which owns everything here but the [`Gpu`] that the kernel driver holds.
+//! Each GPU is one thread, the `engine`, which owns everything here but the [`Hardware`] that it shares with
+//! the kernel driver.
 
 mod aql;
 mod bus;
 mod cache;
 mod engine;
 mod firmware;
+mod hardware;
 mod pm4;
+mod queue_setup;
 mod scratch;
 mod sdma;
 mod signal;
 mod symbols;
 
-use std::ops::Range;
+use std::ops::Deref;
 use std::sync::mpsc::{self, Sender};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::{io, mem, thread};
 
-use crate::chip::{Chip, PAGE, host_page};
-use crate::isa::TrapHandler;
-use crate::memory::{AddressSpace, Region};
+use crate::chip::Chip;
 use engine::{Engine, Request};
-
-pub const DOORBELLS_PER_PROCESS: u32 = 1024;
-
-/// What `kfd_doorbell_process_slice` computes.
-pub fn doorbell_bytes() -> u64 {
-    (8 * u64::from(DOORBELLS_PER_PROCESS)).next_multiple_of(host_page())
-}
-/// The upper halves of flat addresses.
-pub const LDS_APERTURE: u32 = 1 << 16;
-pub const SCRATCH_APERTURE: u32 = 2 << 16;
-pub const VIRTUAL_ADDRESSES: Range<u64> = 0x10000..1 << 47;
-
-/// What a register holds until the client writes to it.
-const UNWRITTEN: u64 = 0xdead_beef_dead_beef;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Refusal {
-    NotPresent,
-    ReadOnly,
-    NoExecute,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct PageFault {
-    pub address: u64,
-    pub refusal: Refusal,
-}
-
-/// The kernel driver, as the GPU sees it.
-pub trait Interrupts: Send + Sync {
-    /// The mailbox of event `id` has been written.
-    fn signal(&self, id: u32);
-
-    /// Whether the client asked to hear of queue errors.
-    fn runtime_is_enabled(&self) -> bool;
-
-    fn queue_error(&self, event: u32);
-
-    fn page_fault(&self, gpu: usize, fault: PageFault);
-
-    fn gpu_reset(&self, gpu: usize);
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum QueueKind {
-    Aql,
-    Sdma,
-}
-
-/// What the kernel driver tells firmware about a queue.
-#[derive(Clone, Copy, Debug)]
-pub struct QueueSetup {
-    pub id: u32,
-    pub kind: QueueKind,
-    /// The engine that an SDMA queue runs on.
-    pub engine: u32,
-    pub ring: u64,
-    /// In bytes; a power of two.
-    pub ring_size: u64,
-    pub read_pointer: u64,
-    pub write_pointer: u64,
-    /// The index of its doorbell.
-    pub doorbell: u32,
-    pub save_area: u64,
-    /// The size of each XCC's part.
-    pub save_area_size: u64,
-}
+pub use hardware::{DOORBELLS_PER_PROCESS, Hardware, Interrupts, LDS_APERTURE, PageFault, Refusal, SCRATCH_APERTURE, VIRTUAL_ADDRESSES, doorbell_bytes};
+pub use queue_setup::{QueueKind, QueueSetup};
 
 pub struct Gpu {
-    pub index: usize,
-    pub chip: &'static Chip,
-    pub space: AddressSpace,
-    pub doorbells: Arc<Region>,
-    /// A store to the first register drains the HDP.
-    pub mmio: Arc<Region>,
-    interrupts: Arc<dyn Interrupts>,
-    trap_handler: Mutex<Option<TrapHandler>>,
+    hardware: Arc<Hardware>,
     /// The engine starts with the first queue.
     engine: OnceLock<Sender<Request>>,
 }
 
+impl Deref for Gpu {
+    type Target = Hardware;
+
+    fn deref(&self) -> &Hardware {
+        &self.hardware
+    }
+}
+
 impl Gpu {
     pub fn new(index: usize, chip: &'static Chip, interrupts: Arc<dyn Interrupts>) -> io::Result<Self> {
-        let mmio = Arc::new(Region::shared(PAGE)?);
-        mmio.words()[0].store(UNWRITTEN, std::sync::atomic::Ordering::Relaxed);
-        Ok(Self {
-            index,
-            chip,
-            space: AddressSpace::default(),
-            doorbells: Arc::new(Region::shared(doorbell_bytes())?),
-            mmio,
-            interrupts,
-            trap_handler: Mutex::default(),
-            engine: OnceLock::new(),
-        })
-    }
-
-    pub fn set_trap_handler(&self, handler: Option<TrapHandler>) {
-        *self.trap_handler.lock().expect("a panic ends the process") = handler;
-    }
-
-    fn trap_handler(&self) -> Option<TrapHandler> {
-        *self.trap_handler.lock().expect("a panic ends the process")
+        Ok(Self { hardware: Arc::new(Hardware::new(index, chip, interrupts)?), engine: OnceLock::new() })
     }
 
     /// The first queue starts the GPU's thread, so two threads must not call this at once.
-    pub fn add_queue(self: &Arc<Self>, setup: QueueSetup, active: bool) -> io::Result<()> {
+    pub fn add_queue(&self, setup: QueueSetup, active: bool) -> io::Result<()> {
         if self.engine.get().is_none() {
             let (sender, requests) = mpsc::channel();
-            let gpu = self.clone();
-            spawn_without_signals(move || Engine::new(gpu).run(&requests))?;
+            let hardware = self.hardware.clone();
+            spawn_without_signals(move || Engine::new(hardware).run(&requests))?;
             self.engine.get_or_init(|| sender);
         }
         self.ask(|done| Request::Add { setup, active, done });

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{choice, number};
+use super::words::{choice, number};
 
 /// Something that can be made to go wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

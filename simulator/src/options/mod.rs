@@ -1,13 +1,14 @@
 //! The machine to simulate, from `AMDOCL_SIM`.
 
 mod injection;
+mod words;
 
-use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
 
 pub use self::injection::Failure;
+use self::words::{choice, number};
 use self::injection::Injection;
 use crate::chip::{CHIPS, Chip, SaveArea};
 
@@ -150,18 +151,6 @@ impl Options {
         let miscounted = self.kernel == Kernel::Exact && chip.name == "gfx1151";
         chip.save_area(if miscounted { 0x40000 } else { chip.vgpr_bytes_per_cu() })
     }
-}
-
-fn choice<T: Copy>(word: &str, choices: &[(&str, T)]) -> Result<T, String> {
-    choices.iter().find(|(name, _)| *name == word).map(|&(_, value)| value).ok_or_else(|| {
-        let names: Vec<_> = choices.iter().map(|&(name, _)| name).collect();
-        format!("'{word}' is not one of {}", names.join(", "))
-    })
-}
-
-fn number(word: &str, range: RangeInclusive<u64>) -> Result<u64, String> {
-    let value = word.parse().ok().filter(|value| range.contains(value));
-    value.ok_or_else(|| format!("'{word}' is not a number from {} to {}", range.start(), range.end()))
 }
 
 #[cfg(test)]
