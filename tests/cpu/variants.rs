@@ -15,18 +15,18 @@ const SOURCE: &str = "kernel void row_sums(global uint *sums, global const uint 
     for (int column = 0; column < columns; column++) sums[last] += table[row * columns + column];
 }";
 
-struct Job {
+struct Workload {
     session: Session,
     kernel: Kernel,
 }
 
-impl Job {
-    fn new() -> Job {
-        Job::on(crate::session())
+impl Workload {
+    fn new() -> Workload {
+        Workload::on(crate::session())
     }
 
-    fn on(session: Session) -> Job {
-        Job { kernel: session.build(SOURCE, "").kernel("row_sums"), session }
+    fn on(session: Session) -> Workload {
+        Workload { kernel: session.build(SOURCE, "").kernel("row_sums"), session }
     }
 
     fn table(&self, columns: usize) -> Buffer<u32> {
@@ -72,9 +72,9 @@ fn in_child(variants: &str, folder: &Path, body: impl FnOnce(&Path)) -> bool {
 #[test]
 fn a_variant_runs_only_where_its_facts_hold_and_a_changed_argument_is_let_go() {
     in_child("priced", tempfile::tempdir().unwrap().path(), |trace| {
-        let job = Job::new();
+        let workload = Workload::new();
         for (columns, is_in_place) in [(64, false), (64, false), (50, false), (30, false), (64, true), (64, false)] {
-            job.check(columns, is_in_place);
+            workload.check(columns, is_in_place);
         }
         let facts: Vec<_> = spans(trace, "cat", "variant").into_iter().map(|span| span["facts"].clone()).collect();
         let expected = [(2, 1), (2, 1), (2, 0), (2, 0), (0, 0), (2, 1)].map(|(buffers, integers)| {
@@ -104,7 +104,7 @@ fn a_kernel_has_only_so_many_variants() {
 fn plans_are_timed_and_the_next_run_takes_up_the_trial() {
     let folder = tempfile::tempdir().unwrap();
     let run = |trace: &Path| {
-        let job = Job::new();
+        let workload = Workload::new();
         let is_first_run = spans(trace, "name", "build")[0]["cache"] == "miss";
         let has_losers = |span: &Value| span["why"].as_str().unwrap().contains("times as long");
         let compiled = || {
@@ -112,10 +112,10 @@ fn plans_are_timed_and_the_next_run_takes_up_the_trial() {
             Vec::from_iter(jobs.filter(|it| it["cache"] == "miss").map(|it| it["plan"].to_string()))
         };
         let first_plans = trace.with_file_name("plans");
-        job.check(2048, false);
+        workload.check(2048, false);
         if is_first_run {
             while !spans(trace, "cat", "variant").last().is_some_and(has_losers) {
-                job.check(2048, false);
+                workload.check(2048, false);
             }
             // The cache is written in the background, by a thread that ends with its last task.
             let is_writer = |task: std::fs::DirEntry| {
@@ -149,12 +149,12 @@ fn variants_run_in_command_buffers_and_on_sub_devices_with_no_cache() {
     ];
     let parent = support::isolated(&settings, || {
         let halves = Device::cpu().try_partition(&[CL_DEVICE_PARTITION_EQUALLY as isize, 2, 0]).unwrap();
-        let job = Job::on(Session::on(halves.into_iter().next().unwrap()));
-        let (sums, table) = (job.table(100), job.table(100));
-        job.kernel.set_all(&[&sums, &table, &100i32]);
-        CommandBuffer::of(&job.session.queue, |buffer| _ = buffer.launch(&job.kernel, ROWS))
-            .enqueue(&job.session.queue);
-        check_sums(&job.session.read(&sums), 100, false);
+        let workload = Workload::on(Session::on(halves.into_iter().next().unwrap()));
+        let (sums, table) = (workload.table(100), workload.table(100));
+        workload.kernel.set_all(&[&sums, &table, &100i32]);
+        CommandBuffer::of(&workload.session.queue, |buffer| _ = buffer.launch(&workload.kernel, ROWS))
+            .enqueue(&workload.session.queue);
+        check_sums(&workload.session.read(&sums), 100, false);
     });
     if parent.is_some() {
         let ran = spans(&trace, "cat", "variant");
@@ -165,12 +165,12 @@ fn variants_run_in_command_buffers_and_on_sub_devices_with_no_cache() {
 #[test]
 fn the_width_of_one_kernel_can_be_set() {
     support::isolated(&[("AMDOCL_CPU_WIDTH", "64,other=16,row_sums=32")], || {
-        let job = Job::new();
+        let workload = Workload::new();
         let width = |kernel: &Kernel| -> usize {
-            kernel.group_info(&job.session.device, CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE)
+            kernel.group_info(&workload.session.device, CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE)
         };
-        let unnamed = job.session.build("kernel void unnamed(global int *a) { a[get_global_id(0)]++; }", "");
-        assert_eq!((width(&job.kernel), width(&unnamed.kernel("unnamed"))), (32, 64));
-        job.check(40, false);
+        let unnamed = workload.session.build("kernel void unnamed(global int *a) { a[get_global_id(0)]++; }", "");
+        assert_eq!((width(&workload.kernel), width(&unnamed.kernel("unnamed"))), (32, 64));
+        workload.check(40, false);
     });
 }

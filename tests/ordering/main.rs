@@ -39,11 +39,11 @@ macro_rules! trials {
 /// The standard harness would also run the unit tests in the included files, outside any model.
 fn main() {
     let trials = trials![
-        a_job_s_helper_sees_its_input_and_its_leader_sees_the_output: 3,
-        a_job_s_next_leader_finds_it_as_the_last_one_left_it: 3,
+        a_team_s_helper_sees_its_input_and_its_leader_sees_the_output: 3,
+        a_team_s_next_leader_finds_it_as_the_last_one_left_it: 3,
         helpers_see_what_the_first_group_wrote_in_its_head_start: 3,
         a_worker_that_is_falling_asleep_hears_of_a_stream: 3,
-        a_worker_that_is_falling_asleep_hears_of_a_job: 2,
+        a_worker_that_is_falling_asleep_hears_of_a_team: 2,
         a_worker_takes_over_from_a_guest_that_leaves: 1,
         a_thread_that_polls_a_timeline_sees_results_and_faults: 3,
         threads_that_sleep_on_a_timeline_are_woken: 2,
@@ -97,14 +97,14 @@ fn in_seat<T>(pool: &Pool, seat: usize, work: impl FnOnce(&mut Runner<'_>) -> T)
     work(&mut Runner { shared: &pool.shared, seat, scratch: &mut Scratch, is_guest: false })
 }
 
-/// Leads a job of two units.
+/// Leads a team through a task of two units.
 fn lead(runner: &mut Runner<'_>, in_order: bool, run_unit: impl Fn(usize) + Sync) {
     let run = |units: Range<u64>, _| units.for_each(|unit| run_unit(unit as usize));
     let split = Split { count: 2, grain: 1, in_order };
     runner.lead(&Task { owner: 0, split, scratch_bytes: 0, suits_guests: true, run: &run }).unwrap();
 }
 
-/// Leads a job whose units each copy one input to an output of their own.
+/// Leads a task whose units each copy one input to an output of their own.
 fn lead_and_check(runner: &mut Runner<'_>) {
     let (input, outputs) = (Data::default(), [Data::default(), Data::default()]);
     input.add(7);
@@ -138,7 +138,7 @@ fn run_on_worker(pool: &Pool, work: impl Fn(&mut Runner<'_>) + Send + Sync + 'st
     end.attend();
 }
 
-/// Leads a job that ends only if a second thread helps.
+/// Leads a task that ends only if a second thread helps.
 fn lead_meeting(runner: &mut Runner<'_>) {
     let meeting = Meeting::default();
     lead(runner, false, |_| meeting.attend());
@@ -150,14 +150,14 @@ fn submit(stream: &mut CpuStream, after: &[Point], work: impl Fn() + Send + Sync
     Point { timeline: stream.timeline().clone(), value }
 }
 
-/// With two jobs, a helper that has heard of the first may join the second, and then only the job's gate orders them.
-fn a_job_s_helper_sees_its_input_and_its_leader_sees_the_output() {
+/// With two teams, a helper that has heard of the first may join the second, and then only the team's gate orders them.
+fn a_team_s_helper_sees_its_input_and_its_leader_sees_the_output() {
     let pool = pool(&[0, 1]);
     spawn_helper(&pool);
     in_seat(&pool, 0, |runner| (lead_and_check(runner), lead_and_check(runner)));
 }
 
-fn a_job_s_next_leader_finds_it_as_the_last_one_left_it() {
+fn a_team_s_next_leader_finds_it_as_the_last_one_left_it() {
     let pool = pool(&[0, 1]);
     let other = pool.clone();
     spawn(move || in_seat(&other, 1, lead_and_check));
@@ -181,7 +181,7 @@ fn a_worker_that_is_falling_asleep_hears_of_a_stream() {
     run_on_worker(&pool, |_| (), || ());
 }
 
-fn a_worker_that_is_falling_asleep_hears_of_a_job() {
+fn a_worker_that_is_falling_asleep_hears_of_a_team() {
     let pool = pool(&[0, 1]);
     pool.start().unwrap();
     run_on_worker(&pool, lead_meeting, || ());

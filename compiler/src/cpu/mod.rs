@@ -25,7 +25,7 @@ use std::rc::Rc;
 use amdocl_abi::cpu::{AREA_ALIGNMENT, Needs};
 use amdocl_abi::kernel::{KernelCode, Signature};
 use amdocl_abi::target::CpuTarget;
-use amdocl_abi::variant::{Choices, Plan};
+use amdocl_abi::variant::{Choices, Plan, Variant};
 
 use self::analysis::Analysis;
 use self::entry::Entry;

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use super::aql::AqlQueue;
 use super::bus::Bus;
 use super::firmware::{Crash, Processor};
-use super::sdma::SdmaQueue;
 use super::hardware::{Hardware, PageFault, UNWRITTEN};
 use super::queue_setup::{QueueKind, QueueSetup};
+use super::sdma::SdmaQueue;
 use crate::{counters, options, report};
 
 /// Stores to doorbells and signals wake nobody, so the engine looks at them: after an eighth of the time that it has

@@ -23,7 +23,10 @@ use std::{io, mem, thread};
 
 use crate::chip::Chip;
 use engine::{Engine, Request};
-pub use hardware::{DOORBELLS_PER_PROCESS, Hardware, Interrupts, LDS_APERTURE, PageFault, Refusal, SCRATCH_APERTURE, VIRTUAL_ADDRESSES, doorbell_bytes};
+pub use hardware::{
+    DOORBELLS_PER_PROCESS, Hardware, Interrupts, LDS_APERTURE, PageFault, Refusal, SCRATCH_APERTURE, VIRTUAL_ADDRESSES,
+    doorbell_bytes,
+};
 pub use queue_setup::{QueueKind, QueueSetup};
 
 pub struct Gpu {

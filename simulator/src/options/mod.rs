@@ -8,8 +8,8 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 pub use self::injection::Failure;
-use self::words::{choice, number};
 use self::injection::Injection;
+use self::words::{choice, number};
 use crate::chip::{CHIPS, Chip, SaveArea};
 
 pub const MAX_GPUS: usize = 8;

@@ -20,7 +20,7 @@ use crate::settings::{self, Variants};
 /// Below this, a launch is over before other threads could join in and their caches be warm.
 const LEAST_SHARED_CYCLES: u64 = 40_000;
 
-/// The least work worth taking from a job at once.
+/// The least work that is worth a thread taking at once.
 const GRAIN_CYCLES: u64 = 4_000;
 
 /// Spare groups let threads that finish early take over from the others.

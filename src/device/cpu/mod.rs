@@ -1,7 +1,7 @@
 //! The host's processors as a device. A sub-device is the same thing on fewer of them.
 //!
 //! A `stream` holds `work` until a thread runs it: a worker of the device's `pool`, or a guest from the host that
-//! would otherwise wait for it. That thread offers large work to the others as a job.
+//! would otherwise wait for it. That thread leads a team of the others through large work.
 
 mod affinity;
 mod budget;

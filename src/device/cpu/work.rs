@@ -147,7 +147,7 @@ impl Batch {
         }
     }
 
-    /// Does one of this batch's actions. `owner` marks its job for [`Runner::help`].
+    /// Does one of this batch's actions. `owner` marks its task for [`Runner::help`].
     ///
     /// # Safety
     /// The code and memory that the action names are alive.

@@ -36,7 +36,7 @@ pub fn visit(shared: &Shared, work: impl FnOnce(&mut Runner<'_>)) {
             FloatMode::KERNEL.apply();
             process::contain_panic(|| work(&mut Runner { shared, seat, scratch: &mut scratch, is_guest: true }));
             hosts_mode.apply();
-            shared.seats.dismiss_guest(seat, || shared.jobs.any_open());
+            shared.seats.dismiss_guest(seat, || shared.teams.any_open());
             scratch.trim();
         }
     });

@@ -1,6 +1,6 @@
 //! A device's worker threads, and how work finds them.
 //!
-//! A worker runs streams that are ready, and helps with open jobs. With neither it spins for a moment, since handing
+//! A worker runs streams that are ready, and joins open teams. With neither it spins for a moment, since handing
 //! work to a spinning thread costs a small part of waking one, and then sleeps. The pool is our own because a general one cannot
 //! wake a chosen thread, and waking the worker that is pinned to the submitter's own CPU gains nothing.
 //!
@@ -8,10 +8,10 @@
 //! work, and all of these accesses are sequentially consistent.
 
 pub mod guest;
-mod job;
 mod runner;
 mod seats;
 mod spin;
+mod team;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -22,12 +22,12 @@ use super::memory::Scratch;
 use crate::device::{Error, Level, Result};
 use crate::process;
 use crate::sync::{AtomicUsize, Mutex};
-pub use job::{Split, Task};
-use runner::Jobs;
+use runner::Teams;
 pub use runner::{Runner, panicked};
 pub use seats::Binding;
 use seats::Seats;
 pub use spin::{Padded, spin_until};
+pub use team::{Split, Task};
 
 /// Something for one worker to do.
 pub trait Runnable: Send + Sync {
@@ -46,7 +46,7 @@ pub struct Pool {
 impl Pool {
     pub fn new(cpus: &[u32], binding: Binding, stack_bytes: usize) -> Pool {
         let seats = Seats::new(cpus, binding);
-        let shared = Shared { seats, jobs: Jobs::new(), ready: Mutex::default(), ready_count: Padded::default() };
+        let shared = Shared { seats, teams: Teams::new(), ready: Mutex::default(), ready_count: Padded::default() };
         Pool { shared: Arc::new(shared), started: Mutex::new(0), stack_bytes, generation: process::generation() }
     }
 
@@ -86,7 +86,7 @@ const STOP: usize = usize::MAX;
 /// What a pool's threads share.
 pub struct Shared {
     pub seats: Seats,
-    jobs: Jobs,
+    teams: Teams,
     /// Highest priority first.
     ready: Mutex<VecDeque<(Level, Arc<dyn Runnable>)>>,
     ready_count: Padded<AtomicUsize>,
@@ -140,8 +140,8 @@ impl Shared {
     /// Returns when there may be something to do.
     fn idle(&self, runner: &mut Runner<'_>) {
         let (seat, is_called) = (runner.seat, || self.ready_count.load(SeqCst) > 0);
-        // A worker that shares its CPU with a guest stands down, or the two would take turns for as long as jobs come.
-        let has_work = || is_called() || self.jobs.any_open() && !self.seats.has_guest(seat);
+        // A worker that shares its CPU with a guest stands down, or the two would take turns for as long as teams keep opening.
+        let has_work = || is_called() || self.teams.any_open() && !self.seats.has_guest(seat);
         if !self.seats.spin(seat, has_work) {
             runner.scratch.trim();
             self.seats.sleep(seat, has_work);

@@ -1,11 +1,11 @@
-//! Leading a job, and helping with another's.
+//! Leading a team, and joining another's.
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::Shared;
-use super::job::{Job, Task};
 use super::spin::Padded;
+use super::team::{Task, Team};
 use crate::device::Fault;
 use crate::device::cpu::memory::Scratch;
 use crate::sync::AtomicU64;
@@ -15,37 +15,37 @@ pub fn panicked() -> Fault {
     Fault("an internal error in the driver; AMDOCL_LOG=1 shows where".into())
 }
 
-/// A pool's jobs, each with a bit in two masks.
-pub struct Jobs {
-    all: [OnceLock<Box<Job>>; 64],
+/// A pool's teams, each with a bit in two masks.
+pub struct Teams {
+    all: [OnceLock<Box<Team>>; 64],
     led: Padded<AtomicU64>,
     /// Those that may have pieces left.
     open: Padded<AtomicU64>,
 }
 
-impl Jobs {
-    pub fn new() -> Jobs {
-        Jobs { all: [const { OnceLock::new() }; 64], led: Padded::default(), open: Padded::default() }
+impl Teams {
+    pub fn new() -> Teams {
+        Teams { all: [const { OnceLock::new() }; 64], led: Padded::default(), open: Padded::default() }
     }
 
     pub fn any_open(&self) -> bool {
         self.open.load(SeqCst) != 0
     }
 
-    /// Makes the caller the leader of a job that has none.
+    /// Makes the caller the leader of a team that has none.
     fn claim(&self) -> Option<usize> {
         let before = self.led.fetch_update(Acquire, Relaxed, |led| Some(led | led.checked_add(1)?));
         before.ok().map(|led| led.trailing_ones() as usize)
     }
 
-    /// Only for a member of the job, since its index is reused once all have left.
+    /// Only for a member of the team, since its index is reused once all have left.
     fn withdraw(&self, index: usize) {
         if self.open.load(Relaxed) >> index & 1 == 1 {
             self.open.fetch_and(!(1 << index), SeqCst);
         }
     }
 
-    /// In an order that differs between seats, so that each job gets some helpers.
+    /// In an order that differs between seats, so that each team gets some helpers.
     fn open_indices(&self, seat: usize) -> impl Iterator<Item = usize> + use<> {
         let open = self.open.load(SeqCst);
         let indices = (0..64 - open.leading_zeros() as usize).filter(move |index| open >> index & 1 == 1);
@@ -68,42 +68,42 @@ impl Runner<'_> {
         let starved =
             || format!("there was no memory for a work-group's {} local and private bytes", task.scratch_bytes);
         let scratch = self.scratch.reserve(task.scratch_bytes).ok_or_else(|| Fault(starved().into()))?;
-        let Shared { jobs, seats, .. } = self.shared;
+        let Shared { teams, seats, .. } = self.shared;
         let is_worth_sharing = task.split.count > task.split.grain && seats.count() > 1;
-        let Some(index) = is_worth_sharing.then(|| jobs.claim()).flatten() else {
+        let Some(index) = is_worth_sharing.then(|| teams.claim()).flatten() else {
             (task.run)(0..task.split.count, scratch);
             return Ok(());
         };
-        let job = jobs.all[index].get_or_init(|| Box::new(Job::new(seats.count())));
+        let team = teams.all[index].get_or_init(|| Box::new(Team::new(seats.count())));
         // SAFETY: `claim` made this thread the only leader, and `finish` follows.
-        unsafe { job.open(task) };
-        jobs.open.fetch_or(1 << index, SeqCst);
+        unsafe { team.open(task) };
+        teams.open.fetch_or(1 << index, SeqCst);
         seats.recruit(self.seat);
-        job.begin(task, scratch);
-        job.work(task, self.seat, scratch);
-        jobs.withdraw(index);
-        let is_whole = job.finish();
-        jobs.led.fetch_and(!(1 << index), Release);
+        team.begin(task, scratch);
+        team.work(task, self.seat, scratch);
+        teams.withdraw(index);
+        let is_whole = team.finish();
+        teams.led.fetch_and(!(1 << index), Release);
         if is_whole { Ok(()) } else { Err(panicked()) }
     }
 
-    /// Helps with an open job, of `owner` if one is given, provided that `is_wanted` holds once the job cannot end.
+    /// Joins an open team, of `owner` if one is given, provided that `is_wanted` holds once its task cannot end.
     /// Returns whether it did.
     pub fn help(&mut self, owner: Option<usize>, is_wanted: impl Fn() -> bool) -> bool {
-        let Shared { jobs, seats, .. } = self.shared;
-        jobs.open_indices(self.seat).any(|index| {
-            let job = jobs.all[index].wait();
+        let Shared { teams, seats, .. } = self.shared;
+        teams.open_indices(self.seat).any(|index| {
+            let team = teams.all[index].wait();
             let help = |task: &Task<'_>, helpers: u64| {
                 let is_fit = owner.is_none_or(|owner| owner == task.owner) && (task.suits_guests || !self.is_guest);
                 let scratch = (is_fit && is_wanted()).then(|| self.scratch.reserve(task.scratch_bytes))??;
                 if helpers + 1 < task.grains() {
                     seats.recruit(self.seat);
                 }
-                job.work(task, self.seat, scratch);
-                jobs.withdraw(index);
+                team.work(task, self.seat, scratch);
+                teams.withdraw(index);
                 Some(())
             };
-            job.join(help).flatten().is_some()
+            team.join(help).flatten().is_some()
         })
     }
 }

@@ -6,7 +6,7 @@ use super::spin::{Padded, idle_until};
 use crate::device::cpu::affinity::{Mask, current_cpu};
 use crate::sync::{AtomicU8, AtomicU32, AtomicUsize, Condvar, Mutex};
 
-/// Each thread that takes up a job wakes this many more, so that no one makes all the system calls.
+/// Each thread that joins a team wakes this many more, so that no one makes all the system calls.
 const RECRUITS: usize = 2;
 
 const BUSY: u8 = 0;
@@ -137,7 +137,7 @@ impl Seats {
         }
     }
 
-    /// Wakes a few more workers for a job.
+    /// Wakes a few more workers for a team.
     pub fn recruit(&self, from: usize) {
         if self.sleepers.load(SeqCst) > 0 {
             self.after(from).filter(|&seat| !self.has_guest(seat) && self.wake(seat)).take(RECRUITS).for_each(drop);

@@ -1,4 +1,4 @@
-//! One command's work, shared among threads.
+//! The threads that share one command's work: a leader, and the helpers that join it.
 //!
 //! The work is dealt into one contiguous range for each seat. A thread takes pieces from the front of its own range,
 //! so that neighbouring groups run on one core, and the same ones at every launch. Then it takes from the back of its
@@ -57,8 +57,8 @@ impl Task<'_> {
     }
 }
 
-/// A reusable place to offer tasks. One thread at a time leads it.
-pub struct Job {
+/// It is used again for task after task. One thread at a time leads it.
+pub struct Team {
     /// `OPEN`, `LEADER_ASLEEP` and the number of helpers.
     gate: AtomicU32,
     /// Written by the leader while the gate is zero, and read by helpers that passed the gate.
@@ -78,13 +78,13 @@ const LEADER_ASLEEP: u32 = 1 << 30;
 const HELPERS: u32 = LEADER_ASLEEP - 1;
 
 // SAFETY: the gate orders every access to `task`, and a task may be shared between threads.
-unsafe impl Sync for Job {}
+unsafe impl Sync for Team {}
 // SAFETY: as for `Sync`.
-unsafe impl Send for Job {}
+unsafe impl Send for Team {}
 
-impl Job {
-    pub fn new(seats: usize) -> Job {
-        Job {
+impl Team {
+    pub fn new(seats: usize) -> Team {
+        Team {
             gate: AtomicU32::new(0),
             task: UnsafeCell::new(NonNull::dangling()),
             ranges: (0..seats).map(|_| Padded::default()).collect(),
@@ -98,7 +98,7 @@ impl Job {
     /// Lets helpers in.
     ///
     /// # Safety
-    /// The caller is the only leader, and keeps `task` alive until it has called [`Job::finish`].
+    /// The caller is the only leader, and keeps `task` alive until it has called [`Team::finish`].
     pub unsafe fn open(&self, task: &Task<'_>) {
         let grains = task.grains();
         if task.split.in_order {
@@ -117,7 +117,7 @@ impl Job {
         self.gate.store(OPEN, Release);
     }
 
-    /// Shows `help` the task and the number of helpers so far, this one included, unless the job is closed.
+    /// Shows `help` the task and the number of helpers so far, this one included, unless the team is closed.
     pub fn join<T>(&self, help: impl FnOnce(&Task<'_>, u64) -> T) -> Option<T> {
         let before = self.gate.fetch_update(Acquire, Relaxed, |gate| (gate & OPEN != 0).then_some(gate + 1)).ok()?;
         // SAFETY: the leader keeps the task alive while the gate counts this helper.
@@ -129,7 +129,7 @@ impl Job {
         Some(result)
     }
 
-    /// For the leader, before [`Job::work`]: runs the grain that [`Job::open`] kept for it, if any.
+    /// For the leader, before [`Team::work`]: runs the grain that [`Team::open`] kept for it, if any.
     pub fn begin(&self, task: &Task<'_>, scratch: *mut u8) {
         if task.split.in_order {
             self.head_start_end.store(process::now_ns() + HEAD_START_NS, Relaxed);
@@ -138,7 +138,7 @@ impl Job {
         }
     }
 
-    /// Runs pieces of the open task until none is left to take, and closes the job.
+    /// Runs pieces of the open task until none is left to take, and closes the team.
     pub fn work(&self, task: &Task<'_>, seat: usize, scratch: *mut u8) {
         if task.split.in_order {
             self.work_in_order(task, scratch);
@@ -178,7 +178,7 @@ impl Job {
         }
     }
 
-    /// A panic stops here, so that a helper still leaves the job and the leader still keeps the task alive for it.
+    /// A panic stops here, so that a helper still leaves the team and the leader still keeps the task alive for it.
     fn run(&self, task: &Task<'_>, grains: Range<u64>, scratch: *mut u8) {
         let grain = task.grain();
         let units = grains.start * grain..grains.end.saturating_mul(grain).min(task.split.count);
@@ -187,7 +187,7 @@ impl Job {
         }
     }
 
-    /// For the leader, after [`Job::work`]: waits for the helpers' last pieces. Returns whether every piece ran to its
+    /// For the leader, after [`Team::work`]: waits for the helpers' last pieces. Returns whether every piece ran to its
     /// end.
     pub fn finish(&self) -> bool {
         if !spin_until(|| self.gate.load(Acquire) == 0) {
@@ -224,13 +224,13 @@ mod tests {
         let pieces = Mutex::new(Vec::new());
         let task =
             Task { owner: 0, split, scratch_bytes: 0, suits_guests: true, run: &|piece, _| pieces.lock().push(piece) };
-        let job = Job::new(seats);
+        let team = Team::new(seats);
         // SAFETY: the task outlives `finish`.
-        unsafe { job.open(&task) };
-        job.begin(&task, std::ptr::null_mut());
-        job.work(&task, seat, std::ptr::null_mut());
-        job.finish();
-        assert!(job.join(|_, _| ()).is_none());
+        unsafe { team.open(&task) };
+        team.begin(&task, std::ptr::null_mut());
+        team.work(&task, seat, std::ptr::null_mut());
+        team.finish();
+        assert!(team.join(|_, _| ()).is_none());
         pieces.into_inner()
     }
 
@@ -242,10 +242,10 @@ mod tests {
 
     #[test]
     fn a_thread_writes_nothing_that_others_use_while_its_own_range_lasts() {
-        let (job, own, pieces) = (Job::new(64), 5 << 14..6 << 14, AtomicU32::new(0));
+        let (team, own, pieces) = (Team::new(64), 5 << 14..6 << 14, AtomicU32::new(0));
         let others = || {
-            let ranges = job.ranges.iter().enumerate().filter(|(seat, _)| *seat != 5);
-            (job.gate.load(Relaxed), ranges.map(|(_, range)| range.load(Relaxed)).collect::<Vec<_>>())
+            let ranges = team.ranges.iter().enumerate().filter(|(seat, _)| *seat != 5);
+            (team.gate.load(Relaxed), ranges.map(|(_, range)| range.load(Relaxed)).collect::<Vec<_>>())
         };
         let as_dealt = std::sync::OnceLock::new();
         let run = |piece: Range<u64>, _| {
@@ -257,10 +257,10 @@ mod tests {
         let split = Split { count: 64 << 14, grain: 1, in_order: false };
         let task = Task { owner: 0, split, scratch_bytes: 0, suits_guests: true, run: &run };
         // SAFETY: the task outlives `finish`.
-        unsafe { job.open(&task) };
+        unsafe { team.open(&task) };
         as_dealt.set(others()).unwrap();
-        job.work(&task, 5, std::ptr::null_mut());
-        job.finish();
+        team.work(&task, 5, std::ptr::null_mut());
+        team.finish();
         assert!((1..70).contains(&pieces.load(Relaxed)), "even its own word is written once in hundreds of groups");
     }
 
