@@ -19,7 +19,8 @@ pub struct Options {
     /// In the order given, since a later one overrides an earlier one.
     pub macros: Vec<Macro>,
     pub include_folders: Vec<ByteBuf>,
-    pub language: Language,
+    /// `None` without `-cl-std`.
+    pub language: Option<Language>,
     pub math: Math,
     /// What follows each `-W`: `error`, `no-unused-variable`.
     pub warnings: Vec<String>,
@@ -46,12 +47,6 @@ pub enum Macro {
 pub enum Language {
     C(u32),
     Cxx(u32),
-}
-
-impl Default for Language {
-    fn default() -> Language {
-        Language::C(120)
-    }
 }
 
 /// Each option that implies others has set them too.
@@ -133,7 +128,7 @@ impl Options {
             // Programs written for other drivers carry these.
             b"-O" | b"-O1" | b"-O2" | b"-O3" | b"-O4" | b"-O5" => {}
             _ => match (name.strip_prefix("-cl-std="), name.strip_prefix("-W")) {
-                (Some(standard), _) => self.language = Language::parse(standard)?,
+                (Some(standard), _) => self.language = Some(Language::parse(standard)?),
                 (_, Some(warning)) if is_warning_name(warning) => self.warnings.push(warning.into()),
                 _ => return Ok(false),
             },

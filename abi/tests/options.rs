@@ -36,9 +36,9 @@ fn relaxed_maths_implies_what_the_specification_says() {
 
 #[test]
 fn the_last_language_wins() {
-    assert_eq!(build("").language, Language::C(120));
-    assert_eq!(build("-cl-std=CL1.1 -cl-std=CL3.1").language, Language::C(310));
-    assert_eq!(build("-cl-std=CLC++2021").language, Language::Cxx(202100));
+    assert_eq!(build("").language, None);
+    assert_eq!(build("-cl-std=CL1.1 -cl-std=CL3.1").language, Some(Language::C(310)));
+    assert_eq!(build("-cl-std=CLC++2021").language, Some(Language::Cxx(202100)));
 }
 
 #[test]

@@ -62,7 +62,35 @@ pub enum Lines {
 }
 
 /// Replaces `report` with clang's, whose log explains a failure. Messages call the source `name`.
+///
+/// The specification takes a source that names no version for OpenCL C 1.2. PoCL takes it for 3.0, and programs have come
+/// to depend on that, so 3.0 gets its turn when 1.2 fails.
 pub fn compile(
+    name: &str,
+    source: &Source,
+    target: &Target,
+    lines: Lines,
+    report: &mut Report,
+) -> Result<Module, String> {
+    let named = source.options.language;
+    let errors = match compile_as(named.unwrap_or(Language::C(120)), name, source, target, lines, report) {
+        Err(errors) if named.is_none() => errors,
+        outcome => return outcome,
+    };
+    let mut second = Report::default();
+    let module = compile_as(Language::C(300), name, source, target, lines, &mut second).map_err(|_| errors);
+    // Either outcome depends on the files that both attempts read.
+    report.look_ups.append(&mut second.look_ups);
+    report.read_clock |= second.read_clock;
+    if module.is_ok() {
+        let note = "warning: the source is not valid OpenCL C 1.2, and was built as with -cl-std=CL3.0\n";
+        report.log = if source.options.no_warnings { second.log } else { second.log + note };
+    }
+    module
+}
+
+fn compile_as(
+    language: Language,
     name: &str,
     source: &Source,
     target: &Target,
@@ -82,7 +110,7 @@ pub fn compile(
     let mut line = CommandLine::default();
     line.extend(FIXED_ARGUMENTS);
     line.add_target(target);
-    line.add_language(source.options.language, &source.dialect);
+    line.add_language(language, &source.dialect);
     if !source.headers.is_empty() {
         // They lie over the current folder, and come before the user's folders.
         line.add("-I.");
@@ -101,7 +129,7 @@ pub fn compile(
     (module, *report) = Module::from_clang(&arguments, &files, &LIMITS);
     let mut module = module.ok_or_else(String::new)?;
     constructors::name_destroyed_objects(&module)?;
-    if !matches!(source.options.language, Language::C(..200)) {
+    if !matches!(language, Language::C(..200)) {
         module = library::handles::lower_global(module)?;
         blocks::adopt(&module, target)?;
     }
@@ -211,7 +239,7 @@ impl CommandLine {
         let math = options.math;
         let flags = [
             (options.no_warnings, "-w"),
-            (options.uniform_groups, "-cl-uniform-work-group-size"),
+            (options.uniform_groups || options.language.is_none(), "-cl-uniform-work-group-size"),
             (!trusts_aliasing_rules(options), "-relaxed-aliasing"),
             (math.single_precision_constants, "-cl-single-precision-constant"),
             (math.correctly_rounded, "-cl-fp32-correctly-rounded-divide-sqrt"),

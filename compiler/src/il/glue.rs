@@ -129,7 +129,7 @@ impl<'a> Glue<'a> {
             return Ok(());
         }
         let math = Math { single_precision_constants: false, ..input.options.math };
-        let options = Options { language: Language::C(300), math, no_warnings: true, ..Options::default() };
+        let options = Options { language: Some(Language::C(300)), math, no_warnings: true, ..Options::default() };
         let mut source = Source {
             text: self.source.into_bytes().into(),
             headers: Vec::new(),

@@ -46,6 +46,19 @@ fn a_clean_build_has_an_empty_log_in_every_language() {
 }
 
 #[test]
+fn a_source_that_names_no_version_and_needs_3_0_is_built_as_that() {
+    let text = "kernel void k(global float *sum) { atomic_fetch_add((global atomic_float *)sum, 1.0f); }";
+    for compiler in Compiler::both() {
+        let run = |options| compiler.run(Job::Build(source(text, options)));
+        assert_has(&run("").log, "was built as with -cl-std=CL3.0");
+        assert!(!run("").log.contains("error") && run("-w").log.is_empty());
+        assert!(compiler.build(text, "").kernels[0].uniform_groups);
+        assert!(run("-cl-std=CL1.2").product.is_none());
+        assert_has(&compiler.refusal(Job::Build(source(format!("{text} }}"), ""))), "atomic_float");
+    }
+}
+
+#[test]
 fn macros_tell_the_language_and_the_device() {
     let compiler = Compiler::start(CPU);
     let holds = |condition, options| compiler.build(format!("#if !({condition})\n#error\n#endif"), options);
