@@ -123,6 +123,14 @@ fn a_loop_that_waits_for_a_later_work_item_ends() {
         (format!("do seen[me & 3] = atomic_load({flag}); while (seen[(me + data[1]) & 3] == 0);"), &set),
         (format!("for (uint i = 0; i < seen[data[1]] + 1; i++) seen[me & 3] += !atomic_load({flag});"), &set),
         (format!("while (!atomic_load({flag})) if (data[1]) barrier(CLK_LOCAL_MEM_FENCE);"), &set),
+        (format!("for (got = 0; !got; seen[me & 3]++) if (atomic_load({flag})) got = seen[data[1]];"), &set),
+        (format!("while (!seen[data[1]]) if (atomic_load({flag})) seen[me & 3] = 1;"), &set),
+        (format!("while (!data[2]) if (atomic_load({flag})) atomic_inc(data + 2);"), &set),
+        (
+            format!("for (got = 0; got < 2;) for (got = 0; got < min(atomic_load({flag}), 3u); got++) seen[got]++;"),
+            &set,
+        ),
+        ("while (atomic_inc(data) < 7) atomic_dec(data); atomic_dec(data);".into(), "atomic_add(data, 7);"),
         ("while (!shared) mem_fence(CLK_LOCAL_MEM_FENCE);".into(), "shared = 1; data[0] = 7;"),
     ] {
         for waiter in ["me == 0", "get_sub_group_id() == 0 && get_sub_group_local_id() == 0"] {
@@ -139,6 +147,17 @@ fn a_loop_that_waits_for_a_later_work_item_ends() {
             assert_eq!(run(&source, &[0; 3], 128), [7, 0, 7], "{wait} where {waiter}");
         }
     }
+}
+
+#[test]
+fn work_items_that_share_a_queue_take_each_entry_once() {
+    let source = "kernel void k(global uint *next, global uint *taken) {
+        for (uint entry; (entry = atomic_inc(next)) < 1000;) taken[entry] += entry;
+    }";
+    let session = Session::new();
+    let (next, taken) = (session.buffer(&[0u32]), session.buffer(&[0u32; 1000]));
+    session.run(&session.build(source, "").kernel("k"), &[&next, &taken], &[120], Some(&[40]));
+    assert_eq!((session.read(&next), session.read(&taken)), (vec![1120], count_to(1000)));
 }
 
 #[test]

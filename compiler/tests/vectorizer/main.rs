@@ -41,7 +41,7 @@ macro_rules! cases {
     )*};
 }
 
-cases!(shapes branches barriers memory private_arrays widths pipes packed variants drafts searches maths aarch64);
+cases!(shapes branches barriers memory private_arrays widths pipes packed variants drafts searches waiting maths aarch64);
 
 /// The benchmarks' kernels have barriers, images, halves, atomics and sub-groups among them. `make aarch64` runs kernels.
 #[test]

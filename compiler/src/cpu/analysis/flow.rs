@@ -37,7 +37,7 @@ pub enum Exit {
 }
 
 impl Exit {
-    fn within_region(self) -> impl Iterator<Item = usize> {
+    pub fn within_region(self) -> impl Iterator<Item = usize> {
         let targets = match self {
             Exit::Return | Exit::Barrier(_) => [None; 2],
             Exit::Jump(to) => [Some(to), None],

@@ -4,6 +4,8 @@
 
 mod address;
 mod arrays;
+mod base;
+mod control_dependence;
 mod counter;
 mod flow;
 mod guards;
@@ -93,7 +95,8 @@ impl Analysis {
         let ragged = shapes.ragged || in_group.as_ref().is_some_and(|shapes| shapes.ragged);
         let storage = Storage::new(&flow, arrays, &shapes, in_group.as_ref(), layout, width);
         let guards = Guards::new(&flow, &shapes);
-        let repetitions: Vec<_> = flow.loops.iter().map(|blocks| (blocks.start, repetition(&flow, blocks))).collect();
+        let repetitions: Vec<_> =
+            flow.loops.iter().map(|blocks| (blocks.start, repetition(&flow, blocks, layout))).collect();
         let waits =
             repetitions.iter().filter(|(_, kind)| *kind == Repetition::Wait).map(|&(header, _)| header).collect();
         let is_contended = |blocks| !waiting::is_for_one_of_a_row(&flow, blocks);

@@ -1,15 +1,17 @@
 //! Finds the loops in which a work-item may be waiting for another one.
 //!
 //! One thread runs a whole group, so such a loop ends only if the work-items in it give way to the others. A loop is
-//! taken to wait unless it can be seen not to: a needless suspension costs a little time, and a missing one hangs.
+//! taken to wait unless it can be seen not to: a needless suspension costs time, and a missing one hangs.
 
 use std::collections::HashSet;
 use std::ops::Range;
 
+use super::base::Base;
+use super::control_dependence::ControlDependence;
 use super::flow::{Exit, Flow};
 use crate::cpu::ir::{Access, calls_impure_subroutine, is_private};
 use crate::cpu::primitive::{Primitive, Query};
-use crate::llvm::{IntPredicate, Opcode, Value};
+use crate::llvm::{AtomicOp, IntPredicate, Layout, Opcode, Value};
 
 /// What decides whether a loop goes round again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,7 +24,7 @@ pub enum Repetition {
     Wait,
 }
 
-pub fn repetition(flow: &Flow, blocks: &Range<usize>) -> Repetition {
+pub fn repetition(flow: &Flow, blocks: &Range<usize>, layout: Layout) -> Repetition {
     let cycle = flow.cycle_without_barrier(blocks);
     let instructions: Vec<_> = cycle.iter().flat_map(|&block| flow.nodes[block].block.instructions()).collect();
     let is_fence = |&instruction: &Value| {
@@ -35,8 +37,9 @@ pub fn repetition(flow: &Flow, blocks: &Range<usize>) -> Repetition {
     }
     let conditions: Vec<_> =
         cycle.iter().filter_map(|&block| flow.nodes[block].block.terminator().condition()).collect();
-    let body = Body { flow, blocks, instructions, has_fence };
-    if body.is_counted() || !body.depend_on_others(conditions.clone()) {
+    let control = ControlDependence::new(flow, &cycle);
+    let body = Body { flow, blocks, layout, instructions, control, has_fence };
+    if body.is_counted() || !body.depend_on_others(body.control.exits.clone()) {
         Repetition::Own
     } else if matches!(conditions[..], [condition] if is_failed_swap(condition)) {
         Repetition::Retry
@@ -75,10 +78,32 @@ fn hears_others(instruction: Value) -> bool {
     (instruction.is_atomic() || instruction.is_volatile()) && !is_deaf
 }
 
+/// The pointer through which a store or an atomic update writes.
+fn written_address(instruction: Value) -> Option<Value> {
+    match instruction.opcode()? {
+        Opcode::Store => Some(instruction.operand(1)),
+        Opcode::AtomicRmw | Opcode::CmpXchg => Some(instruction.operand(0)),
+        _ => None,
+    }
+}
+
+/// The sign of the constant that an atomic update adds, if it is such an update and changes its counter.
+fn direction(instruction: Value) -> Option<i64> {
+    let amount = (instruction.opcode()? == Opcode::AtomicRmw).then(|| instruction.operand(1).as_int())??;
+    match instruction.atomic_op() {
+        _ if amount == 0 => None,
+        AtomicOp::LLVMAtomicRMWBinOpAdd => Some(amount.signum()),
+        AtomicOp::LLVMAtomicRMWBinOpSub => Some(-amount.signum()),
+        _ => None,
+    }
+}
+
 struct Body<'a> {
     flow: &'a Flow,
     blocks: &'a Range<usize>,
+    layout: Layout,
     instructions: Vec<Value>,
+    control: ControlDependence,
     /// After a fence even a plain load may give what another work-item wrote.
     has_fence: bool,
 }
@@ -128,26 +153,44 @@ impl Body<'_> {
         value.is_instruction() && self.blocks.contains(&self.flow.number(value.block()))
     }
 
-    /// Follows `values` back through the loop's arithmetic, and through memory from a load to the stores that may feed it.
+    /// Whether `update` takes a number from a counter that only ever moves one way, as a queue of work does. Others can do
+    /// nothing to that counter which the loop would not do itself by going round, so it has no need to wait for them.
+    fn draws_ticket(&self, update: Value) -> bool {
+        let Some(way) = direction(update) else { return false };
+        let counter = Base::of(update.operand(0), self.layout);
+        let only_sets_it_up =
+            |write: Value| Access::plain(write).is_some() && self.flow.number(write.block()) < self.blocks.start;
+        self.flow.instructions().all(|other| match written_address(other) {
+            _ if direction(other) == Some(way) || only_sets_it_up(other) => true,
+            Some(address) => !Base::may_be_same(counter, Base::of(address, self.layout)),
+            None => !calls_impure_subroutine(other),
+        })
+    }
+
+    /// Follows `values` back through the loop's arithmetic, to the branches that have a say in it, and through memory from a
+    /// load to the writes that may feed it. No work-item passes news to itself by way of two different arguments.
     fn depend_on_others(&self, mut values: Vec<Value>) -> bool {
-        let is_write = |instruction: &&Value| {
-            instruction.opcode() == Some(Opcode::Store) || calls_impure_subroutine(**instruction)
-        };
-        let mut writes: Vec<_> = self.instructions.iter().filter(is_write).map(|&it| (it, it.scopes())).collect();
+        let base = |address: Option<Value>| Base::of(address?, self.layout);
+        let writes =
+            self.instructions.iter().filter(|&&it| written_address(it).is_some() || calls_impure_subroutine(it));
+        let mut writes: Vec<_> = writes.map(|&it| (it, it.scopes(), base(written_address(it)))).collect();
         let mut seen = HashSet::new();
         while let Some(value) = values.pop() {
             if !self.holds(value) || !seen.insert(value) {
                 continue;
             }
             let is_load = value.opcode() == Some(Opcode::Load);
-            if hears_others(value) || (is_load && self.has_fence && !is_private(value.operand(0))) {
+            let is_fenced = is_load && self.has_fence && !is_private(value.operand(0));
+            if is_fenced || (hears_others(value) && !self.draws_ticket(value)) {
                 return true;
             }
             if is_load || calls_impure_subroutine(value) {
-                let read = value.scopes();
-                values.extend(writes.extract_if(.., |(_, written)| read.may_alias(written)).map(|(write, _)| write));
+                let (read, from) = (value.scopes(), base(is_load.then(|| value.operand(0))));
+                let feeding =
+                    writes.extract_if(.., |(_, written, to)| read.may_alias(written) && Base::may_be_same(from, *to));
+                values.extend(feeding.map(|(write, ..)| write));
             }
-            values.extend(value.operands());
+            values.extend(value.operands().chain(self.control.conditions_of(value, self.flow)));
         }
         false
     }

@@ -43,7 +43,7 @@ impl Planner<'_> {
                 (None, None) if self.row_length(form.axis) == Some(1) => "its rows have a single work-item".into(),
                 (None, None) => "its OpenCL vectors fill the registers already".into(),
             };
-            let line = ranking.constraint.and_then(|_| line_of(bar_to_vectors(&analysis.flow)?));
+            let line = ranking.constraint.and_then(|_| line_of(bar_to_vectors(&analysis)?));
             remarks.insert(0, Remark { text: format!("work-items are not vectorized: {reason}"), share: None, line });
         }
         let is_regrouped = self.regroupable && !analysis.suspends();
@@ -116,8 +116,8 @@ fn line_of(instruction: Value) -> Option<Line> {
 }
 
 /// The instruction for which the kernel has to run at width 1, if one is to blame.
-fn bar_to_vectors(flow: &Flow) -> Option<Value> {
-    let waiting = flow.loops.iter().find(|blocks| repetition(flow, blocks) != Repetition::Own);
+fn bar_to_vectors(Analysis { flow, layout, .. }: &Analysis) -> Option<Value> {
+    let waiting = flow.loops.iter().find(|blocks| repetition(flow, blocks, *layout) != Repetition::Own);
     let body = waiting.into_iter().flat_map(|blocks| &flow.nodes[blocks.clone()]);
     let access = body.flat_map(|node| node.block.instructions()).find(|it| it.is_atomic() || it.is_volatile());
     access.or_else(|| flow.instructions().find(|&call| subroutine_called_by(call).is_some_and(is_serial)))

@@ -54,7 +54,9 @@ fn add_stops(module: &Module) -> Result<(), String> {
     let mut flow = Flow::new(item(module))?;
     let steps = lock_step::steps(&flow);
     // A work-item that holds a lock must not stop for those that wait for it.
-    if !steps.is_empty() && flow.loops.iter().all(|blocks| repetition(&flow, blocks) != Repetition::Wait) {
+    if !steps.is_empty()
+        && flow.loops.iter().all(|blocks| repetition(&flow, blocks, module.layout()) != Repetition::Wait)
+    {
         steps.into_iter().for_each(|access| stop_before(access, "__amdocl_barrier"));
         flow = Flow::new(item(module))?;
     }
