@@ -31,6 +31,8 @@ const SPLIT_HANDICAP: f64 = 1.5;
 const PACKED_HANDICAP: f64 = 1.2;
 /// The first code of a large kernel is built once for each component of its OpenCL vectors only for a clear gain.
 const BALLOONING_HANDICAP: f64 = 2.0;
+/// Up to this many instructions, that adds little to the time of a build.
+const BALLOONED_INSTRUCTIONS: usize = 3000;
 /// Each doubling of the work-items that run together doubles the code, and makes the pieces of a launch coarser.
 const DOUBLING_HANDICAP: f64 = 1.08;
 /// Code of this many instructions no longer fits a core's cache of decoded ones, and is slow to compile besides.
@@ -240,7 +242,7 @@ impl Planner<'_> {
     }
 
     fn handicap(&self, Plan { width, form }: Plan, wide: &Analysis, scalar: &Analysis) -> f64 {
-        let balloons = self.facts.is_none() && wide.size() > (3 * scalar.size()).max(LARGE_KERNEL);
+        let balloons = self.facts.is_none() && wide.size() > (3 * scalar.size()).max(BALLOONED_INSTRUCTIONS);
         let is_packed = !form.splits_vectors && longest_packed(wide).is_some();
         let basic = if balloons {
             BALLOONING_HANDICAP

@@ -57,3 +57,13 @@ kernel void stages(global uint *a, local uint *tile, uint n) {
     STAGE(1) STAGE(2) STAGE(3) STAGE(4) STAGE(5) STAGE(6) STAGE(7)
     a[me] = x;
 }
+
+// Splitting makes this kernel eight times as long, but it is still small, and has twice as many chains in flight.
+//! run --kernel long_chain --isa avx512 --draft --print width
+//! has width 16:
+#define FOUR_TIMES(step) step step step step
+kernel void long_chain(global uint *results, uint seed, int rounds) {
+    uint8 state = seed + (uint8)(0, 1, 2, 3, 4, 5, 6, 7) * (uint)get_global_id(0), other = state + 1;
+    for (int round = 0; round < rounds; round++) { FOUR_TIMES(FOUR_TIMES(FOUR_TIMES(state = state * other + other; other += state;))) }
+    results[get_global_id(0)] = state.s0 ^ state.s1 ^ state.s2 ^ state.s3 ^ state.s4 ^ state.s5 ^ state.s6 ^ state.s7;
+}
