@@ -59,6 +59,17 @@ impl Model<'_> {
         share >= enough && self.analysis.subroutines.iter().all(Analysis::is_cold)
     }
 
+    /// Whether more lanes would cost little, even idle ones: a vector waits for its own results for longer than its
+    /// instructions take to issue, and no lane could keep the others in a loop.
+    pub fn has_time_to_spare(&self) -> bool {
+        let Analysis { flow, guards, .. } = self.analysis;
+        let is_erratic =
+            flow.loops.iter().flat_map(|blocks| flow.exit_conditions(blocks)).any(|it| guards.follows_data(it));
+        let nodes = flow.nodes.iter().zip(frequency::of_vector(self.analysis));
+        !is_erratic
+            && nodes.map(|(node, times)| times * (self.longest_chain(node) - self.block(node))).sum::<f64>() >= 0.0
+    }
+
     /// `subroutines` has the cost of each that the function calls.
     fn of_function(&self, subroutines: &HashMap<Value, f64>) -> f64 {
         let (flow, frequencies) = (&self.analysis.flow, frequency::of_vector(self.analysis));

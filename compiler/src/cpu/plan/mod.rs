@@ -39,8 +39,11 @@ const DOUBLING_HANDICAP: f64 = 1.08;
 const CROWDING_INSTRUCTIONS: f64 = 4000.0;
 /// Jamming and unrolling are tried on a form whose price as written is at most this many times the best.
 const PROMISING_RATIO: f64 = 2.0;
-/// The most registers that one value is widened over, in the first code and in a variant.
-const MOST_REGISTERS_IN_FLIGHT: [u32; 2] = [4, 8];
+/// The most registers that one value is widened over. The first code takes more than the usual ones only to hide latency.
+const MOST_REGISTERS_IN_FLIGHT: u32 = 8;
+const USUAL_REGISTERS_IN_FLIGHT: u32 = 4;
+/// Rows may well be shorter than a vector with more lanes.
+const USUAL_LANES: u32 = 32;
 /// The share of the registers that a loop's carried values may take in a wide plan, in the first code and in a variant.
 const COMFORTABLE_PRESSURE: [f64; 2] = [0.5, 1.0];
 /// A kernel was vectorized by hand if that share is within the first of these as written, and beyond the second when split.
@@ -131,7 +134,7 @@ impl Planner<'_> {
         let slowness = |it: &Priced| {
             let registers = it.plan.width.div_ceil(self.processor.lanes());
             let emitted = item(&it.module).instructions().count() as f64 * f64::from(registers);
-            let is_widest = registers > MOST_REGISTERS_IN_FLIGHT[0];
+            let is_widest = registers > USUAL_REGISTERS_IN_FLIGHT;
             (1.0 + emitted / SLOW_INSTRUCTIONS) * if is_widest { SAME_KIND_HANDICAP } else { 1.0 }
         };
         let ranking =
@@ -205,7 +208,9 @@ impl Planner<'_> {
         let pressure = |analysis, width| Model { analysis, width, processor: self.processor }.register_pressure();
         let is_comfortable = pressure(wide, width) <= COMFORTABLE_PRESSURE[has_facts];
         let row = self.row_length(form.axis).filter(|_| !form.merges_groups).unwrap_or(MAX_GROUP_SIZE.into());
-        let in_flight = MOST_REGISTERS_IN_FLIGHT[has_facts];
+        let narrower = Model { analysis: wide, width: width / 2, processor: self.processor };
+        let may_be_widest = self.facts.is_some() || narrower.has_time_to_spare();
+        let in_flight = if may_be_widest { MOST_REGISTERS_IN_FLIGHT } else { USUAL_REGISTERS_IN_FLIGHT };
         if u64::from(width) > row.next_power_of_two() {
             return false;
         }
@@ -225,7 +230,8 @@ impl Planner<'_> {
             return is_wide_enough && !was_vectorized_by_hand && (form.jam == 1 || is_comfortable);
         }
         // Without facts, only a loop's latency is worth the risk of rows that are shorter than the vector.
-        let hides_latency = !wide.flow.loops.is_empty() && !wide.flow.has_barriers() && width <= 32;
+        let hides_latency =
+            !wide.flow.loops.is_empty() && !wide.flow.has_barriers() && (may_be_widest || width <= USUAL_LANES);
         let is_slow_to_compile = self.is_draft && gathers(wide);
         let is_safe = self.facts.is_some() || (hides_latency && !is_slow_to_compile);
         let is_small = wide.size() * (width / natural) as usize <= 4 * MOST_INSTRUCTIONS_TO_INTERLEAVE[has_facts];

@@ -12,7 +12,7 @@ kernel void scales(global float4 *a, global const float4 *b) {
 
 // A few work-items together hide the latency of one long chain.
 //! run --kernel chain --isa avx512 --print width
-//! has width 4: width 4 along x is
+//! has width 8: width 8 along x is
 kernel void chain(global float16 *a, int n) {
     float16 x = a[get_global_id(0)];
     for (int i = 0; i < n; i++) x = (x * x + 0.25f) * x - 1;

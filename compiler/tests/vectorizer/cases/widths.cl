@@ -11,10 +11,19 @@ kernel void plain(global float *a) {
 }
 
 //! run --kernel chain --isa avx2 --print width
-//! has width 32:
+//! has width 64:
 kernel void chain(global float *a, int n) {
     float x = a[get_global_id(0)];
     for (int i = 0; i < n; i++) x = x * x + 0.25f;
+    a[get_global_id(0)] = x;
+}
+
+// The widest vector would wait for its slowest lane.
+//! run --kernel escapes --isa avx512 --print width
+//! has width 32:
+kernel void escapes(global float *a) {
+    float x = a[get_global_id(0)];
+    while (x < 1000) x = x * x + 0.26f;
     a[get_global_id(0)] = x;
 }
 
