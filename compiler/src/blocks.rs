@@ -171,9 +171,7 @@ fn calls_taking_blocks(module: &Module) -> impl Iterator<Item = (Value, u32)> {
 }
 
 fn without_casts(mut pointer: Value) -> Value {
-    let opcode =
-        |value: Value| value.opcode().or_else(|| value.is_constant_expression().then(|| value.constant_opcode()));
-    while opcode(pointer) == Some(Opcode::AddrSpaceCast) {
+    while pointer.operation() == Some(Opcode::AddrSpaceCast) {
         pointer = pointer.operand(0);
     }
     pointer

@@ -96,8 +96,8 @@ impl Offsets {
 /// The address space that `pointer` is known to point into, even if it has been made generic.
 fn space_of(mut pointer: Value) -> Option<u32> {
     while pointer.ty().address_space() == Some(GENERIC_SPACE) {
-        let opcode = pointer.opcode().or_else(|| pointer.is_constant_expression().then(|| pointer.constant_opcode()));
-        pointer = matches!(opcode, Some(Opcode::Gep | Opcode::AddrSpaceCast)).then(|| pointer.operand(0))?;
+        pointer =
+            matches!(pointer.operation(), Some(Opcode::Gep | Opcode::AddrSpaceCast)).then(|| pointer.operand(0))?;
     }
     pointer.ty().address_space()
 }

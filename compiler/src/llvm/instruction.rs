@@ -64,6 +64,11 @@ impl Value {
         self.is_instruction().then(|| Opcode::from_raw(ffi!(LLVMGetInstructionOpcode(self.0))))
     }
 
+    /// What an instruction or a constant expression does.
+    pub fn operation(self) -> Option<Opcode> {
+        self.opcode().or_else(|| self.is_constant_expression().then(|| self.constant_opcode()))
+    }
+
     pub fn constant_opcode(self) -> Opcode {
         Opcode::from_raw(ffi!(LLVMGetConstOpcode(self.of(LLVMIsAConstantExpr))))
     }
@@ -130,7 +135,7 @@ impl Value {
 
     /// The type that a `getelementptr`, instruction or constant, steps over with its first index.
     pub fn gep_type(self) -> Type {
-        assert_eq!(self.opcode().unwrap_or_else(|| self.constant_opcode()), Opcode::Gep);
+        assert_eq!(self.operation(), Some(Opcode::Gep));
         Type(ffi!(LLVMGetGEPSourceElementType(self.0)))
     }
 

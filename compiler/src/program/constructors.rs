@@ -109,7 +109,7 @@ fn entries(list: Option<Value>) -> impl Iterator<Item = Value> {
 }
 
 fn without_cast(constant: Value) -> Value {
-    let is_cast = constant.is_constant_expression() && constant.constant_opcode() == Opcode::AddrSpaceCast;
+    let is_cast = constant.operation() == Some(Opcode::AddrSpaceCast);
     if is_cast { constant.operand(0) } else { constant }
 }
 

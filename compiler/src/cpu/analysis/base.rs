@@ -1,12 +1,8 @@
 //! The argument or variable that a pointer was made from.
 
-use std::collections::HashSet;
-
+use super::origins::origins;
 use crate::cpu::ir::{argument_offset, is_private};
-use crate::llvm::{Layout, Opcode, Value};
-
-/// A pointer that is made in more steps than this has no known base.
-const LONGEST_DERIVATION: usize = 64;
+use crate::llvm::{Layout, Value};
 
 /// Different bases may still be the same memory, since a program can pass one buffer twice.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,22 +19,12 @@ impl Base {
         if is_private(pointer) {
             return Some(Base::Private);
         }
-        let (mut work, mut seen, mut found) = (vec![pointer], HashSet::new(), None);
-        while let Some(step) = work.pop().filter(|_| seen.len() < LONGEST_DERIVATION) {
-            let base = match step.opcode().or_else(|| step.is_constant_expression().then(|| step.constant_opcode())) {
-                _ if !seen.insert(step) => continue,
-                Some(Opcode::Gep | Opcode::AddrSpaceCast | Opcode::Freeze | Opcode::Phi | Opcode::Select) => {
-                    work.extend(step.operands().filter(|operand| operand.ty().address_space().is_some()));
-                    continue;
-                }
-                Some(_) => Base::Argument(argument_offset(step, layout)?),
-                None => Base::Named(step),
-            };
-            if *found.get_or_insert(base) != base {
-                return None;
-            }
-        }
-        found.filter(|_| seen.len() < LONGEST_DERIVATION)
+        let mut bases = origins(pointer, |_| false)?.into_iter().map(|origin| match origin.operation() {
+            Some(_) => argument_offset(origin, layout).map(Base::Argument),
+            None => Some(Base::Named(origin)),
+        });
+        let first = bases.next()?;
+        first.filter(|_| bases.all(|base| base == first))
     }
 
     pub fn may_be_same(one: Option<Base>, other: Option<Base>) -> bool {

@@ -198,7 +198,7 @@ impl<'a> Origins<'a> {
     fn room_behind(&self, mut pointer: Value) -> Option<u64> {
         let mut offset = 0i64;
         while let Some(base) = base(pointer) {
-            if opcode(pointer) == Some(Opcode::Gep) {
+            if pointer.operation() == Some(Opcode::Gep) {
                 let offsets = Some(Offsets::of(pointer, self.module.layout())).filter(|it| it.terms.is_empty())?;
                 offset = offset.checked_add(offsets.constant)?;
             }
@@ -213,13 +213,9 @@ impl<'a> Origins<'a> {
     }
 }
 
-fn opcode(value: Value) -> Option<Opcode> {
-    value.opcode().or_else(|| value.is_constant_expression().then(|| value.constant_opcode()))
-}
-
 /// The pointer that `pointer` is made from by arithmetic or a cast.
 fn base(pointer: Value) -> Option<Value> {
-    matches!(opcode(pointer)?, Opcode::Gep | Opcode::AddrSpaceCast | Opcode::BitCast | Opcode::Freeze)
+    matches!(pointer.operation()?, Opcode::Gep | Opcode::AddrSpaceCast | Opcode::BitCast | Opcode::Freeze)
         .then(|| pointer.operand(0))
 }
 

@@ -3,15 +3,13 @@
 //! On x86, LLVM takes all address spaces for one memory, and every pointer argument for any other. These scopes speak
 //! of distinct objects, so unlike `restrict` they also hold between work-items and across barriers.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use amdocl_abi::kernel::{ArgumentKind, Signature};
 
+use crate::cpu::analysis::origins;
 use crate::cpu::ir::{Access, CONSTANT_SPACE, GLOBAL_SPACE, LOCAL_SPACE, PRIVATE_SPACE, argument_offset};
 use crate::llvm::{Layout, Opcode, Scope, Scopes, Value};
-
-/// A pointer that is made in more steps than this is known only by its address space.
-const LONGEST_DERIVATION: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Object {
@@ -55,30 +53,17 @@ impl Objects<'_> {
 
     /// `None` if `pointer` could point anywhere.
     pub fn of(&self, pointer: Value) -> Option<Object> {
-        let (mut work, mut seen, mut found) = (vec![pointer], HashSet::new(), None);
-        while let Some(step) = work.pop() {
-            if !seen.insert(step) {
-                continue;
-            }
-            if seen.len() > LONGEST_DERIVATION {
-                return any_in_space_of(pointer);
-            }
-            let opcode = step.opcode().or_else(|| step.is_constant_expression().then(|| step.constant_opcode()));
-            let object = match (self.starting_at(step), opcode) {
-                (Some(object), _) => object,
-                (None, Some(Opcode::Gep | Opcode::AddrSpaceCast | Opcode::Freeze | Opcode::Phi | Opcode::Select)) => {
-                    work.extend(step.operands().filter(|operand| operand.ty().address_space().is_some()));
-                    continue;
-                }
-                // A number may have come from a pointer to any space.
-                (None, Some(Opcode::IntToPtr)) => return None,
-                (None, _) => any_in_space_of(step)?,
-            };
-            if *found.get_or_insert(object) != object {
-                return any_in_space_of(pointer);
-            }
-        }
-        found
+        let Some(origins) = origins(pointer, |step| self.starting_at(step).is_some()) else {
+            return any_in_space_of(pointer);
+        };
+        let object = |origin: Value| match origin.operation() {
+            // A number may have come from a pointer to any space.
+            Some(Opcode::IntToPtr) => None,
+            _ => self.starting_at(origin).or_else(|| any_in_space_of(origin)),
+        };
+        let objects: Vec<_> = origins.into_iter().map(object).collect::<Option<_>>()?;
+        let first = *objects.first()?;
+        if objects.iter().all(|&object| object == first) { Some(first) } else { any_in_space_of(pointer) }
     }
 
     fn starting_at(&self, pointer: Value) -> Option<Object> {
