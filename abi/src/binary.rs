@@ -17,9 +17,11 @@
 //! skips it and remakes it from the IR, so the rest of it may change at any time.
 
 use std::fmt;
+use std::io::Read;
 
 use crate::kernel::KernelCode;
 use crate::program::{Ir, Linkage, Program};
+use crate::protocol;
 use crate::target::Target;
 
 const MAGIC: &[u8; 8] = b"AMDOCLPB";
@@ -93,7 +95,9 @@ pub fn read(bytes: &[u8], target: &Target, build: &[u8]) -> Result<Contents, Err
     let Some(native) = native.strip_prefix(&stamp(target, build)) else {
         return Ok(Contents::Ir(ir));
     };
-    let (kernels, variables, sources, code) = rmp_serde::from_slice(native).map_err(|_| Error::Damaged)?;
+    // With this type of reader, the decoder is the one that replies use.
+    let (kernels, variables, sources, code) =
+        protocol::receive(&mut &*native as &mut dyn Read).map_err(|_| Error::Damaged)?;
     Ok(Contents::Ready { program: Program { ir, kernels, variables, sources }, code })
 }
 

@@ -90,12 +90,14 @@ impl Needs {
     }
 
     /// The size of the `private` area for groups of at most this size.
+    #[inline]
     pub fn private_bytes(&self, group_size: [u64; 3]) -> u64 {
         let live_vectors = if self.has_barriers { self.vectors(group_size) } else { 1 };
         live_vectors * self.vector_bytes
     }
 
     /// The most vectors that it takes to cover work-items of this extent.
+    #[inline]
     pub fn vectors(&self, mut size: [u64; 3]) -> u64 {
         let along = &mut size[usize::from(self.axis)];
         *along = along.div_ceil(self.width.into());

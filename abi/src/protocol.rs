@@ -69,6 +69,14 @@ pub enum Product {
     Kernel(KernelCode),
 }
 
+impl Reply {
+    /// Reads one reply. The decoder is large, and through here the driver has one copy of it, which is optimized for size.
+    #[inline(never)]
+    pub fn receive(stream: &mut dyn Read) -> io::Result<Reply> {
+        receive(stream)
+    }
+}
+
 pub fn send(mut stream: impl Write, message: &impl Serialize) -> io::Result<()> {
     stream.write_all(&rmp_serde::to_vec(message).map_err(io::Error::other)?)
 }

@@ -21,6 +21,7 @@ pub struct Field {
 }
 
 impl Field {
+    #[inline]
     pub fn read(self, block: &[u8]) -> u64 {
         let bytes = &block[self.offset as usize..][..self.bytes as usize];
         bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use amdocl_abi::inputs::{Input, Survey};
-use amdocl_abi::protocol::Reply;
+use amdocl_abi::protocol::{self, Reply};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -59,7 +59,7 @@ impl<'a> Cache<'a> {
 
     /// The stored reply, if the files that it came from, seen from `current_folder`, are unchanged.
     pub fn load(&self, key: &Key, current_folder: &Path) -> Option<Reply> {
-        let reply: Reply = self.load_note(key)?;
+        let reply = self.load_with(key, |mut content| Reply::receive(&mut content))?;
         are_unchanged(reply.inputs.as_ref()?, current_folder).then_some(reply)
     }
 
@@ -71,12 +71,16 @@ impl<'a> Cache<'a> {
 
     /// An entry that depends on nothing but its key.
     pub fn load_note<T: DeserializeOwned>(&self, key: &Key) -> Option<T> {
+        self.load_with(key, |content| protocol::receive(content))
+    }
+
+    fn load_with<T>(&self, key: &Key, decode: fn(&[u8]) -> io::Result<T>) -> Option<T> {
         let complain = |error: &io::Error| {
             if error.kind() != io::ErrorKind::NotFound {
                 log!("ignoring {}: {error}", self.entry(key).display());
             }
         };
-        self.read(key).inspect_err(complain).ok()
+        self.read(key, decode).inspect_err(complain).ok()
     }
 
     pub fn store_note(&self, key: &Key, note: &impl Serialize) {
@@ -94,7 +98,7 @@ impl<'a> Cache<'a> {
         self.folder.join(format!("{}.{CACHE_ENTRY_EXTENSION}", key.0))
     }
 
-    fn read<T: DeserializeOwned>(&self, key: &Key) -> io::Result<T> {
+    fn read<T>(&self, key: &Key, decode: fn(&[u8]) -> io::Result<T>) -> io::Result<T> {
         let mut file =
             File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(self.entry(key))?;
         let metadata = file.metadata()?;
@@ -111,7 +115,7 @@ impl<'a> Cache<'a> {
             // A cache on a read-only disk still serves.
             let _ = file.set_modified(SystemTime::now());
         }
-        rmp_serde::from_slice(content).map_err(io::Error::other)
+        decode(content)
     }
 
     fn write(&self, key: &Key, note: &impl Serialize) -> io::Result<()> {

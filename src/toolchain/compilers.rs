@@ -167,8 +167,7 @@ fn ask(process: &Helper, request: &Request, is_awaited: &dyn Fn() -> bool) -> Re
         }
     }
     socket.set_read_timeout(None).map_err(|_| Failure::Died)?;
-    protocol::receive(&mut answer)
-        .map_err(|_| if answer.get_ref().has_run_out { Failure::NoRoom } else { Failure::Died })
+    Reply::receive(&mut answer).map_err(|_| if answer.get_ref().has_run_out { Failure::NoRoom } else { Failure::Died })
 }
 
 #[cfg(test)]
