@@ -186,6 +186,17 @@ pub fn now_ns() -> u64 {
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
+/// How often the calling thread has waited for Linux to map a page.
+pub fn page_faults_of_this_thread() -> libc::c_long {
+    let mut usage = MaybeUninit::<libc::rusage>::zeroed();
+    // SAFETY: zeros are a valid `rusage`, should a sandbox refuse the call.
+    let usage = unsafe {
+        libc::getrusage(libc::RUSAGE_THREAD, usage.as_mut_ptr());
+        usage.assume_init()
+    };
+    usage.ru_minflt + usage.ru_majflt
+}
+
 /// Whether `check` holds in a forked child.
 #[cfg(test)]
 pub fn holds_in_child(check: impl FnOnce() -> bool) -> bool {
@@ -206,6 +217,15 @@ pub fn holds_in_child(check: impl FnOnce() -> bool) -> bool {
 mod tests {
     use super::*;
     use crate::sync::Mutex;
+
+    #[test]
+    fn touching_a_new_page_counts_as_a_fault() {
+        let mut untouched = vec![0u8; 64 << 20];
+        let before = page_faults_of_this_thread();
+        untouched[32 << 20] = 1;
+        std::hint::black_box(&untouched);
+        assert!(page_faults_of_this_thread() > before);
+    }
 
     #[test]
     fn a_child_gets_its_own_value_though_the_parent_holds_the_lock() {

@@ -17,7 +17,7 @@ use super::trial::{SAMPLE_NS, Timing};
 use super::{BUILDS_PER_RIVAL, HOT_SHARE, Observed, Tuner};
 use crate::device::Fault;
 use crate::device::cpu::launch::{Groups, Lead};
-use crate::process::{self, now_ns};
+use crate::process::{self, now_ns, page_faults_of_this_thread};
 use crate::settings::{self, Variants};
 use crate::trace::{self, Row};
 
@@ -156,11 +156,15 @@ impl<'a> Watch<'a> {
             suitable.clone().nth(((number + number / count + self.turn) % count) as usize).unwrap_or(FIRST_CODE);
         let entry = family.map_or(&tuner.first_code, |family| family.compiled(entrant)).code.entry;
         let items = self.groups.items_in(slice.clone());
+        let has_rivals = count > 1 && settings::get().cpu_variants == Variants::Timed;
+        let faults = has_rivals.then(page_faults_of_this_thread);
+        let start = if has_rivals { now_ns() } else { start };
         // SAFETY: passed on from the caller. The family's facts hold, and the groups and the scratch suit the entrant.
         unsafe { self.groups.run_with(entry, slice, self.launch.arguments.as_ptr(), scratch) };
         if let Some(family) = family.filter(|family| !family.is_settled()) {
-            let timing = Timing { entrant, nanoseconds: now_ns() - start, items };
-            let has_rivals = count > 1 && settings::get().cpu_variants == Variants::Timed;
+            let nanoseconds = now_ns() - start;
+            let has_faulted = faults.is_some_and(|before| page_faults_of_this_thread() != before);
+            let timing = Timing { entrant, nanoseconds, items, has_faulted };
             self.timesheets.add(timing, has_rivals).inspect(|full| self.hand_in(family, full));
         }
     }

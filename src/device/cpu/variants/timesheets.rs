@@ -54,7 +54,8 @@ mod tests {
 
     #[test]
     fn short_slices_are_handed_in_seldom_and_none_is_lost() {
-        let (threads, slices, timing) = (16, 2_000, Timing { entrant: 1, nanoseconds: 1_000, items: 64 });
+        let (threads, slices, timing) =
+            (16, 2_000, Timing { entrant: 1, nanoseconds: 1_000, items: 64, has_faulted: false });
         let sheets = Timesheets::new(threads, 0);
         let work = || (0..slices).filter_map(|slice| sheets.add(timing, slice % 2 == 0)).collect::<Vec<_>>();
         let mut handed_in: Vec<_> = std::thread::scope(|scope| {

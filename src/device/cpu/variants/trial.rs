@@ -20,12 +20,17 @@ const ROUT: (usize, f32) = (3, 2.0);
 /// later ones, as in a search that starts from one node.
 const LEAST_TRIAL_NS: u64 = 400_000;
 
+/// The first touch of a page of code or data can take longer than a whole slice, whichever entrant happens to make it. So
+/// a slice with a page fault does not count, unless its entrant has had this many in a row: some kernels have no others.
+const MOST_FAULTED_SLICES_IGNORED: u32 = 8;
+
 /// What one slice took.
 #[derive(Clone, Copy)]
 pub struct Timing {
     pub entrant: usize,
     pub nanoseconds: u64,
     pub items: u64,
+    pub has_faulted: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,6 +50,9 @@ pub struct Trial {
     /// For each entrant, the nanoseconds and work-items that do not yet make a sample.
     #[serde(skip)]
     unfinished: Vec<(u64, u64)>,
+    /// For each entrant, the slices that it has run since its last without a page fault.
+    #[serde(skip)]
+    faulted_in_a_row: Vec<u32>,
 }
 
 impl Trial {
@@ -61,7 +69,8 @@ impl Trial {
     /// Notes some slices, and drops any entrant that is routed. Returns whether they made a sample.
     pub fn record(&mut self, timings: &[Timing]) -> bool {
         self.unfinished.resize(self.standings.len(), (0, 0));
-        let samples = timings.iter().filter(|&&timing| self.add_to_sample(timing)).count();
+        self.faulted_in_a_row.resize(self.standings.len(), 0);
+        let samples = timings.iter().filter(|&&timing| self.counts(timing) && self.add_to_sample(timing)).count();
         if samples > 0 {
             self.drop_losers(|own, leader| {
                 let (best, worst) = (own.iter().copied().reduce(f32::min), leader.iter().copied().reduce(f32::max));
@@ -71,8 +80,14 @@ impl Trial {
         samples > 0
     }
 
+    fn counts(&mut self, timing: Timing) -> bool {
+        let in_a_row = &mut self.faulted_in_a_row[timing.entrant];
+        *in_a_row = if timing.has_faulted { in_a_row.saturating_add(1) } else { 0 };
+        !(1..=MOST_FAULTED_SLICES_IGNORED).contains(in_a_row)
+    }
+
     /// Returns whether that completed the sample.
-    fn add_to_sample(&mut self, Timing { entrant, nanoseconds, items }: Timing) -> bool {
+    fn add_to_sample(&mut self, Timing { entrant, nanoseconds, items, .. }: Timing) -> bool {
         let (earlier, latest) = self.totals[entrant];
         self.totals[entrant] = (earlier + latest, nanoseconds);
         let (spent, done) = &mut self.unfinished[entrant];
@@ -136,6 +151,14 @@ mod tests {
 
     /// Runs slices of 1,000 work-items in turn, 24 to a launch, and gives the winner and how many slices each entrant ran.
     fn run(entrants: usize, nanoseconds: impl Fn(usize, usize) -> u64) -> (u32, Vec<usize>) {
+        run_with_faults(entrants, nanoseconds, |_| false)
+    }
+
+    fn run_with_faults(
+        entrants: usize,
+        nanoseconds: impl Fn(usize, usize) -> u64,
+        faults: fn(usize) -> bool,
+    ) -> (u32, Vec<usize>) {
         let (mut trial, mut slices) = (Trial::default(), vec![0; entrants]);
         trial.grow_to(entrants);
         for (turn, entrant) in (0..entrants).cycle().take(10_000).enumerate() {
@@ -143,7 +166,8 @@ mod tests {
                 trial.judge();
             }
             if trial.remaining().count_ones() > 1 && trial.remaining() >> entrant & 1 == 1 {
-                trial.record(&[Timing { entrant, nanoseconds: nanoseconds(entrant, slices[entrant]), items: 1000 }]);
+                let (nanoseconds, has_faulted) = (nanoseconds(entrant, slices[entrant]), faults(slices[entrant]));
+                trial.record(&[Timing { entrant, nanoseconds, items: 1000, has_faulted }]);
                 slices[entrant] += 1;
             }
         }
@@ -161,6 +185,21 @@ mod tests {
             [60_000, 50_000][entrant] + if (entrant, slice % 8) == (1, 0) { 9_000_000 } else { 0 }
         };
         assert_eq!(run(2, interrupted).0, 1 << 1);
+    }
+
+    #[test]
+    fn first_touches_do_not_decide() {
+        let unlucky = |entrant: usize, slice: usize| match slice {
+            ..4 => [200_000, 3_000_000][entrant],
+            _ => [90_000, 60_000][entrant],
+        };
+        assert_eq!(run(2, unlucky).0, 1);
+        assert_eq!(run_with_faults(2, unlucky, |slice| slice < 4).0, 1 << 1);
+    }
+
+    #[test]
+    fn a_kernel_that_always_touches_new_pages_gets_a_winner() {
+        assert_eq!(run_with_faults(2, |entrant, _| [900_000, 300_000][entrant], |_| true), (1 << 1, vec![11, 11]));
     }
 
     #[test]
@@ -192,6 +231,7 @@ mod tests {
             entrant,
             nanoseconds: [900_000, 300_000][entrant],
             items: 1000,
+            has_faulted: false,
         }));
         assert_eq!(trial.standings, [Standing::Out(3.0), Standing::In(Vec::new()), Standing::In(Vec::new())]);
     }
