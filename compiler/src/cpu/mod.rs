@@ -9,6 +9,7 @@ mod ir;
 mod lines;
 mod object;
 mod plan;
+mod prefetch;
 mod prepare;
 mod primitive;
 mod processor;
@@ -223,6 +224,9 @@ fn emit(
     for function in work_item::definitions(&module) {
         object::describe(function, &machine);
         rare_paths::gather(function);
+        if planner.processor.masked_element_bytes.is_some() {
+            prefetch::masked_accesses(function, module.layout());
+        }
         if width == 1 && planner.facts.is_some() {
             searches::mark_unpredictable(function);
         }

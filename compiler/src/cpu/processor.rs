@@ -2,6 +2,8 @@
 
 use amdocl_abi::target::Isa;
 
+pub const LINE_BYTES: u64 = 64;
+
 #[derive(Debug)]
 pub struct Processor {
     pub vector_bytes: u32,

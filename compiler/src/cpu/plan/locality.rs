@@ -3,9 +3,8 @@
 use super::frequency;
 use crate::cpu::analysis::{Address, Analysis, Counter, Node};
 use crate::cpu::ir::{Access, is_global};
-use crate::cpu::processor::Processor;
+use crate::cpu::processor::{LINE_BYTES, Processor};
 
-const LINE_BYTES: u64 = 64;
 /// Addresses this far apart compete for one set of the first-level cache, or for very few.
 const CONFLICTING_STRIDE: i64 = 1024;
 /// Fetching a line that no prefetcher saw coming.

@@ -68,3 +68,17 @@ kernel void halving(local float *part, int half_size) {
 kernel void halves(global half *a, half b) {
     a[get_global_id(0)] = a[get_global_id(0)] * b + b;
 }
+
+// A line of a buffer that is accessed under a mask is prefetched, and local memory is not.
+//! run --kernel streams --isa avx512 --width 16 --print optimized
+//! has call void @llvm.prefetch.p1
+//! then call ... @llvm.masked.load
+//! then call void @llvm.prefetch.p1
+//! then call void @llvm.masked.store
+//! lacks @llvm.prefetch.p3
+//! run --kernel streams --isa avx512 --launch grid=1024,group=64,n=1024 --print optimized
+//! lacks @llvm.prefetch
+kernel void streams(global float *out, global const float *in, local float *near, int n) {
+    size_t i = get_global_id(0);
+    if (i < n) out[i] = in[i] + near[get_local_id(0)];
+}
