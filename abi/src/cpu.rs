@@ -98,10 +98,13 @@ impl Needs {
 
     /// The most vectors that it takes to cover work-items of this extent.
     #[inline]
-    pub fn vectors(&self, mut size: [u64; 3]) -> u64 {
-        let along = &mut size[usize::from(self.axis)];
-        *along = along.div_ceil(self.width.into());
-        size.iter().product()
+    pub fn vectors(&self, [x, y, z]: [u64; 3]) -> u64 {
+        let (along, rows) = match self.axis {
+            0 => (x, y * z),
+            1 => (y, x * z),
+            _ => (z, x * y),
+        };
+        along.div_ceil(self.width.into()) * rows
     }
 }
 

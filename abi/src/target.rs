@@ -28,6 +28,7 @@ impl Target {
         }
     }
 
+    #[inline]
     pub fn checks_bounds(&self) -> bool {
         self.checks() != Checks::None
     }
@@ -53,6 +54,7 @@ pub struct CpuTarget {
 }
 
 impl CpuTarget {
+    #[inline]
     pub fn checks_bounds(&self) -> bool {
         self.checks != Checks::None
     }

@@ -104,6 +104,7 @@ impl Groups {
     }
 
     /// The same launch, cut as suits one code of its kernel.
+    #[inline(always)]
     pub fn for_code(&self, entry: Entry, needs: &Needs, compute_units: usize) -> Groups {
         Groups { entry, ..self.cut(needs, Tiling::of(needs), compute_units) }
     }
@@ -122,6 +123,8 @@ impl Groups {
         Groups { scratch_bytes: (self.private_offset + private + spare).max(self.scratch_bytes), ..groups }
     }
 
+    // As a call, this spends a twentieth of a small launch's time on copying `Groups` in and out.
+    #[inline(always)]
     fn cut(&self, needs: &Needs, tiling: Tiling, compute_units: usize) -> Groups {
         let (mut shared, size) = (self.shared, self.shared.global_size.map(|size| size as usize));
         let cycles = estimate_cycles(needs, size);

@@ -32,10 +32,10 @@ impl Tiling {
     /// A tile of up to `items` work-items, or of one step if that is more. With lanes along x and no other step, tiles
     /// keep the work-items in the order of their linear ids.
     pub fn tile(&self, grid: [usize; 3], items: usize) -> [usize; 3] {
-        let longest = grid.map(|size| size.min(MAX_GROUP_SIZE as usize));
-        if grid == longest && grid.iter().product::<usize>() <= items {
+        if grid.iter().all(|&size| size <= MAX_GROUP_SIZE as usize) && grid.iter().product::<usize>() <= items {
             return grid;
         }
+        let longest = grid.map(|size| size.min(MAX_GROUP_SIZE as usize));
         let mut tile = [0, 1, 2].map(|axis| self.step[axis].min(grid[axis]));
         loop {
             let can_grow = |&axis: &usize| tile[axis] < longest[axis];
